@@ -1,0 +1,1 @@
+//! Internal to podsim: a Kubernetes API server in memory, as a tower service.

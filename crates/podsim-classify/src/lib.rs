@@ -1,0 +1,1 @@
+//! Says what state a Kubernetes pod is in, and why.

@@ -1,0 +1,3 @@
+//! The `podsim` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Internal to podsim: kubelets, a scheduler and the built-in controllers, on virtual time.

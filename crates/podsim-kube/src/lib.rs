@@ -1,0 +1,1 @@
+//! Internal to podsim: the Kubernetes vocabulary that its crates share.

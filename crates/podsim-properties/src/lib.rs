@@ -1,0 +1,1 @@
+//! Property tests on the simulator, and flawed controllers for it to catch.

@@ -1,0 +1,1 @@
+//! Internal to podsim: the scenario format and its runner.

@@ -1,0 +1,3 @@
+//! Chores of the podsim workspace.
+
+fn main() {}
