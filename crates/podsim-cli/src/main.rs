@@ -1,3 +1,29 @@
-//! The `podsim` command.
+//! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
-fn main() {}
+mod outcome;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use outcome::Outcome;
+
+/// A Kubernetes cluster in memory, for testing controllers.
+#[derive(Parser)]
+#[command(name = "podsim", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 all held, 1 a check failed, 2 the input or the call is wrong.";
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    let result: outcome::Result = match Cli::parse().command {};
+    result.unwrap_or_else(|error| Outcome::report(&*error)).into()
+}
