@@ -1,6 +1,28 @@
-//! Internal to podsim: the Kubernetes vocabulary that its crates share.
+//! The Kubernetes vocabulary that podsim's crates share. Nothing here does I/O.
+//!
+//! This crate is internal to podsim: its API may change in any release.
 
+mod clock;
+pub mod duration;
+pub mod names;
+pub mod pod;
 mod printable;
+mod quantity;
+mod resources;
+mod selector;
+mod suggest;
 pub mod yaml;
 
+pub use clock::Clock;
+pub use k8s_openapi::jiff;
 pub use printable::printable;
+pub use quantity::{Quantity, QuantityError};
+pub use resources::Resources;
+pub use selector::{Selector, SelectorError};
+pub use suggest::suggest;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+}
