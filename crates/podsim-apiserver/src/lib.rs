@@ -1,1 +1,39 @@
-//! Internal to podsim: a Kubernetes API server in memory, as a tower service.
+//! A Kubernetes API server in memory, as a tower service.
+//!
+//! [`ApiServer`] answers HTTP requests, in process or on a socket. A [`Writer`] takes the same write
+//! path without HTTP. Objects are JSON throughout; what is special to a kind is in its strategy.
+//!
+//! This crate is internal to podsim: its API may change in any release.
+
+mod admission;
+mod bootstrap;
+mod containers;
+mod error;
+mod fields;
+mod json;
+mod kinds;
+mod object;
+mod registry;
+mod resource;
+mod schema;
+mod seed;
+mod server;
+mod store;
+mod strategic;
+mod strategy;
+mod validation;
+mod write;
+mod writer;
+
+pub use containers::{Containers, ExecOutput, LogLine};
+pub use error::{ApiError, Details, FieldError};
+pub use object::{Meta, Object, Owner};
+pub use resource::{Resource, ResourceId, Subresource};
+pub use seed::{Seed, Stream};
+pub use server::{ApiServer, Config};
+pub use store::{Change, ChangeKind, Changes};
+pub use write::{DeleteOptions, Patch, Propagation};
+pub use writer::Writer;
+
+/// The largest request body, as on a real server.
+const MAX_BODY_BYTES: usize = 3 << 20;

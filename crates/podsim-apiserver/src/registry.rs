@@ -1,0 +1,41 @@
+//! The resources that one server serves: the built-in ones, and those that its CRDs declare.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
+
+use crate::{Resource, ResourceId, kinds};
+
+/// In discovery's order, with each resource's preferred version first.
+static BUILT_IN: LazyLock<Vec<Arc<Resource>>> =
+    LazyLock::new(|| kinds::all().into_iter().map(Arc::new).collect());
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    custom: BTreeMap<ResourceId, Vec<Arc<Resource>>>,
+}
+
+impl Registry {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        BUILT_IN.iter().chain(self.custom.values().flatten())
+    }
+
+    pub fn preferred(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+        BUILT_IN.iter().find(|resource| resource.id == *id).or_else(|| self.custom.get(id)?.first())
+    }
+
+    pub fn find(&self, api_version: &str, plural: &str) -> Option<&Arc<Resource>> {
+        self.iter()
+            .find(|resource| resource.id.plural() == plural && resource.api_version == api_version)
+    }
+
+    /// Serves these versions of a custom resource, the preferred one first, in place of any others.
+    pub fn declare(&mut self, id: ResourceId, versions: Vec<Arc<Resource>>) {
+        self.custom.insert(id, versions);
+    }
+
+    pub fn withdraw(&mut self, id: &ResourceId) {
+        self.custom.remove(id);
+    }
+}

@@ -1,0 +1,219 @@
+//! What the one write path leaves to each kind.
+//!
+//! A write runs: decode, [`Strategy::default`], track fields, admit, prepare, validate, store. All
+//! hooks see the version that the client asked for.
+
+use podsim_kube::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    ApiError, FieldError, Object, Resource, Subresource,
+    json::Json,
+    schema::{DecodeError, Schema},
+    write::Operation,
+};
+
+/// The ways in which kinds differ that need no code.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Rules {
+    /// `metadata.generation` starts at 1 and rises when [`Strategy::changes_generation`] says so.
+    pub has_generation: bool,
+    /// A create keeps the status that it brings, although there is a status subresource.
+    pub keeps_status_on_create: bool,
+    /// An update of a missing object creates it.
+    pub creates_on_update: bool,
+    /// An update without a resourceVersion is refused.
+    pub needs_resource_version: bool,
+    /// A delete answers with the object, not with a `Status`.
+    pub returns_deleted_object: bool,
+    /// A delete with no policy orphans the dependents, and warns of it.
+    pub orphans_by_default: bool,
+    /// A delete never adds the garbage collector's finalizers.
+    pub ignores_propagation: bool,
+    /// The first delete only marks the object, through [`Strategy::mark_terminating`].
+    pub terminates_in_place: bool,
+    /// Its objects can only be deleted one by one.
+    pub refuses_delete_collection: bool,
+}
+
+/// A column of what `kubectl get` prints.
+#[derive(Clone, Debug, serde::Serialize)]
+pub(crate) struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub format: String,
+    pub description: String,
+    pub priority: i64,
+}
+
+impl Column {
+    pub fn new(name: &str, type_: &str) -> Self {
+        Self {
+            name: name.into(),
+            type_: type_.into(),
+            format: String::new(),
+            description: String::new(),
+            priority: 0,
+        }
+    }
+
+    pub fn name() -> Self {
+        Self { format: "name".into(), ..Self::new("Name", "string") }
+    }
+}
+
+/// What a scale subresource shows.
+pub(crate) struct Scale {
+    pub desired: i64,
+    pub current: i64,
+    pub selector: String,
+}
+
+/// A kind's own rules. Every default is what a kind without the feature does.
+#[expect(unused_variables, reason = "the names document the hooks")]
+pub(crate) trait Strategy: Send + Sync {
+    fn rules(&self) -> Rules {
+        Rules::default()
+    }
+
+    /// Checks types and drops unknown fields, whose paths it returns.
+    fn decode(&self, object: &mut Value, schema: &Schema) -> Result<Vec<String>, DecodeError> {
+        schema.decode(object)
+    }
+
+    /// Fills in defaults. It runs on every write, so it must be idempotent.
+    fn default(&self, object: &mut Value) {}
+
+    /// Sets what the server owns. The name, uid and generation are set and the status is empty.
+    fn prepare_create(
+        &self,
+        object: &mut Value,
+        operation: &mut Operation<'_>,
+    ) -> Result<(), ApiError> {
+        Ok(())
+    }
+
+    /// Undoes what may not change through `subresource`. Already undone: the status on the main
+    /// resource, the spec on the status subresource.
+    fn prepare_update(
+        &self,
+        object: &mut Value,
+        old: &Value,
+        subresource: Option<Subresource>,
+        operation: &mut Operation<'_>,
+    ) -> Result<(), ApiError> {
+        Ok(())
+    }
+
+    /// The fields that a write through `subresource` cannot change, and so never comes to own.
+    fn reset_fields(
+        &self,
+        resource: &Resource,
+        subresource: Option<Subresource>,
+    ) -> &'static [&'static str] {
+        match subresource {
+            Some(Subresource::Status) => &["spec"],
+            _ if resource.has(Subresource::Status) => &["status"],
+            _ => &[],
+        }
+    }
+
+    fn changes_generation(&self, object: &Value, old: &Value) -> bool {
+        object["spec"] != old["spec"]
+    }
+
+    fn validate_create(&self, object: &Value) -> Vec<FieldError> {
+        Vec::new()
+    }
+
+    fn validate_update(
+        &self,
+        object: &Value,
+        old: &Value,
+        subresource: Option<Subresource>,
+    ) -> Vec<FieldError> {
+        Vec::new()
+    }
+
+    /// Warnings on a valid write to the main resource.
+    fn warnings(&self, object: &Value, old: Option<&Value>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The seconds that the object gets to shut down, for a kind that deletes gracefully.
+    fn grace_period(&self, object: &Value, requested: Option<i64>) -> Option<i64> {
+        None
+    }
+
+    /// See [`Rules::terminates_in_place`]. The deletion timestamp is already set.
+    fn mark_terminating(&self, object: &mut Value, now: Timestamp) {}
+
+    /// Whether something other than `metadata.finalizers` keeps a terminating object.
+    fn holds_deletion(&self, object: &Value) -> bool {
+        false
+    }
+
+    /// A create on [`Subresource::Binding`] or [`Subresource::Eviction`], with its decoded body.
+    fn act(
+        &self,
+        subresource: Subresource,
+        namespace: &str,
+        name: &str,
+        body: &Value,
+        operation: &mut Operation<'_>,
+    ) -> Result<(), ApiError> {
+        Err(ApiError::no_such_path())
+    }
+
+    fn scale(&self, object: &Value) -> Result<Scale, ApiError> {
+        Err(ApiError::no_such_path())
+    }
+
+    /// The path to the desired replicas.
+    fn replicas_path(&self) -> Vec<String> {
+        vec!["spec".into(), "replicas".into()]
+    }
+
+    /// The labels that a field selector may use, beside the name and the namespace.
+    fn selectable_fields(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// The value of one of [`Strategy::selectable_fields`].
+    fn field(&self, object: &Value, label: &str) -> String {
+        match label.split('.').fold(object, |value, key| &value[key]) {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        }
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        vec![Column::name(), Column::new("Created At", "date")]
+    }
+
+    /// One cell for each of [`Strategy::columns`].
+    fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
+        vec![
+            object["metadata"]["name"].text().into(),
+            object["metadata"]["creationTimestamp"].clone(),
+        ]
+    }
+
+    /// The `conditions` of the object's table row.
+    fn row_conditions(&self, object: &Value) -> Option<Value> {
+        None
+    }
+
+    /// Whether the stored bytes are not what this version serves, so that reads need [`Strategy::convert_from_stored`].
+    fn needs_conversion(&self, stored: &Object) -> bool {
+        false
+    }
+
+    /// Turns a stored object into this version. Its `apiVersion` is already set.
+    fn convert_from_stored(&self, object: &mut Value) {}
+
+    /// Turns an object of this version into the stored one, `apiVersion` included.
+    fn convert_to_stored(&self, object: &mut Value) {}
+}

@@ -1,0 +1,115 @@
+//! Creating an object.
+
+use std::sync::Arc;
+
+use rand::{RngExt, seq::IndexedRandom};
+use serde_json::{Value, json};
+
+use super::{Operation, Target, View};
+use crate::{
+    ApiError, Object, Resource, Subresource, admission,
+    json::{Json, timestamp},
+    validation,
+};
+
+/// No vowels, so that no word can appear.
+const SUFFIX_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+const LONGEST_PREFIX: usize = 63 - SUFFIX_LENGTH;
+const NAME_ATTEMPTS: usize = 8;
+
+impl Operation<'_> {
+    pub fn create(
+        &mut self,
+        target: &Target<'_>,
+        mut object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        self.decode_body(&View::of(target), &mut object)?;
+        target.claim(&mut object)?;
+        self.track_fields(target, None, &mut object)?;
+        self.create_tracked(target, object)
+    }
+
+    /// Creates an object that is decoded and has its managed fields.
+    pub(super) fn create_tracked(
+        &mut self,
+        target: &Target<'_>,
+        mut object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let resource = &*target.resource;
+        let strategy = &resource.strategy;
+        admission::admit_create(resource, &mut object, self)?;
+        self.fill_metadata(target, &mut object["metadata"]);
+        if resource.has(Subresource::Status) && !strategy.rules().keeps_status_on_create {
+            object.set("status", empty_status(resource));
+        }
+        strategy.prepare_create(&mut object, self)?;
+
+        let name = object["metadata"]["name"].text();
+        let errors = validation::before_create(resource, &object);
+        if !errors.is_empty() {
+            return Err(ApiError::invalid(resource.id.group(), &resource.kind, name, errors));
+        }
+        strategy.warnings(&object, None).into_iter().for_each(|warning| self.warn(warning));
+        if !object["metadata"]["resourceVersion"].text().is_empty() && !self.dry_run {
+            return Err(ApiError::new(
+                500,
+                "",
+                "resourceVersion should not be set on objects to be created",
+            ));
+        }
+        if let Some(existing) = self.get(&resource.stored_as, target.namespace, name) {
+            let note =
+                if existing.meta.is_terminating() { "object is being deleted: " } else { "" };
+            let message = format!("{note}{} {name:?} already exists", resource.id);
+            return Err(ApiError::new(409, "AlreadyExists", message).about(&resource.id, name));
+        }
+        strategy.convert_to_stored(&mut object);
+        Ok(self.store(&resource.stored_as, object))
+    }
+
+    fn fill_metadata(&mut self, target: &Target<'_>, metadata: &mut Value) {
+        for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+            metadata.remove(key);
+        }
+        metadata.set(
+            "uid",
+            uuid::Builder::from_random_bytes(self.rng().random()).into_uuid().to_string(),
+        );
+        metadata.set("creationTimestamp", timestamp(self.now));
+        if target.resource.strategy.rules().has_generation {
+            metadata.set("generation", 1);
+        }
+        let prefix = metadata["generateName"].text();
+        if metadata["name"].text().is_empty() && !prefix.is_empty() {
+            let name =
+                self.generate_name(target, &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)]);
+            metadata.set("name", name);
+        }
+    }
+
+    fn generate_name(&mut self, target: &Target<'_>, prefix: &str) -> String {
+        let mut name = String::new();
+        for _ in 0..NAME_ATTEMPTS {
+            name = prefix.to_owned();
+            name.extend(
+                (0..SUFFIX_LENGTH)
+                    .filter_map(|_| SUFFIX_ALPHABET.choose(self.rng()))
+                    .map(|c| char::from(*c)),
+            );
+            if self.get(&target.resource.stored_as, target.namespace, &name).is_none() {
+                break;
+            }
+        }
+        name
+    }
+}
+
+/// The status of a new object: the zero values that Go always writes, and none for a custom resource.
+fn empty_status(resource: &Resource) -> Value {
+    let mut empty = json!({});
+    if resource.is_custom || resource.schema().decode(&mut empty).is_err() {
+        return Value::Null;
+    }
+    empty.remove("status")
+}

@@ -1,0 +1,189 @@
+//! The four kinds of patch.
+
+use serde_json::Value;
+
+use super::{Operation, Target, Updated, View, update::Current, view::Undecodable};
+use crate::{
+    ApiError, FieldError, fields,
+    json::{DEEPEST, Json},
+    schema, strategic,
+};
+
+const MOST_OPERATIONS: usize = 10_000;
+
+/// A change to an object.
+#[derive(Clone, Debug)]
+pub enum Patch {
+    /// RFC 6902: a list of operations.
+    Json(Value),
+    /// RFC 7386: a partial object, in which lists replace.
+    Merge(Value),
+    /// A partial object, in which lists merge by their keys. Not for custom resources.
+    Strategic(Value),
+    /// Server-side apply: all the fields that the manager cares about.
+    Apply {
+        /// Those fields.
+        config: Value,
+        /// Take fields over from other managers rather than refuse.
+        force: bool,
+    },
+}
+
+impl Operation<'_> {
+    pub fn patch(&mut self, target: &Target<'_>, patch: Patch) -> Result<Updated, ApiError> {
+        let current = self.read(target);
+        if let Patch::Apply { config, force } = patch {
+            return self.apply(target, current, config, force);
+        }
+        let current = current.ok_or_else(|| target.not_found())?;
+        let view = View::of(target);
+        let schema = view.schema()?;
+        let mut object = self.shown(target, &current)?;
+        let is_strategic = matches!(patch, Patch::Strategic(_));
+        match patch {
+            Patch::Json(operations) => apply_operations(&mut object, operations)?,
+            Patch::Merge(patch) if patch.is_object() => json_patch::merge(&mut object, &patch),
+            Patch::Strategic(patch) if patch.is_object() => {
+                strategic::apply(&mut object, patch, &schema)?
+            }
+            Patch::Merge(other) | Patch::Strategic(other) | Patch::Apply { config: other, .. } => {
+                return Err(undecodable_patch(&other, "map[string]interface {}"));
+            }
+        }
+
+        let patched = schema::go::to_json(&object);
+        let invalid = |cause: &str| {
+            ApiError::invalid("", "", "", vec![FieldError::invalid("patch", &patched, cause)])
+        };
+        view.check_type(&mut object).map_err(|error| invalid(&error.message))?;
+        self.decode(&view, &schema, &mut object).map_err(|cause| match cause {
+            Undecodable::Malformed(error) if is_strategic => invalid(&error.converting()),
+            other => invalid(&other.text()),
+        })?;
+        target.claim(&mut object)?;
+        Ok(Updated { object: self.update(target, &current, object)?, created: false })
+    }
+
+    fn apply(
+        &mut self,
+        target: &Target<'_>,
+        current: Option<Current>,
+        config: Value,
+        force: bool,
+    ) -> Result<Updated, ApiError> {
+        if current.is_none() && target.subresource.is_some() {
+            return Err(target.not_found());
+        }
+        let view = View::of(target);
+        check_applied_type(&view, &config)?;
+        let schema = view.schema()?;
+        let live = current.as_ref().map(|current| self.shown(target, current)).transpose()?;
+        let mut object =
+            fields::apply(live.as_ref(), config, &schema, &self.manager(target, &view), force)?;
+        self.decode(&view, &schema, &mut object)
+            .map_err(|cause| ApiError::bad_request(cause.text()))?;
+        target.claim(&mut object)?;
+        match current {
+            Some(current) => Ok(Updated {
+                object: self.update_tracked(target, &current, object)?,
+                created: false,
+            }),
+            None => match object["metadata"]["uid"].text() {
+                "" => {
+                    object["metadata"].remove("resourceVersion");
+                    Ok(Updated { object: self.create_tracked(target, object)?, created: true })
+                }
+                uid => {
+                    let cause = format!(
+                        "uid mismatch: the provided object specified UID {uid}, and no existing object was found"
+                    );
+                    Err(ApiError::conflict(&target.resource.id, target.name, cause))
+                }
+            },
+        }
+    }
+}
+
+fn check_applied_type(view: &View<'_>, config: &Value) -> Result<(), ApiError> {
+    let (api_version, kind) = (config["apiVersion"].text(), config["kind"].text());
+    if api_version == view.api_version && kind == view.kind {
+        return Ok(());
+    }
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    Err(ApiError::bad_request(format!("invalid object type: {group}/{version}, Kind={kind}")))
+}
+
+fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiError> {
+    let Some(count) = operations.as_array().map(Vec::len) else {
+        return Err(undecodable_patch(&operations, "[]handlers.jsonPatchOp"));
+    };
+    if count > MOST_OPERATIONS {
+        return Err(ApiError::too_large(format!(
+            "The allowed maximum operations in a JSON patch is {MOST_OPERATIONS}, got {count}"
+        )));
+    }
+    // The real server hides why a JSON patch failed.
+    let rejected = || {
+        ApiError::new(
+            422,
+            "Invalid",
+            "the server rejected our request due to an error in our request",
+        )
+        .with_empty_details()
+    };
+    let operations: json_patch::Patch =
+        serde_json::from_value(operations).map_err(|_| rejected())?;
+    let mut copied = 0;
+    for operation in operations.0 {
+        let operation = lenient(operation, object);
+        if let json_patch::PatchOperation::Copy(copy) = &operation {
+            // Each copy can double the object.
+            copied += object.pointer(copy.from.as_str()).map_or(0, |value| value.to_string().len());
+        }
+        let path = operation.path().to_buf();
+        if copied > crate::MAX_BODY_BYTES || json_patch::patch_unsafe(object, &[operation]).is_err()
+        {
+            return Err(rejected());
+        }
+        if object
+            .pointer(path.as_str())
+            .is_some_and(|placed| path.count() + placed.depth() > DEEPEST)
+        {
+            return Err(rejected());
+        }
+    }
+    Ok(())
+}
+
+/// Kubernetes departs from the RFC where the last key of a path is missing: `replace` adds it, and `test` sees null.
+fn lenient(operation: json_patch::PatchOperation, object: &Value) -> json_patch::PatchOperation {
+    use json_patch::{AddOperation, PatchOperation as Op, TestOperation};
+    let path = operation.path();
+    let parent = path
+        .parent()
+        .and_then(|parent| object.pointer(parent.as_str()))
+        .filter(|parent| parent.is_object());
+    let (Some(parent), None) = (parent, object.pointer(path.as_str())) else { return operation };
+    match operation {
+        Op::Replace(replace) => Op::Add(AddOperation { path: replace.path, value: replace.value }),
+        Op::Test(mut test) if test.value.is_null() => {
+            test.path.pop_back();
+            Op::Test(TestOperation { path: test.path, value: parent.clone() })
+        }
+        other => other,
+    }
+}
+
+fn undecodable_patch(patch: &Value, go_type: &str) -> ApiError {
+    let found = match patch {
+        Value::Null => "null",
+        Value::Bool(_) => "bool",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    };
+    ApiError::bad_request(format!(
+        "error decoding patch: json: cannot unmarshal {found} into Go value of type {go_type}"
+    ))
+}

@@ -1,0 +1,68 @@
+//! The scale subresource: an object's replicas, seen as a `Scale`.
+
+use serde_json::{Value, json};
+
+use crate::{ApiError, FieldError, Resource, fields, json::Json};
+
+impl Resource {
+    pub(crate) fn scale_of(&self, object: &Value) -> Result<Value, ApiError> {
+        let counts = self.strategy.scale(object)?;
+        let mut scale = json!({
+            "kind": "Scale", "apiVersion": "autoscaling/v1",
+            "metadata": {}, "spec": {}, "status": {"replicas": counts.current},
+        });
+        for key in ["name", "namespace", "uid", "resourceVersion", "creationTimestamp"] {
+            scale["metadata"].copy_from(&object["metadata"], key);
+        }
+        scale["spec"].set("replicas", Some(counts.desired).filter(|replicas| *replicas != 0));
+        scale["status"]
+            .set("selector", Some(counts.selector).filter(|selector| !selector.is_empty()));
+        Ok(scale)
+    }
+}
+
+/// The object's `Scale`, with the managers of its replicas.
+pub(super) fn lend(resource: &Resource, object: &Value) -> Result<Value, ApiError> {
+    let mut scale = resource.scale_of(object)?;
+    fields::lend_replicas(object, &mut scale, &dotted_path(resource));
+    Ok(scale)
+}
+
+fn dotted_path(resource: &Resource) -> String {
+    format!(".{}", resource.strategy.replicas_path().join("."))
+}
+
+/// The object with the replicas that `scale` asks for.
+pub(super) fn scaled(
+    resource: &Resource,
+    object: &Value,
+    scale: &Value,
+) -> Result<Value, ApiError> {
+    let replicas = scale["spec"]["replicas"].int();
+    if replicas < 0 {
+        let cause =
+            FieldError::invalid("spec.replicas", replicas, "must be greater than or equal to 0");
+        return Err(ApiError::invalid(
+            "autoscaling",
+            "Scale",
+            object["metadata"]["name"].text(),
+            vec![cause],
+        ));
+    }
+    let mut object = object.clone();
+    if !scale["metadata"]["resourceVersion"].is_null() {
+        object["metadata"].copy_from(&scale["metadata"], "resourceVersion");
+    }
+    let mut field = &mut object;
+    for key in resource.strategy.replicas_path() {
+        if !field.is_object() && !field.is_null() {
+            return Err(ApiError::internal(format!(
+                "the replicas cannot be set because {key} is not in an object"
+            )));
+        }
+        field = &mut field[key];
+    }
+    *field = replicas.into();
+    fields::return_replicas(&mut object, scale, &dotted_path(resource));
+    Ok(object)
+}

@@ -1,0 +1,227 @@
+//! Changing an object, whatever the verb that asked for it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Operation, Target, Updated, View};
+use crate::{ApiError, FieldError, Object, Subresource, admission, fields, json::Json, validation};
+
+/// An object as it is stored, and as the request's version shows it.
+pub(super) struct Current {
+    pub stored: Arc<Object>,
+    pub value: Value,
+}
+
+impl Operation<'_> {
+    /// A PUT.
+    pub fn replace(&mut self, target: &Target<'_>, mut object: Value) -> Result<Updated, ApiError> {
+        self.decode_body(&View::of(target), &mut object)?;
+        target.claim(&mut object)?;
+        let current = self.read(target);
+        let uid = object["metadata"]["uid"].text();
+        let stored_uid = current.as_ref().map_or("", |current| &current.stored.meta.uid);
+        if !uid.is_empty() && uid != stored_uid {
+            return Err(wrong_uid(target, uid, stored_uid));
+        }
+        match current {
+            Some(current) => {
+                Ok(Updated { object: self.update(target, &current, object)?, created: false })
+            }
+            None if target.resource.strategy.rules().creates_on_update
+                && target.subresource.is_none() =>
+            {
+                object["metadata"].remove("resourceVersion");
+                self.track_fields(target, None, &mut object)?;
+                Ok(Updated { object: self.create_tracked(target, object)?, created: true })
+            }
+            None => Err(target.not_found()),
+        }
+    }
+
+    /// Reads, changes and writes back in one step.
+    pub fn edit(
+        &mut self,
+        target: &Target<'_>,
+        edit: impl FnOnce(&mut Value),
+    ) -> Result<Arc<Object>, ApiError> {
+        let current = self.read(target).ok_or_else(|| target.not_found())?;
+        let mut object = self.shown(target, &current)?;
+        edit(&mut object);
+        self.decode_body(&View::of(target), &mut object)?;
+        target.claim(&mut object)?;
+        self.update(target, &current, object)
+    }
+
+    pub(super) fn read(&self, target: &Target<'_>) -> Option<Current> {
+        let stored = self.current(target)?;
+        Some(Current { value: target.resource.value_of(&stored), stored })
+    }
+
+    /// What a GET of the target answers.
+    pub(super) fn shown(&self, target: &Target<'_>, current: &Current) -> Result<Value, ApiError> {
+        match target.subresource {
+            Some(Subresource::Scale) => super::scale::lend(&target.resource, &current.value),
+            _ => Ok(current.value.clone()),
+        }
+    }
+
+    /// Writes a decoded object of the endpoint's kind.
+    pub(super) fn update(
+        &mut self,
+        target: &Target<'_>,
+        current: &Current,
+        mut object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        if target.subresource == Some(Subresource::Scale) {
+            self.track_fields(target, Some(&self.shown(target, current)?), &mut object)?;
+        } else {
+            self.track_fields(target, Some(&current.value), &mut object)?;
+        }
+        self.update_tracked(target, current, object)
+    }
+
+    pub(super) fn track_fields(
+        &self,
+        target: &Target<'_>,
+        old: Option<&Value>,
+        new: &mut Value,
+    ) -> Result<(), ApiError> {
+        let view = View::of(target);
+        fields::track_update(old, new, &view.schema()?, &self.manager(target, &view));
+        Ok(())
+    }
+
+    pub(super) fn manager<'m>(
+        &'m self,
+        target: &Target<'_>,
+        view: &View<'m>,
+    ) -> fields::Manager<'m> {
+        fields::Manager {
+            name: &self.options.manager,
+            api_version: view.api_version,
+            subresource: target.subresource.map_or("", Subresource::name),
+            now: self.now,
+            resets: target.resource.strategy.reset_fields(&target.resource, target.subresource),
+        }
+    }
+
+    /// Writes an object that is decoded and has its managed fields.
+    pub(super) fn update_tracked(
+        &mut self,
+        target: &Target<'_>,
+        current: &Current,
+        mut object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let (resource, old) = (&*target.resource, &current.value);
+        let strategy = &resource.strategy;
+        if target.subresource == Some(Subresource::Scale) {
+            object = super::scale::scaled(resource, old, &object)?;
+        }
+        admission::admit_update(resource, target.subresource, &mut object, old, self)?;
+        check_resource_version(target, &current.stored, &object)?;
+        keep_server_fields(&mut object["metadata"], &old["metadata"]);
+        let is_main = matches!(target.subresource, None | Some(Subresource::Scale));
+        if target.subresource == Some(Subresource::Status) {
+            object.copy_from(old, "spec");
+        } else if is_main && resource.has(Subresource::Status) {
+            object.copy_from(old, "status");
+        }
+        let subresource = target.subresource.filter(|_| !is_main);
+        strategy.prepare_update(&mut object, old, subresource, self)?;
+        if strategy.rules().has_generation
+            && subresource != Some(Subresource::Status)
+            && strategy.changes_generation(&object, old)
+        {
+            object["metadata"].set("generation", current.stored.meta.generation.saturating_add(1));
+        }
+
+        let errors = validation::before_update(resource, subresource, &object, old);
+        if !errors.is_empty() {
+            return Err(ApiError::invalid(
+                resource.id.group(),
+                &resource.kind,
+                target.name,
+                errors,
+            ));
+        }
+        if is_main {
+            strategy
+                .warnings(&object, Some(old))
+                .into_iter()
+                .for_each(|warning| self.warn(warning));
+        }
+        let meta = &current.stored.meta;
+        let is_released = meta.is_terminating()
+            && meta.deletion_grace_period_seconds.unwrap_or(0) == 0
+            && object["metadata"]["finalizers"].items().is_empty()
+            && !strategy.holds_deletion(&object);
+        fields::keep_times_if_unchanged(old, &mut object);
+        if !is_released && object == *old {
+            return Ok(current.stored.clone());
+        }
+        strategy.convert_to_stored(&mut object);
+        if is_released {
+            // The write that removes the last finalizer is never stored, though its answer shows it.
+            self.remove(&current.stored);
+            return Ok(Arc::new(Object::new(resource.stored_as.clone(), &object)));
+        }
+        Ok(self.store(&resource.stored_as, object))
+    }
+}
+
+fn wrong_uid(target: &Target<'_>, asked: &str, stored: &str) -> ApiError {
+    let resource = &target.resource;
+    let group = if resource.is_custom { resource.id.group() } else { "" };
+    let segments = ["registry", group, resource.stored_as.plural(), target.namespace, target.name];
+    let key: String =
+        segments.iter().filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect();
+    let cause = format!(
+        "StorageError: invalid object, Code: 4, Key: {key}, ResourceVersion: 0, AdditionalErrorMsg: Precondition \
+         failed: UID in precondition: {asked}, UID in object meta: {stored}"
+    );
+    ApiError::conflict(&resource.id, target.name, cause)
+}
+
+fn check_resource_version(
+    target: &Target<'_>,
+    stored: &Object,
+    object: &Value,
+) -> Result<(), ApiError> {
+    let id = &target.resource.id;
+    let given = object["metadata"]["resourceVersion"].text();
+    match if given.is_empty() { Ok(0) } else { given.parse::<u64>() } {
+        Err(_) => Err(ApiError::new(
+            500,
+            "",
+            format!("strconv.ParseUint: parsing {given:?}: invalid syntax"),
+        )),
+        Ok(0) if target.resource.strategy.rules().needs_resource_version => {
+            let cause = FieldError::invalid(
+                "metadata.resourceVersion",
+                0,
+                "must be specified for an update",
+            );
+            Err(ApiError::invalid(id.group(), id.plural(), target.name, vec![cause]))
+        }
+        Ok(version) if version != 0 && version != stored.meta.resource_version => {
+            Err(ApiError::modified(id, target.name))
+        }
+        Ok(_) => Ok(()),
+    }
+}
+
+/// What a client sets in these fields is either overwritten here or refused by validation.
+fn keep_server_fields(metadata: &mut Value, old: &Value) {
+    for key in ["resourceVersion", "generation", "creationTimestamp", "selfLink"] {
+        metadata.copy_from(old, key);
+    }
+    if !old["deletionTimestamp"].is_null() {
+        metadata.copy_from(old, "deletionTimestamp");
+    }
+    for key in ["uid", "deletionGracePeriodSeconds"] {
+        if metadata[key].is_null() {
+            metadata.copy_from(old, key);
+        }
+    }
+}

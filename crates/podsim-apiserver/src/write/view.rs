@@ -1,0 +1,178 @@
+//! Reading a request's body as the kind that its endpoint speaks.
+
+use serde_json::Value;
+
+use super::{FieldValidation, Operation, Target};
+use crate::{
+    ApiError, Resource, Subresource,
+    json::Json,
+    schema::{self, DecodeError, Schema},
+};
+
+/// The kind that an endpoint reads and writes: the resource's own, except on a few subresources.
+pub(crate) struct View<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    /// The resource, if the kind is its own.
+    resource: Option<&'a Resource>,
+}
+
+/// Why a body could not be decoded.
+pub(super) enum Undecodable {
+    Malformed(DecodeError),
+    /// It has unknown or repeated fields, and the request asked for strictness.
+    Strict(String),
+}
+
+impl<'a> View<'a> {
+    pub fn new(resource: &'a Resource, subresource: Option<Subresource>) -> Self {
+        let other = |api_version, kind| Self { api_version, kind, resource: None };
+        match subresource {
+            Some(Subresource::Scale) => other("autoscaling/v1", "Scale"),
+            Some(Subresource::Binding) => other("v1", "Binding"),
+            Some(Subresource::Eviction) => other("policy/v1", "Eviction"),
+            Some(Subresource::Exec) => other("v1", "PodExecOptions"),
+            _ => Self {
+                api_version: &resource.api_version,
+                kind: &resource.kind,
+                resource: Some(resource),
+            },
+        }
+    }
+
+    pub(super) fn of(target: &'a Target<'_>) -> Self {
+        Self::new(&target.resource, target.subresource)
+    }
+
+    pub fn group_and_version(&self) -> (&'a str, &'a str) {
+        self.api_version.split_once('/').unwrap_or(("", self.api_version))
+    }
+
+    pub(super) fn schema(&self) -> Result<Schema, ApiError> {
+        let (group, version) = self.group_and_version();
+        match self.resource {
+            Some(resource) => Ok(resource.schema().clone()),
+            None => Schema::builtin(group, version, self.kind).ok_or_else(ApiError::no_such_path),
+        }
+    }
+
+    /// Fills in `apiVersion` and `kind`, and refuses another type than the endpoint's.
+    pub(super) fn check_type(&self, body: &mut Value) -> Result<(), ApiError> {
+        let is_custom = self.resource.is_some_and(|resource| resource.is_custom);
+        if !body.is_object()
+            || [&body["kind"], &body["apiVersion"]].iter().any(|v| !v.is_null() && !v.is_string())
+        {
+            return Err(ApiError::bad_request(format!(
+                "the object provided is unrecognized (must be of type {}): couldn't get version/kind; json parse \
+                 error: the body is not an object with a kind and an apiVersion",
+                self.kind
+            )));
+        }
+        if is_custom && body["kind"].text().is_empty() {
+            return Err(ApiError::bad_request(format!(
+                "the object provided is unrecognized (must be of type {}): Object 'Kind' is missing in '{body}'",
+                self.kind
+            )));
+        }
+        for (key, own) in [("apiVersion", self.api_version), ("kind", self.kind)] {
+            if body[key].text().is_empty() && !is_custom {
+                body.set(key, own);
+            }
+        }
+        // Old clients still evict with the beta version.
+        if self.kind == "Eviction" && body["apiVersion"] == "policy/v1beta1" {
+            body.set("apiVersion", self.api_version);
+        }
+        let (api_version, kind) = (body["apiVersion"].text(), body["kind"].text());
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let cause = if api_version == self.api_version && (kind == self.kind || is_custom) {
+            return Ok(());
+        } else if is_custom || kind == self.kind && Schema::builtin(group, version, kind).is_some()
+        {
+            return Err(ApiError::bad_request(format!(
+                "the API version in the data ({api_version}) does not match the expected API version ({})",
+                self.api_version
+            )));
+        } else if Schema::builtin(group, version, kind).is_some() {
+            let package =
+                self.group_and_version().0.split('.').next().filter(|group| !group.is_empty());
+            format!(
+                "converting ({version}.{kind}) to ({}.{}): unknown conversion",
+                package.unwrap_or("core"),
+                self.kind
+            )
+        } else {
+            format!(
+                "no kind {kind:?} is registered for version {api_version:?} in scheme \"pkg/api/legacyscheme/scheme.go:30\""
+            )
+        };
+        Err(self.cannot_handle(body, &cause))
+    }
+
+    fn cannot_handle(&self, body: &Value, cause: &str) -> ApiError {
+        let version = body["apiVersion"].text().rsplit('/').next().unwrap_or_default();
+        let kind = body["kind"].text();
+        ApiError::bad_request(format!(
+            "{kind} in version {version:?} cannot be handled as a {}: {cause}",
+            self.kind
+        ))
+    }
+}
+
+impl Undecodable {
+    pub(super) fn text(&self) -> String {
+        match self {
+            Self::Malformed(error) => error.to_string(),
+            Self::Strict(text) => text.clone(),
+        }
+    }
+}
+
+impl Operation<'_> {
+    /// Decodes and defaults the body of a create or an update.
+    pub(super) fn decode_body(
+        &mut self,
+        view: &View<'_>,
+        body: &mut Value,
+    ) -> Result<(), ApiError> {
+        view.check_type(body)?;
+        self.decode(view, &view.schema()?, body)
+            .map_err(|cause| view.cannot_handle(body, &cause.text()))
+    }
+
+    /// Decodes and defaults a JSON object, which afterwards has `metadata`.
+    pub(super) fn decode(
+        &mut self,
+        view: &View<'_>,
+        schema: &Schema,
+        object: &mut Value,
+    ) -> Result<(), Undecodable> {
+        let unknown = match view.resource {
+            Some(resource) => resource.strategy.decode(object, schema),
+            None => schema.decode(object),
+        };
+        let unknown = unknown.map_err(Undecodable::Malformed)?;
+        let complaints = schema::strict_findings(
+            &self.options.body,
+            self.options.duplicate_fields.clone(),
+            unknown,
+        );
+        match self.options.field_validation {
+            FieldValidation::Strict if !complaints.is_empty() => {
+                return Err(Undecodable::Strict(format!(
+                    "strict decoding error: {}",
+                    complaints.join(", ")
+                )));
+            }
+            FieldValidation::Warn => {
+                complaints.into_iter().for_each(|complaint| self.warn(complaint))
+            }
+            _ => {}
+        }
+        object.set_default("metadata", serde_json::Map::new());
+        if let Some(resource) = view.resource {
+            resource.strategy.default(object);
+        }
+        Ok(())
+    }
+}
