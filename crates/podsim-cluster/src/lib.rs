@@ -1,1 +1,17 @@
-//! Internal to podsim: kubelets, a scheduler and the built-in controllers, on virtual time.
+//! Kubelets, a scheduler and the built-in controllers, on virtual time.
+//!
+//! One task drives every part as a discrete-event loop: all pending changes are observed, one unit
+//! of due work is done, and so on until nothing is due. No part polls, and no part's view is stale.
+//!
+//! This crate is internal to podsim: its API may change in any release.
+
+mod cluster;
+mod config;
+mod frame;
+#[cfg(test)]
+mod harness;
+mod parts;
+
+pub use cluster::Cluster;
+pub use config::{BuiltIn, ClusterConfig, UnknownBuiltIn};
+pub use frame::Overrun;

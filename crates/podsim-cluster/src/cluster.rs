@@ -1,0 +1,164 @@
+//! The handle to a running cluster, and the task that drives it.
+
+use std::{
+    fmt,
+    future::{pending, poll_fn},
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use podsim_apiserver::ApiServer;
+use podsim_kube::Clock;
+use tokio::sync::Notify;
+
+use crate::{
+    ClusterConfig, Overrun,
+    frame::{Context, Engine, Step},
+    parts::Parts,
+};
+
+/// The units of work after which the driver lets other tasks run.
+const UNITS_PER_TURN: usize = 64;
+
+/// Everything in a cluster but its API server. It runs for as long as its runtime does.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+/// What the handles share. The API server holds it weakly, to reach the containers.
+pub(crate) struct Shared {
+    engine: Mutex<Engine>,
+    /// Tells the driver that the timers were changed by someone else.
+    disturbed: Notify,
+    halted: Notify,
+}
+
+impl Cluster {
+    /// Starts the cluster, and returns once it has done all that is due at its start.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn start(server: ApiServer, config: ClusterConfig) -> Self {
+        let clock = server.clock().clone();
+        let cluster = Self(Arc::new(Shared {
+            engine: Mutex::new(Engine::new(server, config)),
+            disturbed: Notify::new(),
+            halted: Notify::new(),
+        }));
+        cluster.flush();
+        tokio::spawn(cluster.clone().drive(clock));
+        cluster
+    }
+
+    /// Does all that is due now, and all that this makes due, without letting time pass.
+    pub fn flush(&self) {
+        let mut engine = self.0.engine.lock();
+        while engine.step() == Step::Worked {}
+        self.0.disturbed.notify_one();
+    }
+
+    /// What the cluster has met so far and does not model.
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.engine.lock().context().warnings()
+    }
+
+    /// Why the cluster has stopped, if it has.
+    pub fn overrun(&self) -> Option<Overrun> {
+        self.0.engine.lock().context().overrun()
+    }
+
+    /// Waits until the cluster stops, which a healthy one never does.
+    pub async fn halted(&self) -> Overrun {
+        loop {
+            let halted = self.0.halted.notified();
+            if let Some(overrun) = self.overrun() {
+                return overrun;
+            }
+            halted.await;
+        }
+    }
+
+    pub(crate) fn with_parts<T>(&self, act: impl FnOnce(&mut Parts, &Context) -> T) -> T {
+        self.0.with_parts(act)
+    }
+
+    pub(crate) fn downgrade(&self) -> Weak<Shared> {
+        Arc::downgrade(&self.0)
+    }
+
+    async fn drive(self, clock: Clock) {
+        loop {
+            let next_due = match self.take_turn() {
+                Step::Worked => {
+                    tokio::task::yield_now().await;
+                    continue;
+                }
+                Step::Idle { next_due } => next_due,
+                Step::Halted => return self.0.halted.notify_waiters(),
+            };
+            let timer = async {
+                match next_due {
+                    Some(due) => clock.sleep_until(due).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                () = self.0.disturbed.notified() => {}
+                () = poll_fn(|task| self.0.engine.lock().poll_change(task)) => {}
+                () = timer => {}
+            }
+        }
+    }
+
+    fn take_turn(&self) -> Step {
+        let mut engine = self.0.engine.lock();
+        let mut steps = (0..UNITS_PER_TURN).map(|_| engine.step());
+        steps.find(|step| *step != Step::Worked).unwrap_or(Step::Worked)
+    }
+}
+
+impl Shared {
+    /// Acts on the components, once they have seen every change so far.
+    pub fn with_parts<T>(&self, act: impl FnOnce(&mut Parts, &Context) -> T) -> T {
+        let result = self.engine.lock().with_parts(act);
+        self.disturbed.notify_one();
+        result
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+    use crate::{
+        frame::{Component, Observed},
+        harness::Harness,
+    };
+
+    struct Restless;
+
+    impl Component for Restless {
+        fn observe(&mut self, _: &Observed, _: &Context) {}
+
+        fn next_due(&self) -> Option<Timestamp> {
+            Some(Timestamp::MIN)
+        }
+
+        fn work(&mut self, _: &Context) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_that_never_ends_halts_the_cluster() {
+        let harness = Harness::only(&[]);
+        assert_eq!(harness.cluster.overrun(), None);
+        harness.cluster.with_parts(|parts, _| parts.push(Restless));
+        assert!(matches!(harness.cluster.halted().await, Overrun::HotLoop { .. }));
+    }
+}

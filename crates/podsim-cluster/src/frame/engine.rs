@@ -1,0 +1,189 @@
+//! The discrete-event loop, and the bounds that keep it from hanging.
+
+use std::task;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiServer, Change, ChangeKind, Changes, ResourceId};
+
+use super::{Context, Key, Observed};
+use crate::{ClusterConfig, parts::Parts};
+
+/// Over twice what the largest supported Kubernetes cluster holds. Events have their own bound.
+const MAX_OBJECTS: usize = 400_000;
+/// The work allowed at one instant is this much, and [`UNITS_PER_OBJECT`] for each object.
+const BASE_UNITS: usize = 2_000;
+const UNITS_PER_OBJECT: usize = 50;
+
+/// Why a cluster has stopped.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Overrun {
+    /// The built-in controllers kept each other busy while no time passed.
+    #[error(
+        "the built-in controllers did {units} units of work at {at} without coming to rest; \
+         the last write was to {last_write}"
+    )]
+    HotLoop {
+        /// The instant.
+        at: Timestamp,
+        /// How much was done in it.
+        units: usize,
+        /// The object written last, and by whom.
+        last_write: String,
+    },
+    /// The cluster grew past its limit.
+    #[error("the cluster holds more than its limit of {limit} objects; the last was {last_write}")]
+    TooManyObjects {
+        /// The limit.
+        limit: usize,
+        /// The object written last, and by whom.
+        last_write: String,
+    },
+    /// One workload alone would pass the limit.
+    #[error("{owner} asks for {wanted} pods at once, and a workload is limited to {limit}")]
+    TooManyPods {
+        /// The workload's kind and name.
+        owner: String,
+        /// What it asks for.
+        wanted: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// A workload replaces pods that fail at once, without end, as it would on a real cluster.
+    #[error("{owner} keeps replacing pods that fail, and has left {failed} of them")]
+    FailingPods {
+        /// The workload's kind and name.
+        owner: String,
+        /// How many of its pods have failed.
+        failed: usize,
+    },
+}
+
+/// What came of [`Engine::step`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Worked,
+    Idle { next_due: Option<Timestamp> },
+    Halted,
+}
+
+pub(crate) struct Engine {
+    cx: Context,
+    parts: Parts,
+    changes: Changes,
+    /// The component that is working. It goes on until it has nothing due, so that the others get
+    /// its writes as one batch.
+    turn: usize,
+    objects: usize,
+    last_write: Option<Change>,
+    /// The work done since the cluster last rested or time passed.
+    burst: Option<Burst>,
+}
+
+struct Burst {
+    at: Timestamp,
+    units: usize,
+    peak_objects: usize,
+}
+
+impl Engine {
+    pub fn new(server: ApiServer, config: ClusterConfig) -> Self {
+        let changes = server.subscribe();
+        let cx = Context::new(server);
+        let parts = Parts::new(config, &cx);
+        Self { cx, parts, changes, turn: 0, objects: 0, last_write: None, burst: None }
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// Observes all pending changes, and does one unit of work if any is due.
+    pub fn step(&mut self) -> Step {
+        self.catch_up();
+        if self.cx.overrun().is_some() {
+            self.changes.close();
+            return Step::Halted;
+        }
+        if !self.work_from(self.turn) && !self.work_from(0) {
+            (self.turn, self.burst) = (0, None);
+            return Step::Idle { next_due: self.parts.all().filter_map(|c| c.next_due()).min() };
+        }
+        self.count_unit();
+        Step::Worked
+    }
+
+    pub fn with_parts<T>(&mut self, act: impl FnOnce(&mut Parts, &Context) -> T) -> T {
+        self.catch_up();
+        act(&mut self.parts, &self.cx)
+    }
+
+    /// Is ready once a change has arrived.
+    pub fn poll_change(&mut self, task: &mut task::Context<'_>) -> task::Poll<()> {
+        let task::Poll::Ready(Some(change)) = self.changes.poll_recv(task) else {
+            return task::Poll::Pending;
+        };
+        self.cx.now = self.cx.clock.now();
+        self.observe(change);
+        task::Poll::Ready(())
+    }
+
+    fn catch_up(&mut self) {
+        self.cx.now = self.cx.clock.now();
+        while let Ok(change) = self.changes.try_recv() {
+            self.observe(change);
+        }
+    }
+
+    fn observe(&mut self, change: Change) {
+        let change = Observed::new(change);
+        let is_event = change.is(&ResourceId::EVENTS);
+        let count = if is_event { &mut self.cx.events } else { &mut self.objects };
+        match change.kind {
+            ChangeKind::Added => *count += 1,
+            ChangeKind::Deleted => *count = count.saturating_sub(1),
+            ChangeKind::Modified => {}
+        }
+        for component in self.parts.all() {
+            component.observe(&change, &self.cx);
+        }
+        if !is_event {
+            self.last_write = Some(change.into_change());
+        }
+        if self.objects > MAX_OBJECTS {
+            let last_write = self.describe_last_write();
+            self.cx.halt(Overrun::TooManyObjects { limit: MAX_OBJECTS, last_write });
+        }
+    }
+
+    /// Lets the first component from `start` on that is due do one unit of work.
+    fn work_from(&mut self, start: usize) -> bool {
+        let mut waiting = self.parts.all().enumerate().skip(start);
+        let due = waiting.find(|(_, c)| c.next_due().is_some_and(|due| due <= self.cx.now));
+        let Some((index, component)) = due else { return false };
+        self.turn = index;
+        component.work(&self.cx);
+        true
+    }
+
+    fn count_unit(&mut self) {
+        let at = self.cx.now;
+        self.burst.take_if(|burst| burst.at != at);
+        let burst = self.burst.get_or_insert(Burst { at, units: 0, peak_objects: 0 });
+        burst.units += 1;
+        burst.peak_objects = burst.peak_objects.max(self.objects);
+        let units = burst.units;
+        if units > BASE_UNITS + UNITS_PER_OBJECT * burst.peak_objects {
+            self.cx.halt(Overrun::HotLoop { at, units, last_write: self.describe_last_write() });
+        }
+    }
+
+    fn describe_last_write(&self) -> String {
+        self.last_write.as_ref().map_or_else(
+            || "nothing".to_owned(),
+            |Change { object, writer, .. }| {
+                format!("{} {}, by {writer}", object.resource, Key::of(object))
+            },
+        )
+    }
+}

@@ -1,0 +1,28 @@
+//! The list of what runs in a cluster.
+
+use crate::{
+    ClusterConfig,
+    frame::{Component, Context, EventExpiry},
+};
+
+/// The components of one cluster. Those that [`Cluster`](crate::Cluster) calls have a field.
+pub(crate) struct Parts {
+    others: Vec<Box<dyn Component>>,
+}
+
+impl Parts {
+    pub fn new(_config: ClusterConfig, cx: &Context) -> Self {
+        let others: Vec<Box<dyn Component>> = vec![Box::new(EventExpiry::new(&cx.server))];
+        Self { others }
+    }
+
+    /// Every component, in the order in which they take turns.
+    pub fn all(&mut self) -> impl Iterator<Item = &mut (dyn Component + 'static)> {
+        self.others.iter_mut().map(Box::as_mut)
+    }
+
+    #[cfg(test)]
+    pub fn push(&mut self, component: impl Component + 'static) {
+        self.others.push(Box::new(component));
+    }
+}
