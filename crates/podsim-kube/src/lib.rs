@@ -3,6 +3,7 @@
 //! This crate is internal to podsim: its API may change in any release.
 
 mod clock;
+pub mod columns;
 pub mod duration;
 pub mod names;
 pub mod pod;

@@ -1,6 +1,9 @@
 //! Questions that many parts ask of a pod.
 
-use k8s_openapi::api::core::v1::{Container, Pod, PodCondition, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
+    ContainerStatus, Pod, PodCondition, PodSpec,
+};
 
 use crate::Resources;
 
@@ -42,6 +45,66 @@ pub fn node_name(pod: &Pod) -> Option<&str> {
 /// Whether an init container is a sidecar, which runs on beside the app containers.
 pub fn is_sidecar(init_container: &Container) -> bool {
     init_container.restart_policy.as_deref() == Some("Always")
+}
+
+/// `status.reason`, or the empty string.
+pub fn reason(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.reason.as_deref()).unwrap_or_default()
+}
+
+/// `status.message`, or the empty string.
+pub fn message(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.message.as_deref()).unwrap_or_default()
+}
+
+/// `status.conditions`.
+pub fn conditions(pod: &Pod) -> &[PodCondition] {
+    pod.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+}
+
+/// `spec.initContainers`, sidecars included.
+pub fn init_containers(pod: &Pod) -> &[Container] {
+    pod.spec.as_ref().and_then(|spec| spec.init_containers.as_deref()).unwrap_or_default()
+}
+
+/// `spec.containers`.
+pub fn app_containers(pod: &Pod) -> &[Container] {
+    pod.spec.as_ref().map_or(&[], |spec| &spec.containers)
+}
+
+/// `status.initContainerStatuses`.
+pub fn init_statuses(pod: &Pod) -> &[ContainerStatus] {
+    pod.status.as_ref().and_then(|s| s.init_container_statuses.as_deref()).unwrap_or_default()
+}
+
+/// `status.containerStatuses`.
+pub fn app_statuses(pod: &Pod) -> &[ContainerStatus] {
+    pod.status.as_ref().and_then(|status| status.container_statuses.as_deref()).unwrap_or_default()
+}
+
+/// A container's `state.waiting`.
+pub fn waiting(status: &ContainerStatus) -> Option<&ContainerStateWaiting> {
+    status.state.as_ref()?.waiting.as_ref()
+}
+
+/// A container's `state.waiting.reason`, or the empty string.
+pub fn waiting_reason(status: &ContainerStatus) -> &str {
+    waiting(status).and_then(|waiting| waiting.reason.as_deref()).unwrap_or_default()
+}
+
+/// A container's `state.running`.
+pub fn running(status: &ContainerStatus) -> Option<&ContainerStateRunning> {
+    status.state.as_ref()?.running.as_ref()
+}
+
+/// A container's `state.terminated`.
+pub fn terminated(status: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    status.state.as_ref()?.terminated.as_ref()
+}
+
+/// A container's `lastState.terminated`.
+pub fn last_terminated(status: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    status.last_state.as_ref()?.terminated.as_ref()
 }
 
 /// What a node must set aside for the pod: the most that its containers request at any one time.
