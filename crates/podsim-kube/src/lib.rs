@@ -5,6 +5,7 @@
 mod clock;
 pub mod columns;
 pub mod duration;
+pub mod fit;
 pub mod names;
 pub mod pod;
 mod printable;
