@@ -1,5 +1,6 @@
 //! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
+mod explain;
 mod outcome;
 mod terminal;
 
@@ -21,9 +22,14 @@ const EXIT_CODES: &str =
     "Exit codes: 0 all held, 1 a check failed, 2 the input or the call is wrong.";
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Say what is wrong with pods, whose fault it is, and whether a retry can help
+    Explain(explain::Args),
+}
 
 fn main() -> ExitCode {
-    let result: outcome::Result = match Cli::parse().command {};
+    let result: outcome::Result = match Cli::parse().command {
+        Command::Explain(args) => explain::run(args),
+    };
     result.unwrap_or_else(|error| Outcome::report(&*error)).into()
 }

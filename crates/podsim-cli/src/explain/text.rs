@@ -1,0 +1,185 @@
+//! The result for people: a line for each pod that is fine, then a paragraph for each of the others.
+
+use std::fmt::{self, Display, Formatter};
+
+use anstyle::Style;
+use podsim_classify::{
+    Cause, Confidence, Diagnosis, Evidence, Fault, Finding, Retry, Source, State,
+};
+use podsim_kube::printable;
+use serde_json::Value;
+
+use super::snapshot::Explanation;
+use crate::terminal::{BAD, GOOD, NOTABLE};
+
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const LABEL_WIDTH: usize = "evidence".len();
+
+pub struct Report<'a>(pub &'a [Explanation<'a>]);
+
+impl Display for Report<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let (brief, detailed): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|pod| is_plain(&pod.classification.diagnosis));
+        let width = brief.iter().map(|pod| title(pod).chars().count()).max().unwrap_or(0);
+        for pod in &brief {
+            heading(out, pod, width)?;
+        }
+        if !brief.is_empty() {
+            writeln!(out)?;
+        }
+        for pod in detailed {
+            heading(out, pod, 0)?;
+            details(out, &pod.classification.diagnosis)?;
+            writeln!(out)?;
+        }
+        totals(out, self.0)
+    }
+}
+
+/// Whether the state says it all.
+fn is_plain(diagnosis: &Diagnosis) -> bool {
+    matches!(diagnosis.finding.cause, Cause::Ready | Cause::Completed)
+        && worth_adding(diagnosis).is_empty()
+}
+
+fn title(pod: &Explanation<'_>) -> String {
+    one_line(&format!("{}/{}", pod.namespace, pod.name))
+}
+
+fn heading(out: &mut Formatter<'_>, pod: &Explanation<'_>, width: usize) -> fmt::Result {
+    let (columns, diagnosis) = (&pod.classification.columns, &pod.classification.diagnosis);
+    let style = match (diagnosis.finding.fault, diagnosis.state) {
+        (Fault::None, State::Ready | State::Succeeded) => GOOD,
+        (Fault::None | Fault::Disruption, _) => NOTABLE,
+        _ => BAD,
+    };
+    let mut cells = one_line(format!("{} {}", columns.ready, columns.status).trim_end());
+    if columns.restart_count != 0 {
+        cells += &format!(", restarts {}", columns.restarts);
+    }
+    let (title, state) = (title(pod), diagnosis.state);
+    writeln!(out, "{BOLD}{title:width$}{BOLD:#}  {style}{state}{style:#}  {FAINT}{cells}{FAINT:#}")
+}
+
+fn details(out: &mut Formatter<'_>, diagnosis: &Diagnosis) -> fmt::Result {
+    let finding = &diagnosis.finding;
+    writeln!(out, "  {}", one_line(&finding.summary))?;
+    if finding.fault != Fault::None {
+        let hedge = if finding.confidence == Confidence::Certain { "" } else { " (inferred)" };
+        field(out, "cause", [format!("{}{hedge}", finding.cause)])?;
+        field(out, "fault", [glossed(finding.fault, whose(finding.fault))])?;
+        field(out, "retry", [glossed(finding.retry, prospect(finding.retry))])?;
+        field(out, "evidence", quote(&finding.evidence))?;
+    }
+    let others = worth_adding(diagnosis).into_iter();
+    field(out, "also", others.map(|other| format!("{}: {}", other.cause, one_line(&other.summary))))
+}
+
+fn field(
+    out: &mut Formatter<'_>,
+    mut label: &str,
+    lines: impl IntoIterator<Item = String>,
+) -> fmt::Result {
+    for line in lines {
+        writeln!(out, "  {FAINT}{label:LABEL_WIDTH$}{FAINT:#}  {line}")?;
+        label = "";
+    }
+    Ok(())
+}
+
+fn glossed(word: impl Display, gloss: Option<&str>) -> String {
+    gloss.map_or_else(|| word.to_string(), |gloss| format!("{word}: {gloss}"))
+}
+
+fn whose(fault: Fault) -> Option<&'static str> {
+    match fault {
+        Fault::Workload => Some("the program"),
+        Fault::Configuration => Some("the spec, or what it refers to"),
+        Fault::Infrastructure => Some("a node, the network, a registry or capacity"),
+        Fault::Disruption => Some("the cluster chose to remove it"),
+        _ => None,
+    }
+}
+
+fn prospect(retry: Retry) -> Option<&'static str> {
+    match retry {
+        Retry::Wait => Some("it may clear in place"),
+        Retry::Replace => Some("a new pod of the same spec should work"),
+        Retry::Change => Some("repeating it will not help"),
+        _ => None,
+    }
+}
+
+/// The lesser findings, but for those that only retell one above them.
+fn worth_adding(diagnosis: &Diagnosis) -> Vec<&Finding> {
+    let mut told = vec![&diagnosis.finding];
+    for other in &diagnosis.also {
+        let is_symptom = matches!(other.cause, Cause::NotReady | Cause::StartStalled)
+            && diagnosis.finding.fault != Fault::None;
+        let is_retold =
+            other.container.is_some() && told.iter().any(|f| f.container == other.container);
+        if other.fault != Fault::None && !is_symptom && !is_retold {
+            told.push(other);
+        }
+    }
+    told.split_off(1)
+}
+
+/// The evidence, with neighbouring fields under their common path.
+fn quote(evidence: &[Evidence]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for group in evidence.chunk_by(|a, b| locate(a).0 == locate(b).0) {
+        lines.extend(group.first().map(|first| one_line(&locate(first).0)));
+        for item in group {
+            let key = one_line(locate(item).1);
+            let text = match &item.value {
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+            // Further lines are indented, so that a message cannot pass for another pod's report.
+            for (index, line) in text.trim_end().lines().enumerate() {
+                let lead = if index == 0 { format!("{key}:") } else { " ".repeat(key.len() + 1) };
+                lines.push(format!("  {lead} {}", printable(line)).trim_end().to_owned());
+            }
+        }
+    }
+    lines
+}
+
+/// Where a field is, in short, and its name: `status.conditions[Ready]` and `reason`.
+fn locate(evidence: &Evidence) -> (String, &str) {
+    let (parent, key) = evidence.path.rsplit_once('.').unwrap_or(("", &evidence.path));
+    let mut parent = parent.trim_start_matches('.').to_owned();
+    if let Some((list, filter)) = parent.split_once("[?(@.")
+        && let Some((_, item)) = filter.split_once("==\"")
+    {
+        parent = format!("{list}[{}", item.replacen("\")]", "]", 1));
+    }
+    if evidence.source != Source::Pod {
+        let name = evidence.name.as_deref().unwrap_or_default();
+        parent = format!("{}/{name} {parent}", evidence.source).trim_end().to_owned();
+    }
+    (parent, key)
+}
+
+fn totals(out: &mut Formatter<'_>, pods: &[Explanation<'_>]) -> fmt::Result {
+    let mut counts: Vec<(State, usize)> = Vec::new();
+    for state in pods.iter().map(|pod| pod.classification.diagnosis.state) {
+        match counts.iter_mut().find(|(counted, _)| *counted == state) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((state, 1)),
+        }
+    }
+    let counts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    match pods.len() {
+        0 => write!(out, "No pods found."),
+        1 => write!(out, "1 pod: {}", counts.join(", ")),
+        total => write!(out, "{total} pods: {}", counts.join(", ")),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
