@@ -182,6 +182,20 @@ impl Resource {
         self.subresources.contains(&subresource)
     }
 
+    pub(crate) fn answers_to(&self, word: &str) -> bool {
+        let word = word.to_lowercase();
+        let (name, qualifier) = word.split_once('.').unwrap_or((&word, ""));
+        let group = qualifier
+            .strip_prefix(&self.version)
+            .and_then(|rest| rest.strip_prefix('.'))
+            .unwrap_or(qualifier);
+        let names = [self.id.plural(), &self.singular, &self.kind]
+            .into_iter()
+            .chain(self.short_names.iter().map(String::as_str));
+        (qualifier.is_empty() || group == self.id.group()) && { names }
+            .any(|own| own.eq_ignore_ascii_case(name))
+    }
+
     /// A stored object, as this version shows it.
     pub(crate) fn value_of(&self, stored: &Object) -> Value {
         let mut object = stored.value();
@@ -209,6 +223,21 @@ impl Resource {
             })
         })
     }
+}
+
+/// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, then any others by name.
+pub(crate) fn version_rank(version: &str) -> impl Ord + use<> {
+    let rank = || {
+        let numbers = version.strip_prefix('v')?;
+        let (stability, (major, minor)) =
+            match (numbers.split_once("beta"), numbers.split_once("alpha")) {
+                (Some(numbers), _) => (2, numbers),
+                (_, Some(numbers)) => (1, numbers),
+                _ => (3, (numbers, "0")),
+            };
+        Some((stability, major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?))
+    };
+    (std::cmp::Reverse(rank()), version.to_owned())
 }
 
 impl fmt::Debug for Resource {

@@ -49,7 +49,6 @@ pub(crate) struct State {
 }
 
 #[derive(Clone)]
-#[allow(dead_code)]
 pub(crate) struct Caller {
     pub name: Arc<str>,
     pub account: Option<Arc<ServiceAccount>>,
@@ -136,6 +135,11 @@ impl ApiServer {
     /// Every version of every resource that it serves now, each resource's preferred version first.
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.state().registry.iter().cloned().collect()
+    }
+
+    /// The resource that kubectl means by a word: `pod`, `po`, `Pod`, `deploy.apps`, `widgets.v1.example.com`.
+    pub fn resolve(&self, word: &str) -> Option<Arc<Resource>> {
+        self.state().registry.iter().find(|resource| resource.answers_to(word)).cloned()
     }
 
     /// All that exists, as additions, and from then on every write. The receiver must keep up or be dropped.

@@ -12,6 +12,7 @@ mod view;
 
 use std::sync::Arc;
 
+pub(crate) use delete::Deleted;
 pub use delete::{DeleteOptions, Propagation};
 pub use patch::Patch;
 use podsim_kube::jiff::Timestamp;

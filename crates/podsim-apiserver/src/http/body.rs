@@ -1,0 +1,121 @@
+//! Parsing a request's body by its content type.
+
+use http::header;
+use podsim_kube::yaml;
+use serde_json::Value;
+
+use super::{Request, header_text};
+use crate::{
+    ApiError, Patch,
+    json::{DEEPEST, Json},
+    write::View,
+};
+
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+const JSON_PATCH: &str = "application/json-patch+json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
+const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
+
+/// A parsed body, with the paths of the fields that it repeats.
+pub(super) struct Parsed<T> {
+    pub content: T,
+    pub duplicates: Vec<String>,
+}
+
+impl Request<'_> {
+    fn content_type(&self) -> &str {
+        header_text(&self.parts.headers, header::CONTENT_TYPE)
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+    }
+
+    pub(super) fn is_apply(&self) -> bool {
+        self.content_type() == APPLY_PATCH
+    }
+
+    /// The body of a create, an update or a delete.
+    pub(super) fn object(&self) -> Result<Parsed<Value>, ApiError> {
+        let is_custom = self.target.resource.is_custom;
+        let parsed = match self.content_type() {
+            "" | "application/json" => parse_json(&self.body)
+                .map_err(|cause| format!("couldn't get version/kind; json parse error: {cause}")),
+            "application/yaml" => parse_yaml(&self.body),
+            _ if is_custom => return Err(unsupported(&["application/json", "application/yaml"])),
+            _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
+        };
+        parsed.map_err(|cause| {
+            let kind = View::new(&self.target.resource, self.target.subresource).kind;
+            let start = summary(&self.body);
+            ApiError::bad_request(format!(
+                "the object provided is unrecognized (must be of type {kind}): {cause} ({start})"
+            ))
+        })
+    }
+
+    pub(super) fn patch_body(&self) -> Result<Parsed<Patch>, ApiError> {
+        let is_custom = self.target.resource.is_custom;
+        let force = self.query.flag("force");
+        let make: &dyn Fn(Value) -> Patch = match self.content_type() {
+            JSON_PATCH => &Patch::Json,
+            MERGE_PATCH => &Patch::Merge,
+            STRATEGIC_PATCH if !is_custom => &Patch::Strategic,
+            APPLY_PATCH => &|config| Patch::Apply { config, force },
+            _ if is_custom => return Err(unsupported(&[JSON_PATCH, MERGE_PATCH, APPLY_PATCH])),
+            _ => {
+                return Err(ApiError::new(
+                    415,
+                    "UnsupportedMediaType",
+                    "415: Unsupported Media Type",
+                )
+                .with_empty_details());
+            }
+        };
+        let parsed = match parse_json(&self.body) {
+            Err(_) if self.is_apply() => {
+                parse_yaml(&self.body).map_err(|cause| format!("error decoding YAML: {cause}"))
+            }
+            parsed => parsed.map_err(|cause| format!("error decoding patch: {cause}")),
+        };
+        let Parsed { content, duplicates } = parsed.map_err(ApiError::bad_request)?;
+        Ok(Parsed { content: make(content), duplicates })
+    }
+}
+
+fn parse_json(body: &[u8]) -> Result<Parsed<Value>, String> {
+    let (value, duplicates) =
+        (serde_json::from_slice::<Value>(body).map_err(|error| error.to_string())?, Vec::new());
+    if value.depth() > DEEPEST {
+        return Err(format!("podsim reads at most {DEEPEST} levels of nesting"));
+    }
+    Ok(Parsed { content: value, duplicates })
+}
+
+fn parse_yaml(body: &[u8]) -> Result<Parsed<Value>, String> {
+    let documents = yaml::read(body)
+        .map_err(|error| format!("error converting YAML to JSON: yaml: {error}"))?;
+    let content = documents.first().map(|document| document.root.to_json()).unwrap_or_default();
+    Ok(Parsed { content, duplicates: Vec::new() })
+}
+
+fn unsupported(accepted: &[&str]) -> ApiError {
+    let message = format!(
+        "the body of the request was in an unknown format - accepted media types include: {}",
+        accepted.join(", ")
+    );
+    ApiError::new(415, "UnsupportedMediaType", message)
+}
+
+/// The start of a body, as an error quotes it: text if it looks like JSON, else hexadecimal.
+fn summary(body: &[u8]) -> String {
+    const LENGTH: usize = 30;
+    let start = &body[..body.len().min(LENGTH)];
+    let text = match body.first() {
+        None => "<empty>".to_owned(),
+        Some(b'{') => String::from_utf8_lossy(start).into_owned(),
+        Some(_) => start.iter().map(|byte| format!("{byte:02x}")).collect(),
+    };
+    if body.len() > LENGTH { text + " ..." } else { text }
+}

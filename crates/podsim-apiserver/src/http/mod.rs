@@ -1,0 +1,136 @@
+//! The HTTP API, as a tower service.
+
+mod accept;
+mod answer;
+mod body;
+mod discovery;
+mod exec;
+mod list;
+mod logs;
+mod query;
+mod route;
+mod selection;
+mod table;
+mod watch;
+mod writes;
+
+use std::{
+    convert::Infallible,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use http::{header, request::Parts};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tower::BoxError;
+
+use self::{accept::Accepted, query::Query, route::Route};
+pub use self::{
+    answer::{Body, Response},
+    route::{Call, Verb},
+};
+use crate::{ApiError, ApiServer, MAX_BODY_BYTES, Subresource, rbac, write::Target};
+
+/// A request for a resource, read as far as all verbs agree.
+struct Request<'a> {
+    server: &'a ApiServer,
+    parts: &'a Parts,
+    target: Target<'a>,
+    query: Query,
+    accepted: Accepted,
+    body: Bytes,
+}
+
+impl<B> tower::Service<http::Request<B>> for ApiServer
+where
+    B: http_body::Body + Send + 'static,
+    B::Data: Send,
+    B::Error: Into<BoxError>,
+{
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<B>) -> Self::Future {
+        let server = self.clone();
+        let (parts, body) = request.into_parts();
+        Box::pin(async move {
+            if parts.headers.contains_key(header::UPGRADE)
+                && parts.extensions.get::<hyper::upgrade::OnUpgrade>().is_none()
+            {
+                return Ok(exec::over_a_connection(server, parts)
+                    .await
+                    .unwrap_or_else(ApiError::into_response));
+            }
+            Ok(match Limited::new(body, MAX_BODY_BYTES).collect().await {
+                Ok(body) => server.answer(parts, body.to_bytes()),
+                Err(error) if error.is::<LengthLimitError>() => {
+                    ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")).into_response()
+                }
+                Err(error) => {
+                    ApiError::bad_request(format!("the request's body broke off: {error}"))
+                        .into_response()
+                }
+            })
+        })
+    }
+}
+
+impl ApiServer {
+    fn answer(&self, parts: Parts, body: Bytes) -> Response {
+        let route = Route::of(&self.state().registry, &parts.method, &parts.uri);
+        match route {
+            Ok(Route::Resource(call)) => self.answer_call(&call, &parts, body),
+            Ok(Route::Other(path)) => discovery::answer(self, &path, &parts),
+            Err(error) => Err(error),
+        }
+        .unwrap_or_else(ApiError::into_response)
+    }
+
+    fn answer_call(&self, call: &Call, parts: &Parts, body: Bytes) -> Result<Response, ApiError> {
+        if let Some(account) = &self.caller.account {
+            rbac::authorize(&self.state().store, account, call)?;
+        }
+        let Call { verb, resource, namespace, name, subresource } = call;
+        let is_stream = matches!(subresource, Some(Subresource::Log | Subresource::Exec));
+        let request = Request {
+            server: self,
+            parts,
+            target: Target {
+                resource: resource.clone(),
+                namespace,
+                name,
+                subresource: *subresource,
+            },
+            query: Query::of(&parts.uri),
+            accepted: if is_stream {
+                Accepted::default()
+            } else {
+                Accepted::of(&parts.headers, resource)?
+            },
+            body,
+        };
+        match (verb, subresource) {
+            (_, Some(Subresource::Log)) => request.logs(),
+            (_, Some(Subresource::Exec)) => request.exec(),
+            (Verb::Get, _) => request.get(),
+            (Verb::List, _) => request.list(),
+            (Verb::Watch, _) => request.watch(),
+            (Verb::Create, _) => request.create(),
+            (Verb::Update, _) => request.update(),
+            (Verb::Patch, _) => request.patch(),
+            (Verb::Delete, _) => request.delete(),
+            (Verb::DeleteCollection, _) => request.delete_collection(),
+        }
+    }
+}
+
+/// A header's text; empty if it is missing or not text.
+fn header_text(headers: &http::HeaderMap, name: impl header::AsHeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
