@@ -1,3 +1,16 @@
 //! Chores of the podsim workspace.
 
-fn main() {}
+mod schema;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Command {
+    Schema(schema::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Schema(args) => schema::run(&args),
+    }
+}

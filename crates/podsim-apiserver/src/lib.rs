@@ -35,6 +35,7 @@ pub use resource::{Resource, ResourceId, Subresource};
 pub use seed::{Seed, Stream};
 pub use server::{ApiServer, Config};
 pub use store::{Change, ChangeKind, Changes};
+pub use strategic::{ThreeWayPatch, three_way_patch};
 pub use write::{DeleteOptions, Patch, Propagation};
 pub use writer::Writer;
 

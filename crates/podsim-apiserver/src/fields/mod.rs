@@ -1,27 +1,125 @@
-//! Managed fields, which are not tracked yet.
+//! Field management: who owns which field, and server-side apply.
+//!
+//! An update takes over the fields that it changes. An apply owns exactly the fields that it names,
+//! conflicts with other owners of those that it changes, and removes those that it named before
+//! unless another manager owns them.
 
+mod apply;
+mod check;
+mod compare;
+mod conflict;
+mod element;
+mod entries;
+mod last_applied;
+mod merge;
+mod prune;
+mod scale;
+mod set;
+
+use std::sync::LazyLock;
+
+use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{ApiError, schema::Schema};
+pub(crate) use self::{
+    apply::apply,
+    scale::{lend_replicas, return_replicas},
+};
+use self::{compare::Difference, entries::Entries, set::Tree};
+use crate::{json::Json, schema::Schema};
 
+/// Who writes, and through which endpoint.
+#[derive(Clone, Copy)]
 pub(crate) struct Manager<'a> {
     pub name: &'a str,
     pub api_version: &'a str,
+    /// Empty for the object itself.
     pub subresource: &'a str,
-    pub now: podsim_kube::jiff::Timestamp,
+    pub now: Timestamp,
+    /// The paths, with dots, at which this endpoint discards what a client writes.
     pub resets: &'a [&'a str],
 }
 
-pub(crate) fn track_update(_: Option<&Value>, _: &mut Value, _: &Schema, _: &Manager<'_>) {}
-pub(crate) fn keep_times_if_unchanged(_: &Value, _: &mut Value) {}
-pub(crate) fn lend_replicas(_: &Value, _: &mut Value, _: &str) {}
-pub(crate) fn return_replicas(_: &mut Value, _: &Value, _: &str) {}
-pub(crate) fn apply(
-    _: Option<&Value>,
-    _: Value,
-    _: &Schema,
-    _: &Manager<'_>,
-    _: bool,
-) -> Result<Value, ApiError> {
-    Err(ApiError::internal("server-side apply is not supported"))
+/// Sets the managed fields of `new`, which is decoded and defaulted, for any write but an apply.
+pub(crate) fn track_update(
+    old: Option<&Value>,
+    new: &mut Value,
+    schema: &Schema,
+    manager: &Manager,
+) {
+    let given = new
+        .get_mut("metadata")
+        .map(|metadata| metadata.remove("managedFields"))
+        .unwrap_or_default();
+    let stored = old.map_or(&Value::Null, |old| &old["metadata"]["managedFields"]);
+    let mut entries = starting_entries(given, stored, manager);
+    let difference = match old {
+        // An object with no managers stays untracked until it is first applied to.
+        Some(_) if entries.0.is_empty() => return,
+        Some(old) => Difference::between(old, new, schema.root(), manager.resets),
+        None => Difference::between(&schema.zero(), new, schema.root(), manager.resets),
+    };
+    entries.fit_to(schema);
+    entries.record_update(difference, manager);
+    entries.write_to(new);
 }
+
+/// A client may rewrite or clear the entries, except through a subresource. Malformed ones are ignored.
+fn starting_entries(given: Value, stored: &Value, manager: &Manager) -> Entries {
+    if given == *stored {
+        return Entries::stored(given);
+    }
+    let rewritten = match given {
+        Value::Array(list) if manager.subresource.is_empty() => match list.as_slice() {
+            [only] if only.entries().next().is_none() => Some(Entries::default()),
+            _ => Entries::from_client(list),
+        },
+        _ => None,
+    };
+    rewritten.unwrap_or_else(|| Entries::stored(stored.clone()))
+}
+
+/// Takes out the fields that identify an object or that the server keeps, which nobody owns.
+fn drop_unowned(fields: &mut Tree) {
+    static UNOWNED: LazyLock<Tree> = LazyLock::new(|| {
+        let in_metadata = [
+            "name",
+            "namespace",
+            "creationTimestamp",
+            "selfLink",
+            "uid",
+            "generation",
+            "managedFields",
+            "resourceVersion",
+        ];
+        let paths = in_metadata.map(|name| format!("metadata.{name}"));
+        let mut unowned = Tree::new();
+        for path in paths.iter().map(String::as_str).chain(["apiVersion", "kind", "metadata"]) {
+            set::add(&mut unowned, set::of_path(path));
+        }
+        unowned
+    });
+    set::subtract(fields, &UNOWNED);
+}
+
+/// Puts the managers' old times back if nothing else differs, so that the write is no write.
+pub(crate) fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
+    fn is_same_but(a: &Value, b: &Value, except: &str) -> bool {
+        a.entries().all(|(key, value)| key == except || b.get(key) == Some(value))
+            && b.entries().all(|(key, _)| key == except || a.get(key).is_some())
+    }
+    let (before, after) =
+        (old["metadata"]["managedFields"].items(), new["metadata"]["managedFields"].items());
+    let is_retimed = before.len() == after.len()
+        && before.iter().zip(after).any(|(a, b)| a["time"] != b["time"])
+        && before.iter().all(|a| after.iter().any(|b| is_same_but(a, b, "time")));
+    if is_retimed
+        && is_same_but(old, new, "metadata")
+        && is_same_but(&old["metadata"], &new["metadata"], "managedFields")
+    {
+        new["metadata"].copy_from(&old["metadata"], "managedFields");
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,38 +1,75 @@
-//! Field names and types. No table is read yet, so every field is kept.
+//! What fields each kind has, and reading request bodies as the real server's Go types would.
+
+mod body;
+mod custom;
+mod decode;
+mod error;
+pub(crate) mod go;
+mod scalars;
+mod table;
+mod types;
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(crate) use self::{
+    body::{Body, SyntaxError, parse_json, strict_findings},
+    error::DecodeError,
+    table::Definition,
+    types::{Field, List, ListKind, Members, Object, Raw, Scalar, Shape, Type},
+};
+
+/// The type of one kind's objects.
 #[derive(Clone)]
-pub(crate) struct Schema;
-
-#[derive(Debug, thiserror::Error)]
-#[error("undecodable")]
-pub(crate) struct DecodeError;
-
-impl DecodeError {
-    pub fn converting(&self) -> String {
-        self.to_string()
-    }
+pub(crate) struct Schema {
+    root: Arc<Type>,
+    is_custom: bool,
 }
 
 impl Schema {
-    pub fn builtin(_: &str, _: &str, _: &str) -> Option<Self> {
-        Some(Self)
+    /// The schema of a built-in kind. `DeleteOptions` belongs to every group.
+    pub(crate) fn builtin(group: &str, version: &str, kind: &str) -> Option<Self> {
+        let root = Type::of(Definition::of_kind(group, version, kind)?);
+        Some(Self { root: Arc::new(root), is_custom: false })
     }
-    pub fn custom(_: &Value) -> Self {
-        Self
+
+    /// The same, with the group and version as an object spells them.
+    pub(crate) fn builtin_at(api_version: &str, kind: &str) -> Option<Self> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self::builtin(group, version, kind)
     }
-    pub fn decode(&self, _: &mut Value) -> Result<Vec<String>, DecodeError> {
-        Ok(Vec::new())
+
+    /// The schema of a custom resource, from its `openAPIV3Schema`.
+    pub(crate) fn custom(schema: &Value) -> Self {
+        Self { root: Arc::new(custom::resource_type(schema)), is_custom: true }
+    }
+
+    pub(crate) fn root(&self) -> &Type {
+        &self.root
+    }
+
+    pub(crate) fn is_custom(&self) -> bool {
+        self.is_custom
+    }
+
+    /// Turns `object` into what the real server has after decoding it and encoding it again, and
+    /// returns the paths of the unknown fields that it dropped. Of a custom resource, only the
+    /// metadata has a Go type.
+    pub(crate) fn decode(&self, object: &mut Value) -> Result<Vec<String>, DecodeError> {
+        if self.is_custom { decode_metadata(object) } else { decode::run(object, &self.root, None) }
+    }
+
+    /// The object that Go starts from: it has only the fields that are never left out.
+    pub(crate) fn zero(&self) -> Value {
+        self.root.zero()
     }
 }
 
-pub(crate) fn strict_findings(_: &[u8], _: Vec<String>, unknown: Vec<String>) -> Vec<String> {
-    unknown
-}
-
-pub(crate) mod go {
-    pub fn to_json(value: &serde_json::Value) -> String {
-        value.to_string()
+/// As [`Schema::decode`], for only the `metadata` of an object.
+pub(crate) fn decode_metadata(object: &mut Value) -> Result<Vec<String>, DecodeError> {
+    match object.get_mut("metadata") {
+        Some(metadata) => decode::run(metadata, &Type::metadata(), Some("metadata")),
+        None => Ok(Vec::new()),
     }
 }
