@@ -1,7 +1,9 @@
 //! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
 mod explain;
+mod loopback;
 mod outcome;
+mod serve;
 mod terminal;
 
 use std::process::ExitCode;
@@ -25,11 +27,14 @@ const EXIT_CODES: &str =
 enum Command {
     /// Say what is wrong with pods, whose fault it is, and whether a retry can help
     Explain(explain::Args),
+    /// Serve the cluster on loopback, for kubectl and for controllers in any language
+    Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
     let result: outcome::Result = match Cli::parse().command {
         Command::Explain(args) => explain::run(args),
+        Command::Serve(args) => serve::run(args),
     };
     result.unwrap_or_else(|error| Outcome::report(&*error)).into()
 }

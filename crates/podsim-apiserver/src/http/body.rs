@@ -1,12 +1,15 @@
 //! Parsing a request's body by its content type.
 
+use bytes::{Buf, BufMut, Bytes};
 use http::header;
+use http_body_util::BodyExt;
 use podsim_kube::yaml;
 use serde_json::Value;
+use tower::BoxError;
 
 use super::{Request, header_text};
 use crate::{
-    ApiError, Patch,
+    ApiError, MAX_BODY_BYTES, Patch,
     json::{DEEPEST, Json},
     write::View,
 };
@@ -21,6 +24,34 @@ const APPLY_PATCH: &str = "application/apply-patch+yaml";
 pub(super) struct Parsed<T> {
     pub content: T,
     pub duplicates: Vec<String>,
+}
+
+/// Reads a body to its end.
+pub(super) async fn read<B>(body: B) -> Result<Bytes, ApiError>
+where
+    B: http_body::Body<Error: Into<BoxError>>,
+{
+    // A client that is still sending would not see the refusal, so an oversized body is read on for a while.
+    const MOST_DISCARDED: usize = 64 << 20;
+    let mut body = std::pin::pin!(body);
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    while length <= MOST_DISCARDED
+        && let Some(frame) = body.frame().await
+    {
+        let frame = frame.map_err(|error| {
+            ApiError::bad_request(format!("the request's body broke off: {}", error.into()))
+        })?;
+        if let Ok(data) = frame.into_data() {
+            length += data.remaining();
+            if length <= MAX_BODY_BYTES {
+                bytes.put(data);
+            }
+        }
+    }
+    if length > MAX_BODY_BYTES {
+        return Err(ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")));
+    }
+    Ok(bytes.into())
 }
 
 impl Request<'_> {

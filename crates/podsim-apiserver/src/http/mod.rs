@@ -22,7 +22,6 @@ use std::{
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{header, request::Parts};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tower::BoxError;
 
 use self::{accept::Accepted, query::Query, route::Route};
@@ -30,7 +29,7 @@ pub use self::{
     answer::{Body, Response},
     route::{Call, Verb},
 };
-use crate::{ApiError, ApiServer, MAX_BODY_BYTES, Subresource, rbac, write::Target};
+use crate::{ApiError, ApiServer, Subresource, rbac, write::Target};
 
 /// A request for a resource, read as far as all verbs agree.
 struct Request<'a> {
@@ -67,15 +66,9 @@ where
                     .await
                     .unwrap_or_else(ApiError::into_response));
             }
-            Ok(match Limited::new(body, MAX_BODY_BYTES).collect().await {
-                Ok(body) => server.answer(parts, body.to_bytes()),
-                Err(error) if error.is::<LengthLimitError>() => {
-                    ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")).into_response()
-                }
-                Err(error) => {
-                    ApiError::bad_request(format!("the request's body broke off: {error}"))
-                        .into_response()
-                }
+            Ok(match body::read(body).await {
+                Ok(body) => server.answer(parts, body),
+                Err(error) => error.into_response(),
             })
         })
     }
