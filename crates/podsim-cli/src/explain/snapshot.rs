@@ -23,6 +23,8 @@ pub struct Explanation<'a> {
     pub name: &'a str,
     #[serde(flatten)]
     pub classification: Classification,
+    #[serde(skip)]
+    pub pod: &'a Pod,
 }
 
 impl Snapshot {
@@ -58,7 +60,7 @@ impl Snapshot {
             context = context.node(node.as_ref());
         }
         let classification = Classification::of(pod, &context);
-        Explanation { namespace: namespace(pod), name, classification }
+        Explanation { namespace: namespace(pod), name, classification, pod }
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt::{self, Display, Formatter};
 
 use anstyle::Style;
+use k8s_openapi::api::core::v1::Pod;
 use podsim_classify::{
     Cause, Confidence, Diagnosis, Evidence, Fault, Finding, Retry, Source, State,
 };
-use podsim_kube::printable;
+use podsim_kube::{pod, printable};
 use serde_json::Value;
 
 use super::snapshot::Explanation;
@@ -59,8 +60,20 @@ fn heading(out: &mut Formatter<'_>, pod: &Explanation<'_>, width: usize) -> fmt:
     if columns.restart_count != 0 {
         cells += &format!(", restarts {}", columns.restarts);
     }
+    if diagnosis.finding.fault == Fault::None {
+        cells.extend(last_restart(pod.pod));
+    }
     let (title, state) = (title(pod), diagnosis.state);
     writeln!(out, "{BOLD}{title:width$}{BOLD:#}  {style}{state}{style:#}  {FAINT}{cells}{FAINT:#}")
+}
+
+/// A diagnosis forgets an exit once the container has recovered, but a reader wants to know.
+fn last_restart(pod: &Pod) -> Option<String> {
+    let (name, exit) = (pod::init_statuses(pod).iter().chain(pod::app_statuses(pod)))
+        .filter_map(|status| Some((&status.name, pod::last_terminated(status)?)))
+        .max_by_key(|(_, exit)| &exit.finished_at)?;
+    let reason = exit.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    Some(one_line(&format!(", {name} last exited with code {}{reason}", exit.exit_code)))
 }
 
 fn details(out: &mut Formatter<'_>, diagnosis: &Diagnosis) -> fmt::Result {

@@ -20,8 +20,10 @@ pub(super) fn stuck_terminating(subject: &Subject<'_>) -> Option<Finding> {
         return None;
     }
     let finalizers = subject.pod.metadata.finalizers.as_deref().unwrap_or_default();
-    let is_held = !finalizers.is_empty()
-        && subject.containers.iter().all(|container| pod::running(container.status).is_none());
+    // A pod that was collected with its node is final, yet still lists its containers as running.
+    let something_runs = !pod::is_terminal(subject.pod)
+        && subject.containers.iter().any(|container| pod::running(container.status).is_some());
+    let is_held = !finalizers.is_empty() && !something_runs;
     let (verdict, why) = if is_held {
         ((Fault::Configuration, Retry::Change), "a finalizer has not been removed")
     } else {
