@@ -5,13 +5,17 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
+pub mod behavior;
 mod cluster;
 mod config;
 mod frame;
 #[cfg(test)]
 mod harness;
+mod node_spec;
 mod parts;
 
+pub use behavior::Behavior;
 pub use cluster::Cluster;
 pub use config::{BuiltIn, ClusterConfig, UnknownBuiltIn};
 pub use frame::Overrun;
+pub use node_spec::NodeSpec;
