@@ -182,7 +182,8 @@ impl Resource {
         self.subresources.contains(&subresource)
     }
 
-    pub(crate) fn answers_to(&self, word: &str) -> bool {
+    /// Whether kubectl takes `word` for this resource: `pod`, `po`, `widgets.example.com`.
+    pub fn answers_to(&self, word: &str) -> bool {
         let word = word.to_lowercase();
         let (name, qualifier) = word.split_once('.').unwrap_or((&word, ""));
         let group = qualifier

@@ -1,1 +1,74 @@
 //! Internal to podsim: seeds the randomness and the clocks of other people's code.
+//!
+//! `kube::runtime` keeps running reconciles in a `HashMap`, jitters its back-off and stamps events
+//! with the wall clock. For one seed to give one run, a thread that holds a [`Seal`] gets:
+//!
+//! - seeded `getrandom` (so `HashMap` order), `fastrand` and `ahash`;
+//! - `SystemTime` and `Instant` that follow tokio's paused clock;
+//! - no network, unless it is allowed: `connect` and `getaddrinfo` fail and are reported.
+//!
+//! Every other thread keeps real time, real randomness and the network. This works by defining
+//! those C functions in the executable, which needs Linux with glibc. Elsewhere a seal does nothing.
+//!
+//! # Limits
+//! `tokio::select!` without `biased;` has a generator of its own, which podsim can seed only in a
+//! build with `--cfg tokio_unstable`. `futures::select!` cannot be seeded.
+
+use std::{marker::PhantomData, sync::Arc, time::Duration};
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "stands in for functions of the C library")]
+mod glibc;
+
+/// Whether a [`Seal`] has any effect on this platform.
+pub const SUPPORTED: bool = cfg!(all(target_os = "linux", target_env = "gnu"));
+
+/// Is told the address or host name of each connection that was refused.
+pub type OnConnect = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Seals the current thread until it is dropped.
+#[derive(Debug)]
+#[must_use = "the thread is sealed only while this lives"]
+pub struct Seal {
+    /// A seal belongs to its thread.
+    not_send: PhantomData<*const ()>,
+}
+
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+impl Seal {
+    /// Seeds this thread's randomness.
+    ///
+    /// Call it first thing on a fresh thread: std draws a thread's `HashMap` keys only once.
+    pub fn new(seed: u64) -> Self {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        glibc::seal(seed);
+        Self { not_send: PhantomData }
+    }
+
+    /// Makes this thread's clocks follow tokio's, with the calendar now at `unix_time`.
+    ///
+    /// Call it inside a runtime whose clock is paused.
+    pub fn follow_tokio(&self, unix_time: Duration) {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        glibc::clock::follow_tokio(unix_time);
+    }
+}
+
+impl Drop for Seal {
+    fn drop(&mut self) {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        glibc::unseal();
+    }
+}
+
+/// Refuses IP connections and name look-ups for the rest of this thread's life.
+///
+/// It stands apart from [`Seal`] because tokio looks names up on threads of its own.
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+pub fn refuse_network(on_connect: OnConnect) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    glibc::network::refuse(on_connect);
+}
+
+#[cfg(all(test, target_os = "linux", target_env = "gnu"))]
+mod tests;

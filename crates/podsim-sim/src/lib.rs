@@ -1,1 +1,34 @@
-//! Internal to podsim: one simulated run, with its seed, faults, code under test and history.
+//! One simulated run: virtual time, the seed, faults, the code under test and the history.
+//!
+//! [`run`] starts a [`World`] on a fresh thread with a paused clock, and returns a [`Report`].
+//! Controllers reach the API server through a [`Connection`], which is where [`faults`] strike.
+//! [`explore`] repeats a run over seeds and shrinks what it finds.
+//!
+//! This crate is internal to podsim: its API may change in any release, apart from what the
+//! `podsim` crate exports again.
+
+mod checks;
+mod connection;
+mod controllers;
+mod ending;
+pub mod explore;
+pub mod faults;
+mod history;
+mod logs;
+mod panics;
+mod referee;
+mod report;
+mod run;
+mod settle;
+mod setup;
+mod state;
+mod world;
+
+pub use connection::{Connection, ConnectionBody};
+pub use controllers::{Controller, ControllerError};
+pub use logs::LogLine;
+pub use report::{Failure, FailureKind, Report};
+pub use run::run;
+pub use setup::{Budget, EPOCH, Io, Setup};
+pub use state::{State, Write};
+pub use world::World;

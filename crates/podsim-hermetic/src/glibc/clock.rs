@@ -1,0 +1,83 @@
+//! Clocks that follow tokio's.
+
+use std::{
+    cell::Cell,
+    ffi::{c_int, c_void},
+    time::Duration,
+};
+
+use libc::{CLOCK_MONOTONIC, CLOCK_REALTIME, clockid_t, timespec};
+
+use super::Original;
+
+thread_local! {
+    static ORIGIN: Cell<Option<Origin>> = const { Cell::new(None) };
+}
+
+/// What the clocks showed at one instant of tokio's.
+#[derive(Clone, Copy)]
+struct Origin {
+    instant: tokio::time::Instant,
+    calendar: Duration,
+    monotonic: Duration,
+}
+
+pub(crate) fn follow_tokio(calendar: Duration) {
+    let mut now = timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is writable.
+    unsafe { real_clock_gettime(CLOCK_MONOTONIC, &raw mut now) };
+    // Starting from the real reading keeps earlier `Instant`s in the past.
+    let monotonic = Duration::new(now.tv_sec as u64, now.tv_nsec as u32);
+    ORIGIN.set(Some(Origin { instant: tokio::time::Instant::now(), calendar, monotonic }));
+}
+
+pub(super) fn release() {
+    ORIGIN.set(None);
+}
+
+fn virtual_reading(clock: clockid_t) -> Option<Duration> {
+    if clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC {
+        return None;
+    }
+    // Outside its runtime tokio reads the real clock. `take` lets that inner call through.
+    let mut origin = ORIGIN.take()?;
+    let elapsed = origin.instant.elapsed();
+    let start = if clock == CLOCK_REALTIME {
+        // No two readings are equal: kube names Events by the time.
+        origin.calendar += Duration::from_nanos(1);
+        origin.calendar
+    } else {
+        origin.monotonic
+    };
+    ORIGIN.set(Some(origin));
+    Some(start.saturating_add(elapsed))
+}
+
+/// # Safety
+/// As clock_gettime(2): `time` must be writable.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
+    let Some(reading) = virtual_reading(clock) else {
+        // SAFETY: the caller's arguments, unchanged.
+        return unsafe { real_clock_gettime(clock, time) };
+    };
+    // SAFETY: the caller promises that `time` is writable.
+    unsafe {
+        (*time).tv_sec = reading.as_secs() as _;
+        (*time).tv_nsec = reading.subsec_nanos() as _;
+    }
+    0
+}
+
+/// glibc's function comes first because it needs no system call.
+unsafe fn real_clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
+    type Signature = unsafe extern "C" fn(clockid_t, *mut timespec) -> c_int;
+    static ORIGINAL: Original = Original::named(c"clock_gettime");
+    // SAFETY: that is the function's signature, and the caller vouches for the arguments.
+    unsafe {
+        match ORIGINAL.address() {
+            Some(address) => std::mem::transmute::<*mut c_void, Signature>(address)(clock, time),
+            None => libc::syscall(libc::SYS_clock_gettime, clock, time) as c_int,
+        }
+    }
+}

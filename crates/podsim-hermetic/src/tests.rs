@@ -1,0 +1,65 @@
+//! What a sealed thread sees, and that other threads see none of it.
+
+#![expect(clippy::disallowed_types, clippy::disallowed_methods, reason = "they are the subject")]
+
+use std::{
+    collections::HashSet,
+    net::{TcpListener, TcpStream},
+    sync::Mutex,
+    thread,
+    time::{Instant, SystemTime, UNIX_EPOCH},
+};
+
+use super::*;
+
+fn draws() -> (Vec<u32>, u64, u64) {
+    let order = (0..64).collect::<HashSet<u32>>().into_iter().collect();
+    (order, fastrand::u64(..), ahash::RandomState::new().hash_one(1))
+}
+
+fn sealed<T: Send + 'static>(seed: u64, body: impl FnOnce(&Seal) -> T + Send + 'static) -> T {
+    thread::spawn(move || body(&Seal::new(seed))).join().unwrap()
+}
+
+#[test]
+fn a_seed_decides_every_draw_of_its_own_thread_only() {
+    let [first, again, other] = [1, 1, 2].map(|seed| sealed(seed, |_| draws()));
+    assert_eq!(first, again);
+    assert!(first.0 != other.0 && first.1 != other.1 && first.2 != other.2);
+
+    let [one, two] = [1, 1].map(|seed| sealed(seed, |_| thread::spawn(draws).join().unwrap()));
+    assert!(one.0 != two.0 && one.1 != two.1 && one.2 != two.2);
+}
+
+#[test]
+fn the_clocks_follow_tokio_on_a_sealed_thread_only() {
+    let unix_time = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    let hour = Duration::from_secs(3600);
+    sealed(0, move |seal| {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_time().start_paused(true).build().unwrap().block_on(async {
+            seal.follow_tokio(hour);
+            let started = Instant::now();
+            tokio::time::sleep(hour).await;
+            assert_eq!(started.elapsed(), hour);
+            assert_eq!(unix_time().as_secs(), 7200);
+            assert!(unix_time() < unix_time());
+            assert!(thread::spawn(unix_time).join().unwrap() > hour * 24 * 365);
+        });
+    });
+}
+
+#[test]
+fn a_refused_connection_is_reported_with_its_address() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&seen);
+    let refused = thread::spawn(move || {
+        refuse_network(Arc::new(move |target| sink.lock().unwrap().push(target.to_owned())));
+        TcpStream::connect(address).is_err()
+    });
+    assert!(refused.join().unwrap());
+    assert_eq!(*seen.lock().unwrap(), [address.to_string()]);
+    TcpStream::connect(address).expect("other threads keep the network");
+}

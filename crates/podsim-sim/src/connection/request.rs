@@ -1,0 +1,189 @@
+//! A controller's request on its way to the server and back.
+
+use std::{future::pending, io, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Request, StatusCode, request::Parts};
+use http_body_util::{BodyExt, Full};
+use podsim_apiserver::{self as apiserver, ApiError, ApiServer, Call, Response, Subresource};
+use serde::Deserialize;
+use tower::{BoxError, ServiceExt};
+
+use super::watch;
+use crate::{
+    controllers::Instance,
+    faults::{CrashPoint, Effect, Occasion, Site, Verb},
+};
+
+/// Every request takes this long, or a hot loop would stop the clock.
+const TRAVEL_TIME: Duration = Duration::from_millis(1);
+
+pub(super) async fn serve<B>(
+    instance: Arc<Instance>,
+    request: Request<B>,
+) -> Result<Response, BoxError>
+where
+    B: http_body::Body<Data = Bytes>,
+    B::Error: Into<BoxError>,
+{
+    let (parts, body) = request.into_parts();
+    let body = body.collect().await.map_err(Into::into)?.to_bytes();
+    travel(&instance, TRAVEL_TIME).await;
+    let Some(call) = instance.server.describe(&parts.method, &parts.uri) else {
+        count(&instance, &format_args!("{} {}", parts.method, parts.uri.path()), false);
+        return Ok(forward(instance.server.clone(), parts, body).await);
+    };
+    let name = name_of(&call, &body);
+    let site = site(&instance, &call, &name, &body);
+    // Many objects may be made from one `generateName`.
+    count(&instance, &site, site.verb == Verb::Create && name.ends_with('-'));
+
+    let effect = instance.strike(&site);
+    match effect {
+        Some(Effect::Error(code)) => return Ok(refusal(code, &call, &name).into_response()),
+        Some(Effect::Latency(delay)) => travel(&instance, delay).await,
+        Some(Effect::SecondInstance(overlap)) => instance.overlap(overlap),
+        Some(Effect::Crash { point: CrashPoint::Before, down }) => {
+            instance.crash(down);
+            return pending().await;
+        }
+        _ => {}
+    }
+    let response = forward(view(&instance, &site, &parts), parts, body).await;
+    if response.status() == StatusCode::FORBIDDEN && instance.runs_under_rbac() {
+        instance.world.referee().note_forbidden(asking(&instance, &site));
+    }
+    match effect {
+        Some(Effect::Crash { down, .. }) => {
+            instance.crash(down);
+            pending().await
+        }
+        Some(Effect::LostAnswer { timeout: true }) => {
+            Ok(refusal(504, &call, &name).into_response())
+        }
+        Some(Effect::LostAnswer { timeout: false }) => {
+            Err(io::Error::new(io::ErrorKind::ConnectionReset, "connection reset by peer").into())
+        }
+        _ if site.verb == Verb::Watch && response.status() == StatusCode::OK => Ok(response
+            .map(|body| watch::relay(Arc::clone(&instance), Arc::clone(&call.resource), body))),
+        _ => Ok(response),
+    }
+}
+
+/// Takes `time`. The request of a controller that has crashed by then never arrives.
+async fn travel(instance: &Instance, time: Duration) {
+    instance.world.clock().sleep(time).await;
+    if instance.is_revoked() {
+        pending::<()>().await;
+    }
+}
+
+async fn forward(server: ApiServer, parts: Parts, body: Bytes) -> Response {
+    let Ok(response) = server.oneshot(Request::from_parts(parts, Full::new(body))).await;
+    response
+}
+
+fn asking(instance: &Instance, request: &dyn std::fmt::Display) -> String {
+    format!("controller {} asked to {request}", instance.name())
+}
+
+fn count(instance: &Instance, request: &dyn std::fmt::Display, may_repeat: bool) {
+    let now = instance.world.clock().elapsed();
+    instance.activity().last_request = now;
+    instance.world.referee().count(now, asking(instance, request), may_repeat);
+}
+
+/// A create has its name in the body, or only the start of one.
+fn name_of(call: &Call, body: &[u8]) -> String {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Names,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Names {
+        name: Option<String>,
+        generate_name: Option<String>,
+    }
+    if call.verb != apiserver::Verb::Create || !call.name.is_empty() {
+        return call.name.clone();
+    }
+    let names = serde_json::from_slice::<Object>(body).ok().map(|object| object.metadata);
+    names.and_then(|names| names.name.or(names.generate_name)).unwrap_or_default()
+}
+
+fn site<'a>(instance: &'a Instance, call: &'a Call, name: &'a str, body: &[u8]) -> Site<'a> {
+    let verb = match call.verb {
+        // A WebSocket starts with a GET.
+        _ if call.subresource == Some(Subresource::Exec) => Verb::Create,
+        apiserver::Verb::Get => Verb::Get,
+        apiserver::Verb::List => Verb::List,
+        apiserver::Verb::Watch => Verb::Watch,
+        apiserver::Verb::Create => Verb::Create,
+        apiserver::Verb::Update => Verb::Update,
+        apiserver::Verb::Patch => Verb::Patch,
+        apiserver::Verb::Delete | apiserver::Verb::DeleteCollection => Verb::Delete,
+    };
+    let can_conflict = matches!(verb, Verb::Update | Verb::Patch | Verb::Delete)
+        && str::from_utf8(body).is_ok_and(|body| body.contains("\"resourceVersion\""));
+    Site {
+        occasion: Occasion::Request { can_conflict },
+        controller: instance.name(),
+        verb,
+        resource: &call.resource,
+        subresource: call.subresource.map_or("", Subresource::name),
+        name,
+    }
+}
+
+/// The server that answers: one that lags, if the read allows that and a fault asks for it.
+fn view(instance: &Instance, site: &Site<'_>, parts: &Parts) -> ApiServer {
+    let mut query = parts.uri.query().unwrap_or_default().split('&');
+    if site.verb.is_write() || !query.any(|pair| pair == "resourceVersion=0") {
+        return instance.server.clone();
+    }
+    let world = &instance.world;
+    world.history().catch_up();
+    let resource = &site.resource.stored_as;
+    let writes = world.recent_writes().lock().count(resource);
+    let site = Site { occasion: Occasion::StaleableRead { writes }, ..*site };
+    if let Some(effect @ Effect::StaleRead(staleness)) = instance.strike(&site)
+        && let Some(revision) =
+            world.recent_writes().lock().revision(resource, staleness, world.clock().now())
+    {
+        let caught_up = world.clock().elapsed() + effect.lasts();
+        instance.activity().stale_views.insert(resource.clone(), (revision, caught_up));
+        return instance.server.as_of(revision);
+    }
+    instance.server.clone()
+}
+
+/// What a real server says with this code.
+fn refusal(code: u16, call: &Call, name: &str) -> ApiError {
+    let resource = &call.resource.id;
+    match code {
+        400 => ApiError::bad_request(INJECTED),
+        401 => ApiError::new(code, "Unauthorized", "Unauthorized"),
+        403 => ApiError::forbidden(resource, name, INJECTED),
+        404 => ApiError::not_found(resource, name),
+        409 => ApiError::modified(resource, name),
+        410 => ApiError::new(code, "Expired", "too old resource version"),
+        422 => ApiError::new(code, "Invalid", INJECTED),
+        429 => ApiError::new(code, "TooManyRequests", "Too many requests, please try again later.")
+            .retry_after(1),
+        500 => ApiError::internal(INJECTED),
+        503 => ApiError::new(
+            code,
+            "ServiceUnavailable",
+            "the server is currently unable to handle the request",
+        ),
+        504 => ApiError::new(
+            code,
+            "Timeout",
+            "Timeout: request did not complete within the allotted timeout",
+        ),
+        _ => ApiError::new(code, "", INJECTED),
+    }
+}
+
+const INJECTED: &str = "a fault that podsim injected";

@@ -1,0 +1,170 @@
+//! One life of a controller, from its start to its crash.
+
+use std::{collections::BTreeMap, future::poll_fn, sync::Arc, task::Poll, time::Duration};
+
+use parking_lot::{Mutex, MutexGuard};
+use podsim_apiserver::{ApiServer, ResourceId};
+use tokio::sync::{Notify, futures::Notified};
+
+use super::{Supervised, WRITER_PREFIX};
+use crate::{
+    Connection, FailureKind, World,
+    faults::{Effect, Site},
+    logs::{self, Actor},
+};
+
+/// The kubelet's first back-off for a container that exited.
+const RESTART_DELAY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Instance {
+    pub world: World,
+    /// The server as this controller may use it.
+    pub server: ApiServer,
+    supervised: Arc<Supervised>,
+    activity: Mutex<Activity>,
+    /// Signals a revocation, or a release of held events.
+    changed: Notify,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Activity {
+    pub is_revoked: bool,
+    pub has_met_a_fault: bool,
+    pub last_request: Duration,
+    /// How many of its watches it is waiting on.
+    pub awaited_watches: u32,
+    pub returned: Option<Duration>,
+    /// The last stale view that it read of each kind: the revision, and when that server catches up.
+    pub stale_views: BTreeMap<ResourceId, (u64, Duration)>,
+}
+
+impl Instance {
+    pub(super) fn start(world: &World, supervised: &Arc<Supervised>) {
+        let controller = &supervised.controller;
+        let mut server = world.server().named(&format!("{WRITER_PREFIX}{}", controller.name));
+        if let Some((namespace, name)) = &controller.account {
+            server = server.as_service_account(namespace, name);
+        }
+        let activity = Activity { last_request: world.clock().elapsed(), ..Activity::default() };
+        let instance = Arc::new(Self {
+            world: world.clone(),
+            server,
+            supervised: Arc::clone(supervised),
+            activity: Mutex::new(activity),
+            changed: Notify::new(),
+        });
+        supervised.instances.lock().push(Arc::clone(&instance));
+        tokio::spawn(instance.live());
+    }
+
+    async fn live(self: Arc<Self>) {
+        let controller = &self.supervised.controller;
+        let actor = Actor::Controller(Arc::clone(&controller.name));
+        let mut future = None;
+        let launch = || (controller.launch)(Connection::of_a_controller(Arc::clone(&self)));
+        let result = tokio::select! {
+            biased;
+            () = self.revoked() => None,
+            result = poll_fn(|task| match self.is_revoked() {
+                true => Poll::Pending,
+                false => logs::acting(&actor, || future.get_or_insert_with(launch).as_mut().poll(task)),
+            }) => Some(result),
+        };
+        match result {
+            // `future` stays as it is, as the module's comment explains.
+            None => std::future::pending().await,
+            Some(Ok(())) => self.activity().returned = Some(self.world.clock().elapsed()),
+            Some(Err(_)) if self.activity().has_met_a_fault => {
+                self.world.injector().stay_busy_for(RESTART_DELAY);
+                self.crash(RESTART_DELAY);
+            }
+            Some(Err(error)) => {
+                let message = format!("{actor} returned an error: {error}");
+                let kind = FailureKind::Controller(controller.name.to_string());
+                self.world.fail(self.world.failure(kind, message));
+            }
+        }
+    }
+
+    /// The fault that strikes this instance at a site.
+    pub fn strike(&self, site: &Site<'_>) -> Option<Effect> {
+        let effect = self.world.injector().strike(site)?;
+        self.activity().has_met_a_fault = true;
+        Some(effect)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.supervised.controller.name
+    }
+
+    pub fn runs_under_rbac(&self) -> bool {
+        self.supervised.controller.account.is_some()
+    }
+
+    pub fn activity(&self) -> MutexGuard<'_, Activity> {
+        self.activity.lock()
+    }
+
+    pub fn is_revoked(&self) -> bool {
+        self.activity().is_revoked
+    }
+
+    pub fn is_held(&self, resource: &ResourceId) -> bool {
+        self.supervised.held.lock().contains(resource)
+    }
+
+    /// Completes at the next revocation or release.
+    pub fn changed(&self) -> Notified<'_> {
+        self.changed.notified()
+    }
+
+    pub async fn revoked(&self) {
+        loop {
+            let changed = self.changed();
+            if self.is_revoked() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    pub(super) fn wake(&self) {
+        self.changed.notify_waiters();
+    }
+
+    pub(super) fn revoke(&self) {
+        self.activity().is_revoked = true;
+        *self.world.controllers().last_crash.lock() = Some(self.world.clock().elapsed());
+        self.wake();
+    }
+
+    /// Crashes. Unless something has taken its place by then, it starts again after `down`.
+    pub fn crash(self: &Arc<Self>, down: Duration) {
+        self.revoke();
+        let this = Arc::clone(self);
+        tokio::spawn(async move {
+            this.world.clock().sleep(down).await;
+            this.start_successor();
+            this.supervised.instances.lock().retain(|other| !Arc::ptr_eq(other, &this));
+        });
+    }
+
+    /// Starts the next instance now and crashes after `overlap`, as in a rolling update.
+    pub fn overlap(self: &Arc<Self>, overlap: Duration) {
+        self.start_successor();
+        let this = Arc::clone(self);
+        tokio::spawn(async move {
+            this.world.clock().sleep(overlap).await;
+            if !this.is_revoked() {
+                this.crash(Duration::ZERO);
+            }
+        });
+    }
+
+    fn start_successor(self: &Arc<Self>) {
+        let newest = self.supervised.instances.lock().last().cloned();
+        if newest.is_some_and(|newest| Arc::ptr_eq(&newest, self)) {
+            Self::start(&self.world, &self.supervised);
+        }
+    }
+}

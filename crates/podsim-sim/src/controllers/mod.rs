@@ -1,0 +1,208 @@
+//! The code under test: controllers that start, crash and start again.
+//!
+//! A crash is as abrupt as a process's. The controller's future is never polled again, nor dropped
+//! before the run ends, so no destructor gets to tidy up. Tasks that it spawned cannot be stopped,
+//! but their connection is revoked: every request and watch of theirs waits for ever.
+
+mod instance;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use podsim_apiserver::{Change, ResourceId};
+use podsim_kube::{duration, suggest};
+
+pub(crate) use self::instance::Instance;
+use crate::{Connection, World};
+
+/// What stands before a controller's name in [`Change::writer`].
+const WRITER_PREFIX: &str = "controller/";
+/// A controller with no watch that makes no request for this long may be deadlocked.
+const LONG_SILENCE: Duration = Duration::from_secs(30);
+
+type Launch = Box<dyn Fn(Connection) -> BoxFuture<'static, Result<(), String>> + Send + Sync>;
+
+/// A controller under test.
+pub struct Controller {
+    name: Arc<str>,
+    account: Option<(String, String)>,
+    launch: Launch,
+}
+
+impl Controller {
+    /// `launch` is called for each start, and its future runs the controller.
+    ///
+    /// If that returns an error after a fault, the controller starts again as its pod would. An
+    /// error with no fault before it fails the run.
+    pub fn new<F>(name: &str, launch: impl Fn(Connection) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        let launch: Launch = Box::new(move |connection| Box::pin(launch(connection)));
+        Self { name: name.into(), account: None, launch }
+    }
+
+    /// It may do only what RBAC grants this service account.
+    #[must_use]
+    pub fn service_account(self, namespace: &str, name: &str) -> Self {
+        Self { account: Some((namespace.to_owned(), name.to_owned())), ..self }
+    }
+}
+
+/// Why something could not be done to a controller.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ControllerError {
+    /// No controller has this name.
+    #[error("there is no controller `{name}`{}", hint(.similar))]
+    Unknown {
+        /// The name that was given.
+        name: String,
+        /// A name that it may be a misspelling of.
+        similar: Option<String>,
+    },
+    /// A controller has this name already.
+    #[error("there is a controller `{0}` already")]
+    Duplicate(String),
+    /// The server has no such kind.
+    #[error("the server has no kind `{0}`")]
+    UnknownKind(String),
+}
+
+fn hint(similar: &Option<String>) -> String {
+    similar.iter().map(|name| format!("; did you mean `{name}`?")).collect()
+}
+
+/// The controller under test that made a write.
+pub(crate) fn author(change: &Change) -> Option<&str> {
+    change.writer.strip_prefix(WRITER_PREFIX)
+}
+
+#[derive(Default)]
+pub(crate) struct Controllers {
+    by_name: Mutex<BTreeMap<Arc<str>, Arc<Supervised>>>,
+    last_crash: Mutex<Option<Duration>>,
+}
+
+/// A controller and what has become of it.
+pub(crate) struct Supervised {
+    controller: Controller,
+    /// The instance that counts, and any older ones that are on their way out.
+    instances: Mutex<Vec<Arc<Instance>>>,
+    held: Mutex<BTreeSet<ResourceId>>,
+}
+
+impl Controllers {
+    fn get(&self, name: &str) -> Result<Arc<Supervised>, ControllerError> {
+        let by_name = self.by_name.lock();
+        by_name.get(name).cloned().ok_or_else(|| ControllerError::Unknown {
+            name: name.to_owned(),
+            similar: suggest(name, by_name.keys().map(|name| &**name)).map(str::to_owned),
+        })
+    }
+
+    /// Describes each controller that seems to have stopped working.
+    pub fn idlers(&self, now: Duration) -> Vec<String> {
+        let describe = |supervised: &Arc<Supervised>| {
+            let name = &supervised.controller.name;
+            let instances = supervised.instances.lock();
+            let Some(activity) = instances.last().map(|instance| instance.activity()) else {
+                return Some(format!("controller {name} is down"));
+            };
+            if let Some(at) = activity.returned {
+                return Some(format!("controller {name} returned at {}", duration::format(at)));
+            }
+            let is_silent = now.saturating_sub(activity.last_request) >= LONG_SILENCE;
+            (is_silent && activity.awaited_watches == 0).then(|| {
+                format!(
+                    "controller {name} has made no request since {} and reads no watch: it may be \
+                     deadlocked",
+                    duration::format(activity.last_request)
+                )
+            })
+        };
+        self.by_name.lock().values().filter_map(describe).collect()
+    }
+
+    /// Lets go of the controllers, which hold the world that holds them.
+    pub fn clear(&self) {
+        let by_name = std::mem::take(&mut *self.by_name.lock());
+        for supervised in by_name.values() {
+            supervised.stop();
+        }
+    }
+}
+
+impl Supervised {
+    fn stop(&self) {
+        let instances = std::mem::take(&mut *self.instances.lock());
+        instances.iter().for_each(|instance| instance.revoke());
+    }
+}
+
+impl World {
+    /// Starts a controller.
+    pub fn start_controller(&self, controller: Controller) -> Result<(), ControllerError> {
+        let name = Arc::clone(&controller.name);
+        let mut by_name = self.controllers().by_name.lock();
+        if by_name.contains_key(&name) {
+            return Err(ControllerError::Duplicate(name.to_string()));
+        }
+        let supervised = Arc::new(Supervised {
+            controller,
+            instances: Mutex::default(),
+            held: Mutex::default(),
+        });
+        by_name.insert(name, Arc::clone(&supervised));
+        Instance::start(self, &supervised);
+        Ok(())
+    }
+
+    /// Whether any controller was started.
+    pub fn has_controllers(&self) -> bool {
+        !self.controllers().by_name.lock().is_empty()
+    }
+
+    /// Crashes a controller, which stays down.
+    pub fn crash(&self, controller: &str) -> Result<(), ControllerError> {
+        self.controllers().get(controller).map(|supervised| supervised.stop())
+    }
+
+    /// Starts a controller afresh. If it is running, it crashes first.
+    pub fn restart(&self, controller: &str) -> Result<(), ControllerError> {
+        let supervised = self.controllers().get(controller)?;
+        supervised.stop();
+        Instance::start(self, &supervised);
+        Ok(())
+    }
+
+    /// Makes a controller's watch events of one kind wait.
+    pub fn hold(&self, controller: &str, kind: &str) -> Result<(), ControllerError> {
+        let supervised = self.controllers().get(controller)?;
+        supervised.held.lock().insert(self.resolve(kind)?);
+        Ok(())
+    }
+
+    /// Lets the events that were held arrive, all at once.
+    pub fn release(&self, controller: &str, kind: &str) -> Result<(), ControllerError> {
+        let supervised = self.controllers().get(controller)?;
+        supervised.held.lock().remove(&self.resolve(kind)?);
+        supervised.instances.lock().iter().for_each(|instance| instance.wake());
+        Ok(())
+    }
+
+    fn resolve(&self, kind: &str) -> Result<ResourceId, ControllerError> {
+        let resource = self.server().resolve(kind);
+        let unknown = || ControllerError::UnknownKind(kind.to_owned());
+        resource.map(|resource| resource.stored_as.clone()).ok_or_else(unknown)
+    }
+
+    pub(crate) fn last_crash(&self) -> Option<Duration> {
+        *self.controllers().last_crash.lock()
+    }
+}

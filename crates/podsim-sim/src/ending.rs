@@ -1,0 +1,225 @@
+//! The end state of a run, less all that may differ between two correct runs.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use podsim_apiserver::{ChangeKind, Object, ResourceId};
+use podsim_kube::jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::{State, World, state::reference};
+
+/// Makes of the last state what has to be the same with faults and without.
+pub(crate) type Summarize = Box<dyn FnOnce(&State) -> Value + Send>;
+
+/// Records of the way that a run took, and what the cluster derives from other objects.
+const IGNORED_KINDS: [ResourceId; 6] = [
+    ResourceId::EVENTS,
+    ResourceId::LEASES,
+    ResourceId::ENDPOINTS,
+    ResourceId::ENDPOINT_SLICES,
+    ResourceId::CONTROLLER_REVISIONS,
+    ResourceId::PERSISTENT_VOLUMES,
+];
+/// Counters, and what the cluster allocates.
+const IGNORED_KEYS: [&str; 13] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "observedGeneration",
+    "nodeName",
+    "clusterIP",
+    "clusterIPs",
+    "nodePort",
+    "podIP",
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+    "pod-template-generation",
+    "volume.kubernetes.io/selected-node",
+];
+const TOKEN_VOLUME: &str = "kube-api-access-";
+const MOST_DIFFERENCES: usize = 5;
+
+/// Each generated name, and the `generateName` that it came from.
+type GeneratedNames = BTreeMap<String, String>;
+
+impl World {
+    /// Demands that `summarize` give the same at the end of the run as it does without faults.
+    pub fn ends_as_without_faults_by(
+        &self,
+        summarize: impl FnOnce(&State) -> Value + Send + 'static,
+    ) {
+        *self.ending().lock() = Some(Box::new(summarize));
+    }
+
+    /// Demands that the run end with the objects that it ends with without faults.
+    pub fn ends_as_without_faults(&self) {
+        let generated = Arc::new(Mutex::new(GeneratedNames::new()));
+        let names = Arc::clone(&generated);
+        self.observe(move |change| {
+            if change.kind == ChangeKind::Added
+                && let Some(prefix) = change.object.value()["metadata"]["generateName"].as_str()
+            {
+                names.lock().insert(change.object.meta.name.clone(), format!("{prefix}*"));
+            }
+        });
+        self.ends_as_without_faults_by(move |state| summarize(state, &generated.lock()));
+    }
+}
+
+fn summarize(state: &State, generated: &GeneratedNames) -> Value {
+    let mut alike = BTreeMap::<String, Vec<Value>>::new();
+    for object in state.objects().filter(|object| counts(object)) {
+        let name = mask(&reference(object), generated);
+        let key = match object.meta.namespace.as_str() {
+            "" | "default" => name,
+            namespace => format!("{name} in {}", mask(namespace, generated)),
+        };
+        let mut value = essence(object);
+        normalize(&mut value, generated);
+        alike.entry(key).or_default().push(value);
+    }
+    let entry = |(key, mut values): (String, Vec<Value>)| {
+        values.sort_by_cached_key(Value::to_string);
+        let is_generated = key.contains('*');
+        (key, if is_generated { values.into() } else { values.pop().unwrap_or_default() })
+    };
+    alike.into_iter().map(entry).collect::<Map<_, _>>().into()
+}
+
+fn counts(object: &Object) -> bool {
+    // A Deployment keeps one for each template that it has seen, and a late controller skips some.
+    let is_revision = object.resource == ResourceId::REPLICA_SETS
+        && object.meta.controller().is_some_and(|owner| owner.kind == "Deployment");
+    !is_revision && !IGNORED_KINDS.contains(&object.resource)
+}
+
+/// The object without what the cluster reports on it, and without random secrets.
+fn essence(object: &Object) -> Value {
+    let mut value = object.value();
+    let group = object.resource.group();
+    let is_built_in = !group.contains('.') || group == "apiextensions.k8s.io";
+    if is_built_in && let Some(status) = value.get_mut("status") {
+        *status = json!({"phase": status["phase"]});
+    }
+    if object.resource == ResourceId::SECRETS
+        && let Some(data) = value.get_mut("data").and_then(Value::as_object_mut)
+    {
+        data.values_mut().for_each(|secret| *secret = "*".into());
+    }
+    value
+}
+
+fn normalize(value: &mut Value, generated: &GeneratedNames) {
+    match value {
+        Value::String(text) => *text = mask(text, generated),
+        Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, generated)),
+        Value::Object(fields) => {
+            fields.retain(|key, _| !IGNORED_KEYS.contains(&key.as_str()));
+            fields.values_mut().for_each(|field| normalize(field, generated));
+            for set in ["conditions", "finalizers"] {
+                if let Some(Value::Array(items)) = fields.get_mut(set) {
+                    items.sort_by_cached_key(|item| item.get("type").unwrap_or(item).to_string());
+                }
+            }
+            fields.sort_keys();
+        }
+        _ => {}
+    }
+}
+
+/// Hides times, uids and the random ends of names.
+fn mask(text: &str, generated: &GeneratedNames) -> String {
+    if text.parse::<Timestamp>().is_ok() {
+        return "(time)".into();
+    }
+    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.';
+    let mask_word = |piece: &str| {
+        let word = piece.trim_end_matches(is_separator);
+        let masked = match generated.get(word) {
+            Some(pattern) => pattern.clone(),
+            None if word.starts_with(TOKEN_VOLUME) => format!("{TOKEN_VOLUME}*"),
+            None => before_uid(word).map_or_else(|| word.to_owned(), |head| format!("{head}(uid)")),
+        };
+        masked + &piece[word.len()..]
+    };
+    text.split_inclusive(is_separator).map(mask_word).collect()
+}
+
+/// The start of a word that ends in a uid.
+fn before_uid(word: &str) -> Option<&str> {
+    let (head, tail) = word.split_at_checked(word.len().checked_sub(36)?)?;
+    let is_hex = tail.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
+    (is_hex && tail.split('-').map(str::len).eq([8, 4, 4, 4, 12])).then_some(head)
+}
+
+/// The first few places at which `found` differs from `expected`, a line for each.
+pub(crate) fn differences(expected: &Value, found: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    compare("", expected, found, &mut lines);
+    lines.truncate(MOST_DIFFERENCES);
+    lines
+}
+
+fn compare(path: &str, expected: &Value, found: &Value, lines: &mut Vec<String>) {
+    match (expected, found) {
+        _ if expected == found => {}
+        (Value::Object(one), Value::Object(other)) => {
+            for key in one.keys().chain(other.keys().filter(|key| !one.contains_key(*key))) {
+                let path =
+                    if path.is_empty() { format!("{key} ") } else { format!("{path}.{key}") };
+                compare(&path, &expected[key], &found[key], lines);
+            }
+        }
+        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => {
+            for (index, (expected, found)) in one.iter().zip(other).enumerate() {
+                compare(&format!("{path}[{index}]"), expected, found, lines);
+            }
+        }
+        _ => {
+            let place = if path.is_empty() { "the summary" } else { path.trim_end() };
+            lines.push(format!("{place} is {}; without faults, {}", brief(found), brief(expected)));
+        }
+    }
+}
+
+fn brief(value: &Value) -> String {
+    let text = value.to_string();
+    match value {
+        Value::Null => "absent".into(),
+        Value::Array(items) if text.len() > 80 => format!("a list of {}", items.len()),
+        Value::Object(_) if text.len() > 80 => "present".into(),
+        _ => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_left_to_chance_is_masked() {
+        let generated = GeneratedNames::from([("web-x7k2p".into(), "web-*".into())]);
+        for (text, masked) in [
+            ("2025-01-01T00:00:07Z", "(time)"),
+            ("pvc-0b7e6c1e-52f4-4f0c-9f0e-3f1c2a4b5d6e", "pvc-(uid)"),
+            ("pod/web-x7k2p is größer, web-0 too", "pod/web-* is größer, web-0 too"),
+            ("15Gi", "15Gi"),
+        ] {
+            assert_eq!(mask(text, &generated), masked);
+        }
+    }
+
+    #[test]
+    fn a_difference_names_its_path_and_both_values() {
+        let expected = json!({"claim/a": {"spec": {"sizes": ["15Gi"]}}});
+        let found = json!({"claim/a": {"spec": {"sizes": ["10Gi"]}}, "pod/b": 1});
+        assert_eq!(
+            differences(&expected, &found),
+            [
+                r#"claim/a .spec.sizes[0] is "10Gi"; without faults, "15Gi""#,
+                "pod/b is 1; without faults, absent"
+            ]
+        );
+    }
+}

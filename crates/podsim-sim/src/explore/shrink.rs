@@ -1,0 +1,132 @@
+//! Makes a failing plan shorter for as long as it fails in the same way.
+
+use std::time::Duration;
+
+use super::{Explorer, Trial};
+use crate::{
+    FailureKind,
+    faults::{Effect, Fault},
+};
+
+/// Shrinking makes no more runs than this.
+const MOST_RUNS: u32 = 600;
+/// It makes fewer if they are long: this many requests in all.
+const MOST_REQUESTS: u64 = 200_000;
+
+/// Leaves out as many of `items` as it can while `still_fails` is true of the rest.
+///
+/// It tries large pieces first, and ends when no single item can go.
+pub fn minimize<T: Clone>(mut items: Vec<T>, mut still_fails: impl FnMut(&[T]) -> bool) -> Vec<T> {
+    let mut size = items.len();
+    while size > 0 {
+        let (before, mut end) = (items.len(), items.len());
+        while end > 0 {
+            let start = end.saturating_sub(size);
+            let rest = [&items[..start], &items[end..]].concat();
+            if still_fails(&rest) {
+                items = rest;
+            }
+            end = start;
+        }
+        size = if size == 1 && items.len() < before { 1 } else { size / 2 }.min(items.len());
+    }
+    items
+}
+
+struct Shrinker<'a> {
+    explorer: &'a Explorer<'a>,
+    seed: u64,
+    failure: &'a FailureKind,
+    tried: Vec<(Vec<Fault>, bool)>,
+    requests: u64,
+}
+
+impl Explorer<'_> {
+    /// The fewest and simplest of `faults` with which `seed` still fails as `failure`.
+    pub fn shrink(&self, seed: u64, faults: Vec<Fault>, failure: &FailureKind) -> Vec<Fault> {
+        let mut shrinker =
+            Shrinker { explorer: self, seed, failure, tried: Vec::new(), requests: 0 };
+        let mut plan = faults;
+        loop {
+            plan = minimize(plan, |plan| shrinker.fails(plan));
+            match shorter_plans(&plan).into_iter().find(|plan| shrinker.fails(plan)) {
+                Some(shorter) => plan = shorter,
+                None => break,
+            }
+        }
+        for index in 0..plan.len() {
+            let mut simpler = plan.clone();
+            simpler[index].effect = without_delays(plan[index].effect);
+            if simpler != plan && shrinker.fails(&simpler) {
+                plan = simpler;
+            }
+        }
+        plan
+    }
+}
+
+impl Shrinker<'_> {
+    fn fails(&mut self, plan: &[Fault]) -> bool {
+        if let Some((_, fails)) = self.tried.iter().find(|(tried, _)| tried == plan) {
+            return *fails;
+        }
+        if self.tried.len() >= MOST_RUNS as usize || self.requests >= MOST_REQUESTS {
+            return false;
+        }
+        let report = self.explorer.judge(&Trial::new(self.seed, plan.iter().cloned().collect()));
+        self.requests += report.requests;
+        let fails = report.outcome.is_err_and(|failure| failure.kind == *self.failure);
+        self.tried.push((plan.to_vec(), fails));
+        fails
+    }
+}
+
+/// Plans with one fault fewer, in which another is aimed anew.
+///
+/// An early fault often matters only because it made a request repeat or a pod be replaced, which
+/// moved the `nth` or the generated name of the fault that does the harm.
+fn shorter_plans(plan: &[Fault]) -> Vec<Vec<Fault>> {
+    let mut plans = Vec::new();
+    for dropped in 0..plan.len() {
+        let rest = [&plan[..dropped], &plan[dropped + 1..]].concat();
+        for moved in dropped..rest.len() {
+            plans.extend(aimed_earlier(&rest[moved]).map(|fault| {
+                let mut plan = rest.clone();
+                plan[moved] = fault;
+                plan
+            }));
+        }
+    }
+    plans
+}
+
+fn aimed_earlier(fault: &Fault) -> impl Iterator<Item = Fault> {
+    let nth = fault.nth.unwrap_or_default();
+    let earlier = (1..nth).rev().take(3).map(|nth| fault.clone().nth(nth));
+    let unnamed = fault.name.as_ref().and(fault.nth).map(|_| Fault { name: None, ..fault.clone() });
+    earlier.chain(unnamed)
+}
+
+fn without_delays(effect: Effect) -> Effect {
+    let none = Duration::ZERO;
+    match effect {
+        Effect::Crash { point, .. } => Effect::Crash { point, down: none },
+        Effect::ExpireWatch { .. } => Effect::ExpireWatch { down: none },
+        Effect::KillPod { death, .. } => Effect::KillPod { death, after: none },
+        Effect::KillNode { down, .. } => Effect::KillNode { down, after: none },
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_items_that_matter_are_left() {
+        for needed in [vec![], vec![0], vec![12], vec![3, 4, 11]] {
+            let fails = |items: &[u32]| needed.iter().all(|item| items.contains(item));
+            assert_eq!(minimize((0..13).collect(), fails), needed);
+        }
+    }
+}

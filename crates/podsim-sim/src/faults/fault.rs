@@ -1,0 +1,284 @@
+//! One scripted fault: what it does and where it strikes.
+
+use std::{
+    ops::{Bound, RangeBounds},
+    time::Duration,
+};
+
+use podsim_cluster::behavior::Span;
+
+use super::FaultKind;
+
+/// One scripted fault.
+///
+/// A constructor says what goes wrong, and the setters narrow where. Without [`nth`](Self::nth) it
+/// strikes wherever it matches. It displays as a scenario spells it:
+/// `{error: 500, verb: create, kind: pod, nth: 2}`.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Fault {
+    pub(crate) effect: Effect,
+    pub(crate) controller: Option<String>,
+    pub(crate) verb: Option<Verb>,
+    pub(crate) kind: Option<String>,
+    pub(crate) subresource: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) nth: Option<u32>,
+    pub(crate) during: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effect {
+    Error(u16),
+    Latency(Duration),
+    /// The client gets a 504 if `timeout`, or else a broken connection.
+    LostAnswer {
+        timeout: bool,
+    },
+    Lag(Duration),
+    CloseWatch,
+    ExpireWatch {
+        down: Duration,
+    },
+    StaleRead(Staleness),
+    Crash {
+        point: CrashPoint,
+        down: Duration,
+    },
+    SecondInstance(Duration),
+    KillPod {
+        death: PodDeath,
+        after: Duration,
+    },
+    KillNode {
+        down: Duration,
+        after: Duration,
+    },
+}
+
+/// How far a stale view is behind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Staleness {
+    Age(Duration),
+    Writes(u32),
+}
+
+/// The moment at which a controller crashes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CrashPoint {
+    /// Before the request reaches the server.
+    Before,
+    /// After the server has applied the request, before the answer arrives.
+    After,
+    /// Before a watch event reaches it.
+    OnEvent,
+}
+
+/// How a pod dies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PodDeath {
+    /// It is deleted with its grace period, as by an eviction or a preemption.
+    Delete,
+    /// It is deleted at once, with no final status.
+    Force,
+    /// Its first container gets SIGKILL, and its restart policy decides what follows.
+    Process,
+}
+
+/// What a request asks for, as RBAC names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Verb {
+    /// Reads one object.
+    Get,
+    /// Reads a collection.
+    List,
+    /// Opens a watch.
+    Watch,
+    /// Creates an object, or acts on one: an eviction, a binding, an exec.
+    Create,
+    /// Replaces an object.
+    Update,
+    /// Patches or applies an object.
+    Patch,
+    /// Deletes an object or a collection.
+    Delete,
+    /// Any of create, update, patch and delete.
+    Write,
+}
+
+impl Verb {
+    pub(crate) fn is_write(self) -> bool {
+        !matches!(self, Self::Get | Self::List | Self::Watch)
+    }
+}
+
+impl Effect {
+    pub fn kind(self) -> FaultKind {
+        match self {
+            Self::Error(_) => FaultKind::Error,
+            Self::Latency(_) => FaultKind::Latency,
+            Self::LostAnswer { .. } => FaultKind::LostAnswer,
+            Self::Lag(_) => FaultKind::Lag,
+            Self::CloseWatch | Self::ExpireWatch { .. } => FaultKind::DropWatch,
+            Self::StaleRead(_) => FaultKind::StaleRead,
+            Self::Crash { .. } => FaultKind::Crash,
+            Self::SecondInstance(_) => FaultKind::SecondInstance,
+            Self::KillPod { .. } => FaultKind::KillPod,
+            Self::KillNode { .. } => FaultKind::KillNode,
+        }
+    }
+
+    /// How long after it is decided on it is over.
+    pub fn lasts(self) -> Duration {
+        match self {
+            Self::Error(_) | Self::LostAnswer { .. } | Self::CloseWatch => Duration::ZERO,
+            Self::StaleRead(_) => super::stale::CATCH_UP,
+            Self::Latency(time) | Self::Lag(time) | Self::SecondInstance(time) => time,
+            Self::ExpireWatch { down } | Self::Crash { down, .. } => down,
+            Self::KillPod { after, .. } => after,
+            Self::KillNode { down, after } => after.saturating_add(down),
+        }
+    }
+}
+
+impl Fault {
+    pub(crate) fn new(effect: Effect) -> Self {
+        Self {
+            effect,
+            controller: None,
+            verb: None,
+            kind: None,
+            subresource: None,
+            name: None,
+            nth: None,
+            during: None,
+        }
+    }
+
+    /// A request is refused with this status code and has no effect. The client retries 429, 503
+    /// and 504 by itself.
+    ///
+    /// # Panics
+    /// If `code` is not from 400 to 599.
+    #[track_caller]
+    pub fn error(code: u16) -> Self {
+        assert!((400..600).contains(&code), "an error's code is from 400 to 599, not {code}");
+        Self::new(Effect::Error(code))
+    }
+
+    /// A request takes this long to reach the server.
+    pub fn latency(delay: Duration) -> Self {
+        Self::new(Effect::Latency(delay))
+    }
+
+    /// A write is applied, and then the connection breaks.
+    pub fn lost_answer() -> Self {
+        Self::new(Effect::LostAnswer { timeout: false })
+    }
+
+    /// A write is applied but answered with 504, so the client sends it again.
+    pub fn timed_out_answer() -> Self {
+        Self::new(Effect::LostAnswer { timeout: true })
+    }
+
+    /// A watch event is this late. Those behind it wait, and arrive together with it.
+    pub fn lag(delay: Duration) -> Self {
+        Self::new(Effect::Lag(delay))
+    }
+
+    /// A watch is closed after an event.
+    pub fn close_watch() -> Self {
+        Self::new(Effect::CloseWatch)
+    }
+
+    /// A watch falls silent in place of an event, and after `down` ends with 410. The watcher has
+    /// to list again, and never sees what happened in between.
+    pub fn expire_watch(down: Duration) -> Self {
+        Self::new(Effect::ExpireWatch { down })
+    }
+
+    /// A read with `resourceVersion=0` is answered as things were `age` ago.
+    pub fn stale_read(age: Duration) -> Self {
+        Self::new(Effect::StaleRead(Staleness::Age(age)))
+    }
+
+    /// A read with `resourceVersion=0` misses the last `writes` writes to its kind.
+    pub fn stale_read_missing(writes: u32) -> Self {
+        Self::new(Effect::StaleRead(Staleness::Writes(writes)))
+    }
+
+    /// The controller crashes, and starts again after `down`.
+    pub fn crash(point: CrashPoint, down: Duration) -> Self {
+        Self::new(Effect::Crash { point, down })
+    }
+
+    /// At a request a new instance starts, and the old one runs on for `overlap`.
+    pub fn second_instance(overlap: Duration) -> Self {
+        Self::new(Effect::SecondInstance(overlap))
+    }
+
+    /// A pod dies this long `after` it starts to run.
+    pub fn kill_pod(death: PodDeath, after: Duration) -> Self {
+        Self::new(Effect::KillPod { death, after })
+    }
+
+    /// A node goes silent for `down`, this long `after` a pod starts to run on it.
+    pub fn kill_node(down: Duration, after: Duration) -> Self {
+        Self::new(Effect::KillNode { down, after })
+    }
+
+    /// Strikes only this controller.
+    pub fn controller(self, name: impl Into<String>) -> Self {
+        Self { controller: Some(name.into()), ..self }
+    }
+
+    /// Strikes only requests with this verb.
+    pub fn verb(self, verb: Verb) -> Self {
+        Self { verb: Some(verb), ..self }
+    }
+
+    /// Strikes only this kind of object, named as kubectl takes it: `pod`, `widgets.example.com`.
+    pub fn kind(self, kind: impl Into<String>) -> Self {
+        Self { kind: Some(kind.into()), ..self }
+    }
+
+    /// Strikes only this subresource, such as `status` or `eviction`.
+    pub fn subresource(self, name: impl Into<String>) -> Self {
+        Self { subresource: Some(name.into()), ..self }
+    }
+
+    /// Strikes only objects whose name matches this glob. A create goes by its `generateName` if
+    /// it has no name.
+    pub fn name(self, glob: impl Into<String>) -> Self {
+        Self { name: Some(glob.into()), ..self }
+    }
+
+    /// Strikes once, at the nth match, counting from 1.
+    pub fn nth(self, nth: u32) -> Self {
+        Self { nth: Some(nth), ..self }
+    }
+
+    /// Strikes only in this span of time since the run's start.
+    pub fn during(self, span: impl RangeBounds<Duration>) -> Self {
+        let just_after = |time: &Duration| time.saturating_add(Duration::from_nanos(1));
+        let from = match span.start_bound() {
+            Bound::Included(time) => *time,
+            Bound::Excluded(time) => just_after(time),
+            Bound::Unbounded => Duration::ZERO,
+        };
+        let until = match span.end_bound() {
+            Bound::Included(time) => Some(just_after(time)),
+            Bound::Excluded(time) => Some(*time),
+            Bound::Unbounded => None,
+        };
+        Self { during: Some(Span { from, until }), ..self }
+    }
+
+    /// Which kind of fault it is.
+    pub fn fault_kind(&self) -> FaultKind {
+        self.effect.kind()
+    }
+}

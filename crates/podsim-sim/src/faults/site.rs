@@ -1,0 +1,133 @@
+//! The places at which a fault can strike.
+
+use std::{fmt, time::Duration};
+
+use podsim_apiserver::Resource;
+use wildmatch::WildMatch;
+
+use super::{CrashPoint, Effect, Fault, Verb};
+
+/// One request, watch event or start of a pod.
+pub(crate) struct Site<'a> {
+    pub occasion: Occasion,
+    /// Empty where the cluster itself is struck.
+    pub controller: &'a str,
+    pub verb: Verb,
+    pub resource: &'a Resource,
+    pub subresource: &'a str,
+    /// Empty for a whole collection.
+    pub name: &'a str,
+}
+
+/// What happens at a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Occasion {
+    /// A request. Only one that carries a resourceVersion can conflict.
+    Request { can_conflict: bool },
+    /// A read that allows a stale answer is about to be served; its kind has had this many writes.
+    StaleableRead { writes: u32 },
+    /// A watch event arrives.
+    Event,
+    /// The named pod starts to run.
+    PodStarts,
+    /// A pod starts to run on the named node.
+    NodeRunsPod,
+}
+
+impl Occasion {
+    /// The same without its details: an `nth` counts among the sites of one class.
+    pub fn class(self) -> Self {
+        match self {
+            Self::Request { .. } => Self::Request { can_conflict: false },
+            Self::StaleableRead { .. } => Self::StaleableRead { writes: 0 },
+            other => other,
+        }
+    }
+}
+
+impl Effect {
+    pub fn strikes_events(self) -> bool {
+        matches!(
+            self,
+            Self::Lag(_)
+                | Self::CloseWatch
+                | Self::ExpireWatch { .. }
+                | Self::Crash { point: CrashPoint::OnEvent, .. }
+        )
+    }
+
+    fn applies_to(self, site: &Site<'_>) -> bool {
+        let is_request = matches!(site.occasion, Occasion::Request { .. });
+        match self {
+            _ if self.strikes_events() => site.occasion == Occasion::Event,
+            Self::StaleRead(_) => matches!(site.occasion, Occasion::StaleableRead { .. }),
+            Self::KillPod { .. } => site.occasion == Occasion::PodStarts,
+            Self::KillNode { .. } => site.occasion == Occasion::NodeRunsPod,
+            Self::LostAnswer { .. } => is_request && site.verb.is_write(),
+            _ => is_request,
+        }
+    }
+}
+
+impl Site<'_> {
+    /// Whether `fault` would strike here at `now`, leaving its `nth` aside.
+    pub fn matches(&self, fault: &Fault, now: Duration) -> bool {
+        let holds = |wanted: &Option<String>, test: &dyn Fn(&str) -> bool| {
+            wanted.as_deref().is_none_or(test)
+        };
+        fault.effect.applies_to(self)
+            && fault
+                .during
+                .is_none_or(|span| span.from <= now && span.until.is_none_or(|until| now < until))
+            && fault.verb.is_none_or(|verb| {
+                verb == self.verb || (verb == Verb::Write && self.verb.is_write())
+            })
+            && holds(&fault.controller, &|name| name == self.controller)
+            && holds(&fault.subresource, &|name| name == self.subresource)
+            && holds(&fault.kind, &|kind| self.resource.answers_to(kind))
+            && holds(&fault.name, &|glob| WildMatch::new(glob).matches(self.name))
+    }
+
+    /// The scripted fault that does `effect` at the `nth` site like this one, and nowhere else.
+    pub fn aim(&self, effect: Effect, nth: u32) -> Fault {
+        let mut fault = Fault::new(effect).nth(nth);
+        if !self.name.is_empty() {
+            fault = fault.name(self.name);
+        }
+        if effect.kind().strikes_the_cluster() {
+            return fault;
+        }
+        if self.occasion != Occasion::Event {
+            fault = fault.verb(self.verb);
+        }
+        fault.controller(self.controller).kind(self.kind())
+    }
+
+    /// The name by which a recorded fault knows the resource. Both Event APIs share theirs.
+    pub fn kind(&self) -> String {
+        match self.resource.is_custom {
+            true => self.resource.id.to_string(),
+            false => self.resource.singular.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.occasion {
+            Occasion::Request { .. } | Occasion::StaleableRead { .. } => {
+                write!(f, "{} ", self.verb)?;
+            }
+            Occasion::Event => f.write_str("an event of ")?,
+            Occasion::PodStarts | Occasion::NodeRunsPod => {}
+        }
+        match self.name {
+            "" => f.write_str(self.resource.id.plural())?,
+            name => write!(f, "{}/{name}", self.resource.singular)?,
+        }
+        match self.subresource {
+            "" => Ok(()),
+            subresource => write!(f, " {subresource}"),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Listens to `tracing` on a run's thread: keeps the output on virtual time, and knows which
+//! controller is running and which reconciles have not finished.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    fmt::{self, Write},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use podsim_kube::Clock;
+use tracing::{
+    Dispatch, Event, Level, Metadata, Subscriber,
+    dispatcher::DefaultGuard,
+    field::{Field, Visit},
+    level_filters::LevelFilter,
+    span::{Attributes, Id, Record},
+    subscriber::Interest,
+};
+
+/// The span that `kube::runtime::Controller` opens around each reconcile.
+const RECONCILE: &str = "reconciling object";
+/// Of these crates only warnings are kept.
+const PLUMBING: [&str; 6] = ["kube", "hyper", "tower", "tungstenite", "tokio", "rustls"];
+/// Only the last lines are kept.
+const MOST_LINES: usize = 20_000;
+
+thread_local! {
+    static SINK: RefCell<Option<Sink>> = const { RefCell::new(None) };
+}
+
+/// One `tracing` event of the code under test.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// When, since the start of the run.
+    pub at: Duration,
+    /// Its level.
+    pub level: Level,
+    /// The controller that logged it, where that is known.
+    pub controller: Option<String>,
+    /// Its message and fields.
+    pub text: String,
+}
+
+/// Whose code runs.
+#[derive(Clone, Debug)]
+pub(crate) enum Actor {
+    Test,
+    Controller(Arc<str>),
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Test => f.write_str("the test"),
+            Self::Controller(name) => write!(f, "controller {name}"),
+        }
+    }
+}
+
+struct Sink {
+    clock: Clock,
+    keeps_lines: bool,
+    lines: Vec<LogLine>,
+    /// Whose future is being polled.
+    polling: Option<Actor>,
+    reconciles: BTreeMap<u64, Reconcile>,
+    entered: Vec<u64>,
+    last_id: u64,
+}
+
+/// A reconcile that has begun and not finished.
+#[derive(Clone)]
+pub(crate) struct Reconcile {
+    pub object: String,
+    pub began: Duration,
+    actor: Option<Actor>,
+    handles: usize,
+}
+
+/// Listens on this thread until the guard is dropped.
+pub(crate) fn listen(clock: Clock, keeps_lines: bool) -> DefaultGuard {
+    // With only one dispatcher in the process, `tracing` asks the current thread's whether a call
+    // site is of interest, and a thread without one would switch it off for all. Hence two.
+    static DISPATCHERS: LazyLock<[Dispatch; 2]> =
+        LazyLock::new(|| [Dispatch::new(Listener), Dispatch::new(Listener)]);
+    SINK.set(Some(Sink {
+        clock,
+        keeps_lines,
+        lines: Vec::new(),
+        polling: None,
+        reconciles: BTreeMap::new(),
+        entered: Vec::new(),
+        last_id: 0,
+    }));
+    tracing::dispatcher::set_default(&DISPATCHERS[0])
+}
+
+fn with_sink<T>(act: impl FnOnce(&mut Sink) -> T) -> Option<T> {
+    SINK.try_with(|sink| sink.try_borrow_mut().ok()?.as_mut().map(act)).ok().flatten()
+}
+
+pub(crate) fn take_lines() -> Vec<LogLine> {
+    with_sink(|sink| std::mem::take(&mut sink.lines)).unwrap_or_default()
+}
+
+/// Runs `poll` as `actor`.
+pub(crate) fn acting<T>(actor: &Actor, poll: impl FnOnce() -> T) -> T {
+    struct Done;
+    impl Drop for Done {
+        fn drop(&mut self) {
+            with_sink(|sink| sink.polling = None);
+        }
+    }
+    with_sink(|sink| sink.polling = Some(actor.clone()));
+    let _done = Done;
+    poll()
+}
+
+/// Whose code runs now. It is not known in a task that the code under test spawned itself.
+pub(crate) fn running() -> Option<Actor> {
+    with_sink(|sink| sink.running()).flatten()
+}
+
+/// The reconcile that has been going on for longest, of those that began after `since`.
+pub(crate) fn oldest_reconcile(since: Option<Duration>) -> Option<Reconcile> {
+    with_sink(|sink| sink.reconciles.values().find(|open| Some(open.began) > since).cloned())?
+}
+
+impl Sink {
+    fn running(&self) -> Option<Actor> {
+        let reconcile = || self.reconciles.get(self.entered.last()?)?.actor.clone();
+        self.polling.clone().or_else(reconcile)
+    }
+}
+
+struct Listener;
+
+fn is_of_interest(metadata: &Metadata<'_>) -> bool {
+    if metadata.is_span() {
+        return metadata.name() == RECONCILE;
+    }
+    let krate = metadata.target().split([':', '_']).next().unwrap_or_default();
+    *metadata.level() <= if PLUMBING.contains(&krate) { Level::WARN } else { Level::DEBUG }
+}
+
+impl Subscriber for Listener {
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if is_of_interest(metadata) { Interest::sometimes() } else { Interest::never() }
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(LevelFilter::DEBUG)
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        is_of_interest(metadata)
+            && with_sink(|sink| metadata.is_span() || sink.keeps_lines).unwrap_or_default()
+    }
+
+    fn new_span(&self, span: &Attributes<'_>) -> Id {
+        let mut object = String::new();
+        span.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            if field.name() == "object.ref" {
+                object = format!("{value:?}");
+            }
+        });
+        let id = with_sink(|sink| {
+            sink.last_id += 1;
+            let (began, actor) = (sink.clock.elapsed(), sink.running());
+            sink.reconciles.insert(sink.last_id, Reconcile { object, began, actor, handles: 1 });
+            sink.last_id
+        });
+        Id::from_u64(id.unwrap_or(u64::MAX))
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+
+    fn event(&self, event: &Event<'_>) {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        with_sink(|sink| {
+            if sink.lines.len() == MOST_LINES {
+                sink.lines.drain(..MOST_LINES / 2);
+            }
+            let controller = match sink.running() {
+                Some(Actor::Controller(name)) => Some(name.to_string()),
+                _ => None,
+            };
+            sink.lines.push(LogLine {
+                at: sink.clock.elapsed(),
+                level: *event.metadata().level(),
+                controller,
+                text: (fields.message + &fields.others).trim_start().to_owned(),
+            });
+        });
+    }
+
+    fn enter(&self, id: &Id) {
+        with_sink(|sink| sink.entered.push(id.into_u64()));
+    }
+
+    fn exit(&self, _: &Id) {
+        with_sink(|sink| sink.entered.pop());
+    }
+
+    fn clone_span(&self, id: &Id) -> Id {
+        with_sink(|sink| {
+            if let Some(open) = sink.reconciles.get_mut(&id.into_u64()) {
+                open.handles += 1;
+            }
+        });
+        id.clone()
+    }
+
+    fn try_close(&self, id: Id) -> bool {
+        let closed = with_sink(|sink| {
+            let open = sink.reconciles.get_mut(&id.into_u64())?;
+            open.handles -= 1;
+            (open.handles == 0).then(|| sink.reconciles.remove(&id.into_u64()))
+        });
+        closed.flatten().is_some()
+    }
+}
+
+#[derive(Default)]
+struct Fields {
+    message: String,
+    others: String,
+}
+
+impl Visit for Fields {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        // Writing to a string cannot fail.
+        let _ = match field.name() {
+            "message" => write!(self.message, "{value:?}"),
+            name => write!(self.others, " {name}={value:?}"),
+        };
+    }
+}

@@ -1,0 +1,44 @@
+//! Turns a panic anywhere on a run's thread into that run's failure.
+//!
+//! tokio hands a task's panic only to whoever awaits the task, which is often nobody. So a panic
+//! hook watches the simulation's threads, and passes on the panics of all others.
+
+use std::{
+    cell::RefCell,
+    panic::{self, PanicHookInfo},
+    sync::{Arc, Once},
+};
+
+use podsim_kube::Clock;
+
+use crate::{Failure, FailureKind, logs, referee::Referee};
+
+thread_local! {
+    static WATCHER: RefCell<Option<(Arc<Referee>, Clock)>> = const { RefCell::new(None) };
+}
+
+/// From now on, a panic on this thread fails the run and prints nothing.
+pub(crate) fn watch_this_thread(referee: Arc<Referee>, clock: Clock) {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            match WATCHER.try_with(|watcher| watcher.borrow().clone()) {
+                Ok(Some((referee, clock))) => referee.fail(failure(info, &clock)),
+                _ => previous(info),
+            }
+        }));
+    });
+    WATCHER.set(Some((referee, clock)));
+}
+
+fn failure(info: &PanicHookInfo<'_>, clock: &Clock) -> Failure {
+    let place = info.location().map(ToString::to_string).unwrap_or_default();
+    let text = info.payload_as_str().unwrap_or("(no message)");
+    let who = logs::running().map_or("a task".to_owned(), |actor| actor.to_string());
+    Failure {
+        message: format!("{who} panicked at {place}:\n{text}"),
+        kind: FailureKind::Panic(place),
+        at: clock.elapsed(),
+    }
+}

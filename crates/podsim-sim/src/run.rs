@@ -1,0 +1,199 @@
+//! Runs a world on a thread of its own, and watches that thread from outside.
+
+use std::{
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::{
+        Arc, OnceLock,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use podsim_apiserver::ApiServer;
+use podsim_hermetic::{OnConnect, Seal};
+use podsim_kube::{Clock, duration};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{
+    EPOCH, Failure, FailureKind, Io, Report, Setup, World,
+    logs::{self, Actor},
+    panics,
+    referee::Referee,
+};
+
+/// Debug builds of large futures need more than a thread's default.
+const STACK_BYTES: usize = 16 << 20;
+/// The stall budget is spent in this many looks, so that a suspended process loses only one.
+const LOOKS: u32 = 20;
+
+/// What the watching thread sees of a run.
+struct Watched {
+    referee: Arc<Referee>,
+    server: OnceLock<ApiServer>,
+}
+
+/// Starts a world on a fresh thread with a paused clock, and runs `body` in it.
+///
+/// The run ends when `body` returns, or at the first failure, which drops it.
+pub fn run<T, F>(setup: Setup, body: impl FnOnce(World) -> F + Send + 'static) -> Report<T>
+where
+    F: Future<Output = T>,
+    T: Send + 'static,
+{
+    let stall = setup.budget.stall;
+    let referee = Arc::new(Referee::new(&setup.budget));
+    let watched = Arc::new(Watched { referee, server: OnceLock::new() });
+    let (sender, receiver) = mpsc::channel();
+    // insta names a snapshot after its thread.
+    let name = thread::current().name().unwrap_or("podsim").to_owned();
+    let inside = Arc::clone(&watched);
+    let thread = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
+        // The watcher is gone only if it has given up on this thread.
+        let _ = sender.send(simulate(setup, &inside, body));
+    });
+    if let Err(error) = thread {
+        return Report::of(Err(cannot_start("a thread", &error)));
+    }
+    watched.wait(&receiver, stall)
+}
+
+impl Watched {
+    fn wait<T>(&self, receiver: &mpsc::Receiver<Report<T>>, stall: Duration) -> Report<T> {
+        let (mut last, mut idle_looks) = (None, 0);
+        loop {
+            match receiver.recv_timeout(stall / LOOKS) {
+                Ok(report) => return report,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            let progress = (self.referee.progress(), self.server.get().map(ApiServer::revision));
+            idle_looks = if last.replace(progress) == Some(progress) { idle_looks + 1 } else { 0 };
+            if idle_looks == LOOKS {
+                // A thread that spins but yields sees this and ends. Any other is left behind.
+                self.referee.fail_now(FailureKind::Blocked, blocked(stall));
+            } else if idle_looks > LOOKS {
+                break;
+            }
+        }
+        let lost = || cannot_start("the run", &"its thread ended without a report");
+        Report::of(Err(self.referee.failure().unwrap_or_else(lost)))
+    }
+}
+
+fn blocked(stall: Duration) -> String {
+    format!(
+        "the run made no progress for {} of real time: something loops without waiting, \
+         deadlocks on a blocking lock, or blocks the thread",
+        duration::format(stall)
+    )
+}
+
+fn cannot_start(what: &str, cause: &dyn std::fmt::Display) -> Failure {
+    let message = format!("could not start {what}: {cause}");
+    Failure { kind: FailureKind::Setup, message, at: Duration::ZERO }
+}
+
+fn simulate<T, F>(setup: Setup, watched: &Watched, body: impl FnOnce(World) -> F) -> Report<T>
+where
+    F: Future<Output = T>,
+{
+    let seal = Seal::new(setup.seed);
+    let referee = &watched.referee;
+    let clock = Arc::new(OnceLock::new());
+    // Without a file descriptor to spare, a run can still do all but wait for signals.
+    let runtime = runtime(&setup, setup.io != Io::None, referee, &clock)
+        .or_else(|_| runtime(&setup, false, referee, &clock));
+    let runtime = match runtime {
+        Ok(runtime) => runtime,
+        Err(error) => return Report::of(Err(cannot_start("a runtime", &error))),
+    };
+    let report = runtime.block_on(async {
+        let clock = clock.get_or_init(|| Clock::starting_at(EPOCH));
+        seal.follow_tokio(EPOCH.as_duration().unsigned_abs());
+        panics::watch_this_thread(Arc::clone(referee), clock.clone());
+        let _listening = logs::listen(clock.clone(), setup.keep_history);
+        match World::with_referee(&setup, clock.clone(), Arc::clone(referee)) {
+            Ok(world) => {
+                watched.server.get_or_init(|| world.server().clone());
+                supervise(&setup, &world, body).await
+            }
+            Err(failure) => Report::of(Err(failure)),
+        }
+    });
+    // The verdict stands, whatever the tasks do as they are dropped.
+    let _ = catch_unwind(AssertUnwindSafe(|| runtime.shutdown_background()));
+    report
+}
+
+fn runtime(
+    setup: &Setup,
+    with_io: bool,
+    referee: &Arc<Referee>,
+    clock: &Arc<OnceLock<Clock>>,
+) -> std::io::Result<Runtime> {
+    let mut builder = Builder::new_current_thread();
+    if with_io {
+        builder.enable_all();
+    }
+    builder.enable_time().start_paused(true);
+    #[cfg(tokio_unstable)]
+    builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&setup.seed.to_le_bytes()));
+    if setup.io != Io::Network {
+        let referee = Arc::clone(referee);
+        let on_connect: OnConnect = Arc::new(move |target| {
+            referee.fail_now(FailureKind::Network, refused_connection(target));
+        });
+        podsim_hermetic::refuse_network(Arc::clone(&on_connect));
+        builder.on_thread_start(move || podsim_hermetic::refuse_network(Arc::clone(&on_connect)));
+    }
+    let (referee, clock) = (Arc::clone(referee), Arc::clone(clock));
+    builder.on_thread_unpark(move || {
+        clock.get().into_iter().for_each(|clock| referee.tick(clock.elapsed()))
+    });
+    builder.build()
+}
+
+fn refused_connection(target: &str) -> String {
+    format!(
+        "{} tried to reach {target} over the real network, and was stopped\n\
+         If that is a cluster: `Client::try_default()` reads your kubeconfig. Use the client that \
+         podsim hands to the controller.\n\
+         Any other service needs a fake, because virtual time does not wait for its answers; or \
+         see `Sim::allow_network`.",
+        logs::running().map_or("the code under test".to_owned(), |actor| actor.to_string())
+    )
+}
+
+async fn supervise<T, F>(setup: &Setup, world: &World, body: impl FnOnce(World) -> F) -> Report<T>
+where
+    F: Future<Output = T>,
+{
+    let history = Arc::new(Mutex::new(Vec::new()));
+    if setup.keep_history {
+        let history = Arc::clone(&history);
+        world.observe(move |change| history.lock().push(change.clone()));
+    }
+    let mut body = pin!(AssertUnwindSafe(async { body(world.clone()).await }).catch_unwind());
+    let body = poll_fn(|task| logs::acting(&Actor::Test, || body.as_mut().poll(task)));
+    let outcome = tokio::select! {
+        biased;
+        failure = world.failed() => Err(failure),
+        returned = body => returned.map_err(|_| {
+            world.failure(FailureKind::Panic(String::new()), "the test panicked")
+        }),
+        () = world.clock().sleep(setup.budget.time) => {
+            let budget = duration::format(setup.budget.time);
+            let message = format!("the test still waits after {budget} of virtual time: a deadlock, or a wait for what never comes");
+            Err(world.failure(FailureKind::Deadlock, message))
+        }
+    };
+    let mut report = world.finish(outcome);
+    report.history = std::mem::take(&mut history.lock());
+    report.logs = logs::take_lines();
+    report
+}

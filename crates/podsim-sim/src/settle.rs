@@ -1,0 +1,110 @@
+//! Liveness: faults stop, and then the controllers have to come to rest.
+
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use podsim_apiserver::{Change, ResourceId};
+use podsim_kube::duration;
+
+use crate::{Failure, FailureKind, World, checks::describe, controllers, logs};
+
+/// Faults go on until the controllers have written nothing for this long,
+const LULL: Duration = Duration::from_secs(30);
+/// but for no longer than this.
+const LAST_FAULTS: Duration = Duration::from_mins(5);
+/// A controller has stopped writing if it writes nothing for the time it was given, or for this.
+const SHORTEST_REST: Duration = Duration::from_mins(1);
+/// A reconcile that takes this long is taken for deadlocked.
+const LONGEST_RECONCILE: Duration = Duration::from_mins(10);
+
+/// When a controller last wrote, and what.
+type LastWrite = Arc<Mutex<Option<(Duration, Change)>>>;
+
+impl World {
+    /// Waits until `within` has passed since `start`, and since the end of each fault that strikes
+    /// only once. A wait that ends so blames the controller, and not its bad luck.
+    pub async fn outlast_faults(&self, start: Duration, within: Duration) {
+        self.sleep_past(|| start.max(self.injector().busy_until()).saturating_add(within)).await;
+    }
+
+    /// Lets faults strike the work in hand, stops them, and demands that the controllers stop
+    /// writing `within` that time. Events and Leases do not count. Then faults may strike again.
+    pub async fn settle(&self, within: Duration) -> Result<(), Failure> {
+        let start = self.clock().elapsed();
+        let last_write = self.follow_writes();
+        let written_at = || last_write.lock().as_ref().map_or(start, |(at, _)| *at);
+        if self.injector().is_armed() {
+            let lull = || written_at().max(self.injector().busy_until()).saturating_add(LULL);
+            self.sleep_past(|| lull().min(start.saturating_add(LAST_FAULTS))).await;
+        }
+        self.injector().set_stopped(true);
+        let calm = start.max(self.injector().over_at());
+        let deadline = calm.saturating_add(within);
+        self.sleep_past(|| match written_at() {
+            late if late > deadline => late,
+            at => at.max(calm).saturating_add(within.max(SHORTEST_REST)),
+        })
+        .await;
+        self.injector().set_stopped(false);
+        match last_write.lock().take() {
+            Some((at, change)) if at > deadline => Err(unsettled(within, at, &change)),
+            _ => self.deadlock().map_or(Ok(()), Err),
+        }
+    }
+
+    /// The failure of a run in which a reconcile has not finished for a long time.
+    pub(crate) fn deadlock(&self) -> Option<Failure> {
+        let message = self.hanging_reconcile(LONGEST_RECONCILE)?;
+        Some(self.failure(FailureKind::Deadlock, message))
+    }
+
+    /// Describes a reconcile that has been going on for `longer_than`, with no fault in its way.
+    pub(crate) fn hanging_reconcile(&self, longer_than: Duration) -> Option<String> {
+        // A crash leaves its reconciles unfinished.
+        let reconcile = logs::oldest_reconcile(self.last_crash())?;
+        let free_since = reconcile.began.max(self.injector().over_at());
+        (self.clock().elapsed().saturating_sub(free_since) >= longer_than).then(|| {
+            format!(
+                "the reconcile of {} began at {} and has not finished: a deadlock, or a wait for \
+                 what never comes",
+                reconcile.object,
+                duration::format(reconcile.began)
+            )
+        })
+    }
+
+    /// Sleeps until a time since the start, which may move while it sleeps.
+    async fn sleep_past(&self, time: impl Fn() -> Duration) {
+        loop {
+            self.history().catch_up();
+            match time().checked_sub(self.clock().elapsed()) {
+                Some(left) if !left.is_zero() => self.clock().sleep(left).await,
+                _ => return,
+            }
+        }
+    }
+
+    fn follow_writes(&self) -> LastWrite {
+        let last_write = LastWrite::default();
+        let slot = Arc::downgrade(&last_write);
+        self.history().observe(|_| {
+            Some(Box::new(move |change, state| {
+                let Some(slot) = slot.upgrade() else { return ControlFlow::Break(()) };
+                let is_bookkeeping =
+                    [ResourceId::EVENTS, ResourceId::LEASES].contains(&change.object.resource);
+                if controllers::author(change).is_some() && !is_bookkeeping {
+                    *slot.lock() = Some((state.elapsed(), change.clone()));
+                }
+                ControlFlow::Continue(())
+            }))
+        });
+        last_write
+    }
+}
+
+fn unsettled(within: Duration, at: Duration, change: &Change) -> Failure {
+    let (within, write) = (duration::format(within), describe(change));
+    let message =
+        format!("the run did not settle within {within} of the last step and fault: {write}");
+    Failure { kind: FailureKind::Unsettled, message, at }
+}

@@ -1,0 +1,82 @@
+//! What a run starts from.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
+use podsim_kube::jiff::Timestamp;
+
+use crate::faults::Faults;
+
+/// When every run starts: 2025-01-01T00:00:00Z.
+pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
+
+/// The settings of one run.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// Decides all that is left to chance.
+    pub seed: u64,
+    /// The clients' default namespace. It exists from the start.
+    pub namespace: String,
+    /// The machines.
+    pub nodes: Vec<NodeSpec>,
+    /// What containers do.
+    pub behaviors: Vec<Behavior>,
+    /// The parts of the cluster that do not run.
+    pub disabled: BTreeSet<BuiltIn>,
+    /// What goes wrong for the controllers.
+    pub faults: Faults,
+    /// Whether the report has every write and the `tracing` output.
+    pub keep_history: bool,
+    /// The bounds that turn a run without end into a failure.
+    pub budget: Budget,
+    /// What the run may use of the machine.
+    pub io: Io,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            namespace: "default".into(),
+            nodes: vec![NodeSpec::default()],
+            behaviors: Vec::new(),
+            disabled: BTreeSet::new(),
+            faults: Faults::none(),
+            keep_history: false,
+            budget: Budget::default(),
+            io: Io::None,
+        }
+    }
+}
+
+/// The bounds of a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// How many requests the controllers may make between them.
+    pub requests: u64,
+    /// How much virtual time may pass.
+    pub time: Duration,
+    /// How much real time may pass with no request, no write and no step of the virtual clock.
+    pub stall: Duration,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            requests: 50_000,
+            time: Duration::from_hours(30 * 24),
+            stall: Duration::from_secs(20),
+        }
+    }
+}
+
+/// What a run may use of the machine that it runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Io {
+    /// Nothing: the runtime has no I/O driver.
+    None,
+    /// Signals and listening sockets. To open a connection fails the run.
+    NoConnections,
+    /// Everything.
+    Network,
+}

@@ -1,0 +1,256 @@
+//! The handle to everything in a run.
+
+use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
+
+use kube::Client;
+use parking_lot::Mutex;
+use podsim_apiserver::{ApiServer, Change, ChangeKind, Config, ResourceId, Seed};
+use podsim_cluster::{Cluster, ClusterConfig};
+use podsim_kube::Clock;
+use serde_json::json;
+
+use crate::{
+    Connection, Failure, FailureKind, Report, Setup, State,
+    controllers::Controllers,
+    ending::Summarize,
+    faults::{FaultKind, Injector, RecentWrites},
+    history::History,
+    referee::Referee,
+};
+
+/// A running API server and cluster, with the controllers under test and their faults.
+#[derive(Clone)]
+pub struct World(Arc<Shared>);
+
+struct Shared {
+    namespace: String,
+    server: ApiServer,
+    cluster: Cluster,
+    history: History,
+    referee: Arc<Referee>,
+    injector: Injector,
+    recent_writes: Mutex<RecentWrites>,
+    controllers: Controllers,
+    ending: Mutex<Option<Summarize>>,
+}
+
+impl World {
+    /// Starts a world on the current runtime, which may run on wall-clock time.
+    ///
+    /// [`run`](crate::run) does this, and more: it catches panics and bounds time. Whoever calls
+    /// this instead waits for [`failed`](Self::failed) and ends with [`finish`](Self::finish).
+    pub fn start(setup: &Setup, clock: Clock) -> Result<Self, Failure> {
+        Self::with_referee(setup, clock, Arc::new(Referee::new(&setup.budget)))
+    }
+
+    pub(crate) fn with_referee(
+        setup: &Setup,
+        clock: Clock,
+        referee: Arc<Referee>,
+    ) -> Result<Self, Failure> {
+        let seed = Seed(setup.seed);
+        let server = ApiServer::new(Config { clock: clock.clone(), seed, bare: false });
+        create_namespace(&server, &setup.namespace)?;
+        let config = ClusterConfig { seed, disabled: setup.disabled.clone() };
+        let world = Self(Arc::new(Shared {
+            namespace: setup.namespace.clone(),
+            cluster: Cluster::start(server.clone(), config),
+            history: History::new(server.clone(), &setup.namespace),
+            server,
+            referee,
+            injector: Injector::new(seed, &setup.faults, clock),
+            recent_writes: Mutex::default(),
+            controllers: Controllers::default(),
+            ending: Mutex::default(),
+        }));
+        if setup.faults.may_bring(FaultKind::StaleRead) {
+            let observed = world.clone();
+            world.observe(move |change| observed.recent_writes().lock().record(change));
+        }
+        Ok(world)
+    }
+
+    /// A client that meets no faults, takes no time and does not retry.
+    pub fn client(&self) -> Client {
+        Client::new(self.connection(), self.namespace())
+    }
+
+    /// The service behind [`client`](Self::client).
+    pub fn connection(&self) -> Connection {
+        Connection::of_the_test(self.clone())
+    }
+
+    /// The API server.
+    pub fn server(&self) -> &ApiServer {
+        &self.0.server
+    }
+
+    /// Everything else in the cluster.
+    pub fn cluster(&self) -> &Cluster {
+        &self.0.cluster
+    }
+
+    /// The run's clock.
+    pub fn clock(&self) -> &Clock {
+        self.0.server.clock()
+    }
+
+    /// The clients' default namespace.
+    pub fn namespace(&self) -> &str {
+        &self.0.namespace
+    }
+
+    /// Shows `observer` all that exists, as additions, and from then on every write.
+    pub fn observe(&self, mut observer: impl FnMut(&Change) + Send + 'static) {
+        self.history().observe(|state| {
+            let mut objects: Vec<_> = state.objects().cloned().collect();
+            objects.sort_by_key(|object| object.meta.resource_version);
+            let (kind, at) = (ChangeKind::Added, self.clock().now());
+            for object in objects {
+                observer(&Change { kind, at, object, previous: None, writer: "".into() });
+            }
+            Some(Box::new(move |change, _| {
+                observer(change);
+                ControlFlow::Continue(())
+            }))
+        });
+    }
+
+    /// Has the cluster do all that is due now, and shows the observers every write so far.
+    pub fn catch_up(&self) {
+        self.cluster().flush();
+        self.history().catch_up();
+    }
+
+    /// Reads the present state. `read` must not call back into the world.
+    pub fn with_state<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        self.cluster().flush();
+        self.history().with_state(read)
+    }
+
+    /// A failure that happens now.
+    pub fn failure(&self, kind: FailureKind, message: impl Into<String>) -> Failure {
+        Failure { kind, message: message.into(), at: self.clock().elapsed() }
+    }
+
+    /// Fails the run, unless it has failed already.
+    pub fn fail(&self, failure: Failure) {
+        self.referee().fail(failure);
+    }
+
+    /// Waits until the run fails. Only one task may wait for it.
+    pub async fn failed(&self) -> Failure {
+        tokio::select! {
+            biased;
+            failure = self.referee().failed() => failure,
+            overrun = self.cluster().halted() => self.failure(FailureKind::Loop, overrun.to_string()),
+        }
+    }
+
+    /// Ends the run with the last checks, and reports on it.
+    pub fn finish<T>(&self, outcome: Result<T, Failure>) -> Report<T> {
+        if outcome.is_ok() {
+            self.cluster().flush();
+        }
+        self.history().catch_up();
+        let outcome = match self.referee().failure().or_else(|| self.broken_invariant()) {
+            Some(failure) => Err(failure),
+            None => outcome.and_then(|value| self.last_objection().map_or(Ok(value), Err)),
+        };
+        let summarize = self.ending().lock().take().filter(|_| outcome.is_ok());
+        let report = Report {
+            elapsed: self.clock().elapsed(),
+            requests: self.referee().requests(),
+            strikes: self.injector().strikes(),
+            warnings: self.cluster().warnings(),
+            ending: summarize.map(|summarize| self.history().with_state(summarize)),
+            ..Report::of(outcome.map_err(|failure| self.explain(failure)))
+        };
+        self.history().close();
+        self.controllers().clear();
+        report
+    }
+
+    fn broken_invariant(&self) -> Option<Failure> {
+        let overrun = self.cluster().overrun()?;
+        Some(self.failure(FailureKind::Loop, overrun.to_string()))
+    }
+
+    fn last_objection(&self) -> Option<Failure> {
+        self.deadlock().or_else(|| {
+            let (fault, matches) = self.injector().unstruck()?;
+            let cause = match matches {
+                0 => "nothing matched it".to_owned(),
+                1 => "it matched once".to_owned(),
+                _ => format!("it matched {matches} times"),
+            };
+            let message = format!("the fault {fault} never struck: {cause}");
+            Some(self.failure(FailureKind::UnstruckFault, message))
+        })
+    }
+
+    /// Adds what may be the cause of a failure.
+    fn explain(&self, mut failure: Failure) -> Failure {
+        let mut notes = Vec::new();
+        if failure.message.contains("InferConfig") || failure.message.contains("infer config") {
+            notes.push(
+                "`Client::try_default()` looks for a real cluster; use the client that podsim \
+                 hands to the controller"
+                    .to_owned(),
+            );
+        }
+        let forbidden = self.referee().forbidden();
+        notes.extend(forbidden.iter().map(|request| format!("RBAC refused when {request}")));
+        if matches!(failure.kind, FailureKind::Step(_) | FailureKind::Test | FailureKind::Deadlock)
+        {
+            notes.extend(self.hanging_reconcile(Duration::from_secs(30)));
+            notes.extend(self.controllers().idlers(self.clock().elapsed()));
+        }
+        notes.retain(|note| *note != failure.message);
+        failure.message.extend(notes.iter().flat_map(|note| ["\nnote: ", note]));
+        failure
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.0.history
+    }
+
+    pub(crate) fn referee(&self) -> &Referee {
+        &self.0.referee
+    }
+
+    pub(crate) fn injector(&self) -> &Injector {
+        &self.0.injector
+    }
+
+    pub(crate) fn recent_writes(&self) -> &Mutex<RecentWrites> {
+        &self.0.recent_writes
+    }
+
+    pub(crate) fn controllers(&self) -> &Controllers {
+        &self.0.controllers
+    }
+
+    pub(crate) fn ending(&self) -> &Mutex<Option<Summarize>> {
+        &self.0.ending
+    }
+}
+
+impl fmt::Debug for World {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("World").field("namespace", &self.0.namespace).finish_non_exhaustive()
+    }
+}
+
+fn create_namespace(server: &ApiServer, name: &str) -> Result<(), Failure> {
+    if server.get(&ResourceId::NAMESPACES, "", name).is_some() {
+        return Ok(());
+    }
+    let namespace = json!({"metadata": {"name": name}});
+    let created = server.writer("podsim").create(&ResourceId::NAMESPACES, "", namespace);
+    created.map(drop).map_err(|error| Failure {
+        kind: FailureKind::Setup,
+        message: format!("could not create the run's namespace: {error}"),
+        at: Duration::ZERO,
+    })
+}
