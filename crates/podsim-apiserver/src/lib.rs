@@ -14,6 +14,8 @@ mod http;
 mod json;
 mod kinds;
 mod object;
+mod openapi;
+mod protobuf;
 mod rbac;
 mod registry;
 mod resource;

@@ -11,6 +11,7 @@ use super::{Request, header_text};
 use crate::{
     ApiError, MAX_BODY_BYTES, Patch,
     json::{DEEPEST, Json},
+    protobuf, schema,
     write::View,
 };
 
@@ -75,6 +76,9 @@ impl Request<'_> {
                 .map_err(|cause| format!("couldn't get version/kind; json parse error: {cause}")),
             "application/yaml" => parse_yaml(&self.body),
             _ if is_custom => return Err(unsupported(&["application/json", "application/yaml"])),
+            PROTOBUF => protobuf::decode(&self.body)
+                .map(|content| Parsed { content, duplicates: Vec::new() })
+                .map_err(|cause| cause.to_string()),
             _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
         };
         parsed.map_err(|cause| {
@@ -116,8 +120,8 @@ impl Request<'_> {
 }
 
 fn parse_json(body: &[u8]) -> Result<Parsed<Value>, String> {
-    let (value, duplicates) =
-        (serde_json::from_slice::<Value>(body).map_err(|error| error.to_string())?, Vec::new());
+    let schema::Body { value, duplicates } =
+        schema::parse_json(body).map_err(|error| error.to_string())?;
     if value.depth() > DEEPEST {
         return Err(format!("podsim reads at most {DEEPEST} levels of nesting"));
     }

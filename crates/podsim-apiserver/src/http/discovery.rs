@@ -11,7 +11,7 @@ use super::{
     header_text,
     route::method_not_allowed,
 };
-use crate::{ApiError, ApiServer, Resource, Subresource, json::Json, write::View};
+use crate::{ApiError, ApiServer, Resource, Subresource, json::Json, openapi, write::View};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
@@ -47,6 +47,11 @@ pub(super) fn answer(
     let (content_type, document) = match path.as_slice() {
         ["healthz" | "livez" | "readyz", ..] => return Ok(answer::whole(200, TEXT, "ok")),
         ["version"] => (JSON, Some(version_info())),
+        ["openapi", "v2"] if header_text(&parts.headers, header::ACCEPT).contains("+protobuf") => {
+            return Ok(answer::whole(200, openapi::V2_PROTOBUF, openapi::V2_DOCUMENT));
+        }
+        ["openapi", "v3"] => (JSON, Some(openapi::index(&resources))),
+        ["openapi", "v3", root @ ..] => (JSON, openapi::document(&resources, &root.join("/"))),
         ["api"] if wants_aggregated => (AGGREGATED, Some(aggregated(&core))),
         ["apis"] if wants_aggregated => (AGGREGATED, Some(aggregated(&named))),
         ["api"] => (

@@ -50,7 +50,7 @@ impl Verb {
     }
 
     /// The verbs that a resource, or one of its subresources, answers to.
-    pub(super) fn served(resource: &Resource, subresource: Option<Subresource>) -> &'static [Self] {
+    pub(crate) fn served(resource: &Resource, subresource: Option<Subresource>) -> &'static [Self] {
         use Verb::{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch};
         match subresource {
             None if resource.is_custom => {

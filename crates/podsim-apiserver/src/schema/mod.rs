@@ -17,21 +17,22 @@ pub(crate) use self::{
     body::{Body, SyntaxError, parse_json, strict_findings},
     error::DecodeError,
     table::Definition,
-    types::{Field, List, ListKind, Members, Object, Raw, Scalar, Shape, Type},
+    types::{Field, List, ListKind, Members, Raw, Scalar, Shape, Type},
 };
 
 /// The type of one kind's objects.
 #[derive(Clone)]
 pub(crate) struct Schema {
     root: Arc<Type>,
-    is_custom: bool,
+    /// The `openAPIV3Schema` of a custom resource.
+    declared: Option<Arc<Value>>,
 }
 
 impl Schema {
     /// The schema of a built-in kind. `DeleteOptions` belongs to every group.
     pub(crate) fn builtin(group: &str, version: &str, kind: &str) -> Option<Self> {
         let root = Type::of(Definition::of_kind(group, version, kind)?);
-        Some(Self { root: Arc::new(root), is_custom: false })
+        Some(Self { root: Arc::new(root), declared: None })
     }
 
     /// The same, with the group and version as an object spells them.
@@ -42,7 +43,10 @@ impl Schema {
 
     /// The schema of a custom resource, from its `openAPIV3Schema`.
     pub(crate) fn custom(schema: &Value) -> Self {
-        Self { root: Arc::new(custom::resource_type(schema)), is_custom: true }
+        Self {
+            root: Arc::new(custom::resource_type(schema)),
+            declared: Some(Arc::new(schema.clone())),
+        }
     }
 
     pub(crate) fn root(&self) -> &Type {
@@ -50,14 +54,22 @@ impl Schema {
     }
 
     pub(crate) fn is_custom(&self) -> bool {
-        self.is_custom
+        self.declared.is_some()
+    }
+
+    pub(crate) fn declared(&self) -> Option<&Value> {
+        self.declared.as_deref()
     }
 
     /// Turns `object` into what the real server has after decoding it and encoding it again, and
     /// returns the paths of the unknown fields that it dropped. Of a custom resource, only the
     /// metadata has a Go type.
     pub(crate) fn decode(&self, object: &mut Value) -> Result<Vec<String>, DecodeError> {
-        if self.is_custom { decode_metadata(object) } else { decode::run(object, &self.root, None) }
+        if self.is_custom() {
+            decode_metadata(object)
+        } else {
+            decode::run(object, &self.root, None)
+        }
     }
 
     /// The object that Go starts from: it has only the fields that are never left out.

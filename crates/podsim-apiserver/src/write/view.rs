@@ -48,7 +48,7 @@ impl<'a> View<'a> {
         self.api_version.split_once('/').unwrap_or(("", self.api_version))
     }
 
-    pub(super) fn schema(&self) -> Result<Schema, ApiError> {
+    pub fn schema(&self) -> Result<Schema, ApiError> {
         let (group, version) = self.group_and_version();
         match self.resource {
             Some(resource) => Ok(resource.schema().clone()),
