@@ -40,10 +40,11 @@ impl Cluster {
     pub fn start(server: ApiServer, config: ClusterConfig) -> Self {
         let clock = server.clock().clone();
         let cluster = Self(Arc::new(Shared {
-            engine: Mutex::new(Engine::new(server, config)),
+            engine: Mutex::new(Engine::new(server.clone(), config)),
             disturbed: Notify::new(),
             halted: Notify::new(),
         }));
+        server.connect(cluster.downgrade());
         cluster.flush();
         tokio::spawn(cluster.clone().drive(clock));
         cluster

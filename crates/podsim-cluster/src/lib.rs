@@ -11,6 +11,7 @@ mod config;
 mod frame;
 #[cfg(test)]
 mod harness;
+mod kubelet;
 mod node_spec;
 mod parts;
 
@@ -18,4 +19,5 @@ pub use behavior::Behavior;
 pub use cluster::Cluster;
 pub use config::{BuiltIn, ClusterConfig, UnknownBuiltIn};
 pub use frame::Overrun;
+pub use kubelet::KubeletError;
 pub use node_spec::NodeSpec;

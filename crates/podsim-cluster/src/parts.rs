@@ -3,22 +3,25 @@
 use crate::{
     ClusterConfig,
     frame::{Component, Context, EventExpiry},
+    kubelet::Kubelets,
 };
 
 /// The components of one cluster. Those that [`Cluster`](crate::Cluster) calls have a field.
 pub(crate) struct Parts {
+    pub kubelets: Kubelets,
     others: Vec<Box<dyn Component>>,
 }
 
 impl Parts {
-    pub fn new(_config: ClusterConfig, cx: &Context) -> Self {
+    pub fn new(config: ClusterConfig, cx: &Context) -> Self {
         let others: Vec<Box<dyn Component>> = vec![Box::new(EventExpiry::new(&cx.server))];
-        Self { others }
+        Self { kubelets: Kubelets::new(&config, cx), others }
     }
 
     /// Every component, in the order in which they take turns.
     pub fn all(&mut self) -> impl Iterator<Item = &mut (dyn Component + 'static)> {
-        self.others.iter_mut().map(Box::as_mut)
+        let kubelets: &mut dyn Component = &mut self.kubelets;
+        self.others.iter_mut().map(Box::as_mut).chain([kubelets])
     }
 
     #[cfg(test)]

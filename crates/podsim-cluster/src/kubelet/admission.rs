@@ -1,0 +1,165 @@
+//! Whether a node takes a pod that was bound to it, which need not have passed the scheduler.
+
+use k8s_openapi::api::core::v1::{Pod, PodSpec, Taint};
+use podsim_kube::{
+    Quantity, Resources,
+    fit::{self, HostPort, NodeAffinity, NodeRef, Shortage},
+    pod,
+};
+
+use super::{Kubelets, PodId, machine::Machine, pod::Stage, usage::Scarce};
+use crate::frame::Context;
+
+/// Pods of this priority and above are neither turned away nor evicted because of pressure.
+pub(super) const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+/// What an admitted pod holds.
+pub(super) struct Claim {
+    requests: Vec<(String, Quantity)>,
+    ports: Vec<HostPort>,
+}
+
+pub(super) struct Rejection {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Rejection {
+    fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+
+    fn predicate(name: &str, cause: &str) -> Self {
+        Self::new(name, format!("Predicate {name} failed: {cause}"))
+    }
+}
+
+impl Kubelets {
+    /// Moves a pod on from [`Stage::Arrived`], unless it is rejected.
+    pub(super) fn admit(&mut self, id: PodId, pod: &Pod, cx: &Context) -> Result<(), Rejection> {
+        let claim = match (
+            &pod.spec,
+            self.workers.get(&id).and_then(|worker| self.machines.get(&worker.node)),
+        ) {
+            (Some(spec), Some(machine)) if !pod::is_terminal(pod) && !pod::is_terminating(pod) => {
+                check_pressure(machine, pod, spec)?;
+                warn_of_unmodelled(spec, cx);
+                Some(self.check_fit(machine, spec)?)
+            }
+            _ => None,
+        };
+        if let Some(worker) = self.workers.get_mut(&id) {
+            worker.stage = if pod::is_terminal(pod) { Stage::Finished } else { Stage::Active };
+            worker.claim = claim;
+        }
+        Ok(())
+    }
+
+    fn check_fit(&self, machine: &Machine, spec: &PodSpec) -> Result<Claim, Rejection> {
+        let (name, node) = (&machine.spec.name, &machine.node);
+        if spec.os.as_ref().is_some_and(|os| node.labels.get("kubernetes.io/os") != Some(&os.name))
+        {
+            return Err(Rejection::new(
+                "PodOSNotSupported",
+                "Failed to admit pod as the OS field doesn't match node OS",
+            ));
+        }
+        // An extended resource that the node has never heard of may be managed elsewhere.
+        let counts = |resource: &str| {
+            !resource.contains('/') || node.allocatable.iter().any(|(has, _)| has == resource)
+        };
+        let requests = pod::requests(spec);
+        let requests = requests.iter().filter(|(resource, _)| counts(resource));
+        let claim = Claim {
+            requests: requests.map(|(resource, amount)| (resource.to_owned(), amount)).collect(),
+            ports: fit::host_ports(spec),
+        };
+        let others = || {
+            self.pods_on(name)
+                .filter(|(_, other)| !other.gone)
+                .filter_map(|(_, other)| other.claim.as_ref())
+        };
+        let used = claim.requests.iter().map(|(resource, _)| {
+            let amounts =
+                others().flat_map(|other| &other.requests).filter(|(other, _)| other == resource);
+            (resource.clone(), amounts.fold(Quantity::default(), |sum, (_, amount)| sum + *amount))
+        });
+        let (requests, used): (Resources, Resources) =
+            (claim.requests.iter().cloned().collect(), used.collect());
+        if let Some(shortage) =
+            fit::shortages(&requests, &used, others().count(), &node.allocatable).first()
+        {
+            let Shortage { resource, requested, used, capacity } = shortage;
+            let amounts = format!("requested: {requested}, used: {used}, capacity: {capacity}");
+            let message = format!("Node didn't have enough resource: {resource}, {amounts}");
+            return Err(Rejection::new(format!("OutOf{resource}"), message));
+        }
+        if !NodeAffinity::of(spec).allows(NodeRef { name, labels: &node.labels }) {
+            return Err(Rejection::predicate(
+                "NodeAffinity",
+                "node(s) didn't match Pod's node affinity/selector",
+            ));
+        }
+        let is_taken = |port: &HostPort| {
+            others().flat_map(|other| &other.ports).any(|taken| taken.conflicts_with(port))
+        };
+        if claim.ports.iter().any(is_taken) {
+            return Err(Rejection::predicate(
+                "NodePorts",
+                "node(s) didn't have free ports for the requested pod ports",
+            ));
+        }
+        if node.taints.iter().any(|taint| taint.effect == "NoExecute" && !tolerates(spec, taint)) {
+            return Err(Rejection::predicate(
+                "TaintToleration",
+                "node(s) had taints that the pod didn't tolerate",
+            ));
+        }
+        Ok(claim)
+    }
+}
+
+fn tolerates(spec: &PodSpec, taint: &Taint) -> bool {
+    fit::is_tolerated(taint, spec.tolerations.as_deref().unwrap_or_default())
+}
+
+/// A node short of disk takes no pods, and one short of memory none that request nothing.
+fn check_pressure(machine: &Machine, pod: &Pod, spec: &PodSpec) -> Result<(), Rejection> {
+    if machine.pressure.is_empty()
+        || spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
+    {
+        return Ok(());
+    }
+    let best_effort =
+        pod.status.as_ref().is_some_and(|status| status.qos_class.as_deref() == Some("BestEffort"));
+    let taint = Taint {
+        key: "node.kubernetes.io/memory-pressure".into(),
+        effect: "NoSchedule".into(),
+        ..Taint::default()
+    };
+    if !machine.pressure.contains_key(&Scarce::Disk) && (!best_effort || tolerates(spec, &taint)) {
+        return Ok(());
+    }
+    let conditions: Vec<_> =
+        machine.pressure.keys().map(|scarce| scarce.condition(true)[0]).collect();
+    Err(Rejection::new("Evicted", format!("The node had condition: [{}]. ", conditions.join(" "))))
+}
+
+fn warn_of_unmodelled(spec: &PodSpec, cx: &Context) {
+    let image_volume = spec.volumes.iter().flatten().any(|volume| volume.image.is_some());
+    let shares_pids = spec.share_process_namespace == Some(true) || spec.host_pid == Some(true);
+    let sysctls = spec.security_context.as_ref().is_some_and(|context| context.sysctls.is_some());
+    let unmodelled = [
+        (
+            spec.resource_claims.is_some(),
+            "spec.resourceClaims is not modelled: the pod starts without its devices",
+        ),
+        (image_volume, "image volumes are not modelled: they mount without a pull"),
+        (
+            shares_pids,
+            "a shared process namespace is not modelled: `kill 1` reaches the container's own process",
+        ),
+        (sysctls, "spec.securityContext.sysctls is not modelled: unsafe ones are admitted too"),
+    ];
+    unmodelled.into_iter().filter(|(used, _)| *used).for_each(|(_, warning)| cx.warn(warning));
+}

@@ -1,0 +1,87 @@
+//! Looks up what a container does.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use podsim_apiserver::Seed;
+use rand::Rng;
+
+use super::image::{Image, hex_id};
+use crate::behavior::{Behavior, Matcher, Pull, Run, Subject};
+
+/// The cluster's behaviors and images.
+pub(super) struct Catalog {
+    entries: Vec<Entry>,
+    server: Arc<Run>,
+    task: Arc<Run>,
+    images: BTreeMap<String, Arc<Image>>,
+    seed: Seed,
+}
+
+struct Entry {
+    matcher: Matcher,
+    runs: Vec<Arc<Run>>,
+    pull: Option<Pull>,
+    used: bool,
+}
+
+/// What a container does when no behavior says.
+#[derive(Clone, Copy)]
+pub(super) enum Nature {
+    /// It runs until it is stopped.
+    Server,
+    /// It exits 0 after a second.
+    Task,
+}
+
+impl Catalog {
+    pub fn new(behaviors: &[Behavior], seed: Seed) -> Self {
+        let entry = |behavior: &Behavior| Entry {
+            matcher: behavior.matcher.clone(),
+            runs: behavior.runs.iter().cloned().map(Arc::new).collect(),
+            pull: behavior.pull,
+            used: false,
+        };
+        Self {
+            entries: behaviors.iter().map(entry).collect(),
+            server: Arc::default(),
+            task: Arc::new(Run { exit_after: Some(Duration::from_secs(1)), ..Run::default() }),
+            images: BTreeMap::new(),
+            seed,
+        }
+    }
+
+    fn find(&mut self, subject: &Subject<'_>) -> Option<&Entry> {
+        let entry = self.entries.iter_mut().find(|entry| entry.matcher.matches(subject))?;
+        entry.used = true;
+        Some(entry)
+    }
+
+    pub fn pull(&mut self, subject: &Subject<'_>) -> Option<Pull> {
+        self.find(subject)?.pull
+    }
+
+    /// The run for a container that has been started `restarts` times before.
+    pub fn run(&mut self, subject: &Subject<'_>, restarts: i32, nature: Nature) -> Arc<Run> {
+        let nth = usize::try_from(restarts).unwrap_or_default();
+        let given =
+            self.find(subject).and_then(|entry| entry.runs.get(nth).or(entry.runs.last()).cloned());
+        given.unwrap_or_else(|| match nature {
+            Nature::Server => Arc::clone(&self.server),
+            Nature::Task => Arc::clone(&self.task),
+        })
+    }
+
+    pub fn image(&mut self, name: &str) -> Arc<Image> {
+        let image = self.images.entry(name.to_owned()).or_insert_with(|| {
+            let id =
+                format!("sha256:{}", hex_id(self.seed.stream(&format!("image {name}")).next_u64()));
+            Arc::new(Image { name: name.to_owned(), id })
+        });
+        Arc::clone(image)
+    }
+
+    /// The positions of the behaviors that no container has followed.
+    pub fn unmatched(&self) -> Vec<usize> {
+        self.entries.iter().enumerate().filter(|(_, entry)| !entry.used).map(|(i, _)| i).collect()
+    }
+}

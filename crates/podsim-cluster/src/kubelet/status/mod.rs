@@ -1,0 +1,28 @@
+//! The rules by which a pod's status follows from its containers. Nothing here changes anything else.
+
+mod conditions;
+mod containers;
+mod phase;
+
+pub(super) use conditions::{conditions, date_conditions, refresh_readiness};
+pub(super) use containers::{close, container, container_id, has_initialized, start_error};
+use k8s_openapi::{
+    api::core::v1::PodStatus, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp,
+};
+pub(super) use phase::{Outcome, Phase};
+
+use crate::frame::time;
+
+pub(super) fn api_time(time: Timestamp) -> Time {
+    Time(time::whole_seconds(time))
+}
+
+/// Whether the two differ at most in the order of their conditions, which is not worth a write.
+pub(super) fn is_same(new: &PodStatus, old: &PodStatus) -> bool {
+    let [ours, theirs] = [new, old].map(|status| status.conditions.as_deref().unwrap_or_default());
+    let rest = |status: &PodStatus| PodStatus { conditions: None, ..status.clone() };
+    new.container_statuses == old.container_statuses
+        && ours.len() == theirs.len()
+        && ours.iter().all(|condition| theirs.contains(condition))
+        && rest(new) == rest(old)
+}
