@@ -4,7 +4,7 @@ use std::mem;
 
 use serde_json::{Map, Value};
 
-use super::{DIRECTIVE, Error, drop_directed, merge_object};
+use super::{DIRECTIVE, Error, NIL, drop_directed, merge_object};
 use crate::schema::{Field, go};
 
 /// What identifies a list's items: one of their fields, or else their whole value.
@@ -26,16 +26,19 @@ impl Key {
 
     fn require(self, item: &Value) -> Result<(), Error> {
         match self.0 {
-            Some(_) if !item.is_object() => Err(Error::WrongType {
-                wanted: "map[string]interface {}",
-                found: go::type_name(item),
-            }),
+            Some(_) if !item.is_object() => {
+                Err(Error::WrongType { wanted: "map[string]interface {}", found: type_of(item) })
+            }
             Some(key) if item.get(key).is_none() => {
                 Err(Error::NoMergeKey { item: item.clone(), key })
             }
             _ => Ok(()),
         }
     }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    if value.is_null() { NIL } else { go::type_name(value) }
 }
 
 fn merging(field: Option<&Field>) -> Option<&Field> {
@@ -80,7 +83,7 @@ pub(super) fn merge_in_order(
 ) -> Result<(), Error> {
     let as_list = |value| match value {
         Value::Array(items) => Ok(items),
-        other => Err(Error::WrongType { wanted: "[]interface {}", found: go::type_name(&other) }),
+        other => Err(Error::WrongType { wanted: "[]interface {}", found: type_of(&other) }),
     };
     let order = as_list(order)?;
     let old = parent.remove(name).map(as_list).transpose()?;
@@ -203,7 +206,10 @@ fn arrange(items: Vec<Value>, patch_order: &[Value], live_order: &[Value], key: 
     let (mut named, mut others): (Vec<_>, Vec<_>) =
         items.into_iter().partition(|item| place(patch_order, item).is_some());
     named.sort_by_cached_key(|item| place(patch_order, item));
+    // Only an empty `$setElementOrder` leaves new items unnamed. They end up first, and reversed.
     others.sort_by_cached_key(|item| place(live_order, item));
+    let unplaced = others.partition_point(|item| place(live_order, item).is_none());
+    others[..unplaced].reverse();
 
     let mut arranged = Vec::with_capacity(named.len() + others.len());
     let mut others = others.into_iter().peekable();

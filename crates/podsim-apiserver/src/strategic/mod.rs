@@ -19,6 +19,9 @@ const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder";
 const DELETE_FROM: &str = "$deleteFromPrimitiveList";
 
+/// What Go prints for a null where it expects a string.
+const NIL: &str = "%!s(<nil>)";
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Error {
     #[error("invalid JSON document")]
@@ -28,7 +31,7 @@ pub(crate) enum Error {
     Format(&'static str),
     #[error("lists of lists are not supported")]
     ListOfLists,
-    #[error("unknown patch type: {} in map: {}", go::display(&.0[DIRECTIVE]), go::display(.0))]
+    #[error("unknown patch type: {} in map: {}", as_string(&.0[DIRECTIVE]), go::display(.0))]
     UnknownDirective(Value),
     #[error("map: {} does not contain declared merge key: {key}", go::display(.item))]
     NoMergeKey { item: Value, key: &'static str },
@@ -48,6 +51,15 @@ pub(crate) enum Error {
         go::display(.order)
     )]
     OrderMismatch { patch: Value, order: Value },
+}
+
+/// As Go prints it where it expects a string.
+fn as_string(value: &Value) -> String {
+    match value {
+        Value::Null => NIL.to_owned(),
+        Value::Bool(_) | Value::Number(_) => format!("%!s({}={value})", go::kind(value)),
+        other => go::display(other),
+    }
 }
 
 impl From<Error> for ApiError {

@@ -52,6 +52,12 @@ impl Target<'_> {
                 "the namespace of the provided object does not match the namespace sent on the request",
             ));
         }
+        if !self.name.is_empty() && name.is_empty() {
+            return Err(ApiError::bad_request(format!(
+                "the name of the object ({} based on URL) was undeterminable: name must be provided",
+                self.name
+            )));
+        }
         if !self.name.is_empty() && name != self.name {
             return Err(ApiError::bad_request(format!(
                 "the name of the object ({name}) does not match the name on the URL ({})",

@@ -155,10 +155,14 @@ fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiErro
     Ok(())
 }
 
-/// Kubernetes departs from the RFC where the last key of a path is missing: `replace` adds it, and `test` sees null.
+/// Kubernetes departs from the RFC where the last key of a path is missing: `replace` adds it, and
+/// `test` and `copy` see null.
 fn lenient(operation: json_patch::PatchOperation, object: &Value) -> json_patch::PatchOperation {
     use json_patch::{AddOperation, PatchOperation as Op, TestOperation};
-    let path = operation.path();
+    let path = match &operation {
+        Op::Copy(copy) => &copy.from,
+        other => other.path(),
+    };
     let parent = path
         .parent()
         .and_then(|parent| object.pointer(parent.as_str()))
@@ -166,6 +170,7 @@ fn lenient(operation: json_patch::PatchOperation, object: &Value) -> json_patch:
     let (Some(parent), None) = (parent, object.pointer(path.as_str())) else { return operation };
     match operation {
         Op::Replace(replace) => Op::Add(AddOperation { path: replace.path, value: replace.value }),
+        Op::Copy(copy) => Op::Add(AddOperation { path: copy.path, value: Value::Null }),
         Op::Test(mut test) if test.value.is_null() => {
             test.path.pop_back();
             Op::Test(TestOperation { path: test.path, value: parent.clone() })

@@ -21,16 +21,16 @@ impl Operation<'_> {
         let current = self.read(target);
         let uid = object["metadata"]["uid"].text();
         let stored_uid = current.as_ref().map_or("", |current| &current.stored.meta.uid);
-        if !uid.is_empty() && uid != stored_uid {
+        let creates =
+            target.resource.strategy.rules().creates_on_update && target.subresource.is_none();
+        if !uid.is_empty() && uid != stored_uid && (current.is_some() || creates) {
             return Err(wrong_uid(target, uid, stored_uid));
         }
         match current {
             Some(current) => {
                 Ok(Updated { object: self.update(target, &current, object)?, created: false })
             }
-            None if target.resource.strategy.rules().creates_on_update
-                && target.subresource.is_none() =>
-            {
+            None if creates => {
                 object["metadata"].remove("resourceVersion");
                 self.track_fields(target, None, &mut object)?;
                 Ok(Updated { object: self.create_tracked(target, object)?, created: true })

@@ -1,0 +1,3 @@
+//! The API server, tested through its public interface.
+
+mod differential;
