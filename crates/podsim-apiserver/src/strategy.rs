@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     ApiError, FieldError, Object, Resource, Subresource,
-    json::Json,
+    kinds::printer::{self, Printer},
     schema::{DecodeError, Schema},
     write::Operation,
 };
@@ -34,6 +34,21 @@ pub(crate) struct Rules {
     pub terminates_in_place: bool,
     /// Its objects can only be deleted one by one.
     pub refuses_delete_collection: bool,
+}
+
+impl Rules {
+    /// The default, for constants.
+    pub const NONE: Self = Self {
+        has_generation: false,
+        keeps_status_on_create: false,
+        creates_on_update: false,
+        needs_resource_version: false,
+        returns_deleted_object: false,
+        orphans_by_default: false,
+        ignores_propagation: false,
+        terminates_in_place: false,
+        refuses_delete_collection: false,
+    };
 }
 
 /// A column of what `kubectl get` prints.
@@ -189,16 +204,18 @@ pub(crate) trait Strategy: Send + Sync {
         }
     }
 
+    /// What `kubectl get` prints, for a kind whose columns are fixed and independent of each other.
+    fn table(&self) -> &'static [Printer] {
+        printer::DEFAULT
+    }
+
     fn columns(&self) -> Vec<Column> {
-        vec![Column::name(), Column::new("Created At", "date")]
+        self.table().iter().map(Printer::column).collect()
     }
 
     /// One cell for each of [`Strategy::columns`].
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
-        vec![
-            object["metadata"]["name"].text().into(),
-            object["metadata"]["creationTimestamp"].clone(),
-        ]
+        self.table().iter().map(|printer| printer.cell(object, now)).collect()
     }
 
     /// The `conditions` of the object's table row.

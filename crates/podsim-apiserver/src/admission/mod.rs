@@ -1,31 +1,107 @@
-//! The admission plugins.
+//! The admission plugins that a real server has on by default, as far as podsim models them.
+//!
+//! They run after field tracking, so what they add belongs to no field manager.
 
-use serde_json::Value;
+mod namespace;
+mod pod;
+mod priority;
+mod service_account;
+mod storage;
+mod unmodelled;
 
-use crate::{ApiError, Resource, Subresource, write::Operation};
+use serde_json::{Value, json};
+
+pub(crate) use self::{namespace::namespace_takes_content, storage::DEFAULT_STORAGE_CLASS};
+use crate::{ApiError, Resource, Subresource, json::Json, kinds::push, write::Operation};
 
 pub(crate) fn admit_create(
-    _: &Resource,
-    _: &mut Value,
-    _: &mut Operation<'_>,
+    resource: &Resource,
+    object: &mut Value,
+    operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
+    let name = name_in_messages(object);
+    if resource.namespaced {
+        namespace_takes_content(
+            &resource.id,
+            object["metadata"]["namespace"].text(),
+            &name,
+            operation,
+        )?;
+    }
+    let verdict = match (resource.id.group(), resource.id.plural()) {
+        ("", "pods") => pod::create(object, operation),
+        ("", "nodes") => {
+            taint_as_not_ready(&mut object["spec"]);
+            Ok(())
+        }
+        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, operation),
+        _ => {
+            storage::create(&resource.id, object, operation);
+            Ok(())
+        }
+    };
+    verdict.map_err(|cause| ApiError::forbidden(&resource.id, &name, cause))?;
+    unmodelled::warn(&resource.id, object, operation);
     Ok(())
 }
 
 pub(crate) fn admit_update(
-    _: &Resource,
-    _: Option<Subresource>,
-    _: &mut Value,
-    _old: &Value,
-    _: &mut Operation<'_>,
+    resource: &Resource,
+    subresource: Option<Subresource>,
+    object: &mut Value,
+    old: &Value,
+    operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
+    if subresource.is_some() {
+        return Ok(());
+    }
+    let verdict = match (resource.id.group(), resource.id.plural()) {
+        ("", "pods") => {
+            pod::update(object, old);
+            Ok(())
+        }
+        ("", "persistentvolumeclaims") => storage::resize(object, old, operation),
+        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, operation),
+        _ => Ok(()),
+    };
+    verdict.map_err(|cause| {
+        ApiError::forbidden(&resource.id, old["metadata"]["name"].text(), cause)
+    })?;
+    unmodelled::warn(&resource.id, object, operation);
     Ok(())
 }
 
 pub(crate) fn admit_delete(
-    _: &Resource,
-    _name: &str,
+    resource: &Resource,
+    name: &str,
     _: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
-    Ok(())
+    let cause = match (resource.id.group(), resource.id.plural(), name) {
+        ("", "namespaces", "default" | "kube-system" | "kube-public") => {
+            "this namespace may not be deleted"
+        }
+        (
+            "scheduling.k8s.io",
+            "priorityclasses",
+            "system-node-critical" | "system-cluster-critical",
+        ) => "this is a system priority class and cannot be deleted",
+        _ => return Ok(()),
+    };
+    Err(ApiError::forbidden(&resource.id, name, cause))
+}
+
+/// What a plugin makes of an object: nothing, or why it is forbidden.
+type Verdict = Result<(), String>;
+
+fn name_in_messages(object: &Value) -> String {
+    let meta = &object["metadata"];
+    meta["name"].as_str().or(meta["generateName"].as_str()).unwrap_or("Unknown").to_owned()
+}
+
+/// A new node takes no pods until the node lifecycle controller has seen it ready.
+fn taint_as_not_ready(spec: &mut Value) {
+    let is_it = |taint: &Value| taint["key"] == pod::NOT_READY && taint["effect"] == "NoSchedule";
+    if !spec["taints"].items().iter().any(is_it) {
+        push(spec, "taints", json!({"key": pod::NOT_READY, "effect": "NoSchedule"}));
+    }
 }

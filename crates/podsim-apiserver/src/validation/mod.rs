@@ -1,18 +1,48 @@
-//! The rules that several kinds share.
+//! The rules that several kinds share, and the cursor that every rule is written with.
+//!
+//! Rules run in the real server's order and use its words, because clients show and match both.
 
+pub(crate) mod claim;
+mod dump;
+mod field;
+pub(crate) mod formats;
+pub(crate) mod metadata;
+pub(crate) mod pod;
+pub(crate) mod selector;
+
+use podsim_kube::names::dns_subdomain;
 use serde_json::Value;
 
+pub(crate) use self::field::{Field, check};
 use crate::{FieldError, Resource, Subresource};
 
+/// The kind's own rules, and then, if they hold, those for every object.
 pub(crate) fn before_create(resource: &Resource, object: &Value) -> Vec<FieldError> {
-    resource.strategy.validate_create(object)
+    let mut faults = Vec::new();
+    if resource.is_custom {
+        faults = check(object, |root| metadata::object(root, dns_subdomain));
+    }
+    faults.extend(resource.strategy.validate_create(object));
+    if faults.is_empty() {
+        faults = check(object, |root| metadata::object(root, formats::path_segment));
+    }
+    faults
 }
 
+/// The rules for every object, and then the kind's own. Both may report the same fault.
 pub(crate) fn before_update(
     resource: &Resource,
     subresource: Option<Subresource>,
     object: &Value,
     old: &Value,
 ) -> Vec<FieldError> {
-    resource.strategy.validate_update(object, old, subresource)
+    let mut faults = check(object, |root| {
+        metadata::object(root, formats::path_segment);
+        metadata::update(root, old);
+        if resource.is_custom {
+            metadata::update(root, old);
+        }
+    });
+    faults.extend(resource.strategy.validate_update(object, old, subresource));
+    faults
 }

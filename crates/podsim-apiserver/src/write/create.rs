@@ -88,15 +88,15 @@ impl Operation<'_> {
         }
     }
 
+    pub fn with_random_suffix(&mut self, prefix: &str) -> String {
+        let suffix = (0..SUFFIX_LENGTH).filter_map(|_| SUFFIX_ALPHABET.choose(self.rng()));
+        prefix.chars().chain(suffix.map(|c| char::from(*c))).collect()
+    }
+
     fn generate_name(&mut self, target: &Target<'_>, prefix: &str) -> String {
         let mut name = String::new();
         for _ in 0..NAME_ATTEMPTS {
-            name = prefix.to_owned();
-            name.extend(
-                (0..SUFFIX_LENGTH)
-                    .filter_map(|_| SUFFIX_ALPHABET.choose(self.rng()))
-                    .map(|c| char::from(*c)),
-            );
+            name = self.with_random_suffix(prefix);
             if self.get(&target.resource.stored_as, target.namespace, &name).is_none() {
                 break;
             }
