@@ -34,6 +34,7 @@ pub use containers::{Containers, ExecOutput, LogLine};
 pub use error::{ApiError, Details, FieldError};
 pub use object::{Meta, Object, Owner};
 pub use resource::{Resource, ResourceId, Subresource};
+pub use schema::{Misfit, misfits};
 pub use seed::{Seed, Stream};
 pub use server::{ApiServer, Config};
 pub use store::{Change, ChangeKind, Changes};

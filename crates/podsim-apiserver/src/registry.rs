@@ -8,7 +8,7 @@ use std::{
 use crate::{Resource, ResourceId, kinds};
 
 /// In discovery's order, with each resource's preferred version first.
-static BUILT_IN: LazyLock<Vec<Arc<Resource>>> =
+pub(crate) static BUILT_IN: LazyLock<Vec<Arc<Resource>>> =
     LazyLock::new(|| kinds::all().into_iter().map(Arc::new).collect());
 
 #[derive(Default)]

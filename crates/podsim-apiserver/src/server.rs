@@ -132,6 +132,11 @@ impl ApiServer {
         self.state().store.list(resource, namespace).cloned().collect()
     }
 
+    /// The resources that every server has, whatever is in it.
+    pub fn built_in_resources() -> &'static [Arc<Resource>] {
+        &crate::registry::BUILT_IN
+    }
+
     /// Every version of every resource that it serves now, each resource's preferred version first.
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.state().registry.iter().cloned().collect()

@@ -1,8 +1,10 @@
 //! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
+mod check;
 mod explain;
 mod loopback;
 mod outcome;
+mod run;
 mod serve;
 mod terminal;
 
@@ -25,6 +27,10 @@ const EXIT_CODES: &str =
 
 #[derive(Subcommand)]
 enum Command {
+    /// Replay scenarios in memory
+    Run(run::Args),
+    /// Read scenarios and report every mistake, without running them
+    Check(check::Args),
     /// Say what is wrong with pods, whose fault it is, and whether a retry can help
     Explain(explain::Args),
     /// Serve the cluster on loopback, for kubectl and for controllers in any language
@@ -33,6 +39,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let result: outcome::Result = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Serve(args) => serve::run(args),
     };

@@ -1,1 +1,36 @@
-//! Internal to podsim: the scenario format and its runner.
+//! The scenario format: its data, its reader and writer, and the runner that plays it.
+//!
+//! [`load`] or [`find`] reads a [`Scenario`], or reports every mistake in it. [`simulate`] plays it
+//! in memory. The [`Runner`] itself knows only a [`Target`], which may as well be a real cluster.
+//!
+//! This crate is internal to podsim: its API may change in any release.
+
+mod diagnostic;
+mod expect;
+mod failure;
+mod journal;
+mod kinds;
+mod model;
+mod read;
+mod registry;
+mod run;
+mod simulate;
+pub mod timeline;
+mod views;
+mod words;
+mod write;
+
+pub use diagnostic::{Diagnostic, Origin, Severity};
+pub use failure::{Failure, FailureKind, Section};
+pub use journal::Journal;
+pub use kinds::Kind;
+pub use model::{
+    Action, Bounds, Budget, Cascade, Check, ControllerSpec, Deletion, Expect, Expectation,
+    Invariant, KeyChanges, Manifest, Patch, PatchType, Placed, Refused, Scenario, Step, Subject,
+    Which,
+};
+pub use read::{Found, Loaded, Mistakes, find, load, parse};
+pub use registry::{ControllerKind, PodFacts, Registry, View};
+pub use run::{Intervention, Process, Runner, Target};
+pub use simulate::{Options, Outcome, simulate};
+pub use timeline::Timeline;

@@ -51,7 +51,12 @@ impl World {
         let seed = Seed(setup.seed);
         let server = ApiServer::new(Config { clock: clock.clone(), seed, bare: false });
         create_namespace(&server, &setup.namespace)?;
-        let config = ClusterConfig { seed, disabled: setup.disabled.clone() };
+        let config = ClusterConfig {
+            seed,
+            nodes: setup.nodes.clone(),
+            behaviors: setup.behaviors.clone(),
+            disabled: setup.disabled.clone(),
+        };
         let world = Self(Arc::new(Shared {
             namespace: setup.namespace.clone(),
             cluster: Cluster::start(server.clone(), config),

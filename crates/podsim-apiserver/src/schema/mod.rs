@@ -5,6 +5,7 @@ mod custom;
 mod decode;
 mod error;
 pub(crate) mod go;
+mod misfits;
 mod scalars;
 mod table;
 mod types;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::misfits::{Misfit, misfits};
 pub(crate) use self::{
     body::{Body, SyntaxError, parse_json, strict_findings},
     error::DecodeError,

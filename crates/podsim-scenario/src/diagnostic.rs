@@ -1,0 +1,152 @@
+//! Messages about a place in a file, shown as a compiler shows them.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use podsim_kube::printable;
+use podsim_kube::yaml::Place;
+
+/// How many characters of a long line are shown on either side of the place.
+const MARGIN: usize = 100;
+
+/// A file that was read.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// Where something was written. The default is nowhere, for what is built in code.
+///
+/// All origins are equal, so that scenarios compare by what they say.
+#[derive(Clone, Default)]
+pub struct Origin(Option<(Arc<Source>, Place)>);
+
+impl Origin {
+    pub(crate) fn new(source: &Arc<Source>, place: Place) -> Self {
+        Self(Some((source.clone(), place)))
+    }
+
+    /// The file.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_ref().map(|(source, _)| source.path.as_path())
+    }
+
+    /// The line and column.
+    pub fn place(&self) -> Option<Place> {
+        self.0.as_ref().map(|(_, place)| *place)
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Some((source, place)) => write!(f, "{}:{}", source.path.display(), place.line),
+            None => f.write_str("nowhere"),
+        }
+    }
+}
+
+/// Whether a [`Diagnostic`] stops anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// The file is wrong, or the run failed.
+    Error,
+    /// Something deserves a look.
+    Warning,
+}
+
+/// A mistake, a failure or a warning. It displays without colour, and safely for a terminal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    /// Whether it stops anything.
+    pub severity: Severity,
+    /// What is wrong.
+    pub message: String,
+    /// Where.
+    pub origin: Origin,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// An error at `origin`.
+    pub fn error(origin: Origin, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, message: message.into(), origin, help: None }
+    }
+
+    /// A warning at `origin`.
+    pub fn warning(origin: Origin, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(origin, message) }
+    }
+
+    /// Adds what to do about it.
+    #[must_use]
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// The text with a terminal's colour codes.
+    pub fn styled(&self) -> String {
+        self.render(&Renderer::styled())
+    }
+
+    fn render(&self, renderer: &Renderer) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(printable(&self.message)));
+        if let Some((source, place)) = &self.origin.0 {
+            let (line, span) = excerpt(&source.text, *place);
+            let snippet = Snippet::source(line)
+                .line_start(place.line as usize)
+                .path(printable(&source.path.to_string_lossy()).into_owned())
+                .annotation(AnnotationKind::Primary.span(span));
+            group = group.element(snippet);
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(printable(help)));
+        }
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(&Renderer::plain()))
+    }
+}
+
+/// The line that `place` is on, and the bytes of it to underline: to the line's end for a mapping.
+fn excerpt(text: &str, place: Place) -> (String, std::ops::Range<usize>) {
+    let line = text.lines().nth((place.line as usize).saturating_sub(1)).unwrap_or_default();
+    let column = (place.column as usize).saturating_sub(1);
+    let skipped = if column > 10 * MARGIN { column - MARGIN } else { 0 };
+    let mut characters = line.trim_end().chars().skip(skipped);
+    let mut take =
+        |count| printable(&characters.by_ref().take(count).collect::<String>()).into_owned();
+    let before = take(column - skipped);
+    let marked = take(if place.width == 0 { MARGIN } else { MARGIN.min(place.width as usize) });
+    let span = before.len()..before.len() + marked.len();
+    (before + &marked + &take(MARGIN), span)
+}
+
+/// Advice for a word that is none of `known`: the closest of them, or else all of them.
+pub(crate) fn alternatives<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 40;
+    let known: Vec<&str> = known.into_iter().collect();
+    match podsim_kube::suggest(word, known.iter().copied()) {
+        Some(closest) => format!("did you mean `{closest}`?"),
+        None if known.len() > MOST => format!("expected one such as {}", known[..MOST].join(", ")),
+        None => format!("expected one of: {}", known.join(", ")),
+    }
+}

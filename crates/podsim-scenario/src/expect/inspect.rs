@@ -1,0 +1,209 @@
+//! Puts one object to one check. The object is parsed only as far as the checks need.
+
+use std::cell::OnceCell;
+
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use podsim_apiserver::{Object, ResourceId};
+use podsim_kube::columns::Columns;
+use serde::Deserialize;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::{Scene, partial};
+use crate::timeline::clipped;
+use crate::{Check, PodFacts};
+
+/// The kinds for which kubectl prints a STATUS column.
+pub(crate) const WITH_STATUS_COLUMN: [ResourceId; 6] = [
+    ResourceId::PODS,
+    ResourceId::NODES,
+    ResourceId::JOBS,
+    ResourceId::NAMESPACES,
+    ResourceId::PERSISTENT_VOLUME_CLAIMS,
+    ResourceId::PERSISTENT_VOLUMES,
+];
+
+/// The fields that the shorthands read. Most expectations need no more, and this parses quickly.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline {
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<String>,
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Option<String>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+impl Outline {
+    fn condition(&self, name: &str) -> Option<&str> {
+        let found = self.status.conditions.iter().find(|condition| condition.r#type == name);
+        found.map(|condition| condition.status.as_str())
+    }
+
+    fn holds(&self, name: &str) -> bool {
+        self.condition(name) == Some("True")
+    }
+
+    fn node_status(&self) -> String {
+        let ready = match self.condition("Ready") {
+            Some("True") => "Ready",
+            Some(_) => "NotReady",
+            None => "Unknown",
+        };
+        format!("{ready}{}", if self.spec.unschedulable { ",SchedulingDisabled" } else { "" })
+    }
+}
+
+/// kubectl's STATUS column for a Node.
+pub(crate) fn node_status(node: &Object) -> String {
+    node.decode::<Outline>().unwrap_or_default().node_status()
+}
+
+pub(super) struct Inspection<'a> {
+    object: &'a Object,
+    scene: Scene<'a>,
+    /// The log that a `logs` check asks about, if it could be read.
+    log: Option<&'a str>,
+    outline: OnceCell<Outline>,
+    value: OnceCell<Value>,
+    pod: OnceCell<Pod>,
+}
+
+impl<'a> Inspection<'a> {
+    pub fn new(object: &'a Object, scene: Scene<'a>, log: Option<&'a str>) -> Self {
+        Self {
+            object,
+            scene,
+            log,
+            outline: OnceCell::new(),
+            value: OnceCell::new(),
+            pod: OnceCell::new(),
+        }
+    }
+
+    pub fn passes(&self, check: &Check) -> bool {
+        match check {
+            Check::Match(wanted) => partial::contains(self.value(), wanted),
+            Check::Phase(phase) => self.outline().status.phase.as_ref() == Some(phase),
+            Check::Ready(ready) => self.outline().holds("Ready") == *ready,
+            Check::Restarts(bounds) => bounds.contains(self.columns().restart_count.unsigned_abs()),
+            Check::Node(node) => self.outline().spec.node_name.as_ref() == Some(node),
+            Check::Status(status) => self.status() == *status,
+            Check::View { key, partial } => partial::contains(&self.view(key), partial),
+            Check::Event { reason, message } => {
+                self.scene.objects.events_about(self.object).any(|event| {
+                    reason.as_ref().is_none_or(|reason| *reason == event.fields.reason)
+                        && message
+                            .as_ref()
+                            .is_none_or(|glob| WildMatch::new(glob).matches(&event.fields.message))
+                })
+            }
+            Check::Logs { line, .. } => {
+                let glob = WildMatch::new(line);
+                self.log.is_some_and(|log| log.lines().any(|line| glob.matches(line)))
+            }
+        }
+    }
+
+    /// How the object differs from what `check` asks for; nothing if it passes.
+    pub fn differences(&self, check: &Check) -> Vec<String> {
+        let or_nothing = |text: Option<&str>| text.unwrap_or("nothing").to_owned();
+        let (key, wanted, found) = match check {
+            _ if self.passes(check) => return Vec::new(),
+            Check::Match(wanted) => return partial::differences("", self.value(), wanted),
+            Check::View { key, partial } => {
+                return partial::differences(key, &self.view(key), partial);
+            }
+            Check::Phase(phase) => {
+                ("phase", phase.clone(), or_nothing(self.outline().status.phase.as_deref()))
+            }
+            Check::Ready(ready) => ("ready", ready.to_string(), (!ready).to_string()),
+            Check::Restarts(bounds) => {
+                ("restarts", bounds.to_string(), self.columns().restart_count.to_string())
+            }
+            Check::Node(node) => {
+                ("node", node.clone(), or_nothing(self.outline().spec.node_name.as_deref()))
+            }
+            Check::Status(status) => ("status", status.clone(), self.status()),
+            Check::Event { reason, message } => {
+                let wanted =
+                    reason.iter().cloned().chain(message.iter().map(|glob| format!("{glob:?}")));
+                ("event", wanted.collect::<Vec<_>>().join(" "), "none such".to_owned())
+            }
+            Check::Logs { line, .. } => {
+                let found =
+                    self.log.map_or("no log".to_owned(), |log| format!("{:?}", clipped(log, 400)));
+                ("logs", format!("a line {line:?}"), found)
+            }
+        };
+        vec![format!("{key}: expected {wanted}, found {found}")]
+    }
+
+    fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| self.object.decode().unwrap_or_default())
+    }
+
+    fn value(&self) -> &Value {
+        self.value.get_or_init(|| self.object.value())
+    }
+
+    fn pod(&self) -> &Pod {
+        self.pod.get_or_init(|| self.object.decode().unwrap_or_default())
+    }
+
+    fn columns(&self) -> Columns {
+        Columns::of(self.pod(), self.scene.now)
+    }
+
+    fn status(&self) -> String {
+        let (resource, terminating) = (&self.object.resource, self.object.meta.is_terminating());
+        if *resource == ResourceId::PODS {
+            return self.columns().status;
+        }
+        let outline = self.outline();
+        if *resource == ResourceId::NODES {
+            return outline.node_status();
+        }
+        let first = |names: &[&'static str]| names.iter().copied().find(|name| outline.holds(name));
+        let status = if *resource == ResourceId::JOBS {
+            first(&["Complete", "Failed"])
+                .or(terminating.then_some("Terminating"))
+                .or_else(|| first(&["Suspended", "FailureTarget", "SuccessCriteriaMet"]))
+                .or(Some("Running"))
+        } else {
+            terminating.then_some("Terminating").or(outline.status.phase.as_deref())
+        };
+        status.unwrap_or_default().to_owned()
+    }
+
+    fn view(&self, key: &str) -> Value {
+        let Scene { objects, registry, now } = self.scene;
+        let Some(view) = registry.view(key) else { return Value::Null };
+        let node = podsim_kube::pod::node_name(self.pod())
+            .and_then(|name| objects.get(&ResourceId::NODES, "", name));
+        let node: Option<Node> = node.and_then(|node| node.decode().ok());
+        let events: Vec<Event> = objects
+            .events_about(self.object)
+            .filter_map(|event| event.object.decode().ok())
+            .collect();
+        view(&PodFacts { pod: self.pod(), node: node.as_ref(), events: &events, now })
+    }
+}

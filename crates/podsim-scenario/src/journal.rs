@@ -1,0 +1,90 @@
+//! What is kept of a run's writes: the trace, the timeline, and the last few for a failure.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{Change, ResourceId};
+
+use crate::Timeline;
+use crate::failure::Section;
+
+const RECENT_WRITES: usize = 100;
+const RECENT_LINES: usize = 10;
+
+/// Takes in every write of one run.
+pub struct Journal {
+    start: Timestamp,
+    namespace: String,
+    /// Writing stops at the first error, which is kept.
+    trace: io::Result<Option<Box<dyn Write + Send>>>,
+    timeline: Option<Timeline>,
+    recent: VecDeque<Change>,
+}
+
+impl Journal {
+    /// A journal for a run that starts at `start`, in `namespace`.
+    pub fn new(
+        start: Timestamp,
+        namespace: &str,
+        trace: Option<Box<dyn Write + Send>>,
+        timeline: bool,
+    ) -> Self {
+        let timeline = timeline.then(|| Timeline::new(start, namespace));
+        Self {
+            start,
+            namespace: namespace.to_owned(),
+            trace: Ok(trace),
+            timeline,
+            recent: VecDeque::new(),
+        }
+    }
+
+    /// Takes in what existed before the first step.
+    pub(crate) fn record_existing(&mut self, change: &Change) {
+        self.write_trace(change, Duration::ZERO);
+    }
+
+    pub(crate) fn record(&mut self, change: &Change) {
+        self.write_trace(change, change.at.duration_since(self.start).unsigned_abs());
+        if let Some(timeline) = &mut self.timeline {
+            timeline.record(change);
+        }
+        if change.object.resource != ResourceId::EVENTS {
+            if self.recent.len() == RECENT_WRITES {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(change.clone());
+        }
+    }
+
+    fn write_trace(&mut self, change: &Change, at: Duration) {
+        let Ok(Some(out)) = &mut self.trace else { return };
+        let written =
+            write!(out, r#"{{"t":{},"type":"{}","object":"#, at.as_secs_f64(), change.kind.name())
+                .and_then(|()| out.write_all(&change.object.json))
+                .and_then(|()| out.write_all(b"}\n"));
+        if let Err(cause) = written {
+            self.trace = Err(cause);
+        }
+    }
+
+    /// The end of the timeline, with the names that the objects really have.
+    pub fn last_changes(&self) -> Option<Section> {
+        let mut timeline = Timeline::new(self.start, &self.namespace).with_generated_names();
+        self.recent.iter().for_each(|change| timeline.record(change));
+        let lines = timeline.last_lines(RECENT_LINES);
+        (!lines.is_empty()).then(|| Section::new("last changes:", lines))
+    }
+
+    /// Hands over the timeline, if one was kept.
+    pub fn take_timeline(&mut self) -> Option<Timeline> {
+        self.timeline.take()
+    }
+
+    /// Ends the trace, and says whether all of it was written.
+    pub fn close_trace(&mut self) -> io::Result<()> {
+        std::mem::replace(&mut self.trace, Ok(None))?.map_or(Ok(()), |mut out| out.flush())
+    }
+}

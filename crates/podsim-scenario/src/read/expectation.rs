@@ -1,0 +1,216 @@
+//! Reads expectations and invariants, and refuses those that check nothing or can never hold.
+
+use podsim_apiserver::ResourceId;
+use podsim_kube::yaml::Content;
+use serde_json::Value;
+
+use super::cursor::{Cursor, Fields};
+use super::{Reader, shape, subject};
+use crate::{Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, Which};
+
+const CHECKS: [&str; 8] =
+    ["match", "phase", "ready", "restarts", "node", "status", "event", "logs"];
+const TIMING: [&str; 3] = ["within", "for", "as"];
+
+/// The phases of each built-in kind that has any.
+const PHASES: [(ResourceId, &[&str]); 4] = [
+    (ResourceId::PODS, &["Pending", "Running", "Succeeded", "Failed", "Unknown"]),
+    (ResourceId::NAMESPACES, &["Active", "Terminating"]),
+    (ResourceId::PERSISTENT_VOLUME_CLAIMS, &["Pending", "Bound", "Lost"]),
+    (ResourceId::PERSISTENT_VOLUMES, &["Pending", "Available", "Bound", "Released", "Failed"]),
+];
+
+impl Reader<'_> {
+    pub(super) fn expect(&self, at: Cursor<'_>) -> Option<Expect> {
+        let fields = self.expectation_fields(at)?;
+        let expectation = self.expectation(&fields);
+        let within = fields.optional("within", Cursor::duration).unwrap_or(Expect::DEFAULT_WITHIN);
+        let lasting = fields.or_default("for", Cursor::duration);
+        let keep_as = fields.optional("as", |at| {
+            let name = at.text()?;
+            let plain =
+                !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+            if plain { Some(name) } else { at.expected("a name of letters, digits, `-` and `_`") }
+        });
+        self.kept.borrow_mut().extend(keep_as.clone());
+        Some(Expect { expectation: expectation?, within, lasting, keep_as })
+    }
+
+    pub(super) fn invariant(&self, at: Cursor<'_>) -> Option<Placed<Invariant>> {
+        let verbs = ["always", "never", "stays", "settles"];
+        let fields = at.fields("an invariant", &verbs)?;
+        let given: Vec<_> =
+            verbs.into_iter().filter_map(|verb| Some((verb, fields.get(verb)?))).collect();
+        let [(verb, body)] = given[..] else {
+            return fields.lacks("exactly one of `always`, `never`, `stays` and `settles`");
+        };
+        if verb == "settles" {
+            if self.controllers.is_empty() {
+                return at.wrong("`settles` is about the code under test, and the scenario lists no `controllers`");
+            }
+            return Some(at.placed(Invariant::Settles(body.duration()?)));
+        }
+        let fields = self.expectation_fields(body)?;
+        for key in TIMING.into_iter().chain(["logs"]) {
+            fields.forbid(key, "has no place in an invariant, which is checked after every write");
+        }
+        let expectation = self.expectation(&fields)?;
+        let is_set = matches!(expectation.subject.which, Which::Selected { .. });
+        if verb == "never" && is_set && expectation.count.is_none() {
+            let warning = Diagnostic::warning(
+                at.origin(),
+                "this is broken only when all of the set match at once",
+            );
+            at.file.note(warning.help("to forbid even one, add `count: {min: 1}`"));
+        }
+        Some(at.placed(match verb {
+            "always" => Invariant::Always(expectation),
+            "never" => Invariant::Never(expectation),
+            _ => Invariant::Stays(expectation),
+        }))
+    }
+
+    fn check_keys(&self) -> impl Iterator<Item = &str> {
+        CHECKS.into_iter().chain(self.registry.view_keys())
+    }
+
+    fn expectation_fields<'a>(&self, at: Cursor<'a>) -> Option<Fields<'a>> {
+        let keys = subject::KEYS
+            .into_iter()
+            .chain(["count", "absent"])
+            .chain(self.check_keys())
+            .chain(TIMING);
+        at.fields("an expectation", &keys.collect::<Vec<_>>())
+    }
+
+    fn expectation(&self, fields: &Fields<'_>) -> Option<Expectation> {
+        let subject = self.subject(fields);
+        let given: Vec<_> =
+            self.check_keys().filter_map(|key| Some((key, fields.get(key)?))).collect();
+        let checks: Vec<_> =
+            given.iter().map(|(key, at)| self.check(key, *at, subject.as_ref())).collect();
+        let mut count = fields.optional("count", bounds);
+        if let Some(absent) = fields.optional("absent", Cursor::flag) {
+            fields.forbid("count", "cannot stand beside `absent`");
+            if absent {
+                let reason = "cannot hold of an object that is absent; for \"none like this\", use `count: 0`";
+                given
+                    .iter()
+                    .map(|(key, _)| *key)
+                    .chain(["as"])
+                    .for_each(|key| fields.forbid(key, reason));
+                count = Some(Bounds::exactly(0));
+            } else if given.is_empty() {
+                count = Some(Bounds { min: 1, max: None });
+            }
+        }
+        let says_something = ["count", "absent", "as"].iter().any(|key| fields.get(key).is_some());
+        if given.is_empty() && !says_something && !fields.has_unknown_keys() {
+            let help =
+                "add a check such as `ready: true` or `match`; `absent: false` asks that it exists";
+            return fields.cursor.advise("this expectation checks nothing", help);
+        }
+        Some(Expectation {
+            subject: subject?,
+            count,
+            checks: checks.into_iter().collect::<Option<_>>()?,
+        })
+    }
+
+    fn check(&self, key: &str, at: Cursor<'_>, subject: Option<&Subject>) -> Option<Check> {
+        let kind = subject.and_then(|subject| self.kind(&subject.kind));
+        // What a custom kind has in its status cannot be known here.
+        let built_in = kind.as_ref().filter(|kind| shape::is_built_in(kind));
+        let only = |allowed: &[ResourceId]| {
+            subject.map_or(Some(()), |subject| self.require_kind(at, subject, key, allowed))
+        };
+        if !matches!(key, "match" | "phase" | "ready" | "status" | "event") {
+            only(&[ResourceId::PODS])?;
+        }
+        match key {
+            "match" => {
+                let partial = partial(at)?;
+                if let Some(kind) = built_in {
+                    shape::check(at, &kind.api_version(), &kind.name);
+                    at.get("status")
+                        .and_then(|status| status.get("phase"))
+                        .filter(|at| !at.node.is_null())
+                        .map(|at| phase(at, Some(&kind.id)));
+                }
+                Some(Check::Match(partial))
+            }
+            "phase" => {
+                built_in.map_or(Some(()), |_| only(&PHASES.map(|(id, _)| id)))?;
+                phase(at, kind.as_ref().map(|kind| &kind.id)).map(Check::Phase)
+            }
+            "ready" => {
+                built_in.map_or(Some(()), |_| only(&[ResourceId::PODS, ResourceId::NODES]))?;
+                at.flag().map(Check::Ready)
+            }
+            "status" => {
+                only(&crate::expect::WITH_STATUS_COLUMN)?;
+                at.text().map(Check::Status)
+            }
+            "restarts" => bounds(at).map(Check::Restarts),
+            "node" => self.node_name(at).map(Check::Node),
+            "event" => event(at),
+            "logs" => logs(at),
+            _ => Some(Check::View { key: key.to_owned(), partial: partial(at)? }),
+        }
+    }
+}
+
+fn partial(at: Cursor<'_>) -> Option<Value> {
+    match &at.node.content {
+        Content::Map(entries) if entries.is_empty() => at.wrong("an empty mapping checks nothing"),
+        Content::Map(_) => Some(at.node.to_json()),
+        _ => at.expected("a partial object"),
+    }
+}
+
+fn phase(at: Cursor<'_>, resource: Option<&ResourceId>) -> Option<String> {
+    let Some((id, phases)) = PHASES.into_iter().find(|(id, _)| Some(id) == resource) else {
+        return at.text();
+    };
+    let words: Vec<_> = phases.iter().map(|phase| (*phase, *phase)).collect();
+    at.choice(&format!("a phase that {} have", id.plural()), &words).map(str::to_owned)
+}
+
+/// `3`, or `{min, max}`.
+fn bounds(at: Cursor<'_>) -> Option<Bounds> {
+    if !at.is_map() {
+        return at.between("a count", 0, u64::MAX).map(Bounds::exactly);
+    }
+    let fields = at.fields("a range", &["min", "max"])?;
+    let end = |key| fields.get(key).map_or(Some(None), |at| at.whole().map(Some));
+    let (min, max) = (end("min"), end("max"));
+    match (min?.unwrap_or(0), max?) {
+        (0, None) if !fields.has_unknown_keys() => {
+            at.wrong("every number lies in this range, so it checks nothing")
+        }
+        (min, Some(max)) if max < min => at.wrong("`max` is less than `min`"),
+        (min, max) => Some(Bounds { min, max }),
+    }
+}
+
+fn event(at: Cursor<'_>) -> Option<Check> {
+    let fields = at.fields("`event`", &["reason", "message"])?;
+    if fields.get("reason").or(fields.get("message")).is_none() {
+        return fields.lacks("`reason` or `message`");
+    }
+    let text = |key| fields.optional(key, Cursor::text);
+    Some(Check::Event { reason: text("reason"), message: text("message") })
+}
+
+/// A glob, or `{line, container, previous}`.
+fn logs(at: Cursor<'_>) -> Option<Check> {
+    if !at.is_map() {
+        return Some(Check::Logs { line: at.text()?, container: None, previous: false });
+    }
+    let fields = at.fields("`logs`", &["line", "container", "previous"])?;
+    Some(Check::Logs {
+        container: fields.optional("container", Cursor::text),
+        previous: fields.or_default("previous", Cursor::flag),
+        line: fields.required("line", Cursor::text)?,
+    })
+}

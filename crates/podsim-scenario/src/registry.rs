@@ -1,0 +1,80 @@
+//! What a scenario may name beyond the format itself: controllers, and views of a pod.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+/// A kind of controller that scenarios may list under `controllers`.
+pub trait ControllerKind: Send + Sync {
+    /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
+    fn check(&self, settings: &Value, folder: &Path) -> Result<(), String>;
+}
+
+/// A pod with its surroundings, at one moment.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct PodFacts<'a> {
+    /// The pod.
+    pub pod: &'a Pod,
+    /// Its node, if it is bound to one that exists.
+    pub node: Option<&'a Node>,
+    /// The Events about it.
+    pub events: &'a [Event],
+    /// The moment.
+    pub now: Timestamp,
+}
+
+/// Describes a pod as JSON. An expectation names it by its key, and gives a part of that JSON.
+pub type View = fn(&PodFacts<'_>) -> Value;
+
+/// The controllers and views that scenarios can use. The default has the classifier's views.
+#[derive(Clone)]
+pub struct Registry {
+    controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
+    views: BTreeMap<String, View>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let empty = Self { controllers: BTreeMap::new(), views: BTreeMap::new() };
+        crate::views::CLASSIFIER
+            .iter()
+            .fold(empty, |registry, (key, view)| registry.with_view(key, *view))
+    }
+}
+
+impl Registry {
+    /// Lets scenarios list `name` under `controllers`.
+    #[must_use]
+    pub fn with_controller(mut self, name: &str, kind: impl ControllerKind + 'static) -> Self {
+        self.controllers.insert(name.to_owned(), Arc::new(kind));
+        self
+    }
+
+    /// Lets expectations on pods have the key `key`.
+    #[must_use]
+    pub fn with_view(mut self, key: &str, view: View) -> Self {
+        self.views.insert(key.to_owned(), view);
+        self
+    }
+
+    pub(crate) fn controller(&self, name: &str) -> Option<&Arc<dyn ControllerKind>> {
+        self.controllers.get(name)
+    }
+
+    pub(crate) fn controller_names(&self) -> impl Iterator<Item = &str> {
+        self.controllers.keys().map(String::as_str)
+    }
+
+    pub(crate) fn view(&self, key: &str) -> Option<View> {
+        self.views.get(key).copied()
+    }
+
+    pub(crate) fn view_keys(&self) -> impl Iterator<Item = &str> {
+        self.views.keys().map(String::as_str)
+    }
+}

@@ -1,0 +1,93 @@
+//! A scenario's own invariants, checked after every write.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Runner, Target, Verdict};
+use crate::expect::Tally;
+use crate::{Expectation, Failure, FailureKind, Invariant, Origin, Placed};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    Always,
+    Never,
+    Stays,
+}
+
+/// One invariant in a run.
+pub(super) struct Guard<'a> {
+    pub tally: Tally,
+    rule: Rule,
+    expectation: &'a Expectation,
+    origin: &'a Origin,
+    /// It has come to apply: the subject of `always` exists, or `stays` has held.
+    armed: bool,
+}
+
+impl<'a> Guard<'a> {
+    /// `None` for `settles`, which is about the code under test and not about objects.
+    pub fn new(Placed { value, origin }: &'a Placed<Invariant>) -> Option<Self> {
+        let (rule, expectation) = match value {
+            Invariant::Always(expectation) => (Rule::Always, expectation),
+            Invariant::Never(expectation) => (Rule::Never, expectation),
+            Invariant::Stays(expectation) => (Rule::Stays, expectation),
+            Invariant::Settles(_) => return None,
+        };
+        Some(Self {
+            tally: Tally::new(expectation.clone()),
+            rule,
+            expectation,
+            origin,
+            armed: false,
+        })
+    }
+
+    fn is_broken(&mut self) -> bool {
+        let holds = self.tally.holds();
+        self.armed |= match self.rule {
+            Rule::Always => !self.tally.is_empty(),
+            Rule::Never => self.tally.scope().is_some(),
+            Rule::Stays => holds,
+        };
+        self.armed && holds == (self.rule == Rule::Never)
+    }
+}
+
+impl<T: Target> Runner<'_, T> {
+    pub(super) fn check_invariants(&mut self, at: Timestamp) -> Verdict {
+        match self.guards.iter_mut().position(Guard::is_broken) {
+            Some(index) => Err(self.broken(&self.guards[index], at, "this invariant was broken")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn conclude_invariants(&self) -> Verdict {
+        match self.guards.iter().find(|guard| !guard.armed && !guard.tally.holds()) {
+            Some(guard) => Err(self.broken(
+                guard,
+                self.now(),
+                "the run ended, and this invariant never came to apply",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn broken(&self, guard: &Guard<'_>, at: Timestamp, message: &str) -> Box<Failure> {
+        let label = match guard.rule {
+            Rule::Always => "always",
+            Rule::Never => "never",
+            Rule::Stays => "stays",
+        };
+        let kind = FailureKind::Check(format!(
+            "{label}: {}",
+            crate::write::expectation_line(guard.expectation)
+        ));
+        let during = self.step.and_then(|step| step.origin.place());
+        let during = during
+            .map(|place| format!(", by the time of the step on line {}", place.line))
+            .unwrap_or_default();
+        let mut failure =
+            self.failure(kind, guard.origin.clone(), at, format!("{message}{during}"));
+        failure.sections = self.evidence(label, guard.expectation, &guard.tally);
+        failure
+    }
+}

@@ -1,0 +1,284 @@
+//! Plays a scenario on a [`Target`].
+//!
+//! The runner looks at every write, one at a time, and may lag behind the cluster within an
+//! instant. After a step it has seen that step's own writes and no more, so an `expect` that
+//! follows misses nothing of the cluster's reaction, however brief.
+
+mod api;
+mod apply;
+mod edits;
+mod evidence;
+mod feed;
+mod invariants;
+mod nodes;
+mod steps;
+mod target;
+mod waiting;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use podsim_apiserver::ResourceId;
+
+use crate::expect::{EventNote, Objects, Scene, Scope, Tally};
+use crate::kinds::Kinds;
+use crate::{Diagnostic, Failure, FailureKind, Journal, Origin, Refused, Registry, Scenario, Step};
+use api::{Address, Api, Refusal};
+use feed::Feed;
+use invariants::Guard;
+pub use target::{Intervention, Process, Target};
+
+/// How many writes each object adds to the budget. A pod's whole life takes about twenty.
+const WRITES_PER_OBJECT: u64 = 50;
+
+/// Why a step did not go through.
+enum Stop {
+    Refused(Refusal),
+    Failed(Box<Failure>),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Box<Failure>> for Stop {
+    fn from(failure: Box<Failure>) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+type Verdict<T = ()> = Result<T, Box<Failure>>;
+
+/// One run of one scenario.
+pub struct Runner<'a, T> {
+    scenario: &'a Scenario,
+    registry: &'a Registry,
+    target: &'a T,
+    api: Api,
+    feed: Feed,
+    kinds: Kinds,
+    objects: Objects,
+    guards: Vec<Guard<'a>>,
+    /// What the `expect` in progress waits for.
+    awaited: Option<Tally>,
+    /// The values of `$NAME` and `$NAME.node`.
+    kept: BTreeMap<String, String>,
+    /// The step in progress.
+    step: Option<&'a Step>,
+    start: Timestamp,
+    writes: u64,
+    most_objects: u64,
+    warnings: Vec<Diagnostic>,
+}
+
+impl<'a, T: Target> Runner<'a, T> {
+    /// Takes stock of the cluster. The scenario's clock starts now.
+    pub async fn new(
+        scenario: &'a Scenario,
+        registry: &'a Registry,
+        target: &'a T,
+        journal: Arc<Mutex<Journal>>,
+    ) -> Self {
+        target.catch_up().await;
+        let mut feed = Feed::open(target, journal).await;
+        let mut objects = Objects::default();
+        while let Some(change) = feed.pop() {
+            objects.apply(&change, EventNote::of(&change).as_ref());
+        }
+        let mut runner = Self {
+            scenario,
+            registry,
+            target,
+            api: Api::new(target.client()),
+            feed,
+            kinds: Kinds::default(),
+            most_objects: objects.count(),
+            objects,
+            guards: scenario.invariants.iter().filter_map(Guard::new).collect(),
+            awaited: None,
+            kept: BTreeMap::new(),
+            step: None,
+            start: target.clock().now(),
+            writes: 0,
+            warnings: Vec::new(),
+        };
+        runner.discover().await;
+        runner
+    }
+
+    /// Takes every step, until one fails or an invariant is broken.
+    pub async fn play(&mut self) -> Verdict {
+        self.check_invariants(self.start)?;
+        for step in &self.scenario.steps {
+            self.step = Some(step);
+            let result = self.act(&step.action).await;
+            let warn = |message| Diagnostic::warning(step.origin.clone(), message);
+            self.warnings.extend(self.api.take_warnings().into_iter().map(warn));
+            self.judge(step, result)?;
+        }
+        self.step = None;
+        self.catch_up().await
+    }
+
+    /// Lets time pass after the last step, with the invariants still checked.
+    pub async fn linger(&mut self, duration: Duration) -> Verdict {
+        self.pass_until(self.after(duration)).await
+    }
+
+    /// Ends the run. An invariant that never came to apply has not passed.
+    pub async fn finish(&mut self) -> Verdict {
+        self.catch_up().await?;
+        self.conclude_invariants()
+    }
+
+    /// What the API server has warned of.
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn judge(&self, step: &Step, result: Result<(), Stop>) -> Verdict {
+        let verb = step.action.verb();
+        let refusal = match (result, step.refused) {
+            (Err(Stop::Failed(failure)), _) => return Err(failure),
+            (Ok(()), Refused::No) | (_, Refused::Maybe) | (Err(_), Refused::Yes) => return Ok(()),
+            (Ok(()), _) => {
+                return Err(
+                    self.step_failure(format!("`{verb}` was accepted, but should be refused"))
+                );
+            }
+            (Err(Stop::Refused(refusal)), Refused::With(code)) if refusal.code == Some(code) => {
+                return Ok(());
+            }
+            (Err(Stop::Refused(refusal)), _) => refusal,
+        };
+        let code = refusal.code.map(|code| format!(" with {code}")).unwrap_or_default();
+        let instead = if let Refused::With(wanted) = step.refused {
+            format!(", not {wanted}")
+        } else {
+            String::new()
+        };
+        let mut failure =
+            self.step_failure(format!("`{verb}` was refused{code}{instead}: {}", refusal.message));
+        if refusal.origin.place().is_some() {
+            failure.headline.origin = refusal.origin;
+        }
+        failure.headline.help = refusal.help;
+        Err(failure)
+    }
+
+    /// A failure of the step in progress.
+    fn step_failure(&self, message: String) -> Box<Failure> {
+        let kind = FailureKind::Step(self.step.map(crate::write::step_line).unwrap_or_default());
+        self.failure(kind, self.step_origin(), self.now(), message)
+    }
+
+    fn step_origin(&self) -> Origin {
+        self.step.map(|step| step.origin.clone()).unwrap_or_default()
+    }
+
+    fn failure(
+        &self,
+        kind: FailureKind,
+        origin: Origin,
+        at: Timestamp,
+        message: String,
+    ) -> Box<Failure> {
+        let at = self.since_start(at);
+        let message = format!("at {}: {message}", crate::timeline::moment(at));
+        Box::new(Failure::new(kind, at, Diagnostic::error(origin, message)))
+    }
+
+    fn over_budget(&self, message: String, key: &str) -> Box<Failure> {
+        let mut failure = self.failure(FailureKind::Loop, self.step_origin(), self.now(), message);
+        failure.headline.help =
+            Some(format!("if that is meant, raise it with `budget: {{{key}: ...}}`"));
+        failure
+    }
+
+    fn now(&self) -> Timestamp {
+        self.target.clock().now()
+    }
+
+    fn after(&self, duration: Duration) -> Timestamp {
+        later(self.now(), duration)
+    }
+
+    fn since_start(&self, at: Timestamp) -> Duration {
+        at.duration_since(self.start).unsigned_abs()
+    }
+
+    fn scene(&self) -> Scene<'_> {
+        Scene { objects: &self.objects, registry: self.registry, now: self.now() }
+    }
+
+    /// Learns of new kinds. Those that are gone stay known, so that their objects can be absent.
+    async fn discover(&mut self) {
+        let mut kinds = self.target.kinds().await;
+        let served: Vec<_> = kinds.iter().map(|kind| kind.id.clone()).collect();
+        kinds.extend(self.kinds.0.drain(..).filter(|known| !served.contains(&known.id)));
+        self.kinds = Kinds(kinds);
+        self.bind_tallies();
+    }
+
+    fn bind_tallies(&mut self) {
+        let scene = Scene {
+            objects: &self.objects,
+            registry: self.registry,
+            now: self.target.clock().now(),
+        };
+        let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
+        for tally in tallies.filter(|tally| tally.scope().is_none()) {
+            if let Some(kind) = self.kinds.find(&tally.subject().kind) {
+                tally.bind(Scope::new(tally.subject(), kind, &self.scenario.namespace), scene);
+            }
+        }
+    }
+
+    /// Looks at the next pending write.
+    async fn advance(&mut self) -> Verdict {
+        let Some(change) = self.feed.pop() else { return Ok(()) };
+        let event = EventNote::of(&change);
+        self.objects.apply(&change, event.as_ref());
+        let scene = Scene { objects: &self.objects, registry: self.registry, now: change.at };
+        for tally in self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited) {
+            tally.observe(&change, event.as_ref(), scene);
+        }
+        if change.object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
+            self.discover().await;
+        }
+        self.check_invariants(change.at)?;
+        self.writes += 1;
+        self.most_objects = self.most_objects.max(self.objects.count());
+        let budget = self.scenario.budget.writes;
+        if self.writes > budget.saturating_add(self.most_objects * WRITES_PER_OBJECT) {
+            return Err(self.over_budget(
+                format!("the run has used up its budget of {budget} writes"),
+                "writes",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn advance_by(&mut self, writes: usize) -> Verdict {
+        for _ in 0..writes {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+
+    /// Looks at all that has happened by now.
+    async fn catch_up(&mut self) -> Verdict {
+        self.target.catch_up().await;
+        self.feed.pull();
+        self.advance_by(self.feed.len()).await
+    }
+}
+
+fn later(time: Timestamp, duration: Duration) -> Timestamp {
+    time.checked_add(duration).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,241 @@
+//! Takes one step: finds the objects that it means, and does to each what it says.
+
+use serde_json::json;
+
+use super::{Address, Intervention, Process, Refusal, Runner, Stop, Target, later};
+use crate::expect::Scope;
+use crate::{Action, Cascade, Deletion, Kind, PatchType, Subject, Which};
+
+impl<T: Target> Runner<'_, T> {
+    pub(super) async fn act(&mut self, action: &Action) -> Result<(), Stop> {
+        match action {
+            Action::Expect(expect) => return self.expect(expect).await,
+            Action::Wait(duration) => return Ok(self.pass_until(self.after(*duration)).await?),
+            Action::WaitUntil(time) => {
+                return Ok(self.pass_until(later(self.start, *time)).await?);
+            }
+            _ => self.catch_up().await?,
+        }
+        let result = match action {
+            Action::Apply { manifests, server_side } => self.apply(manifests, *server_side).await,
+            Action::Drain { node, within } => self.drain(node, *within).await,
+            _ => self.request(action).await.map_err(Stop::from),
+        };
+        if !matches!(result, Err(Stop::Failed(_))) {
+            self.feed.pull();
+            self.advance_by(self.feed.len_through(T::WRITER)).await?;
+        }
+        result
+    }
+
+    /// The steps that are over as soon as they have asked.
+    async fn request(&self, action: &Action) -> Result<(), Refusal> {
+        match action {
+            Action::Patch(subject, patch) => {
+                let (subresource, body) =
+                    (patch.subresource.as_deref(), (patch.patch_type, &patch.body));
+                self.each(subject, async |it| {
+                    self.api.patch(it, subresource, "kubectl-patch", body).await
+                })
+                .await
+            }
+            Action::SetImage { subject, container, image } => {
+                self.each(subject, async |it| self.set_image(it, container.as_deref(), image).await)
+                    .await
+            }
+            Action::Label(subject, labels) => {
+                self.merge(subject, None, "kubectl-label", json!({"metadata": {"labels": labels}}))
+                    .await
+            }
+            Action::Annotate(subject, notes) => {
+                self.merge(
+                    subject,
+                    None,
+                    "kubectl-annotate",
+                    json!({"metadata": {"annotations": notes}}),
+                )
+                .await
+            }
+            Action::Scale { subject, replicas } => {
+                self.merge(
+                    subject,
+                    Some("scale"),
+                    "kubectl",
+                    json!({"spec": {"replicas": replicas}}),
+                )
+                .await
+            }
+            Action::Undo { subject, to_revision } => {
+                self.each(subject, async |it| self.undo(it, *to_revision).await).await
+            }
+            Action::Delete(subject, deletion) => {
+                let options = delete_options(deletion);
+                self.each(subject, async |it| self.api.delete(it, &options).await).await
+            }
+            Action::Evict(subject) => {
+                self.each(subject, async |pod| self.api.evict(pod).await).await
+            }
+            Action::Exec { subject, container, command } => {
+                self.each(subject, async |pod| {
+                    self.api.exec(pod, container.as_deref(), command).await
+                })
+                .await
+            }
+            Action::Cordon(node) => self.cordon(node, true).await,
+            Action::Uncordon(node) => self.cordon(node, false).await,
+            Action::Taint { node, taint } => self.taint(node, taint).await,
+            Action::Untaint { node, key } => self.untaint(node, key).await,
+            _ => self.reach_past_the_api(action).await,
+        }
+    }
+
+    async fn reach_past_the_api(&self, action: &Action) -> Result<(), Refusal> {
+        let intervene = async |intervention: Intervention<'_>| {
+            self.target.intervene(intervention).await.map_err(Refusal::new)
+        };
+        let kind = |word: &Option<String>| word.as_deref().map(|word| self.kind(word)).transpose();
+        match action {
+            Action::Kill { subject, container } => {
+                self.each(subject, async |pod| {
+                    intervene(Intervention::Kill(process(pod, container))).await
+                })
+                .await
+            }
+            &Action::SetProbe { ref subject, ref container, probe, passing } => {
+                let set = async |pod: &Address| {
+                    intervene(Intervention::SetProbe {
+                        process: process(pod, container),
+                        probe,
+                        passing,
+                    })
+                    .await
+                };
+                self.each(subject, set).await
+            }
+            Action::StopNode(node) => intervene(Intervention::StopNode(&self.name(node)?)).await,
+            Action::StartNode(node) => intervene(Intervention::StartNode(&self.name(node)?)).await,
+            Action::RemoveNode(node) => {
+                intervene(Intervention::RemoveNode(&self.name(node)?)).await
+            }
+            Action::AddNodes(nodes) => {
+                for node in nodes {
+                    intervene(Intervention::AddNode(node)).await?;
+                }
+                Ok(())
+            }
+            Action::Crash(controller) => intervene(Intervention::Crash(controller)).await,
+            Action::Restart(controller) => intervene(Intervention::Restart(controller)).await,
+            Action::Hold { controller, kind: word } => {
+                intervene(Intervention::Hold { controller, kind: kind(word)? }).await
+            }
+            Action::Release { controller, kind: word } => {
+                intervene(Intervention::Release { controller, kind: kind(word)? }).await
+            }
+            _ => Err(Refusal::new(format!("the runner has no way to `{}`", action.verb()))),
+        }
+    }
+
+    pub(super) async fn merge(
+        &self,
+        subject: &Subject,
+        subresource: Option<&str>,
+        manager: &str,
+        patch: serde_json::Value,
+    ) -> Result<(), Refusal> {
+        self.each(subject, async |it| {
+            self.api.patch(it, subresource, manager, (PatchType::Merge, &patch)).await
+        })
+        .await
+    }
+
+    /// Acts on every object of a subject, and reports the first refusal.
+    async fn each(
+        &self,
+        subject: &Subject,
+        act: impl AsyncFn(&Address) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut outcome = Ok(());
+        for (index, address) in self.addresses(subject)?.iter().enumerate() {
+            match act(address).await {
+                // What was done to one member of a set may have removed another.
+                Err(refusal) if index > 0 && refusal.is_not_found() => {}
+                result => outcome = outcome.and(result),
+            }
+        }
+        outcome
+    }
+
+    /// The objects that a subject means now. There is at least one.
+    pub(super) fn addresses(&self, subject: &Subject) -> Result<Vec<Address>, Refusal> {
+        let subject = self.resolved(subject)?;
+        let scope = Scope::new(&subject, self.kind(&subject.kind)?, &self.scenario.namespace);
+        let limit = match &scope.which {
+            Which::Selected { limit, .. } => *limit,
+            Which::Named(name) => {
+                let (name, namespace) = (name.clone(), scope.namespace.unwrap_or_default());
+                return Ok(vec![Address { kind: scope.kind, namespace, name }]);
+            }
+        };
+        let mut members = scope.members(&self.objects);
+        if let Some(limit) = limit {
+            members.retain(|object| !object.meta.is_terminating());
+            members.truncate(limit);
+        }
+        if members.is_empty() {
+            return Err(Refusal::with_code(404, format!("there is no {subject}")));
+        }
+        Ok(members.into_iter().map(|object| Address::of(&scope.kind, object)).collect())
+    }
+
+    pub(super) fn kind(&self, word: &str) -> Result<&Kind, Refusal> {
+        let unknown = || {
+            Refusal::with_code(404, format!("the cluster has no kind `{word}`"))
+                .help(self.kinds.advice(word))
+        };
+        self.kinds.find(word).ok_or_else(unknown)
+    }
+
+    /// The subject with a kept name in place of `$NAME`.
+    pub(super) fn resolved(&self, subject: &Subject) -> Result<Subject, Refusal> {
+        Ok(match &subject.which {
+            Which::Named(name) => {
+                Subject { which: Which::Named(self.name(name)?), ..subject.clone() }
+            }
+            Which::Selected { .. } => subject.clone(),
+        })
+    }
+
+    /// A name as it stands, or the one that is kept under it.
+    pub(super) fn name(&self, name: &str) -> Result<String, Refusal> {
+        let Some(variable) = name.strip_prefix('$') else { return Ok(name.to_owned()) };
+        let why = if variable.ends_with(".node") {
+            "the pod had no node when it was kept"
+        } else {
+            "no step has kept it"
+        };
+        self.kept
+            .get(variable)
+            .cloned()
+            .ok_or_else(|| Refusal::new(format!("`{name}` has no value: {why}")))
+    }
+}
+
+fn process<'a>(pod: &'a Address, container: &'a Option<String>) -> Process<'a> {
+    Process { namespace: &pod.namespace, pod: &pod.name, container: container.as_deref() }
+}
+
+fn delete_options(&Deletion { grace_period, force, cascade }: &Deletion) -> serde_json::Value {
+    // As with kubectl, only force brings a grace period of zero.
+    let seconds = match grace_period {
+        Some(period) => {
+            Some((period.as_secs() + u64::from(period.subsec_nanos() > 0)).max(u64::from(!force)))
+        }
+        None => force.then_some(0),
+    };
+    let policy = match cascade {
+        Cascade::Background => "Background",
+        Cascade::Foreground => "Foreground",
+        Cascade::Orphan => "Orphan",
+    };
+    json!({"apiVersion": "v1", "kind": "DeleteOptions", "gracePeriodSeconds": seconds, "propagationPolicy": policy})
+}

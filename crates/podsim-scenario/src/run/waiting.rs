@@ -1,0 +1,166 @@
+//! The steps that take time: `wait` and `expect`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::Object;
+use podsim_kube::duration;
+
+use super::{Address, Failure, Runner, Stop, Target, Verdict, later};
+use crate::expect::{Scene, Tally};
+use crate::{Check, Expect, Expectation};
+
+/// A verdict that can change with no write is checked this often, or this many times in a long wait.
+const TICK: Duration = Duration::from_secs(1);
+const MOST_TICKS: u32 = 2_000;
+
+/// What to watch an expectation for.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    /// That it holds, at the deadline at the latest.
+    Holds,
+    /// That it breaks, before the deadline.
+    Breaks,
+}
+
+impl<T: Target> Runner<'_, T> {
+    /// Lets time pass, looking at every write.
+    pub(super) async fn pass_until(&mut self, deadline: Timestamp) -> Verdict {
+        if deadline > self.end_of_time() {
+            return Err(self.out_of_time());
+        }
+        while self.feed.peek(self.target, deadline).await.is_some() {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn expect(&mut self, expect: &Expect) -> Result<(), Stop> {
+        self.awaited = Some(Tally::new(self.with_kept_names(&expect.expectation)?));
+        self.bind_tallies();
+        let verdict = self.await_expectation(expect).await;
+        self.awaited = None;
+        Ok(verdict?)
+    }
+
+    async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
+        let Some(since) = self.watch(Until::Holds, self.after(expect.within)).await? else {
+            let within = duration::format(expect.within);
+            return Err(self.unmet(format!("this did not hold within {within}"), expect));
+        };
+        if let Some(name) = &expect.keep_as {
+            self.keep(name)?;
+        }
+        if expect.lasting.is_zero() {
+            return Ok(());
+        }
+        let Some(broken) = self.watch(Until::Breaks, later(since, expect.lasting)).await? else {
+            return Ok(());
+        };
+        let held = crate::timeline::moment(broken.duration_since(since).unsigned_abs());
+        Err(self.unmet(
+            format!("this held for {held}, not for {}", duration::format(expect.lasting)),
+            expect,
+        ))
+    }
+
+    /// When the awaited expectation came to hold or broke, if it did in time.
+    async fn watch(&mut self, until: Until, deadline: Timestamp) -> Verdict<Option<Timestamp>> {
+        let ticking = self.awaited.as_ref().is_some_and(Tally::changes_with_time);
+        let left = deadline.duration_since(self.now()).unsigned_abs();
+        let tick = if ticking { TICK.max(left / MOST_TICKS) } else { Duration::MAX };
+        let last = deadline.min(self.end_of_time());
+        let in_time = |at: Timestamp| until == Until::Holds || at < deadline;
+        let (mut at, mut next_tick) = (self.now(), self.after(tick));
+        self.read_logs(None).await;
+        while self.awaited.as_ref().is_some_and(|tally| tally.holds() != (until == Until::Holds)) {
+            if let Some(change) = self.feed.peek(self.target, next_tick.min(last)).await {
+                let object = change.object.clone();
+                at = change.at;
+                if !in_time(at) {
+                    return Ok(None);
+                }
+                self.advance().await?;
+                self.read_logs(Some(&object)).await;
+            } else if next_tick <= last && in_time(next_tick) {
+                (at, next_tick) = (next_tick, later(next_tick, tick));
+                let scene = Scene { objects: &self.objects, registry: self.registry, now: at };
+                self.awaited.iter_mut().for_each(|tally| tally.recount(scene));
+                self.read_logs(None).await;
+            } else {
+                return if last < deadline { Err(self.out_of_time()) } else { Ok(None) };
+            }
+        }
+        Ok(Some(at))
+    }
+
+    /// Fetches the logs that the awaited expectation asks about: those of one pod, or of all.
+    async fn read_logs(&mut self, only: Option<&Arc<Object>>) {
+        let scene = Scene {
+            objects: &self.objects,
+            registry: self.registry,
+            now: self.target.clock().now(),
+        };
+        let Some(tally) = &mut self.awaited else { return };
+        let (Some((container, previous)), Some(scope)) =
+            (tally.wanted_log(), tally.scope().cloned())
+        else {
+            return;
+        };
+        let pods = match only {
+            Some(object) => tally.counts(object).then_some(object).into_iter().collect(),
+            None => tally.members(scene),
+        };
+        for pod in pods {
+            let log =
+                self.api.log(&Address::of(&scope.kind, pod), container.as_deref(), previous).await;
+            tally.set_log(pod, log.ok(), scene);
+        }
+    }
+
+    /// Keeps the name, and the node, of the first object that passes.
+    fn keep(&mut self, name: &str) -> Verdict {
+        let passing =
+            self.awaited.as_ref().map(|tally| tally.passing(self.scene())).unwrap_or_default();
+        let living = passing.iter().find(|object| !object.meta.is_terminating());
+        let Some(object) = living.or(passing.first()).map(|object| Arc::clone(object)) else {
+            return Err(self
+                .step_failure(format!("no object matches, so there is none to keep as `{name}`")));
+        };
+        self.kept.insert(name.to_owned(), object.meta.name.clone());
+        match object.value()["spec"]["nodeName"].as_str() {
+            Some(node) => self.kept.insert(format!("{name}.node"), node.to_owned()),
+            None => self.kept.remove(&format!("{name}.node")),
+        };
+        Ok(())
+    }
+
+    fn with_kept_names(&self, expectation: &Expectation) -> Result<Expectation, Stop> {
+        let mut expectation =
+            Expectation { subject: self.resolved(&expectation.subject)?, ..expectation.clone() };
+        for check in &mut expectation.checks {
+            if let Check::Node(node) = check {
+                *node = self.name(node)?;
+            }
+        }
+        Ok(expectation)
+    }
+
+    fn unmet(&self, message: String, expect: &Expect) -> Box<Failure> {
+        let mut failure = self.step_failure(message);
+        if let Some(tally) = &self.awaited {
+            failure.sections = self.evidence("expected", &expect.expectation, tally);
+        }
+        failure
+    }
+
+    fn end_of_time(&self) -> Timestamp {
+        later(self.start, self.scenario.budget.time)
+    }
+
+    fn out_of_time(&self) -> Box<Failure> {
+        let budget = duration::format(self.scenario.budget.time);
+        self.over_budget(format!("this goes beyond the run's budget of {budget}"), "time")
+    }
+}
