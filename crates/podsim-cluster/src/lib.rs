@@ -8,6 +8,7 @@
 pub mod behavior;
 mod cluster;
 mod config;
+mod controllers;
 mod frame;
 #[cfg(test)]
 mod harness;

@@ -1,7 +1,7 @@
 //! The list of what runs in a cluster.
 
 use crate::{
-    ClusterConfig,
+    BuiltIn, ClusterConfig, controllers,
     frame::{Component, Context, EventExpiry},
     kubelet::Kubelets,
 };
@@ -14,7 +14,10 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub fn new(config: ClusterConfig, cx: &Context) -> Self {
-        let others: Vec<Box<dyn Component>> = vec![Box::new(EventExpiry::new(&cx.server))];
+        let mut others: Vec<Box<dyn Component>> = vec![Box::new(EventExpiry::new(&cx.server))];
+        for part in BuiltIn::ALL.iter().filter(|part| !config.disabled.contains(part)) {
+            others.extend(controllers::components(*part, &cx.server));
+        }
         Self { kubelets: Kubelets::new(&config, cx), others }
     }
 

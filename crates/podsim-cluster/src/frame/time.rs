@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::{SignedDuration, Timestamp},
+};
 
 pub(crate) fn after(time: Timestamp, duration: Duration) -> Timestamp {
     time.checked_add(duration).unwrap_or(Timestamp::MAX)
@@ -26,4 +29,9 @@ pub(crate) fn stamp(time: Timestamp) -> String {
 /// A back-off: `first`, doubled so many times, but at most `longest`.
 pub(crate) fn doubled(first: Duration, times: u32, longest: Duration) -> Duration {
     first.saturating_mul(2_u32.saturating_pow(times)).min(longest)
+}
+
+/// The time for a typed field, equal to what is read back from it.
+pub(crate) fn field(time: Timestamp) -> Time {
+    Time(whole_seconds(time))
 }

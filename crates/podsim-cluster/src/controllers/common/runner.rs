@@ -1,0 +1,165 @@
+//! The loop of one controller: which owners need a sync, and when.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::LabelSelector, jiff::Timestamp};
+use podsim_apiserver::{ApiError, ApiServer, Meta, Object, ResourceId, Writer};
+use podsim_kube::Selector;
+use serde::Deserialize;
+
+use super::{MANAGER, Turn};
+use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, time};
+
+pub(crate) trait Controller: Default + Send + 'static {
+    /// The owners.
+    const RESOURCE: ResourceId;
+    const KIND: &str;
+    /// The source of its Events.
+    const NAME: &str;
+    /// How long changes other than to an owner's spec are collected before the owner is synced.
+    /// The default is what a real controller's client allows: 20 requests a second.
+    const BATCH: Duration = Duration::from_millis(50);
+
+    /// Takes note of a write, and wakes the owners that it concerns. An owner's own writes wake it anyway.
+    fn observe(&mut self, change: &Observed, owners: &mut Owners, cx: &Context);
+
+    /// Brings one owner nearer to its spec, and reports its status.
+    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced;
+}
+
+pub(crate) type Synced<T = ()> = Result<T, Interrupt>;
+
+/// Why a sync did not reach its end.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Interrupt {
+    /// It is retried with a back-off.
+    #[error(transparent)]
+    Refused(#[from] ApiError),
+    /// It starts again at once, having observed its own writes.
+    #[error("the sync must start again")]
+    Restart,
+    #[error("it cannot be read: {0}")]
+    Unreadable(#[from] serde_json::Error),
+    #[error("the cluster has halted")]
+    Halted,
+}
+
+/// The owners of one kind, as far as it takes to wake them.
+pub(crate) struct Owners {
+    pub(super) kind: &'static str,
+    /// By namespace and name. An owner without a selector adopts nothing.
+    selectors: BTreeMap<String, BTreeMap<String, Option<Selector>>>,
+    queue: Queue,
+    /// When those that are woken now get their turn.
+    batch_end: Timestamp,
+}
+
+impl Owners {
+    pub fn wake(&mut self, namespace: &str, name: &str) {
+        self.queue.add_at(Key::new(namespace, name), self.batch_end);
+    }
+
+    pub fn wake_all(&mut self) {
+        for (namespace, owners) in &self.selectors {
+            for name in owners.keys() {
+                self.queue.add_at(Key::new(namespace, name), self.batch_end);
+            }
+        }
+    }
+
+    /// Wakes those that could adopt `orphan`.
+    pub(super) fn wake_selecting(&mut self, orphan: &Meta) {
+        for (name, selector) in self.selectors.get(&orphan.namespace).into_iter().flatten() {
+            if selector.as_ref().is_some_and(|selector| selector.matches(&orphan.labels)) {
+                self.queue.add_at(Key::new(&orphan.namespace, name), self.batch_end);
+            }
+        }
+    }
+
+    fn observe(&mut self, change: &Observed, now: Timestamp) {
+        let meta = &change.object.meta;
+        let selectors = self.selectors.entry(meta.namespace.clone()).or_default();
+        if change.is_deletion() {
+            selectors.remove(&meta.name);
+            if selectors.is_empty() {
+                self.selectors.remove(&meta.namespace);
+            }
+            self.queue.remove(&change.key());
+        } else if change.previous.as_ref().is_some_and(|old| old.meta.generation == meta.generation)
+        {
+            self.queue.add_at(change.key(), self.batch_end);
+        } else {
+            // A selector cannot change.
+            selectors.entry(meta.name.clone()).or_insert_with(|| selector_of(&change.object));
+            self.queue.add(change.key(), now);
+        }
+    }
+}
+
+fn selector_of(owner: &Object) -> Option<Selector> {
+    #[derive(Deserialize)]
+    struct Owner {
+        spec: Spec,
+    }
+    #[derive(Deserialize)]
+    struct Spec {
+        selector: LabelSelector,
+    }
+    Selector::try_from(&owner.decode::<Owner>().ok()?.spec.selector).ok()
+}
+
+pub(crate) struct Runner<C> {
+    controller: C,
+    owners: Owners,
+    writer: Writer,
+    recorder: Recorder,
+}
+
+impl<C: Controller> Runner<C> {
+    pub fn boxed(server: &ApiServer) -> Box<dyn Component> {
+        let owners = Owners {
+            kind: C::KIND,
+            selectors: BTreeMap::new(),
+            queue: Queue::default(),
+            batch_end: Timestamp::MIN,
+        };
+        let (writer, recorder) = (server.writer(MANAGER), Recorder::new(server, C::NAME));
+        Box::new(Self { controller: C::default(), owners, writer, recorder })
+    }
+}
+
+impl<C: Controller> Component for Runner<C> {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        if change.is(&ResourceId::EVENTS) {
+            return;
+        }
+        self.owners.batch_end = time::after(cx.now, C::BATCH);
+        if change.is(&C::RESOURCE) {
+            self.owners.observe(change, cx.now);
+        }
+        self.controller.observe(change, &mut self.owners, cx);
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.owners.queue.next_due()
+    }
+
+    fn work(&mut self, cx: &Context) {
+        let Owners { queue, selectors, .. } = &mut self.owners;
+        let Some(key) = queue.pop(cx.now) else { return };
+        let Some(owner) = cx.get(&C::RESOURCE, &key) else { return };
+        let selector = selectors.get(&*key.namespace).and_then(|all| all.get(&*key.name)?.as_ref());
+        let mut turn = Turn::new(cx, &owner, selector, &self.writer, &mut self.recorder);
+        match self.controller.sync(&mut turn) {
+            Ok(()) | Err(Interrupt::Halted) => queue.forget(&key),
+            Err(Interrupt::Refused(_)) => queue.retry(key.clone(), cx.now),
+            Err(Interrupt::Restart) => queue.add(key.clone(), cx.now),
+            Err(error @ Interrupt::Unreadable(_)) => {
+                cx.warn(format!("{} {key} is left alone, as {error}", C::KIND));
+            }
+        }
+        if let Some(due) = turn.next_wake() {
+            queue.add_at(key, due);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! One sync of one owner, and the writes that it can make.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiError, DeleteOptions, Object, ResourceId, Writer};
+use podsim_kube::Selector;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{BURST, Interrupt, Member, Synced};
+use crate::{
+    Overrun,
+    frame::{Context, Key, Recorder, Subject},
+};
+
+/// A third more than the largest supported Kubernetes cluster runs.
+const MAX_PODS: usize = 200_000;
+
+pub(crate) struct Turn<'a> {
+    pub cx: &'a Context,
+    pub now: Timestamp,
+    /// The owner as it was when the turn began.
+    pub owner: &'a Object,
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub writer: &'a Writer,
+    pub(super) selector: Option<&'a Selector>,
+    recorder: &'a mut Recorder,
+    wake: Option<Timestamp>,
+    created: usize,
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn new(
+        cx: &'a Context,
+        owner: &'a Object,
+        selector: Option<&'a Selector>,
+        writer: &'a Writer,
+        recorder: &'a mut Recorder,
+    ) -> Self {
+        let (namespace, name) = (&owner.meta.namespace, &owner.meta.name);
+        Self {
+            cx,
+            now: cx.now,
+            owner,
+            namespace,
+            name,
+            writer,
+            selector,
+            recorder,
+            wake: None,
+            created: 0,
+        }
+    }
+
+    /// Whether the owner is being deleted, and so only reports its status.
+    pub fn is_ending(&self) -> bool {
+        self.owner.meta.is_terminating()
+    }
+
+    /// Asks for another turn no later than `due`. The request holds until the next turn.
+    pub fn wake_at(&mut self, due: Timestamp) {
+        self.wake = Some(self.wake.map_or(due, |wake| wake.min(due)));
+    }
+
+    pub(super) fn next_wake(&self) -> Option<Timestamp> {
+        self.wake
+    }
+
+    /// Whether `pod` has been ready for long enough. If only time is lacking, asks for a turn then.
+    pub fn is_available(&mut self, pod: &Member, min_ready_seconds: Option<i32>) -> bool {
+        let Some(from) = pod.available_from(min_ready_seconds) else { return false };
+        if from > self.now {
+            self.wake_at(from);
+        }
+        from <= self.now
+    }
+
+    /// Halts the cluster rather than work for hours towards an absurd number of pods.
+    pub fn limit_pods(&self, wanted: usize) -> Synced {
+        if wanted <= MAX_PODS {
+            return Ok(());
+        }
+        Err(self.halt(|owner| Overrun::TooManyPods { owner, wanted, limit: MAX_PODS }))
+    }
+
+    pub fn halt(&self, overrun: impl FnOnce(String) -> Overrun) -> Interrupt {
+        self.cx.halt(overrun(format!("{} {}", self.owner.kind(), Key::of(self.owner))));
+        Interrupt::Halted
+    }
+
+    pub fn normal(&mut self, reason: &str, message: impl AsRef<str>) {
+        self.recorder.normal(self.cx, &Subject::of(self.owner), reason, message.as_ref());
+    }
+
+    pub fn warning(&mut self, reason: &str, message: impl AsRef<str>) {
+        self.recorder.warning(self.cx, &Subject::of(self.owner), reason, message.as_ref());
+    }
+
+    pub fn get(&self, resource: &ResourceId, name: &str) -> Option<Arc<Object>> {
+        self.cx.server.get(resource, self.namespace, name)
+    }
+
+    /// The owner reference that makes the owner an object's controller.
+    pub fn reference(&self) -> Value {
+        Self::reference_to(self.owner)
+    }
+
+    pub fn reference_to(controller: &Object) -> Value {
+        json!({
+            "apiVersion": controller.api_version(),
+            "kind": controller.kind(),
+            "name": controller.meta.name,
+            "uid": controller.meta.uid,
+            "controller": true,
+            "blockOwnerDeletion": true,
+        })
+    }
+
+    /// Creates an object that the owner controls.
+    pub fn create(&self, resource: &ResourceId, mut child: Value) -> Result<Arc<Object>, ApiError> {
+        child["metadata"]["ownerReferences"] = Value::Array(vec![self.reference()]);
+        self.writer.create(resource, self.namespace, child)
+    }
+
+    pub fn edit(
+        &self,
+        object: &Object,
+        edit: impl FnOnce(&mut Value),
+    ) -> Result<Arc<Object>, ApiError> {
+        self.writer.edit(&object.resource, self.namespace, &object.meta.name, None, edit)
+    }
+
+    /// Asks for an object's deletion. It is no error if it is gone already.
+    pub fn delete(&self, object: &Object) -> Result<(), ApiError> {
+        self.delete_with(object, DeleteOptions::default())
+    }
+
+    pub fn delete_with(&self, object: &Object, options: DeleteOptions) -> Result<(), ApiError> {
+        let options = DeleteOptions { uid: Some(object.meta.uid.clone()), ..options };
+        match self.writer.delete(&object.resource, self.namespace, &object.meta.name, &options) {
+            Err(error) if error.code != 404 => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Creates up to a burst of pods, each with its Event. A namespace that is being deleted takes none.
+    pub fn create_pods(&mut self, pods: impl Iterator<Item = Value>) -> Result<(), ApiError> {
+        for pod in pods.take(BURST) {
+            match self.create(&ResourceId::PODS, pod) {
+                Ok(pod) => {
+                    self.normal("SuccessfulCreate", format!("Created pod: {}", pod.meta.name))
+                }
+                Err(_) if self.is_namespace_ending() => break,
+                Err(error) => {
+                    self.warning("FailedCreate", format!("Error creating: {error}"));
+                    return Err(error);
+                }
+            }
+            self.created += 1;
+        }
+        Ok(())
+    }
+
+    /// How many pods [`Self::create_pods`] has made in this turn.
+    pub fn pods_created(&self) -> usize {
+        self.created
+    }
+
+    /// Deletes a pod, with the Event that says so.
+    pub fn delete_pod(&mut self, pod: &Member) -> Result<(), ApiError> {
+        let result = self.delete(&pod.object);
+        match &result {
+            Ok(()) => self.normal("SuccessfulDelete", format!("Deleted pod: {}", pod.name())),
+            Err(error) => self.warning("FailedDelete", format!("Error deleting: {error}")),
+        }
+        result
+    }
+
+    pub fn is_namespace_ending(&self) -> bool {
+        let namespace = self.cx.server.get(&ResourceId::NAMESPACES, "", self.namespace);
+        namespace.is_none_or(|namespace| namespace.meta.is_terminating())
+    }
+
+    /// Writes the owner's status, if it differs from the one stored.
+    pub fn report<S: PartialEq + Serialize>(&self, stored: &S, status: &S) -> Synced {
+        if stored != status {
+            let status = serde_json::to_value(status)?;
+            self.writer.update_status(&self.owner.resource, self.namespace, self.name, status)?;
+        }
+        Ok(())
+    }
+}

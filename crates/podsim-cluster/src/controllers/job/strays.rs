@@ -1,0 +1,99 @@
+//! Removes the tracking finalizer from pods that no Job will count: its own is over, gone, or has let it go.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiServer, Meta, ResourceId, Writer};
+
+use super::attempt;
+use crate::{
+    controllers::common::MANAGER,
+    frame::{Component, Context, Key, Observed, Queue},
+};
+
+pub(crate) struct Strays {
+    writer: Writer,
+    queue: Queue,
+    /// The uids of the Jobs that still count pods.
+    counting: BTreeSet<String>,
+    /// The pods with the finalizer, by their controller's uid.
+    tracked: BTreeMap<String, BTreeSet<Key>>,
+}
+
+impl Strays {
+    pub fn new(server: &ApiServer) -> Self {
+        let writer = server.writer(MANAGER);
+        Self {
+            writer,
+            queue: Queue::default(),
+            counting: BTreeSet::new(),
+            tracked: BTreeMap::new(),
+        }
+    }
+
+    fn is_stray(&self, pod: &Meta) -> bool {
+        attempt::is_tracked(pod)
+            && pod
+                .controller()
+                .is_none_or(|owner| owner.kind == "Job" && !self.counting.contains(&owner.uid))
+    }
+
+    fn observe_pod(&mut self, change: &Observed, now: Timestamp) {
+        let job_of = |pod: &Meta| {
+            pod.controller().filter(|_| attempt::is_tracked(pod)).map(|job| job.uid.clone())
+        };
+        if let Some(job) = change.previous.as_ref().and_then(|previous| job_of(&previous.meta))
+            && let Some(pods) = self.tracked.get_mut(&job)
+        {
+            pods.remove(&change.key());
+            if pods.is_empty() {
+                self.tracked.remove(&job);
+            }
+        }
+        if change.is_deletion() {
+            return;
+        }
+        if let Some(job) = job_of(&change.object.meta) {
+            self.tracked.entry(job).or_default().insert(change.key());
+        }
+        if self.is_stray(&change.object.meta) {
+            self.queue.add(change.key(), now);
+        }
+    }
+
+    fn observe_job(&mut self, change: &Observed, now: Timestamp) {
+        let (job, uid) = (super::decode(&change.object), &change.object.meta.uid);
+        if !change.is_deletion() && (super::is_foreign(&job) || super::ending(&job).is_none()) {
+            self.counting.insert(uid.clone());
+        } else if self.counting.remove(uid) {
+            self.tracked
+                .get(uid)
+                .into_iter()
+                .flatten()
+                .for_each(|pod| self.queue.add(pod.clone(), now));
+        }
+    }
+}
+
+impl Component for Strays {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        if change.is(&ResourceId::PODS) {
+            self.observe_pod(change, cx.now);
+        } else if change.is(&ResourceId::JOBS) {
+            self.observe_job(change, cx.now);
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.queue.next_due()
+    }
+
+    fn work(&mut self, cx: &Context) {
+        let Some(key) = self.queue.pop(cx.now) else { return };
+        let stray = cx.get(&ResourceId::PODS, &key).filter(|pod| self.is_stray(&pod.meta));
+        match stray.map(|pod| attempt::untrack(&self.writer, &pod.meta)) {
+            Some(Err(_)) => self.queue.retry(key, cx.now),
+            _ => self.queue.forget(&key),
+        }
+    }
+}
