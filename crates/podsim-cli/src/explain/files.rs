@@ -118,17 +118,26 @@ impl Dump {
             ("", "Node") => self.snapshot.add_node(decode(object)?),
             ("", "Event") => self.snapshot.add_event(decode(object)?),
             ("events.k8s.io", "Event") => self.snapshot.add_event(as_core(decode(object)?)),
-            ("", kind) if kind.eq_ignore_ascii_case("Pod") => {
-                return Err(Mistake::at(object, format!("no kind is named `{kind}`; write `Pod`")));
-            }
-            ("", "List" | "PodList") => {
-                return Err(Mistake::at(object, format!("the `items` of a {kind} must be a list")));
-            }
+            ("", _) => check_passed_over(object, kind)?,
             _ => {}
         }
         self.kinds.insert(kind.to_owned());
         Ok(())
     }
+}
+
+/// Other kinds are of no concern, unless they hide something that is.
+fn check_passed_over(object: &Node, kind: &str) -> Result<(), Mistake> {
+    let meant = ["Pod", "Node", "Event"].into_iter().find(|known| known.eq_ignore_ascii_case(kind));
+    let cause = match meant {
+        Some(meant) => format!("no kind is named `{kind}`; write `{meant}`"),
+        None if kind.ends_with("List") => format!("the `items` of a {kind} must be a list"),
+        None if object.get("items").is_some() => {
+            format!("this has `items`, so its kind must be `List` and not `{kind}`")
+        }
+        None => return Ok(()),
+    };
+    Err(Mistake::at(object, cause))
 }
 
 fn decode<K: DeserializeOwned + k8s_openapi::Resource>(object: &Node) -> Result<K, Mistake> {

@@ -1,0 +1,118 @@
+//! `podsim explain --kubeconfig`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+
+use super::{assert_refused, causes, explain};
+
+struct Server(Child);
+
+impl Server {
+    fn start(kubeconfig: &str) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
+        command.args(["serve", "--bare", "--kubeconfig", kubeconfig]).stdout(Stdio::piped());
+        let mut server = Self(command.spawn().unwrap());
+        BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+async fn create(kubeconfig: &str, objects: &[(&str, Value)]) {
+    let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
+    let options = KubeConfigOptions::default();
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.unwrap();
+    let client = kube::Client::try_from(config).unwrap();
+    for (path, object) in objects {
+        let request = http::Request::post(format!("/api/v1/{path}"))
+            .header("content-type", "application/json");
+        client.request_text(request.body(object.to_string().into()).unwrap()).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn pods_are_read_with_their_nodes_and_events() {
+    let folder = tempfile::tempdir().unwrap();
+    let kubeconfig = &folder.path().join("kubeconfig").display().to_string();
+    let _server = Server::start(kubeconfig);
+    let pod = |name, node| {
+        let spec = json!({"nodeName": node, "containers": [{"name": "app", "image": "app:1"}]});
+        json!({"metadata": {"name": name}, "spec": spec})
+    };
+    let event = json!({
+        "metadata": {"name": "unmounted.1"},
+        "involvedObject": {"kind": "Pod", "namespace": "default", "name": "unmounted"},
+        "reason": "FailedMount",
+    });
+    let objects = [
+        ("nodes", json!({"metadata": {"name": "here"}})),
+        ("namespaces", json!({"metadata": {"name": "other"}})),
+        ("namespaces/default/pods", pod("unmounted", "here")),
+        ("namespaces/default/events", event),
+        ("namespaces/other/pods", pod("orphan", "gone")),
+    ];
+    create(kubeconfig, &objects).await;
+
+    let ask = |args: &[&str]| causes(&[&["--kubeconfig", kubeconfig], args].concat(), "");
+    assert_eq!(ask(&[]), ["unmounted VolumeFailed"]);
+    assert_eq!(ask(&["pod/unmounted"]), ["unmounted VolumeFailed"]);
+    assert_eq!(ask(&["-n", "other"]), ["orphan NodeLost"]);
+    assert_eq!(ask(&["-A", "orphan"]), ["orphan NodeLost"]);
+    assert_eq!(ask(&["-A"]), ["unmounted VolumeFailed", "orphan NodeLost"]);
+    assert_refused(&["--kubeconfig", kubeconfig, "orphan"], "", "no pod `orphan` in namespace");
+    assert_refused(&["--kubeconfig", kubeconfig, "--context", "typo"], "", "typo");
+}
+
+/// Serves two pages of pods, and forbids everything else.
+fn serve_only_pods(kubeconfig: &Path) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    let config = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+    });
+    std::fs::write(kubeconfig, config.to_string()).unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let request: String = lines.take_while(|line| !line.is_empty()).collect();
+            let page = |name, next| {
+                let pod = json!({"metadata": {"name": name}, "spec": {"nodeName": "hidden"}});
+                json!({"metadata": {"continue": next}, "items": [pod]})
+            };
+            let (code, body) = match (request.contains("/default/pods?"), request.contains("=more"))
+            {
+                (true, false) => (200, page("first", "more")),
+                (true, true) => (200, page("second", "")),
+                _ => (403, json!({"status": "Failure", "code": 403, "message": "not for you"})),
+            };
+            write!(stream, "HTTP/1.1 {code} \r\nconnection: close\r\n\r\n{body}").unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_user_who_may_read_only_pods_gets_an_answer_and_warnings() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    serve_only_pods(file.path());
+    let args = ["--kubeconfig", file.path().to_str().unwrap()];
+    assert_eq!(causes(&args, ""), ["first Starting", "second Starting"]);
+    assert_eq!(
+        explain(&args, "").stderr,
+        "warning: cannot read events, so a cause may be missed: not for you\n\
+         warning: cannot read nodes, so a cause may be missed: not for you\n"
+    );
+    assert_refused(&[&args[..], &["-A"]].concat(), "", "cannot read pods from http://127.0.0.1");
+}

@@ -1,0 +1,4 @@
+//! The `podsim` command, run as a user runs it.
+#![allow(clippy::unwrap_used)]
+
+mod explain;
