@@ -214,7 +214,7 @@ impl Container {
         {
             let failures = self.failures(kind);
             if let Some(prober) = self.prober(kind) {
-                prober.schedule(failures.into_iter(), now);
+                prober.schedule(&failures, now);
             }
         }
     }

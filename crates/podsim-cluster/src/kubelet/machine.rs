@@ -135,7 +135,9 @@ impl Machine {
             "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", cx.now)},
         });
         match cx.server.get(&ResourceId::LEASES, LEASE_NAMESPACE, name) {
-            Some(_) => writer.update(&ResourceId::LEASES, LEASE_NAMESPACE, lease).map(drop),
+            Some(_) => writer
+                .patch(&ResourceId::LEASES, LEASE_NAMESPACE, name, None, Patch::Merge(lease))
+                .map(drop),
             None => writer.create(&ResourceId::LEASES, LEASE_NAMESPACE, lease).map(drop),
         }
     }

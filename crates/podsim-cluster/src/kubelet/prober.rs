@@ -1,6 +1,7 @@
 //! One probe of one process: when it next runs, and what its results add up to.
 //!
-//! A probe ticks at a fixed period, but ticks that can only repeat a success are skipped.
+//! A probe ticks at a fixed period, but ticks that would change neither its verdict nor an Event
+//! are skipped.
 
 use std::time::Duration;
 
@@ -11,6 +12,10 @@ use crate::{
     behavior::{ProbeKind, Span},
     frame::time,
 };
+
+/// After this many Events about a pod, its recorder lets one through in each interval.
+const EVENT_BURST: i32 = 25;
+const EVENT_INTERVAL: Duration = Duration::from_secs(300);
 
 pub(super) struct Prober {
     pub kind: ProbeKind,
@@ -74,18 +79,33 @@ impl Prober {
     }
 
     /// Sets `next` to the first tick after `now` that can tell something new.
-    pub fn schedule(&mut self, failures: impl Iterator<Item = Window>, now: Timestamp) {
+    pub fn schedule(&mut self, failures: &[Window], now: Timestamp) {
         let soonest = time::after(now, Duration::from_nanos(1)).max(self.not_before);
         self.next = match (self.kind, self.verdict) {
             (ProbeKind::Startup, Verdict::Passing | Verdict::Failing)
             | (ProbeKind::Liveness, Verdict::Failing) => None,
-            (_, Verdict::Passing) if self.passed_last => failures
-                .filter_map(|window| {
-                    self.tick_from(window.from.max(soonest)).filter(|tick| window.has(*tick))
-                })
-                .min(),
+            (_, Verdict::Passing) if self.passed_last => self.first_failure(failures, soonest),
+            (_, Verdict::Failing) if !self.passed_last && self.streak >= EVENT_BURST => {
+                let reminder = self.tick_from(time::after(now, EVENT_INTERVAL));
+                self.first_success(failures, soonest).into_iter().chain(reminder).min()
+            }
             _ => self.tick_from(soonest),
         };
+    }
+
+    fn first_failure(&self, failures: &[Window], from: Timestamp) -> Option<Timestamp> {
+        let within = |window: &Window| {
+            self.tick_from(window.from.max(from)).filter(|tick| window.has(*tick))
+        };
+        failures.iter().filter_map(within).min()
+    }
+
+    fn first_success(&self, failures: &[Window], from: Timestamp) -> Option<Timestamp> {
+        let mut tick = self.tick_from(from)?;
+        while let Some(window) = failures.iter().find(|window| window.has(tick)) {
+            tick = self.tick_from(window.until?)?;
+        }
+        Some(tick)
     }
 
     /// Adds a run between the ticks, unless the initial delay still holds then.
@@ -143,17 +163,17 @@ mod tests {
         time::after_secs(Timestamp::UNIX_EPOCH, seconds)
     }
 
-    /// The seconds at which a liveness probe with a period of 10 s runs.
-    fn runs(failing: &[(i64, i64)]) -> Vec<i64> {
-        let failures = || {
-            failing.iter().map(|(from, until)| Window { from: at(*from), until: Some(at(*until)) })
-        };
-        let mut prober = Prober::new(ProbeKind::Liveness, &Probe::default(), at(1), at(0));
-        prober.schedule(failures(), at(1));
+    /// The seconds at which a probe with a period of 10 s runs.
+    fn runs(kind: ProbeKind, failing: &[(i64, i64)]) -> Vec<i64> {
+        let window =
+            |(from, until): &(i64, i64)| Window { from: at(*from), until: Some(at(*until)) };
+        let failures: Vec<_> = failing.iter().map(window).collect();
+        let mut prober = Prober::new(kind, &Probe::default(), at(1), at(0));
+        prober.schedule(&failures, at(1));
         std::iter::from_fn(|| {
             let now = prober.next?;
-            prober.record(!failures().any(|window| window.has(now)));
-            prober.schedule(failures(), now);
+            prober.record(!failures.iter().any(|window| window.has(now)));
+            prober.schedule(&failures, now);
             Some(now.as_second())
         })
         .collect()
@@ -161,9 +181,16 @@ mod tests {
 
     #[test]
     fn a_probe_runs_only_while_its_verdict_is_in_doubt() {
+        let runs = |failing| runs(ProbeKind::Liveness, failing);
         assert_eq!(runs(&[]), [0; 0]);
         assert_eq!(runs(&[(31, 39)]), [0; 0], "it fails between two ticks");
         assert_eq!(runs(&[(3600, 3615)]), [3600, 3610, 3620]);
         assert_eq!(runs(&[(25, 35), (55, 900)]), [30, 40, 60, 70, 80], "three in a row decide");
+    }
+
+    #[test]
+    fn a_probe_that_keeps_failing_slows_down_but_does_not_miss_the_recovery() {
+        let runs = runs(ProbeKind::Readiness, &[(0, 600), (595, 1003)]);
+        assert_eq!(runs[23..], [240, 250, 550, 850, 1010]);
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     frame::{Severity, time},
     kubelet::{
         admission::Rejection,
+        layout::{Slot, slots},
         sources,
         status::{self, Outcome, Phase},
         timing,
@@ -54,11 +55,27 @@ impl Turn<'_> {
     }
 
     fn sync(&mut self) {
+        self.warn_of_unmodelled_changes();
         self.report();
         if self.worker.outcome.is_some() {
             self.worker.request_sync(self.now);
         } else {
             self.then([Step::Mount, Step::Plan]);
+        }
+    }
+
+    fn warn_of_unmodelled_changes(&self) {
+        if self.spec.ephemeral_containers.is_some() {
+            self.cx.warn("ephemeral containers are not modelled: they never start");
+        }
+        let is_resized = |slot: Slot<'_>| {
+            let shown = slot.status(self.reported).and_then(|status| status.resources.as_ref());
+            shown.zip(slot.spec.resources.as_ref()).is_some_and(|(shown, asked)| shown != asked)
+        };
+        if slots(self.spec).any(is_resized) {
+            self.cx.warn(
+                "resizing a running pod is not modelled: only its status takes the new amounts",
+            );
         }
     }
 
