@@ -42,11 +42,14 @@ macro_rules! built_ins {
     };
 }
 
+// Controllers take turns in this order, so that a pod finds its account, nodes and claims ready.
 built_ins! {
     /// Runs the pods that are bound to a node.
     Kubelet = "kubelet",
-    /// Binds pods to nodes.
-    Scheduler = "scheduler",
+    /// Gives each namespace its default ServiceAccount.
+    ServiceAccount = "serviceaccount",
+    /// Marks and taints silent nodes.
+    NodeLifecycle = "node-lifecycle",
     /// Keeps the pods of ReplicaSets.
     ReplicaSet = "replicaset",
     /// Rolls Deployments out through ReplicaSets.
@@ -61,20 +64,18 @@ built_ins! {
     TtlAfterFinished = "ttl-after-finished",
     /// Starts Jobs on a schedule.
     CronJob = "cronjob",
+    /// Provisions and binds volumes for claims.
+    Storage = "storage",
+    /// Binds pods to nodes.
+    Scheduler = "scheduler",
     /// Keeps the status of PodDisruptionBudgets.
     Disruption = "disruption",
     /// Deletes objects whose owners are gone.
     GarbageCollector = "garbage-collector",
     /// Empties the namespaces that are being deleted.
     Namespace = "namespace",
-    /// Gives each namespace its default ServiceAccount.
-    ServiceAccount = "serviceaccount",
     /// Lists the pods of Services in EndpointSlices.
     EndpointSlice = "endpointslice",
-    /// Provisions and binds volumes for claims.
-    Storage = "storage",
-    /// Marks and taints silent nodes.
-    NodeLifecycle = "node-lifecycle",
     /// Deletes pods that do not tolerate a `NoExecute` taint.
     TaintEviction = "taint-eviction",
     /// Deletes the pods of nodes that are gone.

@@ -12,13 +12,17 @@ mod controllers;
 mod frame;
 #[cfg(test)]
 mod harness;
+mod invariants;
 mod kubelet;
+mod label_index;
 mod node_spec;
 mod parts;
+mod scheduler;
 
 pub use behavior::Behavior;
 pub use cluster::Cluster;
 pub use config::{BuiltIn, ClusterConfig, UnknownBuiltIn};
 pub use frame::Overrun;
+pub use invariants::{Invariant, Violation};
 pub use kubelet::KubeletError;
 pub use node_spec::NodeSpec;

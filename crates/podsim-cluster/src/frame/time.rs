@@ -35,3 +35,9 @@ pub(crate) fn doubled(first: Duration, times: u32, longest: Duration) -> Duratio
 pub(crate) fn field(time: Timestamp) -> Time {
     Time(whole_seconds(time))
 }
+
+/// When a loop that began at `start` and turns every `period_secs` next turns, after `now`.
+pub(crate) fn next_tick(start: Timestamp, period_secs: i64, now: Timestamp) -> Timestamp {
+    let period = period_secs.max(1);
+    after_secs(start, (now.duration_since(start).as_secs() / period + 1).saturating_mul(period))
+}

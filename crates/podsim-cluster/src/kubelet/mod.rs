@@ -42,7 +42,7 @@ use crate::{
     frame::{Component, Context, Observed, Queue, Recorder, decode, time},
 };
 
-const MANAGER: &str = "kubelet";
+pub(crate) const MANAGER: &str = "kubelet";
 
 pub(crate) struct Kubelets {
     /// With the kubelet disabled, nodes still register but their pods are left alone.

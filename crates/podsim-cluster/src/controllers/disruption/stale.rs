@@ -1,0 +1,52 @@
+//! Withdraws a `DisruptionTarget` condition that no deletion has followed.
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiServer, Writer};
+use podsim_kube::pod;
+
+use super::DELETION_TIMEOUT_SECS;
+use crate::{
+    controllers::{MANAGER, pod_status},
+    frame::{Component, Context, Observed, Queue, time},
+};
+
+pub(crate) struct StaleDisruptions {
+    writer: Writer,
+    queue: Queue,
+}
+
+impl StaleDisruptions {
+    pub fn new(server: &ApiServer) -> Self {
+        Self { writer: server.writer(MANAGER), queue: Queue::default() }
+    }
+}
+
+impl Component for StaleDisruptions {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        let Some(pod) = change.pod() else { return };
+        let is_staying =
+            !change.is_deletion() && !pod::is_terminating(pod) && !pod::is_terminal(pod);
+        let target = pod::condition(pod, "DisruptionTarget").filter(|it| {
+            is_staying
+                && it.status == "True"
+                && it.reason.as_deref() != Some("TerminationByKubelet")
+        });
+        if let Some(target) = target {
+            let since = target.last_transition_time.as_ref().map_or(cx.now, |time| time.0);
+            self.queue.reschedule(change.key(), time::after_secs(since, DELETION_TIMEOUT_SECS));
+        } else if self.queue.next_due().is_some() {
+            self.queue.remove(&change.key());
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.queue.next_due()
+    }
+
+    fn work(&mut self, cx: &Context) {
+        let Some(key) = self.queue.pop(cx.now) else { return };
+        let _ = pod_status::edit(&self.writer, &key, |pod| {
+            pod_status::set_condition(cx, pod, ("DisruptionTarget", "False"), "", "");
+        });
+    }
+}

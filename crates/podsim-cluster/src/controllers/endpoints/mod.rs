@@ -1,0 +1,182 @@
+//! Lists the pods of each Service in its EndpointSlices and its Endpoints.
+
+mod backend;
+mod legacy;
+mod slices;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
+
+use self::{
+    backend::{Backend, Service},
+    slices::{MANAGED_BY, SERVICE_NAME, SLICE_SIZE},
+};
+use super::{MANAGER, delete, selections::Selections};
+use crate::frame::{Component, Context, Key, Observed, Queue, time};
+
+/// A Service with more pods than one slice holds takes in their changes at most this often.
+const BATCH_SECS: i64 = 1;
+
+pub(crate) struct Endpoints {
+    writer: Writer,
+    backends: Selections<Backend>,
+    /// The names of each Service's slices.
+    slices: BTreeMap<Key, BTreeSet<String>>,
+    /// Services that were deleted, whose Endpoints have no owner to follow.
+    deleted: BTreeSet<Key>,
+    queue: Queue,
+}
+
+impl Component for Endpoints {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        if change.is(&ResourceId::PODS) {
+            for service in self.backends.observe_pod(change) {
+                let is_large = self.backends.pods(&service).nth(SLICE_SIZE).is_some();
+                self.queue.add_at(
+                    service,
+                    time::after_secs(cx.now, if is_large { BATCH_SECS } else { 0 }),
+                );
+            }
+        } else if change.is(&ResourceId::SERVICES) {
+            let service = Service::of(change.object.clone()).filter(|_| !change.is_deletion());
+            self.backends.select(cx, &change.key(), service.and_then(|service| service.selector()));
+            self.deleted.extend(change.is_deletion().then(|| change.key()));
+            self.queue.add(change.key(), cx.now);
+        } else if change.is(&ResourceId::ENDPOINT_SLICES) {
+            self.observe_slice(change, cx);
+        } else if change.is(&ResourceId::ENDPOINTS) && change.is_deletion() {
+            self.queue.add(change.key(), cx.now);
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.queue.next_due()
+    }
+
+    fn work(&mut self, cx: &Context) {
+        let Some(key) = self.queue.pop(cx.now) else { return };
+        let was_deleted = self.deleted.remove(&key);
+        let Some(service) = cx.get(&ResourceId::SERVICES, &key).and_then(Service::of) else {
+            let endpoints = cx.get(&ResourceId::ENDPOINTS, &key).filter(|_| was_deleted);
+            return endpoints.iter().for_each(|endpoints| delete(&self.writer, endpoints, None));
+        };
+        if service.selector().is_none() || service.object.meta.is_terminating() {
+            return;
+        }
+        let groups = service.group(self.backends.pods(&key));
+        let names = self.slices.get(&key).into_iter().flatten();
+        let existing = names
+            .filter_map(|name| cx.server.get(&ResourceId::ENDPOINT_SLICES, &key.namespace, name));
+        let existing = existing.filter(|slice| !slice.meta.is_terminating()).collect();
+        legacy::sync(cx, &self.writer, &service, &groups);
+        slices::sync(cx, &self.writer, &service, groups, existing);
+    }
+}
+
+impl Endpoints {
+    pub fn new(server: &ApiServer) -> Self {
+        Self {
+            writer: server.writer(MANAGER),
+            backends: Selections::default(),
+            slices: BTreeMap::new(),
+            deleted: BTreeSet::new(),
+            queue: Queue::default(),
+        }
+    }
+
+    fn observe_slice(&mut self, change: &Observed, cx: &Context) {
+        let name = &change.object.meta.name;
+        let before = service_of(change.previous.as_ref().unwrap_or(&change.object));
+        let after = service_of(&change.object).filter(|_| !change.is_deletion());
+        if let Some(service) = &before
+            && self
+                .slices
+                .get_mut(service)
+                .is_some_and(|names| names.remove(name) && names.is_empty())
+        {
+            self.slices.remove(service);
+        }
+        if let Some(service) = &after {
+            self.slices.entry(service.clone()).or_default().insert(name.clone());
+        }
+        if *change.writer != *MANAGER || change.is_deletion() {
+            before.into_iter().chain(after).for_each(|service| self.queue.add(service, cx.now));
+        }
+    }
+}
+
+/// The Service for which this controller keeps the slice.
+fn service_of(slice: &Object) -> Option<Key> {
+    let labels = &slice.meta.labels;
+    let is_managed = labels.get(MANAGED_BY.0).is_some_and(|manager| manager == MANAGED_BY.1);
+    Some(Key::new(&slice.meta.namespace, labels.get(SERVICE_NAME).filter(|_| is_managed)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{BuiltIn, harness::Harness};
+
+    const SLICES: ResourceId = ResourceId::ENDPOINT_SLICES;
+
+    fn service() -> Harness {
+        let harness = Harness::only(&[BuiltIn::EndpointSlice]);
+        let spec =
+            json!({"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": "http"}]});
+        harness.create(json!({"kind": "Service", "metadata": {"name": "web"}, "spec": spec}));
+        harness
+    }
+
+    fn pod(harness: &Harness, number: u8, port: u16) {
+        let name = format!("web-{number:03}");
+        let container =
+            json!({"name": "c", "image": "i", "ports": [{"name": "http", "containerPort": port}]});
+        let metadata = json!({"name": name, "labels": {"app": "web"}});
+        harness.create(
+            json!({"kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}),
+        );
+        harness.patch_status(
+            &ResourceId::PODS,
+            &name,
+            json!({"podIP": format!("10.0.0.{number}")}),
+        );
+    }
+
+    /// The port and the number of endpoints of each slice.
+    fn shape(harness: &Harness) -> Vec<(Option<u64>, usize)> {
+        let size = |slice: &Value| slice["endpoints"].as_array().map_or(0, Vec::len);
+        let slices =
+            harness.list(&SLICES).into_iter().filter(|it| it["metadata"]["name"] != "kubernetes");
+        let mut shape: Vec<_> =
+            slices.map(|slice| (slice["ports"][0]["port"].as_u64(), size(&slice))).collect();
+        shape.sort();
+        shape
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slice_holds_a_hundred_pods_that_share_their_ports() {
+        let harness = service();
+        assert_eq!(shape(&harness), [(None, 0)]);
+        (1..=101).for_each(|number| pod(&harness, number, 8080));
+        pod(&harness, 200, 9090);
+        harness.pass(1).await;
+        assert_eq!(shape(&harness), [(Some(8080), 1), (Some(8080), 100), (Some(9090), 1)]);
+        harness.delete(&ResourceId::PODS, "web-001");
+        harness.delete(&ResourceId::PODS, "web-200");
+        harness.pass(1).await;
+        assert_eq!(shape(&harness), [(Some(8080), 1), (Some(8080), 99)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_deleted_slice_comes_back() {
+        let harness = service();
+        pod(&harness, 1, 8080);
+        let slice = harness.server.list(&SLICES, Some("default")).pop().unwrap();
+        harness.delete(&SLICES, &slice.meta.name);
+        assert_eq!(shape(&harness), [(Some(8080), 1)]);
+    }
+}

@@ -1,0 +1,202 @@
+//! The node lifecycle controller: marks silent nodes, and keeps taints in step with conditions.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
+use podsim_apiserver::{ApiServer, Object, ResourceId, Subresource, Writer};
+use serde_json::Value;
+
+use super::{
+    health::{self, Health, Readiness},
+    residents::Residents,
+    taints::{self, Retaint},
+    zones::{Zone, Zones},
+};
+use crate::{
+    controllers::{MANAGER, pod_status, put_status_condition},
+    frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, decode, time},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    /// The node's grace period is over.
+    Silence(String),
+    /// Its `NoSchedule` taints are out of step.
+    Retaint(String),
+    /// The `NoExecute` taints of all nodes need a look.
+    Evict,
+}
+
+struct Watched {
+    health: Health,
+    /// The `lastHeartbeatTime` of its `Ready` condition, and when that was first seen.
+    heartbeat: Option<Timestamp>,
+    heard: Timestamp,
+    /// When its readiness last changed.
+    since: Timestamp,
+}
+
+pub(crate) struct NodeLifecycle {
+    writer: Writer,
+    recorder: Recorder,
+    nodes: BTreeMap<String, Watched>,
+    renewals: BTreeMap<String, Timestamp>,
+    residents: Residents,
+    last_tainted: BTreeMap<Zone, Timestamp>,
+    tasks: Queue<Task>,
+    /// Events that have yet to be written: the subject, the reason and the message.
+    news: Vec<(Subject, &'static str, String)>,
+}
+
+impl Component for NodeLifecycle {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        let meta = &change.object.meta;
+        self.residents.observe(change);
+        if let Some(node) = change.node() {
+            self.observe_node(change, node, cx);
+        } else if change.is(&ResourceId::LEASES) && meta.namespace == "kube-node-lease" {
+            let renewal = health::renewal(&change.object, cx.now);
+            let renewal =
+                renewal.map(|time| if change.is_deletion() { time.min(cx.now) } else { time });
+            self.renewals.insert(meta.name.clone(), renewal.unwrap_or(Timestamp::MIN));
+            self.set_deadline(&meta.name);
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        if self.news.is_empty() { self.tasks.next_due() } else { Some(Timestamp::MIN) }
+    }
+
+    fn work(&mut self, cx: &Context) {
+        for (subject, reason, message) in std::mem::take(&mut self.news) {
+            self.recorder.normal(cx, &subject, reason, message);
+        }
+        let get = |name: &str| cx.server.get(&ResourceId::NODES, "", name);
+        match self.tasks.pop(cx.now) {
+            Some(Task::Silence(name)) => {
+                get(&name).iter().for_each(|node| self.mark_silent(cx, node))
+            }
+            Some(Task::Retaint(name)) => {
+                let node = get(&name).and_then(|node| decode::node(&node));
+                if let Some(change) = node.as_ref().and_then(Retaint::for_scheduling) {
+                    change.apply(cx, &self.writer, &name);
+                }
+            }
+            Some(Task::Evict) => self.taint_for_eviction(cx),
+            None => {}
+        }
+    }
+}
+
+impl NodeLifecycle {
+    pub fn new(server: &ApiServer) -> Self {
+        Self {
+            writer: server.writer(MANAGER),
+            recorder: Recorder::new(server, "node-controller"),
+            nodes: BTreeMap::new(),
+            renewals: BTreeMap::new(),
+            residents: Residents::default(),
+            last_tainted: BTreeMap::new(),
+            tasks: Queue::default(),
+            news: Vec::new(),
+        }
+    }
+
+    fn observe_node(&mut self, change: &Observed, node: &Node, cx: &Context) {
+        let name = &change.object.meta.name;
+        let old = self.nodes.remove(name);
+        let mut tell = |reason, what: String| {
+            self.news.push((
+                Subject::of(&change.object),
+                reason,
+                format!("Node {name} event: {what}"),
+            ));
+        };
+        if change.is_deletion() {
+            tell("RemovingNode", format!("Removing Node {name} from Controller"));
+            self.tasks.remove(&Task::Silence(name.clone()));
+            return self.tasks.add(Task::Evict, cx.now);
+        }
+        if old.is_none() {
+            tell("RegisteredNode", format!("Registered Node {name} in Controller"));
+        }
+
+        let health = Health::of(node);
+        if old.as_ref().is_none_or(|old| old.health != health) {
+            self.tasks.add(Task::Evict, cx.now);
+        }
+        if Retaint::for_scheduling(node).is_some() {
+            self.tasks.add(Task::Retaint(name.clone()), cx.now);
+        }
+        let ready = taints::condition(node, "Ready");
+        let heartbeat = ready.and_then(|ready| Some(ready.last_heartbeat_time.as_ref()?.0));
+        let same = old.filter(|old| old.health.readiness == health.readiness);
+        let since = same.as_ref().map_or(cx.now, |old| old.since);
+        let heard = same.filter(|old| old.heartbeat == heartbeat).map_or(cx.now, |old| old.heard);
+        self.nodes.insert(name.clone(), Watched { health, heartbeat, heard, since });
+        self.set_deadline(name);
+    }
+
+    fn set_deadline(&mut self, name: &str) {
+        let Some(node) = self.nodes.get(name) else { return };
+        let heard = self.renewals.get(name).map_or(node.heard, |renewed| node.heard.max(*renewed));
+        let task = Task::Silence(name.to_owned());
+        match health::silence_deadline(node.health.readiness, heard) {
+            Some(deadline) => self.tasks.reschedule(task, deadline),
+            None => self.tasks.remove(&task),
+        }
+    }
+
+    fn mark_silent(&mut self, cx: &Context, node: &Object) {
+        let (name, status) = (&node.meta.name, Some(Subresource::Status));
+        let _ =
+            self.writer.edit(&ResourceId::NODES, "", name, status, |n| health::mark_unknown(cx, n));
+        if self.nodes.get(name).is_some_and(|node| node.health.readiness == Readiness::Ready) {
+            let message = format!("Node {name} status is now: NodeNotReady");
+            self.recorder.normal(cx, &Subject::of(node), "NodeNotReady", message);
+            for pod in self.residents.of(name).cloned().collect::<Vec<_>>() {
+                self.mark_pod_not_ready(cx, &pod);
+            }
+        }
+    }
+
+    fn mark_pod_not_ready(&mut self, cx: &Context, key: &Key) {
+        let Some(object) = cx.get(&ResourceId::PODS, key) else { return };
+        let is_ready =
+            |condition: &&Value| condition["type"] == "Ready" && condition["status"] != "False";
+        let pod = object.value();
+        let conditions = pod["status"]["conditions"].as_array();
+        let Some(mut ready) = conditions.into_iter().flatten().find(is_ready).cloned() else {
+            return;
+        };
+        ready["status"] = "False".into();
+        let _ = pod_status::edit(&self.writer, key, |pod| put_status_condition(cx, pod, ready));
+        self.recorder.warning(cx, &Subject::of(&object), "NodeNotReady", "Node is not ready");
+    }
+
+    fn taint_for_eviction(&mut self, cx: &Context) {
+        let zones = Zones::count(self.nodes.values().map(|node| &node.health));
+        let are_all_down = zones.are_all_down();
+        let mut changes: Vec<_> = (self.nodes.iter())
+            .filter(|(_, node)| node.health.readiness != Readiness::Unreported)
+            .filter_map(|(name, node)| {
+                let wanted = node.health.readiness.taint().filter(|_| !are_all_down);
+                Some((name, node, Retaint::for_eviction(&node.health.evicting, wanted)?))
+            })
+            .collect();
+        changes.sort_by_key(|(_, node, _)| node.since);
+        for (name, Watched { health, .. }, change) in changes {
+            if change.only_adds() {
+                let Some(pace) = zones.pace_secs(&health.zone) else { continue };
+                let turn =
+                    self.last_tainted.get(&health.zone).map(|last| time::after_secs(*last, pace));
+                if let Some(turn) = turn.filter(|turn| cx.now < *turn) {
+                    self.tasks.add_at(Task::Evict, turn);
+                    continue;
+                }
+                self.last_tainted.insert(health.zone.clone(), cx.now);
+            }
+            change.apply(cx, &self.writer, name);
+        }
+    }
+}

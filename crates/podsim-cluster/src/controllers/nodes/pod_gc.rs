@@ -1,0 +1,156 @@
+//! Removes the pods that no kubelet will: those of missing or retired nodes, terminating ones that
+//! never had a node, and finished ones past a limit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use podsim_apiserver::{ApiServer, DeleteOptions, ResourceId, Writer};
+use podsim_kube::pod;
+
+use super::{health::Readiness, residents::Residents, taints};
+use crate::{
+    controllers::{MANAGER, pod_status},
+    frame::{Component, Context, Key, Observed, Queue, time},
+};
+
+/// The real controller looks this often.
+const PERIOD_SECS: i64 = 20;
+/// A missing node gets 40 s to return, between one such look and another.
+const QUARANTINE_SECS: i64 = 60;
+/// `--terminated-pod-gc-threshold`.
+const MAX_FINISHED: usize = 12_500;
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    MissingNode(String),
+    RetiredNode(String),
+    Unscheduled(Key),
+    Surplus,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Service {
+    In,
+    /// Not ready, and tainted as out of service.
+    Out,
+}
+
+pub(crate) struct PodCollector {
+    writer: Writer,
+    nodes: BTreeMap<String, Service>,
+    residents: Residents,
+    /// For each finished pod its place in the order of removal: evicted ones first, then by age.
+    finished: BTreeMap<Key, (bool, Timestamp)>,
+    tasks: Queue<Task>,
+}
+
+impl Component for PodCollector {
+    fn observe(&mut self, change: &Observed, cx: &Context) {
+        let has_arrived = self.residents.observe(change);
+        if let Some(pod) = change.pod() {
+            self.observe_pod(change, pod, has_arrived, cx);
+        } else if let Some(node) = change.node() {
+            let name = change.object.meta.name.clone();
+            let missing = Task::MissingNode(name.clone());
+            if change.is_deletion() {
+                self.nodes.remove(&name);
+                return self.tasks.add_at(missing, time::after_secs(cx.now, QUARANTINE_SECS));
+            }
+            self.tasks.remove(&missing);
+            let is_out = Readiness::of(node) != Readiness::Ready
+                && taints::of(node).iter().any(|taint| taint.key == OUT_OF_SERVICE);
+            if is_out {
+                self.tasks.add_at(Task::RetiredNode(name.clone()), next_look(cx));
+            }
+            self.nodes.insert(name, if is_out { Service::Out } else { Service::In });
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.tasks.next_due()
+    }
+
+    fn work(&mut self, cx: &Context) {
+        let is_terminating = |key: &&Key| {
+            cx.get(&ResourceId::PODS, key).is_some_and(|pod| pod.meta.is_terminating())
+        };
+        match self.tasks.pop(cx.now) {
+            Some(Task::MissingNode(node)) => {
+                let why = Some("PodGC: node no longer exists");
+                self.residents.of(&node).for_each(|pod| self.collect(cx, pod, why));
+            }
+            Some(Task::RetiredNode(node)) if self.nodes.get(&node) == Some(&Service::Out) => {
+                let pods = self.residents.of(&node).filter(is_terminating);
+                pods.for_each(|pod| self.collect(cx, pod, None));
+            }
+            Some(Task::Unscheduled(pod)) if is_terminating(&&pod) => self.collect(cx, &pod, None),
+            Some(Task::Surplus) => {
+                let order: BTreeSet<_> =
+                    self.finished.iter().map(|(pod, rank)| (rank, pod)).collect();
+                let surplus = order.iter().take(order.len().saturating_sub(MAX_FINISHED));
+                surplus.for_each(|(_, pod)| self.collect(cx, pod, None));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl PodCollector {
+    pub fn new(server: &ApiServer) -> Self {
+        Self {
+            writer: server.writer(MANAGER),
+            nodes: BTreeMap::new(),
+            residents: Residents::default(),
+            finished: BTreeMap::new(),
+            tasks: Queue::default(),
+        }
+    }
+
+    fn observe_pod(&mut self, change: &Observed, pod: &Pod, has_arrived: bool, cx: &Context) {
+        if change.is_deletion() {
+            self.finished.remove(&change.key());
+            return;
+        }
+        if pod::is_terminal(pod) {
+            let rank = (pod::reason(pod) != "Evicted", change.object.meta.creation_timestamp);
+            if self.finished.insert(change.key(), rank).is_none()
+                && self.finished.len() > MAX_FINISHED
+            {
+                self.tasks.add_at(Task::Surplus, next_look(cx));
+            }
+        }
+        match pod::node_name(pod).map(|node| (node, self.nodes.get(node))) {
+            None if pod::is_terminating(pod) && !pod::is_terminal(pod) => {
+                self.tasks.add_at(Task::Unscheduled(change.key()), next_look(cx));
+            }
+            Some((node, None)) if has_arrived => {
+                let due = time::after_secs(cx.now, QUARANTINE_SECS);
+                self.tasks.add_at(Task::MissingNode(node.to_owned()), due);
+            }
+            Some((node, Some(Service::Out))) if pod::is_terminating(pod) => {
+                self.tasks.add_at(Task::RetiredNode(node.to_owned()), next_look(cx));
+            }
+            _ => {}
+        }
+    }
+
+    /// Fails the pod, so that its controller knows it is over, and deletes it with no grace.
+    fn collect(&self, cx: &Context, key: &Key, disruption: Option<&str>) {
+        let _ = pod_status::edit(&self.writer, key, |pod| {
+            if !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
+                pod["status"]["phase"] = "Failed".into();
+                pod["status"]["observedGeneration"] = pod["metadata"]["generation"].clone();
+                if let Some(why) = disruption {
+                    pod_status::set_disruption_target(cx, pod, "DeletionByPodGC", why);
+                }
+            }
+        });
+        let at_once = DeleteOptions { grace_period_seconds: Some(0), ..DeleteOptions::default() };
+        let _ = self.writer.delete(&ResourceId::PODS, &key.namespace, &key.name, &at_once);
+    }
+}
+
+fn next_look(cx: &Context) -> Timestamp {
+    time::next_tick(cx.clock.epoch(), PERIOD_SECS, cx.now)
+}

@@ -1,0 +1,73 @@
+//! A volume's life: being made for a claim, its phase, and what becomes of it after the claim.
+
+use serde_json::json;
+
+use super::{Claim, Class, PROVISIONER, Storage, VOLUMES, Volume};
+use crate::{
+    controllers::{delete, remove_finalizer},
+    frame::{Context, Key, Subject},
+};
+
+const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
+
+impl Volume {
+    /// Whether the built-in provisioner made it, and so may grow and delete it.
+    pub(super) fn is_built_in(&self) -> bool {
+        self.annotations.get(PROVISIONED_BY).is_some_and(|provisioner| provisioner == PROVISIONER)
+    }
+}
+
+impl Storage {
+    pub(super) fn provision(&mut self, cx: &Context, claim: &Claim, class: &Class) {
+        let (name, subject) =
+            (format!("pvc-{}", claim.object.meta.uid), Subject::of(&claim.object));
+        let volume = json!({
+            "metadata": {"name": name, "annotations": {PROVISIONED_BY: PROVISIONER}},
+            "spec": {
+                "accessModes": claim.spec.access_modes,
+                "capacity": {"storage": claim.size().to_string()},
+                "claimRef": claim.reference(),
+                "csi": {"driver": "memory.podsim.dev", "volumeHandle": name},
+                "persistentVolumeReclaimPolicy": class.reclaim_policy.as_deref().unwrap_or("Delete"),
+                "storageClassName": claim.class_name(),
+                "volumeMode": claim.spec.volume_mode,
+            },
+        });
+        match self.writer.create(&VOLUMES, "", volume) {
+            Ok(_) => {
+                let message = format!("Successfully provisioned volume {name}");
+                self.recorder.normal(cx, &subject, "ProvisioningSucceeded", message);
+            }
+            Err(error) => {
+                self.recorder.warning(cx, &subject, "ProvisioningFailed", error.to_string())
+            }
+        }
+    }
+
+    pub(super) fn sync_volume(&mut self, cx: &Context, volume: &Volume) {
+        let phase = match volume.spec.claim_ref.as_ref().filter(|kept| !kept.uid.is_empty()) {
+            None => "Available",
+            Some(kept) => match Claim::get(cx, &Key::new(&kept.namespace, &kept.name)) {
+                Some(claim) if volume.is_kept_for(&claim) && claim.spec.volume_name.is_empty() => {
+                    return;
+                }
+                Some(claim)
+                    if volume.is_kept_for(&claim) && claim.spec.volume_name == volume.name() =>
+                {
+                    "Bound"
+                }
+                _ => "Released",
+            },
+        };
+        if volume.status.phase != phase {
+            self.merge(&volume.object, json!({"status": {"phase": phase}}));
+        } else if volume.object.meta.is_terminating() && phase != "Bound" {
+            remove_finalizer(&self.writer, &volume.object, "kubernetes.io/pv-protection");
+        } else if phase == "Released"
+            && volume.is_built_in()
+            && volume.spec.persistent_volume_reclaim_policy == "Delete"
+        {
+            delete(&self.writer, &volume.object, None);
+        }
+    }
+}
