@@ -8,6 +8,7 @@
 mod admission;
 mod bootstrap;
 mod containers;
+mod crd;
 mod error;
 mod fields;
 mod http;

@@ -5,24 +5,33 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use crate::{Resource, ResourceId, kinds};
+use crate::{Resource, ResourceId, crd, kinds};
 
 /// In discovery's order, with each resource's preferred version first.
 pub(crate) static BUILT_IN: LazyLock<Vec<Arc<Resource>>> =
-    LazyLock::new(|| kinds::all().into_iter().map(Arc::new).collect());
+    LazyLock::new(|| kinds::all().into_iter().chain([crd::resource()]).map(Arc::new).collect());
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    custom: BTreeMap<ResourceId, Vec<Arc<Resource>>>,
+    custom: BTreeMap<ResourceId, Declared>,
+}
+
+struct Declared {
+    /// The generation of the definition.
+    generation: i64,
+    versions: Vec<Arc<Resource>>,
 }
 
 impl Registry {
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        BUILT_IN.iter().chain(self.custom.values().flatten())
+        BUILT_IN.iter().chain(self.custom.values().flat_map(|declared| &declared.versions))
     }
 
     pub fn preferred(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
-        BUILT_IN.iter().find(|resource| resource.id == *id).or_else(|| self.custom.get(id)?.first())
+        BUILT_IN
+            .iter()
+            .find(|resource| resource.id == *id)
+            .or_else(|| self.custom.get(id)?.versions.first())
     }
 
     pub fn find(&self, api_version: &str, plural: &str) -> Option<&Arc<Resource>> {
@@ -31,8 +40,12 @@ impl Registry {
     }
 
     /// Serves these versions of a custom resource, the preferred one first, in place of any others.
-    pub fn declare(&mut self, id: ResourceId, versions: Vec<Arc<Resource>>) {
-        self.custom.insert(id, versions);
+    pub fn declare(&mut self, id: ResourceId, generation: i64, versions: Vec<Arc<Resource>>) {
+        self.custom.insert(id, Declared { generation, versions });
+    }
+
+    pub fn declared_generation(&self, id: &ResourceId) -> Option<i64> {
+        self.custom.get(id).map(|declared| declared.generation)
     }
 
     pub fn withdraw(&mut self, id: &ResourceId) {

@@ -143,6 +143,8 @@ pub struct Resource {
     pub subresources: Vec<Subresource>,
     /// Whether a CustomResourceDefinition declares it.
     pub is_custom: bool,
+    /// The warning that every request for this version gets.
+    pub(crate) deprecation: Option<String>,
     pub(crate) strategy: Arc<dyn Strategy>,
     pub(crate) schema: OnceLock<Schema>,
 }
@@ -172,6 +174,7 @@ impl Resource {
             namespaced: true,
             subresources: Vec::new(),
             is_custom: false,
+            deprecation: None,
             strategy: Arc::new(strategy),
             schema: OnceLock::new(),
         }

@@ -108,7 +108,7 @@ impl ApiServer {
             },
             body,
         };
-        match (verb, subresource) {
+        let response = match (verb, subresource) {
             (_, Some(Subresource::Log)) => request.logs(),
             (_, Some(Subresource::Exec)) => request.exec(),
             (Verb::Get, _) => request.get(),
@@ -119,7 +119,11 @@ impl ApiServer {
             (Verb::Patch, _) => request.patch(),
             (Verb::Delete, _) => request.delete(),
             (Verb::DeleteCollection, _) => request.delete_collection(),
-        }
+        };
+        Ok(answer::with_warnings(
+            response.unwrap_or_else(ApiError::into_response),
+            resource.deprecation.as_slice(),
+        ))
     }
 }
 

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub(crate) use view::View;
 
 use crate::{
-    ApiError, Object, Resource, ResourceId, Stream, Subresource, json::Json, server::State,
+    ApiError, Object, Resource, ResourceId, Stream, Subresource, crd, json::Json, server::State,
 };
 
 /// What the URL of a write names.
@@ -164,6 +164,7 @@ impl Operation<'_> {
         object["metadata"].set("resourceVersion", (self.state.store.revision() + 1).to_string());
         let object = Arc::new(Object::new(resource.clone(), &object));
         self.state.store.put(object.clone(), self.now, self.writer.clone());
+        crd::follow_write(self, &object);
         object
     }
 
@@ -171,7 +172,9 @@ impl Operation<'_> {
         if self.dry_run {
             return object.clone();
         }
-        self.state.store.remove(object, self.now, self.writer.clone())
+        let object = self.state.store.remove(object, self.now, self.writer.clone());
+        crd::follow_removal(self, &object);
+        object
     }
 
     fn current(&self, target: &Target<'_>) -> Option<Arc<Object>> {

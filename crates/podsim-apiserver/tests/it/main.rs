@@ -1,3 +1,10 @@
 //! The API server, tested through its public interface.
 
+mod custom_resources;
 mod differential;
+mod history;
+mod kube_runtime;
+mod malformed;
+mod rbac;
+mod streams;
+mod support;

@@ -1,0 +1,159 @@
+//! The kind CustomResourceDefinition.
+
+mod structural;
+mod validate;
+
+use podsim_kube::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    ApiError, FieldError, Resource, ResourceId, Subresource,
+    json::{Json, timestamp},
+    strategy::{Rules, Strategy},
+    write::Operation,
+};
+
+pub(super) const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+
+pub(crate) fn resource() -> Resource {
+    Resource {
+        namespaced: false,
+        short_names: vec!["crd".into(), "crds".into()],
+        categories: vec!["api-extensions".into()],
+        subresources: vec![Subresource::Status],
+        ..Resource::new(
+            ResourceId::CUSTOM_RESOURCE_DEFINITIONS,
+            "v1",
+            "CustomResourceDefinition",
+            Definitions,
+        )
+    }
+}
+
+pub(super) fn storage_version(definition: &Value) -> Option<&Value> {
+    definition["spec"]["versions"].items().iter().find(|version| version["storage"] == true)
+}
+
+struct Definitions;
+
+impl Strategy for Definitions {
+    fn rules(&self) -> Rules {
+        Rules {
+            has_generation: true,
+            needs_resource_version: true,
+            terminates_in_place: true,
+            ..Rules::default()
+        }
+    }
+
+    fn default(&self, definition: &mut Value) {
+        let spec = &mut definition["spec"];
+        let kind = spec["names"]["kind"].text().to_owned();
+        if !kind.is_empty() {
+            spec["names"].set_default("singular", kind.to_lowercase());
+            spec["names"].set_default("listKind", kind + "List");
+        }
+        spec.set_default("conversion", json!({"strategy": "None"}));
+        if let Some(service) = spec.pointer_mut("/conversion/webhook/clientConfig/service") {
+            service.set_default("port", 443);
+        }
+    }
+
+    fn prepare_create(
+        &self,
+        definition: &mut Value,
+        _: &mut Operation<'_>,
+    ) -> Result<(), ApiError> {
+        note_storage_version(definition);
+        Ok(())
+    }
+
+    fn prepare_update(
+        &self,
+        definition: &mut Value,
+        old: &Value,
+        subresource: Option<Subresource>,
+        _: &mut Operation<'_>,
+    ) -> Result<(), ApiError> {
+        match subresource {
+            None => note_storage_version(definition),
+            Some(_) => ["labels", "annotations", "finalizers", "ownerReferences"]
+                .into_iter()
+                .for_each(|key| definition["metadata"].copy_from(&old["metadata"], key)),
+        }
+        Ok(())
+    }
+
+    fn validate_create(&self, definition: &Value) -> Vec<FieldError> {
+        validate::definition(definition, None)
+    }
+
+    fn validate_update(
+        &self,
+        definition: &Value,
+        old: &Value,
+        subresource: Option<Subresource>,
+    ) -> Vec<FieldError> {
+        if subresource.is_some() { Vec::new() } else { validate::definition(definition, Some(old)) }
+    }
+
+    fn warnings(&self, definition: &Value, _: Option<&Value>) -> Vec<String> {
+        let text = "podsim does not call webhooks: converting between this resource's versions changes only apiVersion";
+        Vec::from_iter(
+            (definition["spec"]["conversion"]["strategy"] == "Webhook").then(|| text.to_owned()),
+        )
+    }
+
+    fn mark_terminating(&self, definition: &mut Value, now: Timestamp) {
+        let mut finalizers = definition["metadata"]["finalizers"].items().to_vec();
+        finalizers.push(CLEANUP_FINALIZER.into());
+        definition["metadata"].set("finalizers", finalizers);
+        let message =
+            "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
+        Condition::new("Terminating", true, "InstanceDeletionPending", message)
+            .set(definition, now);
+    }
+}
+
+fn note_storage_version(definition: &mut Value) {
+    let Some(name) = storage_version(definition).map(|version| version["name"].clone()) else {
+        return;
+    };
+    let mut stored = definition["status"]["storedVersions"].items().to_vec();
+    if !stored.contains(&name) {
+        stored.push(name);
+        definition["status"].set("storedVersions", stored);
+    }
+}
+
+pub(super) struct Condition(Value);
+
+impl Condition {
+    pub fn new(type_: &str, holds: bool, reason: &str, message: &str) -> Self {
+        Self(
+            json!({"type": type_, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message}),
+        )
+    }
+
+    pub fn holds(definition: &Value, type_: &str) -> bool {
+        definition["status"]["conditions"]
+            .items()
+            .iter()
+            .any(|own| own["type"] == type_ && own["status"] == "True")
+    }
+
+    pub fn set(mut self, definition: &mut Value, now: Timestamp) {
+        let mut conditions = definition["status"]["conditions"].items().to_vec();
+        self.0.set("lastTransitionTime", timestamp(now));
+        match conditions.iter_mut().find(|own| own["type"] == self.0["type"]) {
+            Some(own) => {
+                if own["status"] == self.0["status"] {
+                    self.0.copy_from(own, "lastTransitionTime");
+                }
+                *own = self.0;
+            }
+            None => conditions.push(self.0),
+        }
+        definition["status"].set("conditions", conditions);
+    }
+}

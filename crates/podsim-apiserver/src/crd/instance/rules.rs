@@ -1,0 +1,141 @@
+//! A schema's CEL rules. kube-cel evaluates one node's rules; pairing old and new values is done here.
+
+use std::sync::{LazyLock, OnceLock};
+
+use kube_cel::{CompiledSchema, ErrorKind, ValidationError, Validator, compile_schema};
+use serde_json::{Value, json};
+
+use super::shape::{Shape, Step, field_name};
+use crate::{FieldError, json::Json};
+
+const RULES: &str = "x-kubernetes-validations";
+/// The parser recurses once for each operator or bracket, and a stack overflow cannot be caught.
+const MOST_OPERATORS: usize = 2000;
+const PARSER_STACK_BYTES: usize = 256 << 20;
+
+static VALIDATOR: LazyLock<Validator> = LazyLock::new(Validator::new);
+
+/// The rules of one node.
+pub(super) struct Rules {
+    /// The node's schema, which types `self`, without the rules of the nodes below.
+    schema: Value,
+    compiled: OnceLock<Option<CompiledSchema>>,
+}
+
+impl Rules {
+    pub fn of(schema: &Value) -> Option<Self> {
+        let rules = schema.get(RULES)?;
+        let mut schema = types_only(schema);
+        schema.set(RULES, rules.clone());
+        Some(Self { schema, compiled: OnceLock::new() })
+    }
+
+    fn failures(&self, value: &Value, old: Option<&Value>) -> Vec<ValidationError> {
+        let compiled = self.compiled.get_or_init(|| compile(&self.schema));
+        let result =
+            compiled.as_ref().map(|compiled| VALIDATOR.validate_compiled(compiled, value, old));
+        result.and_then(Result::err).map(|errors| errors.into_vec()).unwrap_or_default()
+    }
+}
+
+/// Compiles on a stack of its own, where a panic of the parser also stays.
+fn compile(schema: &Value) -> Option<CompiledSchema> {
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        parser.spawn_scoped(scope, || compile_schema(schema)).ok()?.join().ok()
+    })
+}
+
+fn types_only(schema: &Value) -> Value {
+    let keep = |(keyword, value): (&String, &Value)| {
+        let value = match keyword.as_str() {
+            "properties" => {
+                value.entries().map(|(name, child)| (name.clone(), types_only(child))).collect()
+            }
+            "items" | "additionalProperties" if value.is_object() => types_only(value),
+            RULES | "description" | "default" | "allOf" | "anyOf" | "oneOf" | "not" => return None,
+            _ => value.clone(),
+        };
+        Some((keyword.clone(), value))
+    };
+    schema.entries().filter_map(keep).collect()
+}
+
+/// The index of each of a node's rules that does not parse, and why.
+pub(in crate::crd) fn compile_errors(schema: &Value) -> Vec<(usize, String)> {
+    let error = |rule: &Value| {
+        let operators =
+            |key: &str| rule[key].text().bytes().filter(u8::is_ascii_punctuation).count();
+        if operators("rule").max(operators("messageExpression")) > MOST_OPERATORS {
+            return Some(format!(
+                "podsim reads at most {MOST_OPERATORS} operators and brackets in a rule"
+            ));
+        }
+        match compile(&json!({RULES: [rule]})) {
+            Some(compiled) => compiled.compilation_errors().first().map(ToString::to_string),
+            None => Some("the rule cannot be parsed".to_owned()),
+        }
+    };
+    schema[RULES]
+        .items()
+        .iter()
+        .enumerate()
+        .filter_map(|(index, rule)| Some((index, error(rule)?)))
+        .collect()
+}
+
+impl Shape {
+    pub(super) fn has_rules(&self) -> bool {
+        let mut children =
+            self.properties.values().chain(self.additional.as_deref()).chain(self.items.as_deref());
+        self.rules.is_some() || children.any(Self::has_rules)
+    }
+
+    /// Runs the rules at and below this node.
+    pub(super) fn check_rules(
+        &self,
+        value: &Value,
+        old: Option<&Value>,
+        path: &str,
+        errors: &mut Vec<FieldError>,
+    ) {
+        if value.is_null() {
+            return;
+        }
+        let old = old.filter(|old| !old.is_null());
+        for failure in self.rules.iter().flat_map(|rules| rules.failures(value, old)) {
+            // An unchanged value is excused, except from the rules that are about change.
+            if old != Some(value) || failure.rule.contains("oldSelf") {
+                errors.push(self.rule_error(&failure, path));
+            }
+        }
+        for child in self.children(value, old) {
+            let path = match child.step {
+                Step::Key(key) => format!("{path}[{key}]"),
+                step => step.below(path),
+            };
+            child.shape.check_rules(child.value, child.old, &path, errors);
+        }
+    }
+
+    fn rule_error(&self, failure: &ValidationError, path: &str) -> FieldError {
+        let path = if failure.field_path.is_empty() {
+            path.to_owned()
+        } else {
+            Step::Property(&failure.field_path).below(path)
+        };
+        let (field, type_, message) =
+            (field_name(&path), self.keywords["type"].text(), &failure.message);
+        match failure.reason.as_deref() {
+            _ if failure.kind != ErrorKind::ValidationFailure => FieldError::invalid(
+                field,
+                type_,
+                format!("{message} evaluating rule: {}", failure.rule),
+            ),
+            Some("FieldValueForbidden") => FieldError::forbidden(field, message),
+            Some("FieldValueRequired") => FieldError::required(field, message),
+            Some("FieldValueDuplicate") => FieldError::duplicate(field, type_),
+            _ => FieldError::invalid(field, type_, message),
+        }
+    }
+}

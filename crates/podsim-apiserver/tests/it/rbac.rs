@@ -1,0 +1,44 @@
+//! Calling as a service account.
+
+use serde_json::json;
+
+use crate::support::{CONFIG_MAPS, PODS, Server, named, pod};
+
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
+#[tokio::test(start_paused = true)]
+async fn an_account_may_do_only_what_a_bound_role_lists() {
+    let admin = Server::start();
+    let account = Server(admin.0.as_service_account("default", "operator"));
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list"]},
+        {"apiGroups": [""], "resources": ["*/status"], "resourceNames": ["web"], "verbs": ["*"]},
+    ]);
+    admin
+        .post(
+            &format!("{RBAC}/clusterroles"),
+            json!({"metadata": {"name": "reader"}, "rules": rules}),
+        )
+        .await
+        .ok();
+    admin.post(PODS, pod("web", "")).await.ok();
+    account.get(CONFIG_MAPS).await.refused(403);
+
+    let binding = json!({
+        "metadata": {"name": "operator"},
+        "roleRef": {"kind": "ClusterRole", "name": "reader"},
+        "subjects": [{"kind": "ServiceAccount", "name": "operator"}],
+    });
+    admin.post(&format!("{RBAC}/namespaces/default/rolebindings"), binding).await.ok();
+    account.get(CONFIG_MAPS).await.ok();
+    account.get(&format!("{PODS}/web/status")).await.ok();
+    account.get("/apis").await.ok();
+    account.get(&format!("{PODS}/web")).await.refused(403);
+    account.get(&format!("{PODS}/db/status")).await.refused(403);
+    account.get("/api/v1/configmaps").await.refused(403);
+    assert_eq!(
+        account.post(CONFIG_MAPS, named("a")).await.refused(403),
+        "configmaps is forbidden: User \"system:serviceaccount:default:operator\" cannot create resource \
+         \"configmaps\" in API group \"\" in the namespace \"default\""
+    );
+}
