@@ -18,6 +18,7 @@ mod label_index;
 mod node_spec;
 mod parts;
 mod scheduler;
+mod unmodelled;
 
 pub use behavior::Behavior;
 pub use cluster::Cluster;

@@ -6,6 +6,7 @@ use crate::{
     invariants::Invariants,
     kubelet::Kubelets,
     scheduler::Scheduler,
+    unmodelled::Unmodelled,
 };
 
 /// The components of one cluster. Those that [`Cluster`](crate::Cluster) calls have a field.
@@ -17,7 +18,8 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub fn new(config: ClusterConfig, cx: &Context) -> Self {
-        let mut others: Vec<Box<dyn Component>> = vec![Box::new(EventExpiry::new(&cx.server))];
+        let mut others: Vec<Box<dyn Component>> =
+            vec![Box::new(EventExpiry::new(&cx.server)), Box::new(Unmodelled)];
         for part in BuiltIn::ALL.iter().filter(|part| !config.disabled.contains(part)) {
             others.extend(controllers::components(*part, &cx.server));
             if *part == BuiltIn::Scheduler {

@@ -18,6 +18,8 @@ pub(crate) mod selections;
 mod service_account;
 mod stateful_set;
 pub(crate) mod storage;
+#[cfg(test)]
+mod tests;
 
 use podsim_apiserver::ApiServer;
 

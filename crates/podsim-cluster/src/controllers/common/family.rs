@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use podsim_apiserver::{Meta, Object, ResourceId};
 use serde_json::Value;
 
-use super::{Interrupt, Owners, Synced, Turn, template};
-use crate::frame::Observed;
+use super::{Interrupt, Owners, Synced, Turn};
+use crate::{
+    controllers::{controller_reference, edit_list},
+    frame::Observed,
+};
 
 /// What a controller keeps of a child.
 pub(crate) trait Child: Sized {
@@ -117,7 +120,7 @@ impl<T: Child> Family<T> {
         let orphans = self.orphans.get(turn.namespace).filter(|_| !turn.is_ending());
         for orphan in orphans.into_iter().flat_map(BTreeMap::values) {
             if belongs(orphan) == Some(true) {
-                set_reference(turn, orphan.object(), Some(turn.reference()))?;
+                set_reference(turn, orphan.object(), Some(controller_reference(turn.owner)))?;
                 changed = true;
             }
         }
@@ -137,7 +140,7 @@ pub(crate) enum Standing {
 /// Replaces the child's reference to the owner.
 fn set_reference(turn: &Turn<'_>, child: &Object, reference: Option<Value>) -> Synced {
     turn.edit(child, |child| {
-        template::edit_list(&mut child["metadata"]["ownerReferences"], |references| {
+        edit_list(&mut child["metadata"], "ownerReferences", |references| {
             references.retain(|other| other["uid"] != turn.owner.meta.uid);
             references.extend(reference);
         });

@@ -27,16 +27,6 @@ pub(crate) fn pod(template: &Value, owner: &str) -> Value {
     json!({"metadata": metadata, "spec": template["spec"]})
 }
 
-/// Edits the list at `slot`, which starts empty if there is none.
-pub(crate) fn edit_list(slot: &mut Value, edit: impl FnOnce(&mut Vec<Value>)) {
-    let mut items = match slot.take() {
-        Value::Array(items) => items,
-        _ => Vec::new(),
-    };
-    edit(&mut items);
-    *slot = items.into();
-}
-
 /// The hash in the names of ReplicaSets and ControllerRevisions. It has the alphabet and length of
 /// a real one, but not its value, which comes from Go's printing of structs.
 pub(crate) fn hash(template: &Value, collisions: i32) -> String {

@@ -6,11 +6,12 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiError, DeleteOptions, Object, ResourceId, Writer};
 use podsim_kube::Selector;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{BURST, Interrupt, Member, Synced};
 use crate::{
     Overrun,
+    controllers::controller_reference,
     frame::{Context, Key, Recorder, Subject},
 };
 
@@ -102,25 +103,9 @@ impl<'a> Turn<'a> {
         self.cx.server.get(resource, self.namespace, name)
     }
 
-    /// The owner reference that makes the owner an object's controller.
-    pub fn reference(&self) -> Value {
-        Self::reference_to(self.owner)
-    }
-
-    pub fn reference_to(controller: &Object) -> Value {
-        json!({
-            "apiVersion": controller.api_version(),
-            "kind": controller.kind(),
-            "name": controller.meta.name,
-            "uid": controller.meta.uid,
-            "controller": true,
-            "blockOwnerDeletion": true,
-        })
-    }
-
     /// Creates an object that the owner controls.
     pub fn create(&self, resource: &ResourceId, mut child: Value) -> Result<Arc<Object>, ApiError> {
-        child["metadata"]["ownerReferences"] = Value::Array(vec![self.reference()]);
+        child["metadata"]["ownerReferences"] = Value::Array(vec![controller_reference(self.owner)]);
         self.writer.create(resource, self.namespace, child)
     }
 

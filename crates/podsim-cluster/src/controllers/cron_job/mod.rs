@@ -72,8 +72,9 @@ impl Controller for CronJobs {
         let mut status = stored.clone();
         let active = status.active.take().unwrap_or_default();
         let mut sync = CronSync { turn, spec: &spec, status, active };
+        let pruned = sync.prune(&jobs);
         sync.review(&jobs);
-        let acted = sync.prune(&jobs).and_then(|()| sync.follow_schedule());
+        let acted = pruned.and_then(|()| sync.follow_schedule());
         let status = CronJobStatus {
             active: Some(sync.active).filter(|active| !active.is_empty()),
             ..sync.status

@@ -14,7 +14,10 @@ use podsim_kube::pod;
 
 use super::FINALIZER;
 use crate::{
-    controllers::common::{Child, Member, Phase, template},
+    controllers::{
+        common::{Child, Member, Phase},
+        edit_list,
+    },
     frame::{Key, Observed, time},
 };
 
@@ -161,9 +164,7 @@ pub(super) fn is_tracked(pod: &Meta) -> bool {
 /// Removes the tracking finalizer.
 pub(super) fn untrack(writer: &Writer, pod: &Meta) -> Result<(), ApiError> {
     let edited = writer.edit(&ResourceId::PODS, &pod.namespace, &pod.name, None, |pod| {
-        template::edit_list(&mut pod["metadata"]["finalizers"], |all| {
-            all.retain(|name| name != FINALIZER)
-        });
+        edit_list(&mut pod["metadata"], "finalizers", |all| all.retain(|name| name != FINALIZER));
     });
     edited.map(drop)
 }

@@ -11,7 +11,7 @@ use super::{
     indexes::Indexes,
     staffing::retry_time,
 };
-use crate::controllers::common::{size, template};
+use crate::controllers::{common::size, edit_list};
 
 /// A generated name keeps this much of its prefix.
 const MAX_PREFIX_BYTES: usize = 58;
@@ -119,7 +119,7 @@ impl<'s> Indexed<'s> {
 
 fn expose_index(container: &mut Value) {
     const NAME: &str = "JOB_COMPLETION_INDEX";
-    template::edit_list(&mut container["env"], |env| {
+    edit_list(container, "env", |env| {
         if env.iter().all(|variable| variable["name"] != NAME) {
             let path = format!("metadata.labels['{INDEX}']");
             env.push(json!({"name": NAME, "valueFrom": {"fieldRef": {"fieldPath": path}}}));

@@ -78,7 +78,8 @@ impl Controller for Jobs {
             return Ok(());
         }
         let pods = self.pods.claim(turn)?;
-        let streak = self.streaks.entry(turn.owner.meta.uid.clone()).or_default();
+        let uid = &turn.owner.meta.uid;
+        let mut streak = self.streaks.get(uid).copied().unwrap_or_default();
         let (spec, stored) = (job.spec.unwrap_or_default(), job.status.unwrap_or_default());
         let mut sync = JobSync::new(turn, &spec, &pods, stored);
         streak.extend(sync.uncounted().filter_map(|pod| Some((pod.ended, sync.outcome(pod)?))));
@@ -86,7 +87,7 @@ impl Controller for Jobs {
         let staffed = match verdict {
             Some(_) => sync.stop_all(),
             None if sync.turn.is_ending() => Ok(()),
-            None => sync.staff(streak),
+            None => sync.staff(&streak),
         };
         verdict = verdict.or_else(|| sync.judge_completions()).filter(|_| sync.active.is_empty());
         if verdict.is_none() && !sync.turn.is_ending() {
@@ -94,6 +95,7 @@ impl Controller for Jobs {
         }
         sync.count_running();
         sync.track(verdict)?;
+        self.streaks.insert(uid.clone(), streak);
         staffed
     }
 }
@@ -115,6 +117,8 @@ struct JobSync<'s, 'a> {
     /// The active pods, less those that this sync has deleted.
     active: Vec<&'s Attempt>,
     terminating: usize,
+    /// Whether pods are missing, and a back-off holds all of them back.
+    is_backing_off: bool,
     indexed: Option<Indexed<'s>>,
 }
 
@@ -136,8 +140,17 @@ impl<'s, 'a> JobSync<'s, 'a> {
         let active = pods.iter().copied().filter(|pod| pod.is_active()).collect();
         let terminating =
             pods.iter().filter(|pod| pod.is_terminating() && !pod.has_ended()).count();
-        let mut sync =
-            Self { turn, spec, stored, status, pods, active, terminating, indexed: None };
+        let mut sync = Self {
+            turn,
+            spec,
+            stored,
+            status,
+            pods,
+            active,
+            terminating,
+            is_backing_off: false,
+            indexed: None,
+        };
         if spec.completion_mode.as_deref() == Some("Indexed") {
             sync.indexed = Some(Indexed::of(&sync));
         }
@@ -201,7 +214,10 @@ impl<'s, 'a> JobSync<'s, 'a> {
     }
 
     fn count_running(&mut self) {
-        self.status.active = nonzero(self.active.len() + self.turn.pods_created());
+        // Kubernetes 1.34 reports no active pods during a back-off. If any is ready, the server
+        // refuses that status, and so the Job counts nothing until the back-off is over.
+        let active = self.active.len() + self.turn.pods_created();
+        self.status.active = nonzero(active).filter(|_| !self.is_backing_off);
         self.status.ready = Some(int32(self.active.iter().filter(|pod| pod.is_ready()).count()));
         self.status.terminating = Some(int32(self.terminating));
     }

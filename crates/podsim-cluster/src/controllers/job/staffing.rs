@@ -10,7 +10,10 @@ use super::{
     attempt::{self, Attempt},
 };
 use crate::{
-    controllers::common::{BURST, Synced, size, template},
+    controllers::{
+        common::{BURST, Synced, size, template},
+        edit_list,
+    },
     frame::time,
 };
 
@@ -24,7 +27,7 @@ pub(super) fn retry_time(last_failure: Timestamp, failures: u32) -> Timestamp {
 }
 
 /// The failures since the last success. Like the real controller's, it is kept only in memory.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Streak {
     failures: u32,
     last: Timestamp,
@@ -73,6 +76,7 @@ impl<'s> JobSync<'s, '_> {
         let allowed = retry_time(streak.last, streak.failures);
         if self.spec.backoff_limit_per_index.is_none() && allowed > self.turn.now {
             self.turn.wake_at(allowed);
+            self.is_backing_off = true;
             return Ok(());
         }
         let pods = self.manifests(missing)?;
@@ -109,7 +113,7 @@ impl<'s> JobSync<'s, '_> {
 
     fn manifests(&mut self, missing: usize) -> Synced<Vec<Value>> {
         let mut pod = template::pod(&template::of(self.turn.owner)?, self.turn.name);
-        template::edit_list(&mut pod["metadata"]["finalizers"], |finalizers| {
+        edit_list(&mut pod["metadata"], "finalizers", |finalizers| {
             finalizers.retain(|finalizer| finalizer != FINALIZER);
             finalizers.push(FINALIZER.into());
         });
@@ -122,12 +126,13 @@ impl<'s> JobSync<'s, '_> {
         let pending: Vec<_> =
             indexed.pending(taken, size(self.spec.completions)).take(missing).collect();
         let mut pods = Vec::new();
-        for index in pending {
+        for &index in &pending {
             match indexed.retry_time(index) {
                 allowed if allowed > self.turn.now => self.turn.wake_at(allowed),
                 _ => pods.push(indexed.pod(self, pod.clone(), index)),
             }
         }
+        self.is_backing_off = pods.is_empty() && !pending.is_empty();
         Ok(pods)
     }
 }

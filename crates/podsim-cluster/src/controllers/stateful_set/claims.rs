@@ -10,7 +10,10 @@ use podsim_apiserver::{ApiError, Object, Owner, ResourceId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::controllers::common::{Synced, Turn, template};
+use crate::controllers::{
+    common::{Synced, Turn},
+    controller_reference, edit_list,
+};
 
 const CLAIMS: ResourceId = ResourceId::PERSISTENT_VOLUME_CLAIMS;
 
@@ -56,7 +59,7 @@ impl Claims {
         let volume = |(template, claim): (&Value, String)| json!({"name": template["metadata"]["name"], "persistentVolumeClaim": {"claimName": claim}});
         let claimed: Vec<Value> = self.names(name).map(volume).collect();
         if !claimed.is_empty() {
-            template::edit_list(&mut pod["spec"]["volumes"], |volumes| {
+            edit_list(&mut pod["spec"], "volumes", |volumes| {
                 volumes.retain(|volume| {
                     claimed.iter().all(|claimed| claimed["name"] != volume["name"])
                 });
@@ -140,9 +143,9 @@ impl Claims {
                 continue;
             }
             turn.edit(&claim, |claim| {
-                template::edit_list(&mut claim["metadata"]["ownerReferences"], |references| {
+                edit_list(&mut claim["metadata"], "ownerReferences", |references| {
                     references.retain(|reference| ours.iter().all(|uid| reference["uid"] != **uid));
-                    references.extend(wanted.map(Turn::reference_to));
+                    references.extend(wanted.map(controller_reference));
                 });
             })?;
         }
