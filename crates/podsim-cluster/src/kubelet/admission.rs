@@ -1,17 +1,23 @@
 //! Whether a node takes a pod that was bound to it, which need not have passed the scheduler.
 
-use k8s_openapi::api::core::v1::{Pod, PodSpec, Taint};
+use k8s_openapi::api::core::v1::{PodSpec, Taint};
 use podsim_kube::{
     Quantity, Resources,
     fit::{self, HostPort, NodeAffinity, NodeRef, Shortage},
     pod,
 };
 
-use super::{Kubelets, PodId, machine::Machine, pod::Stage, usage::Scarce};
+use super::{
+    Kubelets, PodId,
+    machine::Machine,
+    pod::{Body, Stage},
+    status::Phase,
+    usage::Scarce,
+};
 use crate::frame::Context;
 
 /// Pods of this priority and above are neither turned away nor evicted because of pressure.
-pub(super) const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
 /// What an admitted pod holds.
 pub(super) struct Claim {
@@ -36,20 +42,19 @@ impl Rejection {
 
 impl Kubelets {
     /// Moves a pod on from [`Stage::Arrived`], unless it is rejected.
-    pub(super) fn admit(&mut self, id: PodId, pod: &Pod, cx: &Context) -> Result<(), Rejection> {
-        let claim = match (
-            &pod.spec,
-            self.workers.get(&id).and_then(|worker| self.machines.get(&worker.node)),
-        ) {
-            (Some(spec), Some(machine)) if !pod::is_terminal(pod) && !pod::is_terminating(pod) => {
-                check_pressure(machine, pod, spec)?;
-                warn_of_unmodelled(spec, cx);
-                Some(self.check_fit(machine, spec)?)
+    pub(super) fn admit(&mut self, id: PodId, pod: &Body, cx: &Context) -> Result<(), Rejection> {
+        let is_over = Phase::of(&pod.status).is_some_and(Phase::is_final);
+        let to_run = self.workers.get(&id).filter(|worker| !is_over && !worker.must_end());
+        let claim = match to_run.and_then(|worker| self.machines.get(&worker.node)) {
+            Some(machine) => {
+                check_pressure(machine, pod)?;
+                warn_of_unmodelled(&pod.spec, cx);
+                Some(self.check_fit(machine, &pod.spec)?)
             }
-            _ => None,
+            None => None,
         };
         if let Some(worker) = self.workers.get_mut(&id) {
-            worker.stage = if pod::is_terminal(pod) { Stage::Finished } else { Stage::Active };
+            worker.stage = if is_over { Stage::Finished } else { Stage::Active };
             worker.claim = claim;
         }
         Ok(())
@@ -119,19 +124,20 @@ impl Kubelets {
     }
 }
 
+pub(super) fn is_critical(spec: &PodSpec) -> bool {
+    spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
+}
+
 fn tolerates(spec: &PodSpec, taint: &Taint) -> bool {
     fit::is_tolerated(taint, spec.tolerations.as_deref().unwrap_or_default())
 }
 
 /// A node short of disk takes no pods, and one short of memory none that request nothing.
-fn check_pressure(machine: &Machine, pod: &Pod, spec: &PodSpec) -> Result<(), Rejection> {
-    if machine.pressure.is_empty()
-        || spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
-    {
+fn check_pressure(machine: &Machine, Body { spec, status }: &Body) -> Result<(), Rejection> {
+    if machine.pressure.is_empty() || is_critical(spec) {
         return Ok(());
     }
-    let best_effort =
-        pod.status.as_ref().is_some_and(|status| status.qos_class.as_deref() == Some("BestEffort"));
+    let best_effort = status.qos_class.as_deref() == Some("BestEffort");
     let taint = Taint {
         key: "node.kubernetes.io/memory-pressure".into(),
         effect: "NoSchedule".into(),

@@ -10,25 +10,19 @@ use podsim_kube::{Quantity, Resources, pod};
 
 use super::{
     Kubelets, PodId, Task,
-    admission::CRITICAL_PRIORITY,
+    admission::is_critical,
     layout::slots,
-    pod::{Stage, Worker},
+    pod::{Body, Stage, Worker},
     status::Outcome,
     timing,
     usage::{self, Scarce},
 };
-use crate::frame::{Context, Subject, decode, time};
+use crate::frame::{Context, Subject, time};
 
 /// A pod that uses something of its node.
 struct User {
     id: PodId,
     spec: PodSpec,
-}
-
-impl User {
-    fn is_critical(&self) -> bool {
-        self.spec.priority.is_some_and(|priority| priority >= CRITICAL_PRIORITY)
-    }
 }
 
 impl Kubelets {
@@ -40,9 +34,9 @@ impl Kubelets {
             .pods_on(node)
             .filter(|(_, pod)| pod.stage < Stage::Terminated && usage::uses_anything(pod));
         let users = users
-            .filter_map(|(id, worker)| Some(User { id, spec: decode::pod(&worker.object)?.spec? }));
+            .filter_map(|(id, worker)| Some(User { id, spec: Body::of(&worker.object)?.spec }));
         let users: Vec<_> = users.collect();
-        for user in users.iter().filter(|user| !user.is_critical()) {
+        for user in users.iter().filter(|user| !is_critical(&user.spec)) {
             if let Some(message) = passed_limit(&self.workers[&user.id], &user.spec, cx.now) {
                 self.evict(user.id, Outcome::evicted(message), cx);
             }
@@ -115,7 +109,7 @@ impl Kubelets {
         );
         let candidates = users
             .iter()
-            .filter(|user| !user.is_critical() && self.workers[&user.id].outcome.is_none());
+            .filter(|user| !is_critical(&user.spec) && self.workers[&user.id].outcome.is_none());
         let victim = candidates
             .map(|user| (user, scarce.used_by_pod(&self.workers[&user.id], &user.spec, cx.now)))
             .filter(|(_, used)| *used > 0)

@@ -31,15 +31,15 @@ use std::{
 
 use catalog::Catalog;
 pub use control::KubeletError;
-use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use machine::Machine;
 pub(crate) use machine::RENEWING;
-use pod::{Stage, Tools, Turn, Worker};
+use pod::{Body, Stage, Tools, Turn, Worker};
 use podsim_apiserver::ResourceId;
 
 use crate::{
     BuiltIn, ClusterConfig,
-    frame::{Component, Context, Observed, Queue, Recorder, decode, time},
+    frame::{Component, Context, Observed, Queue, Recorder, time},
 };
 
 pub(crate) const MANAGER: &str = "kubelet";
@@ -154,21 +154,20 @@ impl Kubelets {
     fn work_on(&mut self, id: PodId, cx: &Context) -> Option<()> {
         let worker = self.workers.get_mut(&id)?;
         self.machines.get(&worker.node).filter(|machine| machine.is_up())?;
-        let mut pod =
-            worker.decoded.take().or_else(|| decode::pod(&worker.object).map(Box::new))?;
+        let mut pod = worker.decoded.take().or_else(|| Body::of(&worker.object).map(Box::new))?;
         let rejection =
             if worker.stage == Stage::Arrived { self.admit(id, &pod, cx).err() } else { None };
 
         let worker = self.workers.get_mut(&id)?;
-        let Pod { spec, status, .. } = &mut *pod;
+        let Body { spec, status } = &mut *pod;
         let mut turn = Turn {
             cx,
             now: cx.now,
             tools: &mut self.tools,
             machine: self.machines.get_mut(&worker.node)?,
             worker,
-            spec: spec.as_ref()?,
-            reported: status.get_or_insert_default(),
+            spec,
+            reported: status,
         };
         match rejection {
             Some(rejection) => turn.reject(rejection),

@@ -15,7 +15,10 @@ mod turn;
 
 use std::{collections::VecDeque, sync::Arc};
 
-use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::{PodSpec, PodStatus},
+    jiff::Timestamp,
+};
 use podsim_apiserver::Object;
 pub(super) use turn::{Tools, Turn};
 
@@ -30,11 +33,25 @@ use crate::{
     frame::time,
 };
 
+/// A pod without its metadata, which the store has already parsed.
+#[derive(serde::Deserialize)]
+pub(super) struct Body {
+    pub spec: PodSpec,
+    #[serde(default)]
+    pub status: PodStatus,
+}
+
+impl Body {
+    pub fn of(object: &Object) -> Option<Self> {
+        object.decode().ok()
+    }
+}
+
 pub(super) struct Worker {
     /// The pod's latest version, whose bytes are shared with the store.
     pub object: Arc<Object>,
     /// That version decoded, kept only while the pod is in a loop of failures.
-    pub decoded: Option<Box<Pod>>,
+    pub decoded: Option<Box<Body>>,
     pub node: Arc<str>,
     /// Whether the object has been removed.
     pub gone: bool,

@@ -95,6 +95,9 @@ impl Turn<'_> {
             self.worker.outcome =
                 Some(Box::new(Outcome::failed("DeadlineExceeded", PAST_DEADLINE.to_owned())));
         }
+        if let Some(reported) = Phase::of(self.reported).filter(|phase| phase.is_final()) {
+            return reported;
+        }
         match &self.worker.outcome {
             // An eviction does not show in the conditions while containers may run.
             Some(outcome) if outcome.is_eviction() && self.worker.stage < Stage::Terminated => {
