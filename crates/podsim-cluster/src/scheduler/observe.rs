@@ -135,11 +135,14 @@ impl Scheduler {
 
     /// Whether a pod that lacked room may gain by what other pods have left since.
     pub(super) fn gains_room(&self, pod: &Candidate) -> bool {
-        let fits = |node: &NodeId| {
-            let host = &self.placement.nodes[*node];
-            host.load.admits(&pod.tenant, &host.traits.allocatable).is_ok()
-        };
-        self.freed.iter().any(fits)
-            || (pod.may_preempt && self.placement.has_pods_below(pod.tenant.priority))
+        let (tenant, placement) = (&pod.tenant, &self.placement);
+        let may_preempt = pod.may_preempt && placement.has_pods_below(tenant.priority);
+        let nominated = self.waiting.nominated(&tenant.key);
+        self.freed.iter().any(|node| {
+            let host = &placement.nodes[*node];
+            nominated == Some(*node)
+                || host.load.admits(tenant, &host.traits.allocatable).is_ok()
+                || (may_preempt && placement.tenants(*node).any(|it| it.priority < tenant.priority))
+        })
     }
 }
