@@ -17,7 +17,7 @@ pub mod yaml;
 
 pub use clock::Clock;
 pub use k8s_openapi::jiff;
-pub use printable::printable;
+pub use printable::{printable, shell_word};
 pub use quantity::{Quantity, QuantityError};
 pub use resources::Resources;
 pub use selector::{Selector, SelectorError};

@@ -1,1 +1,3 @@
 //! Property tests on the simulator, and flawed controllers for it to catch.
+
+pub mod flawed;

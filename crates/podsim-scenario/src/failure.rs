@@ -51,6 +51,22 @@ impl Failure {
         self.headline.styled() + &self.evidence()
     }
 
+    /// As the simulator keeps it: the cause, the place and the evidence in one text.
+    pub(crate) fn to_plain(&self) -> podsim_sim::Failure {
+        // The simulator tells the time itself.
+        let time = format!("error: at {}: ", crate::timeline::moment(self.at));
+        let text = self.to_string();
+        let message = text.strip_prefix(&time).unwrap_or(&text).to_owned();
+        podsim_sim::Failure { kind: self.kind.clone(), message, at: self.at }
+    }
+
+    /// Adds the notes that the simulator put below it; `None` if `reported` is another failure.
+    pub(crate) fn with_notes_of(mut self, reported: &podsim_sim::Failure) -> Option<Self> {
+        let notes = reported.message.strip_prefix(&self.to_plain().message)?;
+        self.sections.extend(notes.lines().filter(|note| !note.is_empty()).map(Section::titled));
+        Some(self)
+    }
+
     fn evidence(&self) -> String {
         let mut text = String::new();
         for Section { title, lines } in &self.sections {

@@ -7,6 +7,7 @@
 
 mod diagnostic;
 mod expect;
+mod explore;
 mod failure;
 mod journal;
 mod kinds;
@@ -16,11 +17,13 @@ mod registry;
 mod run;
 mod simulate;
 pub mod timeline;
+mod under_test;
 mod views;
 mod words;
 mod write;
 
 pub use diagnostic::{Diagnostic, Origin, Severity};
+pub use explore::{Explored, Shrunk, explore};
 pub use failure::{Failure, FailureKind, Section};
 pub use journal::Journal;
 pub use kinds::Kind;
@@ -29,8 +32,8 @@ pub use model::{
     Invariant, KeyChanges, Manifest, Patch, PatchType, Placed, Refused, Scenario, Step, Subject,
     Which,
 };
-pub use read::{Found, Loaded, Mistakes, find, load, parse};
+pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
 pub use registry::{ControllerKind, PodFacts, Registry, View};
 pub use run::{Intervention, Process, Runner, Target};
-pub use simulate::{Options, Outcome, simulate};
+pub use simulate::{Options, Outcome, simulate, take_steps};
 pub use timeline::Timeline;

@@ -4,14 +4,25 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::jiff::Timestamp;
+use kube::Client;
+use podsim_sim::{Setup, World};
 use serde_json::Value;
 
 /// A kind of controller that scenarios may list under `controllers`.
 pub trait ControllerKind: Send + Sync {
     /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
     fn check(&self, settings: &Value, folder: &Path) -> Result<(), String>;
+
+    /// Runs it, with settings that have passed [`check`](Self::check). Each start calls this anew.
+    fn run(
+        &self,
+        settings: &Value,
+        folder: &Path,
+        client: Client,
+    ) -> BoxFuture<'static, Result<(), String>>;
 }
 
 /// A pod with its surroundings, at one moment.
@@ -36,11 +47,18 @@ pub type View = fn(&PodFacts<'_>) -> Value;
 pub struct Registry {
     controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
     views: BTreeMap<String, View>,
+    supplier: Option<Arc<Supplier>>,
+}
+
+/// A test in Rust, with its own controllers and checks.
+struct Supplier {
+    setup: Setup,
+    supply: Box<dyn Fn(&World) + Send + Sync>,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        let empty = Self { controllers: BTreeMap::new(), views: BTreeMap::new() };
+        let empty = Self { controllers: BTreeMap::new(), views: BTreeMap::new(), supplier: None };
         crate::views::CLASSIFIER
             .iter()
             .fold(empty, |registry, (key, view)| registry.with_view(key, *view))
@@ -60,6 +78,29 @@ impl Registry {
     pub fn with_view(mut self, key: &str, view: View) -> Self {
         self.views.insert(key.to_owned(), view);
         self
+    }
+
+    /// Lets scenarios list any controller. `supply` starts those before the first step, and may add
+    /// checks. Runs take their budgets and their use of the machine from `setup`.
+    #[must_use]
+    pub fn with_supplier(
+        self,
+        setup: Setup,
+        supply: impl Fn(&World) + Send + Sync + 'static,
+    ) -> Self {
+        Self { supplier: Some(Arc::new(Supplier { setup, supply: Box::new(supply) })), ..self }
+    }
+
+    pub(crate) fn has_supplier(&self) -> bool {
+        self.supplier.is_some()
+    }
+
+    pub(crate) fn supply(&self, world: &World) {
+        self.supplier.iter().for_each(|supplier| (supplier.supply)(world));
+    }
+
+    pub(crate) fn base_setup(&self) -> Setup {
+        self.supplier.as_ref().map(|supplier| supplier.setup.clone()).unwrap_or_default()
     }
 
     pub(crate) fn controller(&self, name: &str) -> Option<&Arc<dyn ControllerKind>> {

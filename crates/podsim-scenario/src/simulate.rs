@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use podsim_apiserver::Changes;
-use podsim_kube::Clock;
-use podsim_sim::{EPOCH, Setup, World};
+use podsim_sim::explore::{Explorer, Trial};
+use podsim_sim::{EPOCH, Report, Setup, World};
 
-use crate::run::{Intervention, Process, Runner, Target};
-use crate::{Diagnostic, Failure, Journal, Kind, Origin, Registry, Scenario, Timeline};
+use crate::read::parse_steps;
+use crate::run::{Runner, Target};
+use crate::under_test::{Simulated, start_controllers};
+use crate::{
+    Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Timeline,
+};
 
 /// How to run a scenario, and what to keep of the run.
 #[derive(Default)]
@@ -44,26 +47,14 @@ pub struct Outcome {
 /// Runs a scenario in memory, on a thread of its own.
 pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options) -> Outcome {
     let seed = options.seed.unwrap_or(scenario.seed);
-    let journal = Arc::new(Mutex::new(Journal::new(
-        EPOCH,
-        &scenario.namespace,
-        options.trace,
-        options.timeline,
-    )));
-    let shared = (Arc::clone(scenario), registry.clone(), Arc::clone(&journal));
-    let report = podsim_sim::run(setup(scenario, seed), |world| async move {
-        let (scenario, registry, journal) = shared;
-        let target = Simulated(world);
-        let mut runner = Runner::new(&scenario, &registry, &target, journal).await;
-        let verdict = async {
-            runner.play().await?;
-            runner.finish().await
-        }
-        .await;
-        (verdict.err().map(|failure| *failure), runner.take_warnings())
-    });
-    let (mut failure, mut warnings) =
-        report.outcome.unwrap_or_else(|failure| (Some(failure.into()), Vec::new()));
+    let journal = Journal::new(EPOCH, &scenario.namespace, options.trace, options.timeline);
+    let trial = Trial::new(seed, scenario.faults.clone());
+    let mut played = play(scenario, registry, &trial, journal);
+    let run = |trial: &Trial| run_trial(scenario, registry, trial);
+    Explorer::new(&run, seed).compare_ending(seed, &mut played.report);
+
+    let Played { report, failure, mut warnings, journal } = played;
+    let mut failure = failure.or_else(|| report.outcome.err().map(Failure::from));
     warnings.extend(
         report.warnings.into_iter().map(|message| Diagnostic::warning(Origin::default(), message)),
     );
@@ -86,65 +77,92 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
     }
 }
 
-fn setup(scenario: &Scenario, seed: u64) -> Setup {
-    let mut setup = Setup {
-        seed,
-        namespace: scenario.namespace.clone(),
-        nodes: scenario.nodes.clone(),
-        behaviors: scenario.behaviors.iter().map(|behavior| behavior.value.clone()).collect(),
-        disabled: scenario.disabled.clone(),
-        ..Setup::default()
+/// Runs a scenario with the trial's seed and faults in place of its own.
+pub(crate) fn run_trial(
+    scenario: &Arc<Scenario>,
+    registry: &Registry,
+    trial: &Trial,
+) -> Report<()> {
+    let journal = Journal::new(EPOCH, &scenario.namespace, None, false);
+    let Played { mut report, warnings, .. } = play(scenario, registry, trial, journal);
+    report.warnings.extend(warnings.into_iter().map(|warning| warning.message));
+    report
+}
+
+struct Played {
+    report: Report<()>,
+    /// The report's failure with its places and evidence, if the runner found it.
+    failure: Option<Failure>,
+    warnings: Vec<Diagnostic>,
+    journal: Arc<Mutex<Journal>>,
+}
+
+fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: Journal) -> Played {
+    let journal = Arc::new(Mutex::new(journal));
+    let found = Arc::new(Mutex::new((None, Vec::new())));
+    let shared = (Arc::clone(scenario), registry.clone(), Arc::clone(&journal), Arc::clone(&found));
+    let report = podsim_sim::try_run(setup(scenario, registry, trial), |world| async move {
+        let (scenario, registry, journal, found) = shared;
+        let target = Simulated { world, outlasts_faults: scenario.outlasts_faults() };
+        let mut runner = Runner::new(&scenario, &registry, &target, journal).await;
+        start_controllers(&scenario, &registry, &target.world)?;
+        let verdict = play_to_the_end(&scenario, &target.world, &mut runner).await;
+        let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());
+        *found.lock() = (verdict.err().map(|failure| *failure), runner.take_warnings());
+        plain
+    });
+    let (failure, warnings): (Option<Failure>, _) = std::mem::take(&mut *found.lock());
+    let failure = failure.zip(report.outcome.as_ref().err());
+    let failure = failure.and_then(|(failure, reported)| failure.with_notes_of(reported));
+    Played { report, failure, warnings, journal }
+}
+
+async fn play_to_the_end(
+    scenario: &Scenario,
+    world: &World,
+    runner: &mut Runner<'_, Simulated>,
+) -> Result<(), Box<Failure>> {
+    if scenario.invariants.iter().any(|placed| placed.value == Invariant::EndsAsWithoutFaults) {
+        world.ends_as_without_faults();
+    }
+    runner.play().await?;
+    let settled = match scenario.settling_time() {
+        Some(within) => world.settle(within).await,
+        None => Ok(()),
     };
+    // An invariant that broke in the meantime broke first.
+    runner.finish().await?;
+    settled.map_err(|mut failure| {
+        if failure.kind == FailureKind::Unsettled {
+            failure.message += "\nnote: if it is meant to go on writing, add `settles: never`";
+        }
+        Box::new(failure.into())
+    })
+}
+
+fn setup(scenario: &Scenario, registry: &Registry, trial: &Trial) -> Setup {
+    let mut setup = trial.set_up(&registry.base_setup());
+    scenario.describe_cluster(&mut setup);
     // The runner's budget ends first, since it can name the step.
     setup.budget.time = setup.budget.time.saturating_add(scenario.budget.time);
+    if setup.io == podsim_sim::Io::None && !scenario.controllers.is_empty() {
+        setup.io = podsim_sim::Io::NoConnections;
+    }
     setup
 }
 
-struct Simulated(World);
-
-impl Target for Simulated {
-    fn client(&self) -> kube::Client {
-        kube::Client::new(self.0.server().named(Self::WRITER), self.0.namespace())
+/// Reads a list of steps and takes them, in a world that is already running.
+pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Failure> {
+    let target = Simulated { world: world.clone(), outlasts_faults: true };
+    let loaded = parse_steps(text, target.kinds().await, world.controller_names())
+        .map_err(|mistakes| world.failure(FailureKind::Setup, mistakes.to_string()))?;
+    let scenario = Scenario { namespace: world.namespace().to_owned(), ..loaded.scenario };
+    let journal = Arc::new(Mutex::new(Journal::new(EPOCH, &scenario.namespace, None, false)));
+    let registry = Registry::default();
+    let mut runner = Runner::new(&scenario, &registry, &target, journal).await.counting_from(EPOCH);
+    let verdict = runner.play().await;
+    for warning in loaded.warnings.into_iter().chain(runner.take_warnings()) {
+        world.warn(warning.message);
     }
-
-    fn clock(&self) -> &Clock {
-        self.0.clock()
-    }
-
-    fn subscribe(&self) -> Changes {
-        self.0.server().subscribe()
-    }
-
-    async fn kinds(&self) -> Vec<Kind> {
-        self.0.server().resources().iter().map(|resource| Kind::from(&**resource)).collect()
-    }
-
-    async fn catch_up(&self) {
-        self.0.catch_up();
-    }
-
-    async fn intervene(&self, intervention: Intervention<'_>) -> Result<(), String> {
-        let cluster = self.0.cluster();
-        let result = match intervention {
-            Intervention::StopNode(node) => cluster.stop_node(node),
-            Intervention::StartNode(node) => cluster.start_node(node),
-            Intervention::AddNode(node) => cluster.add_node(node.clone()),
-            Intervention::RemoveNode(node) => cluster.remove_node(node),
-            Intervention::Kill(Process { namespace, pod, container }) => {
-                cluster.kill_container(namespace, pod, container)
-            }
-            Intervention::SetProbe {
-                process: Process { namespace, pod, container },
-                probe,
-                passing,
-            } => cluster.set_probe(namespace, pod, container, probe, passing),
-            Intervention::Crash(controller)
-            | Intervention::Restart(controller)
-            | Intervention::Hold { controller, .. }
-            | Intervention::Release { controller, .. } => {
-                return Err(format!("no controller `{controller}` is running"));
-            }
-        };
-        result.map_err(|error| error.to_string())
-    }
+    verdict.map_err(|failure| failure.to_plain())
 }

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Taint;
 use podsim_cluster::behavior::{Hook, OnTerm, Run, Span};
 use podsim_cluster::{Behavior, NodeSpec};
 use podsim_kube::{duration, yaml};
+use podsim_sim::faults::Faults;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -107,7 +108,7 @@ impl Scenario {
         let default = Self::default();
         let budget =
             Yaml::map().with("time", time(self.budget.time)).set("writes", self.budget.writes);
-        let document = Yaml::map()
+        let setting = Yaml::map()
             .set("version", VERSION)
             .set("description", &self.description)
             .maybe(
@@ -120,10 +121,22 @@ impl Scenario {
             .unless_default("disable", &self.disabled, |parts| Yaml::list(parts, text))
             .items("behaviors", &self.behaviors, |placed| behavior(&placed.value))
             .items("controllers", &self.controllers, |placed| controller(&placed.value))
-            .with("steps", Yaml::list(&self.steps, step))
-            .items("invariants", &self.invariants, |placed| invariant(&placed.value));
-        yaml::to_string(&document)
+            .plain("outlastFaults", &self.outlast_faults);
+        let story = Yaml::map().with("steps", Yaml::list(&self.steps, step)).items(
+            "invariants",
+            &self.invariants,
+            |placed| invariant(&placed.value),
+        );
+        Ok(yaml::to_string(&setting)? + &faults(&self.faults) + &yaml::to_string(&story)?)
     }
+}
+
+/// A line for each fault, which spells itself.
+fn faults(faults: &Faults) -> String {
+    let drawn = faults.drawn().map(|kind| format!("- {kind}\n"));
+    let lines: String =
+        drawn.chain(faults.scripted().iter().map(|fault| format!("- {fault}\n"))).collect();
+    if lines.is_empty() { lines } else { format!("faults:\n{lines}") }
 }
 
 fn controller(ControllerSpec { name, settings }: &ControllerSpec) -> Yaml {
@@ -330,7 +343,10 @@ fn invariant(invariant: &Invariant) -> Yaml {
         Invariant::Always(holds) => Yaml::map().with("always", expectation(holds)),
         Invariant::Never(holds) => Yaml::map().with("never", expectation(holds)),
         Invariant::Stays(holds) => Yaml::map().with("stays", expectation(holds)),
-        Invariant::Settles(within) => Yaml::map().with("settles", time(*within)),
+        Invariant::Settles(within) => {
+            Yaml::map().with("settles", within.map_or(text("never"), time))
+        }
+        Invariant::EndsAsWithoutFaults => Yaml::map().set("endsAsWithoutFaults", true),
     }
 }
 

@@ -75,7 +75,7 @@ impl World {
         });
     }
 
-    /// Waits until `holds` is true, now or after a write. The time counts as [`Self::outlast_faults`] says.
+    /// Waits until `holds` is true, now or after a write. The time starts anew after each fault.
     pub async fn until(
         &self,
         name: &str,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::{State, World, state::reference};
 
 /// Makes of the last state what has to be the same with faults and without.
-pub(crate) type Summarize = Box<dyn FnOnce(&State) -> Value + Send>;
+pub(crate) type Summarize = Box<dyn FnOnce(&State) -> serde_json::Result<Value> + Send>;
 
 /// Records of the way that a run took, and what the cluster derives from other objects.
 const IGNORED_KINDS: [ResourceId; 6] = [
@@ -47,7 +47,7 @@ impl World {
     /// Demands that `summarize` give the same at the end of the run as it does without faults.
     pub fn ends_as_without_faults_by(
         &self,
-        summarize: impl FnOnce(&State) -> Value + Send + 'static,
+        summarize: impl FnOnce(&State) -> serde_json::Result<Value> + Send + 'static,
     ) {
         *self.ending().lock() = Some(Box::new(summarize));
     }
@@ -63,7 +63,7 @@ impl World {
                 names.lock().insert(change.object.meta.name.clone(), format!("{prefix}*"));
             }
         });
-        self.ends_as_without_faults_by(move |state| summarize(state, &generated.lock()));
+        self.ends_as_without_faults_by(move |state| Ok(summarize(state, &generated.lock())));
     }
 }
 

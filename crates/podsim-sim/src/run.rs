@@ -45,6 +45,15 @@ where
     F: Future<Output = T>,
     T: Send + 'static,
 {
+    try_run(setup, async |world| Ok(body(world).await))
+}
+
+/// As [`run`], for a body that may fail. Its failure gets the notes that any other would.
+pub fn try_run<T, F>(setup: Setup, body: impl FnOnce(World) -> F + Send + 'static) -> Report<T>
+where
+    F: Future<Output = Result<T, Failure>>,
+    T: Send + 'static,
+{
     let stall = setup.budget.stall;
     let referee = Arc::new(Referee::new(&setup.budget));
     let watched = Arc::new(Watched { referee, server: OnceLock::new() });
@@ -100,7 +109,7 @@ fn cannot_start(what: &str, cause: &dyn std::fmt::Display) -> Failure {
 
 fn simulate<T, F>(setup: Setup, watched: &Watched, body: impl FnOnce(World) -> F) -> Report<T>
 where
-    F: Future<Output = T>,
+    F: Future<Output = Result<T, Failure>>,
 {
     let seal = Seal::new(setup.seed);
     let referee = &watched.referee;
@@ -171,7 +180,7 @@ fn refused_connection(target: &str) -> String {
 
 async fn supervise<T, F>(setup: &Setup, world: &World, body: impl FnOnce(World) -> F) -> Report<T>
 where
-    F: Future<Output = T>,
+    F: Future<Output = Result<T, Failure>>,
 {
     let history = Arc::new(Mutex::new(Vec::new()));
     if setup.keep_history {
@@ -183,8 +192,8 @@ where
     let outcome = tokio::select! {
         biased;
         failure = world.failed() => Err(failure),
-        returned = body => returned.map_err(|_| {
-            world.failure(FailureKind::Panic(String::new()), "the test panicked")
+        returned = body => returned.unwrap_or_else(|_| {
+            Err(world.failure(FailureKind::Panic(String::new()), "the test panicked"))
         }),
         () = world.clock().sleep(setup.budget.time) => {
             let budget = duration::format(setup.budget.time);

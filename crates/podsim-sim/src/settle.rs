@@ -8,6 +8,8 @@ use podsim_kube::duration;
 
 use crate::{Failure, FailureKind, World, checks::describe, controllers, logs};
 
+/// How long controllers get to come to rest, unless a test says.
+pub const SETTLING_TIME: Duration = Duration::from_mins(10);
 /// Faults go on until the controllers have written nothing for this long,
 const LULL: Duration = Duration::from_secs(30);
 /// but for no longer than this.
@@ -21,9 +23,14 @@ const LONGEST_RECONCILE: Duration = Duration::from_mins(10);
 type LastWrite = Arc<Mutex<Option<(Duration, Change)>>>;
 
 impl World {
+    /// When, since the start, the faults so far that strike only once are over.
+    pub fn faults_are_over_at(&self) -> Duration {
+        self.injector().busy_until()
+    }
+
     /// Waits until `within` has passed since `start`, and since the end of each fault that strikes
     /// only once. A wait that ends so blames the controller, and not its bad luck.
-    pub async fn outlast_faults(&self, start: Duration, within: Duration) {
+    pub(crate) async fn outlast_faults(&self, start: Duration, within: Duration) {
         self.sleep_past(|| start.max(self.injector().busy_until()).saturating_add(within)).await;
     }
 

@@ -7,13 +7,13 @@ use parking_lot::Mutex;
 use podsim_apiserver::{ApiServer, Change, ChangeKind, Config, ResourceId, Seed};
 use podsim_cluster::{Cluster, ClusterConfig};
 use podsim_kube::Clock;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Connection, Failure, FailureKind, Report, Setup, State,
     controllers::Controllers,
     ending::Summarize,
-    faults::{FaultKind, Injector, RecentWrites},
+    faults::{self, FaultKind, Injector, RecentWrites},
     history::History,
     referee::Referee,
 };
@@ -32,6 +32,7 @@ struct Shared {
     recent_writes: Mutex<RecentWrites>,
     controllers: Controllers,
     ending: Mutex<Option<Summarize>>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl World {
@@ -67,10 +68,14 @@ impl World {
             recent_writes: Mutex::default(),
             controllers: Controllers::default(),
             ending: Mutex::default(),
+            warnings: Mutex::default(),
         }));
         if setup.faults.may_bring(FaultKind::StaleRead) {
             let observed = world.clone();
             world.observe(move |change| observed.recent_writes().lock().record(change));
+        }
+        if [FaultKind::KillPod, FaultKind::KillNode].iter().any(|k| setup.faults.may_bring(*k)) {
+            faults::kill_pods_and_nodes(&world);
         }
         Ok(world)
     }
@@ -133,6 +138,11 @@ impl World {
         self.history().with_state(read)
     }
 
+    /// Adds to the report's warnings.
+    pub fn warn(&self, message: String) {
+        self.0.warnings.lock().push(message);
+    }
+
     /// A failure that happens now.
     pub fn failure(&self, kind: FailureKind, message: impl Into<String>) -> Failure {
         Failure { kind, message: message.into(), at: self.clock().elapsed() }
@@ -162,23 +172,44 @@ impl World {
             Some(failure) => Err(failure),
             None => outcome.and_then(|value| self.last_objection().map_or(Ok(value), Err)),
         };
-        let summarize = self.ending().lock().take().filter(|_| outcome.is_ok());
+        let (outcome, ending) = match outcome.and_then(|value| Ok((value, self.summarize()?))) {
+            Ok((value, ending)) => (Ok(value), ending),
+            Err(failure) => (Err(self.explain(failure)), None),
+        };
         let report = Report {
             elapsed: self.clock().elapsed(),
             requests: self.referee().requests(),
             strikes: self.injector().strikes(),
-            warnings: self.cluster().warnings(),
-            ending: summarize.map(|summarize| self.history().with_state(summarize)),
-            ..Report::of(outcome.map_err(|failure| self.explain(failure)))
+            warnings: [self.cluster().warnings(), self.0.warnings.lock().clone()].concat(),
+            unmatched_behaviors: self.cluster().unmatched_behaviors(),
+            ending,
+            ..Report::of(outcome)
         };
         self.history().close();
         self.controllers().clear();
+        self.ending().lock().take();
         report
     }
 
+    fn summarize(&self) -> Result<Option<Value>, Failure> {
+        let summarize = self.ending().lock().take();
+        let summary = summarize.map(|summarize| self.history().with_state(summarize));
+        summary.transpose().map_err(|error| {
+            self.failure(FailureKind::Setup, format!("the ending's summary is not JSON: {error}"))
+        })
+    }
+
     fn broken_invariant(&self) -> Option<Failure> {
-        let overrun = self.cluster().overrun()?;
-        Some(self.failure(FailureKind::Loop, overrun.to_string()))
+        if let Some(overrun) = self.cluster().overrun() {
+            return Some(self.failure(FailureKind::Loop, overrun.to_string()));
+        }
+        let violation = self.cluster().violations().into_iter().next()?;
+        let name = violation.invariant.name();
+        Some(Failure {
+            kind: FailureKind::Invariant(name.to_owned()),
+            message: format!("the built-in invariant `{name}` was broken: {}", violation.message),
+            at: violation.at.duration_since(self.clock().epoch()).unsigned_abs(),
+        })
     }
 
     fn last_objection(&self) -> Option<Failure> {

@@ -1,5 +1,6 @@
 //! `podsim run`: replays scenarios in memory.
 
+mod explore;
 mod parallel;
 mod results;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use podsim_scenario::{Loaded, Options, Registry, simulate};
+use podsim_sim::explore::Shard;
 
 use crate::outcome::{self, Outcome};
 use crate::{check, terminal};
@@ -27,9 +29,12 @@ pub struct Args {
     /// The seed, in place of each scenario's own
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Run each scenario on N seeds, from the first on, until one fails
+    /// Run each scenario on N seeds, from the first on and on all cores, and shrink a failure
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
+    /// Run only the I-th of N equal parts of those seeds, counting from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", hide_default_value = true)]
+    shard: Shard,
     /// Write a line of JSON for each write to the store (one scenario, one seed)
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -51,17 +56,29 @@ pub fn run(args: Args) -> outcome::Result {
     }
     let trace = Mutex::new(args.trace.as_deref().map(open_trace).transpose()?);
     let (mut failed, mut traced) = (0, Ok(()));
-    parallel::in_order(
-        &found.scenarios,
-        |loaded| {
-            replay(loaded, &registry, &args, trace.lock().ok().and_then(|mut trace| trace.take()))
-        },
-        |loaded, outcome| {
+    // A search has the cores to itself.
+    let is_search = |loaded: &Loaded| {
+        let draws = loaded.scenario.faults.drawn().next().is_some();
+        args.trace.is_none() && (draws || args.seeds > 1 || args.shard != Shard::default())
+    };
+    for batch in found.scenarios.chunk_by(|one, next| !is_search(one) && !is_search(next)) {
+        if let [loaded] = batch
+            && is_search(loaded)
+        {
+            failed += usize::from(!explore::run(loaded, &registry, &args));
+            continue;
+        }
+        let once = |loaded: &Loaded| {
+            let trace = trace.lock().ok().and_then(|mut trace| trace.take());
+            let options = Options { seed: args.seed, trace, timeline: args.timeline };
+            simulate(&Arc::new(loaded.scenario.clone()), &registry, options)
+        };
+        parallel::in_order(batch, once, |loaded, outcome| {
             results::show(loaded, &outcome);
             failed += usize::from(outcome.failure.is_some());
             traced = outcome.trace;
-        },
-    );
+        });
+    }
     terminal::print(format_args!("{} passed, {failed} failed", found.scenarios.len() - failed));
     traced.map_err(|cause| format!("cannot write the trace: {cause}"))?;
     Ok(if failed == 0 { Outcome::Held } else { Outcome::Failed })
@@ -75,24 +92,4 @@ fn open_trace(path: &Path) -> Result<Trace, String> {
     let file = File::create(path)
         .map_err(|cause| format!("cannot write the trace to {}: {cause}", path.display()))?;
     Ok(Box::new(BufWriter::new(file)))
-}
-
-/// The first run that fails, or else the last.
-fn replay(
-    loaded: &Loaded,
-    registry: &Registry,
-    args: &Args,
-    mut trace: Option<Trace>,
-) -> podsim_scenario::Outcome {
-    let scenario = Arc::new(loaded.scenario.clone());
-    let mut seed = args.seed.unwrap_or(scenario.seed);
-    let last = seed.saturating_add(args.seeds - 1);
-    loop {
-        let options = Options { seed: Some(seed), trace: trace.take(), timeline: args.timeline };
-        let outcome = simulate(&scenario, registry, options);
-        if outcome.failure.is_some() || seed == last {
-            return outcome;
-        }
-        seed += 1;
-    }
 }

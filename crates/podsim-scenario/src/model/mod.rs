@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
+use podsim_sim::faults::Faults;
 use serde_json::Value;
 
 use crate::Origin;
@@ -32,6 +33,10 @@ pub struct Scenario {
     pub controllers: Vec<Placed<ControllerSpec>>,
     /// The built-in controllers that are switched off.
     pub disabled: BTreeSet<BuiltIn>,
+    /// What goes wrong for the code under test.
+    pub faults: Faults,
+    /// Whether `within` starts anew after each fault with an `nth`, as it does after a drawn one.
+    pub outlast_faults: bool,
     /// The seed to use unless the caller gives one.
     pub seed: u64,
     /// How far a run may go before it is stopped.
@@ -52,6 +57,8 @@ impl Default for Scenario {
             behaviors: Vec::new(),
             controllers: Vec::new(),
             disabled: BTreeSet::new(),
+            faults: Faults::none(),
+            outlast_faults: false,
             seed: 0,
             budget: Budget::default(),
             invariants: Vec::new(),
@@ -94,8 +101,11 @@ pub enum Invariant {
     Never(Expectation),
     /// It comes to hold, and from then on holds after every write.
     Stays(Expectation),
-    /// The code under test stops writing within this time after the last step and fault.
-    Settles(Duration),
+    /// The code under test stops writing within this time after the last step and fault. With
+    /// `None` it need not, even where faults are drawn.
+    Settles(Option<Duration>),
+    /// The run ends with the objects that it ends with without faults.
+    EndsAsWithoutFaults,
 }
 
 /// The bounds of a run. Passing one fails it, so that nothing runs for ever.

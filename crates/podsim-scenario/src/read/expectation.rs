@@ -37,18 +37,28 @@ impl Reader<'_> {
     }
 
     pub(super) fn invariant(&self, at: Cursor<'_>) -> Option<Placed<Invariant>> {
-        let verbs = ["always", "never", "stays", "settles"];
+        let verbs = ["always", "never", "stays", "settles", "endsAsWithoutFaults"];
         let fields = at.fields("an invariant", &verbs)?;
         let given: Vec<_> =
             verbs.into_iter().filter_map(|verb| Some((verb, fields.get(verb)?))).collect();
         let [(verb, body)] = given[..] else {
-            return fields.lacks("exactly one of `always`, `never`, `stays` and `settles`");
+            return fields.lacks(
+                "exactly one of `always`, `never`, `stays`, `settles` and `endsAsWithoutFaults`",
+            );
         };
         if verb == "settles" {
             if self.controllers.is_empty() {
-                return at.wrong("`settles` is about the code under test, and the scenario lists no `controllers`");
+                let message = "`settles` is about the code under test, and the scenario lists no `controllers`";
+                at.file.note(Diagnostic::warning(at.origin(), message));
             }
-            return Some(at.placed(Invariant::Settles(body.duration()?)));
+            let within = if body.node.to_json() == "never" { None } else { Some(body.duration()?) };
+            return Some(at.placed(Invariant::Settles(within)));
+        }
+        if verb == "endsAsWithoutFaults" {
+            return match body.flag()? {
+                true => Some(at.placed(Invariant::EndsAsWithoutFaults)),
+                false => body.wrong("this checks nothing; write `true`, or leave it out"),
+            };
         }
         let fields = self.expectation_fields(body)?;
         for key in TIMING.into_iter().chain(["logs"]) {

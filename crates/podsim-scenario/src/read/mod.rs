@@ -3,8 +3,10 @@
 pub(crate) mod cluster;
 pub(crate) mod cursor;
 mod expectation;
+mod faults;
 mod files;
 mod manifests;
+mod parts;
 mod shape;
 mod steps;
 mod subject;
@@ -22,8 +24,10 @@ use crate::diagnostic::{Source, alternatives};
 use crate::kinds::{Kind, Kinds};
 use crate::model::VERSION;
 use crate::{Budget, ControllerSpec, Diagnostic, Origin, Placed, Registry, Scenario, Severity};
-use cursor::{Cursor, File};
+use cursor::{Cursor, Fields, File};
 pub use files::{Found, find};
+pub use parts::parse_cluster;
+pub(crate) use parts::parse_steps;
 
 /// A scenario that has been read.
 #[derive(Clone, Debug)]
@@ -66,10 +70,19 @@ fn interpret(
     documents: Vec<Document>,
     registry: &Registry,
 ) -> Result<Loaded, Mistakes> {
-    let Document { root, duplicates } = only_scenario(&source, documents)?;
+    let document = only_scenario(&source, documents)?;
+    read_document(source, document, registry, |reader, at| reader.scenario(at))
+}
+
+fn read_document(
+    source: Arc<Source>,
+    Document { root, duplicates }: Document,
+    registry: &Registry,
+    read: impl FnOnce(&mut Reader<'_>, Cursor<'_>) -> Option<Scenario>,
+) -> Result<Loaded, Mistakes> {
     let notes = RefCell::default();
     let file = File::new(source.clone(), duplicates, &notes);
-    let scenario = Reader::new(&source.path, registry, &notes).scenario(file.cursor(&root));
+    let scenario = read(&mut Reader::new(&source.path, registry, &notes), file.cursor(&root));
     file.finish();
     let mut notes = notes.take();
     // An alias brings its mistakes along to wherever it is used.
@@ -149,6 +162,8 @@ impl<'a> Reader<'a> {
             "behaviors",
             "controllers",
             "disable",
+            "faults",
+            "outlastFaults",
             "seed",
             "budget",
             "invariants",
@@ -162,10 +177,8 @@ impl<'a> Reader<'a> {
         }
         let fields = at.fields("a scenario", &keys)?;
         fields.required("version", Some);
-        let default = Scenario::default();
+        let cluster = cluster_of(&fields);
         let file_name = at.file.source.path.file_name().unwrap_or_default().to_string_lossy();
-        let namespace =
-            fields.optional("namespace", |at| at.valid("a namespace", names::dns_label));
         let controllers = fields.or_default("controllers", |at| at.list(|at| self.controller(at)));
         let steps = fields.required("steps", |at| self.steps(at));
         // These come after the steps, which declare the custom kinds, but cannot use the names kept there.
@@ -175,20 +188,14 @@ impl<'a> Reader<'a> {
             description: fields
                 .optional("description", Cursor::text)
                 .unwrap_or_else(|| file_name.into()),
-            namespace: namespace.unwrap_or(default.namespace),
-            nodes: fields.optional("nodes", cluster::nodes).unwrap_or(default.nodes),
-            behaviors: fields.or_default("behaviors", |at| {
-                at.list(|at| Some(at.placed(cluster::behavior(at)?)))
-            }),
             controllers,
-            disabled: fields
-                .or_default("disable", |at| at.one_or_more(built_in))
-                .into_iter()
-                .collect(),
+            faults: fields.or_default("faults", |at| self.faults(at)),
+            outlast_faults: fields.or_default("outlastFaults", Cursor::flag),
             seed: fields.or_default("seed", Cursor::whole),
             budget: fields.or_default("budget", budget),
             invariants: fields.or_default("invariants", |at| at.list(|at| self.invariant(at))),
             steps: steps?,
+            ..cluster
         })
     }
 
@@ -206,6 +213,13 @@ impl<'a> Reader<'a> {
         }
         self.controllers.push(name.clone());
         let Some(kind) = self.registry.controller(&name) else {
+            if self.registry.has_supplier() {
+                return match settings.is_null() {
+                    true => Some(at.placed(ControllerSpec { name, settings })),
+                    false => at
+                        .wrong(format!("the test supplies `{name}`, so it takes no settings here")),
+                };
+            }
             let help = match self.registry.controller_names().next() {
                 Some(_) => alternatives(&name, self.registry.controller_names()),
                 None => "no controller is registered with this program".to_owned(),
@@ -229,6 +243,20 @@ impl<'a> Reader<'a> {
             None => "list it under `controllers`".to_owned(),
         };
         at.advise(format!("the scenario has no controller `{name}`"), help)
+    }
+}
+
+/// A scenario with only the keys that describe its cluster.
+fn cluster_of(fields: &Fields<'_>) -> Scenario {
+    let default = Scenario::default();
+    let namespace = fields.optional("namespace", |at| at.valid("a namespace", names::dns_label));
+    Scenario {
+        namespace: namespace.unwrap_or(default.namespace),
+        nodes: fields.optional("nodes", cluster::nodes).unwrap_or(default.nodes),
+        behaviors: fields
+            .or_default("behaviors", |at| at.list(|at| Some(at.placed(cluster::behavior(at)?)))),
+        disabled: fields.or_default("disable", |at| at.one_or_more(built_in)).into_iter().collect(),
+        ..default
     }
 }
 

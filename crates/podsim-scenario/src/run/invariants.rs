@@ -24,13 +24,13 @@ pub(super) struct Guard<'a> {
 }
 
 impl<'a> Guard<'a> {
-    /// `None` for `settles`, which is about the code under test and not about objects.
+    /// `None` for those that are about the whole run and not about objects.
     pub fn new(Placed { value, origin }: &'a Placed<Invariant>) -> Option<Self> {
         let (rule, expectation) = match value {
             Invariant::Always(expectation) => (Rule::Always, expectation),
             Invariant::Never(expectation) => (Rule::Never, expectation),
             Invariant::Stays(expectation) => (Rule::Stays, expectation),
-            Invariant::Settles(_) => return None,
+            Invariant::Settles(_) | Invariant::EndsAsWithoutFaults => return None,
         };
         Some(Self {
             tally: Tally::new(expectation.clone()),
@@ -62,11 +62,15 @@ impl<T: Target> Runner<'_, T> {
 
     pub(super) fn conclude_invariants(&self) -> Verdict {
         match self.guards.iter().find(|guard| !guard.armed && !guard.tally.holds()) {
-            Some(guard) => Err(self.broken(
-                guard,
-                self.now(),
-                "the run ended, and this invariant never came to apply",
-            )),
+            Some(guard) => {
+                let message = "the run ended, and this invariant never came to apply";
+                let mut failure = self.broken(guard, self.now(), message);
+                // Like an unmet expectation, and unlike a breach, it follows from too few steps.
+                if let FailureKind::Check(name) = failure.kind.clone() {
+                    failure.kind = FailureKind::Step(name);
+                }
+                Err(failure)
+            }
             None => Ok(()),
         }
     }

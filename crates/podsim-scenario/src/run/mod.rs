@@ -111,6 +111,12 @@ impl<'a, T: Target> Runner<'a, T> {
         runner
     }
 
+    /// The scenario's clock started earlier, at `start`.
+    #[must_use]
+    pub fn counting_from(self, start: Timestamp) -> Self {
+        Self { start, ..self }
+    }
+
     /// Takes every step, until one fails or an invariant is broken.
     pub async fn play(&mut self) -> Verdict {
         self.check_invariants(self.start)?;

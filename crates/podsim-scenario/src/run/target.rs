@@ -1,5 +1,6 @@
 //! What the runner needs of a cluster, simulated or real.
 
+use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::Changes;
 use podsim_cluster::NodeSpec;
 use podsim_cluster::behavior::ProbeKind;
@@ -26,6 +27,11 @@ pub trait Target {
 
     /// Brings the feed up to date with all that is due by now.
     fn catch_up(&self) -> impl Future<Output = ()>;
+
+    /// Until when faults have kept the code under test from its work. `within` counts from then.
+    fn troubled_until(&self) -> Option<Timestamp> {
+        None
+    }
 
     /// Does what no API request can, or says why not.
     fn intervene(&self, intervention: Intervention<'_>)

@@ -45,9 +45,17 @@ impl<T: Target> Runner<'_, T> {
     }
 
     async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
-        let Some(since) = self.watch(Until::Holds, self.after(expect.within)).await? else {
-            let within = duration::format(expect.within);
-            return Err(self.unmet(format!("this did not hold within {within}"), expect));
+        let mut deadline = self.after(expect.within);
+        let since = loop {
+            if let Some(since) = self.watch(Until::Holds, deadline).await? {
+                break since;
+            }
+            let after_faults = self.target.troubled_until().map(|end| later(end, expect.within));
+            let Some(later) = after_faults.filter(|later| *later > deadline) else {
+                let within = duration::format(expect.within);
+                return Err(self.unmet(format!("this did not hold within {within}"), expect));
+            };
+            deadline = later;
         };
         if let Some(name) = &expect.keep_as {
             self.keep(name)?;

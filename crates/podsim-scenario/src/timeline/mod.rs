@@ -60,6 +60,7 @@ impl Entry {
 
 impl Timeline {
     /// An empty timeline. Objects outside `namespace` are shown with their own.
+    #[doc(hidden)]
     pub fn new(start: Timestamp, namespace: &str) -> Self {
         let names = Names::default();
         Self {

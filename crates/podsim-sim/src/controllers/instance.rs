@@ -110,7 +110,11 @@ impl Instance {
     }
 
     pub fn is_held(&self, resource: &ResourceId) -> bool {
-        self.supervised.held.lock().contains(resource)
+        self.supervised
+            .held
+            .lock()
+            .iter()
+            .any(|held| held.as_ref().is_none_or(|held| held == resource))
     }
 
     /// Completes at the next revocation or release.

@@ -94,7 +94,8 @@ pub(crate) struct Supervised {
     controller: Controller,
     /// The instance that counts, and any older ones that are on their way out.
     instances: Mutex<Vec<Arc<Instance>>>,
-    held: Mutex<BTreeSet<ResourceId>>,
+    /// The kinds whose events wait; `None` stands for all.
+    held: Mutex<BTreeSet<Option<ResourceId>>>,
 }
 
 impl Controllers {
@@ -163,9 +164,9 @@ impl World {
         Ok(())
     }
 
-    /// Whether any controller was started.
-    pub fn has_controllers(&self) -> bool {
-        !self.controllers().by_name.lock().is_empty()
+    /// The controllers that were started.
+    pub fn controller_names(&self) -> Vec<String> {
+        self.controllers().by_name.lock().keys().map(|name| name.to_string()).collect()
     }
 
     /// Crashes a controller, which stays down.
@@ -181,17 +182,18 @@ impl World {
         Ok(())
     }
 
-    /// Makes a controller's watch events of one kind wait.
-    pub fn hold(&self, controller: &str, kind: &str) -> Result<(), ControllerError> {
+    /// Makes a controller's watch events wait: those of one kind, or all.
+    pub fn hold(&self, controller: &str, kind: Option<&str>) -> Result<(), ControllerError> {
         let supervised = self.controllers().get(controller)?;
-        supervised.held.lock().insert(self.resolve(kind)?);
+        supervised.held.lock().insert(kind.map(|kind| self.resolve(kind)).transpose()?);
         Ok(())
     }
 
-    /// Lets the events that were held arrive, all at once.
-    pub fn release(&self, controller: &str, kind: &str) -> Result<(), ControllerError> {
+    /// Lets the events that were held arrive, all at once: those of one kind, or all.
+    pub fn release(&self, controller: &str, kind: Option<&str>) -> Result<(), ControllerError> {
         let supervised = self.controllers().get(controller)?;
-        supervised.held.lock().remove(&self.resolve(kind)?);
+        let kind = kind.map(|kind| self.resolve(kind)).transpose()?;
+        supervised.held.lock().retain(|held| kind.is_some() && *held != kind);
         supervised.instances.lock().iter().for_each(|instance| instance.wake());
         Ok(())
     }

@@ -76,6 +76,13 @@ impl Explorer<'_> {
 }
 
 impl Finding {
+    /// What there is to say of a test that could not start.
+    pub fn of_setup(message: String) -> Self {
+        let failure = Failure { kind: FailureKind::Setup, message, at: Duration::ZERO };
+        let report = Report::of(Err(failure.clone()));
+        Self { seed: 0, failure, faults: Vec::new(), faults_at_first: 0, repeats: None, report }
+    }
+
     /// The faults, the writes that matter and the `tracing` output up to the failure.
     pub fn story(&self) -> Story {
         let Report { strikes, history, logs, .. } = &self.report;
@@ -87,7 +94,7 @@ impl Finding {
         let faults = strikes.iter().map(|strike| (strike.at, FAULT, strike.to_string()));
         let writes = history.iter().filter_map(|change| {
             let is_under_test = controllers::author(change).is_some();
-            let is_news = is_under_test || ["test", "fault"].contains(&&*change.writer);
+            let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
             let at = change.at.duration_since(EPOCH).unsigned_abs();
             (is_news && change.object.resource != ResourceId::LEASES)
                 .then(|| (at, "write", checks::describe(change)))

@@ -4,6 +4,7 @@
 //! first in the order of the search, however the threads raced.
 
 mod finding;
+mod save;
 mod search;
 mod shrink;
 mod summary;
@@ -14,11 +15,12 @@ use serde_json::Value;
 
 pub use self::{
     finding::{Finding, Story},
+    save::save,
     search::{Exploration, Search, Shard, ShardError},
     shrink::minimize,
     summary::Summary,
 };
-use crate::{Failure, FailureKind, Report, ending, faults::Faults};
+use crate::{Failure, FailureKind, Report, Setup, ending, faults::Faults};
 
 /// What differs between the runs of one test.
 #[derive(Clone, Debug)]
@@ -35,6 +37,12 @@ impl Trial {
     /// A trial that keeps no history.
     pub fn new(seed: u64, faults: Faults) -> Self {
         Self { seed, faults, keep_history: false }
+    }
+
+    /// `setup`, with what this trial decides.
+    pub fn set_up(&self, setup: &Setup) -> Setup {
+        let Self { seed, faults, keep_history } = self.clone();
+        Setup { seed, faults, keep_history, ..setup.clone() }
     }
 }
 
@@ -55,11 +63,17 @@ impl<'a> Explorer<'a> {
     /// Runs one trial, and compares its ending with that without faults if the test asks for it.
     pub fn judge(&self, trial: &Trial) -> Report<()> {
         let mut report = (self.run)(trial);
+        self.compare_ending(trial.seed, &mut report);
+        report
+    }
+
+    /// Fails the report of a run with `seed` if it should end as without faults, and does not.
+    pub fn compare_ending(&self, seed: u64, report: &mut Report<()>) {
         // A pod or a node that dies may rightly change how things end.
         let is_comparable = !report.strikes.is_empty()
             && !report.strikes.iter().any(|strike| strike.fault.fault_kind().strikes_the_cluster());
         if let Some(ending) = report.ending.as_ref().filter(|_| is_comparable) {
-            report.outcome = self.differences(trial.seed, ending).and_then(|lines| {
+            report.outcome = self.differences(seed, ending).and_then(|lines| {
                 if lines.is_empty() {
                     return Ok(());
                 }
@@ -68,7 +82,6 @@ impl<'a> Explorer<'a> {
                 Err(Failure { kind: FailureKind::DifferentEnding, message, at: report.elapsed })
             });
         }
-        report
     }
 
     fn differences(&self, seed: u64, ending: &Value) -> Result<Vec<String>, Failure> {

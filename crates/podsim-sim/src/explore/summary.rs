@@ -48,7 +48,11 @@ impl Summary {
         }
         // Warnings may name generated objects, and memory must not grow with the seeds.
         let room = 20_usize.saturating_sub(self.warnings.len());
-        self.warnings.extend(report.warnings.iter().take(room).cloned());
+        // A fault may keep a container from ever starting.
+        let unmatched = report.unmatched_behaviors.iter().filter(|_| report.strikes.is_empty());
+        let unmatched =
+            unmatched.map(|index| format!("behavior {} matched no container", index + 1));
+        self.warnings.extend(report.warnings.iter().cloned().chain(unmatched).take(room));
     }
 
     /// How many seeds were run.

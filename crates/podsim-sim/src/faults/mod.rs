@@ -5,6 +5,7 @@
 //! the seed. A drawn fault is recorded as the scripted fault that would hit the same site, so the
 //! faults of any run can be written down, shrunk and replayed.
 
+mod deaths;
 mod draw;
 mod fault;
 mod format;
@@ -13,6 +14,7 @@ mod kinds;
 mod site;
 mod stale;
 
+pub(crate) use deaths::kill_pods_and_nodes;
 pub use fault::{CrashPoint, Fault, PodDeath, Verb};
 pub(crate) use fault::{Effect, Staleness};
 pub use format::{FaultError, read_fault, read_kind};

@@ -1,0 +1,4 @@
+//! Properties of the libraries and of the simulator, checked on simulated runs.
+#![allow(clippy::unwrap_used)]
+
+mod flawed;

@@ -1,0 +1,147 @@
+//! The simulator as a scenario's target, with the code under test in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::Changes;
+use podsim_kube::Clock;
+use podsim_sim::{Controller, SETTLING_TIME, Setup, World};
+
+use crate::run::{Intervention, Process, Target};
+use crate::{FailureKind, Invariant, Kind, Registry, Scenario};
+
+impl Scenario {
+    /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
+    pub fn describe_cluster(&self, setup: &mut Setup) {
+        setup.namespace.clone_from(&self.namespace);
+        setup.nodes.clone_from(&self.nodes);
+        setup.behaviors = self.behaviors.iter().map(|behavior| behavior.value.clone()).collect();
+        setup.disabled.clone_from(&self.disabled);
+    }
+
+    fn draws_faults(&self) -> bool {
+        self.faults.drawn().next().is_some()
+    }
+
+    /// Whether `within` starts anew after each fault. An author cannot allow for drawn ones.
+    pub(crate) fn outlasts_faults(&self) -> bool {
+        self.outlast_faults || self.draws_faults()
+    }
+
+    /// The time in which the controllers have to come to rest after the last step, if they have to.
+    pub(crate) fn settling_time(&self) -> Option<Duration> {
+        let mut is_needed = self.draws_faults() && !self.controllers.is_empty();
+        for invariant in &self.invariants {
+            match invariant.value {
+                Invariant::Settles(within) => return within,
+                Invariant::EndsAsWithoutFaults => is_needed = true,
+                _ => {}
+            }
+        }
+        is_needed.then_some(SETTLING_TIME)
+    }
+
+    /// Says outright what drawn faults imply, so that scripted ones in their place meet the same.
+    pub(crate) fn spell_out_fault_rules(&mut self) {
+        self.outlast_faults = true;
+        let says_so = |invariant: &Invariant| matches!(invariant, Invariant::Settles(_));
+        if !self.controllers.is_empty()
+            && !self.invariants.iter().any(|placed| says_so(&placed.value))
+        {
+            self.invariants.push(Invariant::Settles(Some(SETTLING_TIME)).into());
+        }
+    }
+}
+
+/// Starts the controllers that the scenario lists: the registry's, and those that a test supplies.
+pub(crate) fn start_controllers(
+    scenario: &Scenario,
+    registry: &Registry,
+    world: &World,
+) -> Result<(), podsim_sim::Failure> {
+    let wrong = |message: String| world.failure(FailureKind::Setup, message);
+    registry.supply(world);
+    let supplied = world.controller_names();
+    for listed in
+        scenario.controllers.iter().filter(|listed| !supplied.contains(&listed.value.name))
+    {
+        let name = &listed.value.name;
+        let kind = registry.controller(name).map(Arc::clone).ok_or_else(|| {
+            wrong(format!(
+                "the scenario lists the controller `{name}`, but the test starts none of that name"
+            ))
+        })?;
+        let folder = listed.origin.path().and_then(|file| file.parent());
+        let (settings, folder) =
+            (listed.value.settings.clone(), folder.unwrap_or("".as_ref()).to_owned());
+        let controller = Controller::new(name, move |connection| {
+            kind.run(&settings, &folder, connection.into_client())
+        });
+        world.start_controller(controller).map_err(|error| wrong(error.to_string()))?;
+    }
+    Ok(())
+}
+
+pub(crate) struct Simulated {
+    pub world: World,
+    pub outlasts_faults: bool,
+}
+
+impl Target for Simulated {
+    fn client(&self) -> kube::Client {
+        kube::Client::new(self.world.server().named(Self::WRITER), self.world.namespace())
+    }
+
+    fn clock(&self) -> &Clock {
+        self.world.clock()
+    }
+
+    fn subscribe(&self) -> Changes {
+        self.world.server().subscribe()
+    }
+
+    async fn kinds(&self) -> Vec<Kind> {
+        self.world.server().resources().iter().map(|resource| Kind::from(&**resource)).collect()
+    }
+
+    async fn catch_up(&self) {
+        self.world.catch_up();
+    }
+
+    fn troubled_until(&self) -> Option<Timestamp> {
+        let until = self.clock().epoch().checked_add(self.world.faults_are_over_at());
+        until.ok().filter(|_| self.outlasts_faults)
+    }
+
+    async fn intervene(&self, intervention: Intervention<'_>) -> Result<(), String> {
+        let (world, cluster) = (&self.world, self.world.cluster());
+        let name = |kind: Option<&Kind>| kind.map(|kind| kind.id.to_string());
+        match intervention {
+            Intervention::StopNode(node) => plain(cluster.stop_node(node)),
+            Intervention::StartNode(node) => plain(cluster.start_node(node)),
+            Intervention::AddNode(node) => plain(cluster.add_node(node.clone())),
+            Intervention::RemoveNode(node) => plain(cluster.remove_node(node)),
+            Intervention::Kill(Process { namespace, pod, container }) => {
+                plain(cluster.kill_container(namespace, pod, container))
+            }
+            Intervention::SetProbe {
+                process: Process { namespace, pod, container },
+                probe,
+                passing,
+            } => plain(cluster.set_probe(namespace, pod, container, probe, passing)),
+            Intervention::Crash(controller) => plain(world.crash(controller)),
+            Intervention::Restart(controller) => plain(world.restart(controller)),
+            Intervention::Hold { controller, kind } => {
+                plain(world.hold(controller, name(kind).as_deref()))
+            }
+            Intervention::Release { controller, kind } => {
+                plain(world.release(controller, name(kind).as_deref()))
+            }
+        }
+    }
+}
+
+fn plain(result: Result<(), impl ToString>) -> Result<(), String> {
+    result.map_err(|error| error.to_string())
+}

@@ -1,0 +1,97 @@
+//! The code under test.
+
+use std::fmt;
+
+use kube::Client;
+
+use crate::Connection;
+
+/// A controller under test, for [`Cluster::start`](crate::Cluster::start).
+///
+/// It is a function from a client to a future, called anew at each start. So it should build all
+/// of its state itself: whatever it captures survives a crash, as a database would.
+///
+/// # Crashes
+/// After a crash its future is never polled again, and no destructor runs before the test ends.
+/// Tasks that it spawned live on, but their requests and watches wait for ever.
+///
+/// # Returning
+/// If it returns `Ok` or `()`, it is done. If it returns an error after a fault has struck it, it
+/// starts again 10 seconds later, as its pod would. Any other error, and any panic, fails the run.
+#[must_use]
+pub struct Controller(pub(crate) podsim_sim::Controller);
+
+impl Controller {
+    /// A controller that takes a client. The client retries as one built from a kubeconfig does.
+    pub fn new<F>(name: &str, run: impl Fn(Client) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output: ControllerOutput> + Send + 'static,
+    {
+        Self::over_connection(name, move |connection| run(connection.into_client()))
+    }
+
+    /// A controller that builds its own client, with its own layers or another version of `kube`.
+    pub fn over_connection<F>(
+        name: &str,
+        run: impl Fn(Connection) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output: ControllerOutput> + Send + 'static,
+    {
+        Self(podsim_sim::Controller::new(name, move |connection| {
+            let running = run(connection);
+            async move { sealed::Output::into_result(running.await) }
+        }))
+    }
+
+    /// It may do only what the cluster's roles and bindings grant this service account. A failure
+    /// lists the requests that were refused.
+    pub fn service_account(self, namespace: &str, name: &str) -> Self {
+        Self(self.0.service_account(namespace, name))
+    }
+}
+
+impl fmt::Debug for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controller").finish_non_exhaustive()
+    }
+}
+
+/// What a controller's future may return: `()`, `!`, or a `Result` whose error can be displayed.
+pub trait ControllerOutput: sealed::Output {}
+
+impl<T: sealed::Output> ControllerOutput for T {}
+
+mod sealed {
+    pub trait Output {
+        fn into_result(self) -> Result<(), String>;
+    }
+
+    impl Output for () {
+        fn into_result(self) -> Result<(), String> {
+            Ok(())
+        }
+    }
+
+    impl<T, E: std::fmt::Display> Output for Result<T, E> {
+        fn into_result(self) -> Result<(), String> {
+            // With `#`, anyhow and eyre show the causes too.
+            self.map(drop).map_err(|error| format!("{error:#}"))
+        }
+    }
+
+    /// Stable Rust can name `!`, the type of a `loop`, only as what a function returns.
+    pub trait Function {
+        type Returns;
+    }
+
+    impl<T> Function for fn() -> T {
+        type Returns = T;
+    }
+
+    impl Output for <fn() -> ! as Function>::Returns {
+        fn into_result(self) -> Result<(), String> {
+            self
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A test that failed.
+
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use podsim_kube::{printable, shell_word};
+use podsim_sim::explore::Finding;
+
+use crate::{FailureKind, Fault, LogLine, Strike, Summary, environment::REPLAY, saved::test_name};
+
+/// A failure, run again and shrunk.
+///
+/// It displays as the whole report: the cause, the faults, what happened, and how to replay it.
+pub struct Failure(Box<Details>);
+
+struct Details {
+    finding: Finding,
+    summary: Summary,
+    /// What to tell the reader about replaying it.
+    advice: String,
+    saved: Option<PathBuf>,
+}
+
+impl Failure {
+    /// `saved` is the file that replays it, if the test does not do that by itself.
+    pub(crate) fn new(
+        finding: Finding,
+        summary: Summary,
+        saved: Option<io::Result<PathBuf>>,
+    ) -> Self {
+        let advice = match &saved {
+            None => String::new(),
+            Some(Ok(path)) => {
+                let (path, test) = (shell_word(&path.to_string_lossy()), shell_word(&test_name()));
+                format!("To replay it: {REPLAY}={path} cargo test {test}")
+            }
+            Some(Err(error)) => format!("It could not be saved: {error}"),
+        };
+        Self(Box::new(Details { finding, summary, advice, saved: saved.and_then(Result::ok) }))
+    }
+
+    /// A test that could not start.
+    pub(crate) fn of_setup(message: impl fmt::Display) -> Self {
+        Self::new(Finding::of_setup(message.to_string()), Summary::default(), None)
+    }
+
+    /// What failed.
+    pub fn kind(&self) -> &FailureKind {
+        &self.0.finding.failure.kind
+    }
+
+    /// The cause, for people.
+    pub fn message(&self) -> &str {
+        &self.0.finding.failure.message
+    }
+
+    /// When, in virtual time since the start of the run.
+    pub fn at(&self) -> Duration {
+        self.0.finding.failure.at
+    }
+
+    /// The seed of the run.
+    pub fn seed(&self) -> u64 {
+        self.0.finding.seed
+    }
+
+    /// The fewest faults with which that seed fails so. They collect into [`Faults`](crate::Faults).
+    pub fn faults(&self) -> &[Fault] {
+        &self.0.finding.faults
+    }
+
+    /// When and where those faults struck.
+    pub fn strikes(&self) -> &[Strike] {
+        &self.0.finding.report.strikes
+    }
+
+    /// The `tracing` output of the run, down to the level `DEBUG`.
+    pub fn logs(&self) -> &[LogLine] {
+        &self.0.finding.report.logs
+    }
+
+    /// Whether it was run again and failed in the same way.
+    pub fn repeats(&self) -> bool {
+        self.0.finding.repeats == Some(true)
+    }
+
+    /// The file that replays it: a fault plan, or for a scenario the shrunk scenario.
+    pub fn saved(&self) -> Option<&Path> {
+        self.0.saved.as_deref()
+    }
+
+    /// The runs that it took to find it.
+    pub fn summary(&self) -> &Summary {
+        &self.0.summary
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { finding, summary, advice, .. } = &*self.0;
+        if summary.seeds() + summary.crash_points() == 0 {
+            return f.write_str(self.message());
+        }
+        write!(f, "{finding}")?;
+        summary
+            .warnings()
+            .try_for_each(|warning| write!(f, "\nwarning: {}\n", printable(warning)))?;
+        if !advice.is_empty() {
+            write!(f, "\n{advice}")?;
+        }
+        Ok(())
+    }
+}
+
+/// The same as `Display`, so that `unwrap` and `?` in a test show the report.
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,34 @@
+//! A timeline in the making.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use podsim_sim::{EPOCH, World};
+
+use crate::Timeline;
+
+/// Takes in every write from when [`Cluster::record`](crate::Cluster::record) was called.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    world: World,
+    timeline: Arc<Mutex<Timeline>>,
+}
+
+impl Recording {
+    pub(crate) fn start(world: &World) -> Self {
+        world.catch_up();
+        let timeline = Arc::new(Mutex::new(Timeline::new(EPOCH, world.namespace())));
+        let (recorded, existing) = (Arc::clone(&timeline), world.server().revision());
+        world.observe(move |change| {
+            if change.object.meta.resource_version > existing {
+                recorded.lock().unwrap_or_else(PoisonError::into_inner).record(change);
+            }
+        });
+        Self { world: world.clone(), timeline }
+    }
+
+    /// What has happened so far.
+    pub fn timeline(&self) -> Timeline {
+        self.world.catch_up();
+        self.timeline.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}

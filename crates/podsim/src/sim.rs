@@ -1,0 +1,303 @@
+//! Sets a test up and runs it.
+
+use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
+
+use podsim_kube::printable;
+use podsim_sim::{
+    Io, Report, SETTLING_TIME, Setup, World,
+    explore::{Exploration, Explorer, Search, Trial},
+};
+
+use crate::{
+    Cluster, Error, Failure, FailureKind, Faults, Result, Summary,
+    environment::{Environment, REPLAY},
+    plan::Plan,
+    saved,
+};
+
+/// How many seeds a test runs that draws faults and does not say.
+const DEFAULT_SEEDS: u64 = 100;
+
+/// The settings of a test.
+///
+/// By default: one node with 4 CPUs, 16Gi and room for 110 pods; the namespace `default`; seed 0;
+/// no faults. Containers start at once and run until stopped, except that an init container or a
+/// Job's container exits 0 after a second. Every run starts at 2025-01-01T00:00:00Z.
+#[derive(Clone, Debug)]
+#[must_use = "nothing happens before `run`"]
+pub struct Sim {
+    pub(crate) setup: Setup,
+    pub(crate) cluster: Option<String>,
+    pub(crate) faults: Option<Faults>,
+    pub(crate) seed: Option<u64>,
+    seeds: Option<u64>,
+    search: Search,
+    pub(crate) settling: Settling,
+    replay: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Settling {
+    AfterFaults,
+    Within(Duration),
+    Never,
+}
+
+impl Default for Sim {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sim {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            setup: Setup { io: Io::NoConnections, ..Setup::default() },
+            cluster: None,
+            faults: None,
+            seed: None,
+            seeds: None,
+            search: Search::default(),
+            settling: Settling::AfterFaults,
+            replay: None,
+        }
+    }
+
+    /// Describes the cluster in YAML, with a scenario's keys `namespace`, `nodes`, `behaviors` and
+    /// `disable`.
+    ///
+    /// ```
+    /// let sim = podsim::Sim::new().cluster("
+    ///     nodes: [{name: node, count: 3}]
+    ///     behaviors:
+    ///       - {match: {image: 'game:*'}, runs: [{exitAfter: 2s, exitCode: 1}, {readyAfter: 5s}]}
+    /// ");
+    /// # sim.run(async |_| Ok(()));
+    /// ```
+    pub fn cluster(self, yaml: impl Into<String>) -> Self {
+        Self { cluster: Some(yaml.into()), ..self }
+    }
+
+    /// What goes wrong for the controllers.
+    pub fn faults(self, faults: impl Into<Faults>) -> Self {
+        Self { faults: Some(faults.into()), ..self }
+    }
+
+    /// The first seed.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// How many seeds to run, on all cores. The default is 100 if faults are drawn, and else 1.
+    pub fn seeds(self, seeds: u64) -> Self {
+        Self { seeds: Some(seeds), ..self }
+    }
+
+    /// Also runs the first seed with a crash before, and with one after, each write in turn.
+    pub fn crash_at_every_write(mut self) -> Self {
+        self.search.crash_at_every_write = true;
+        self
+    }
+
+    /// Runs at most this many seeds at once.
+    pub fn threads(mut self, threads: NonZero<usize>) -> Self {
+        self.search.threads = threads;
+        self
+    }
+
+    /// Runs once, with the seed and the faults of the file that a failure saved.
+    pub fn replay(self, file: impl Into<PathBuf>) -> Self {
+        Self { replay: Some(file.into()), ..self }
+    }
+
+    /// After the test, faults stop and the controllers must stop writing `within` this time.
+    ///
+    /// Events and Leases do not count. A test with faults has this by default, with 10 minutes.
+    pub fn settles(self, within: Duration) -> Self {
+        Self { settling: Settling::Within(within), ..self }
+    }
+
+    /// The run ends when the test returns. This is for a controller that writes periodically.
+    pub fn never_settles(self) -> Self {
+        Self { settling: Settling::Never, ..self }
+    }
+
+    /// How many requests the controllers may make in one run; 50,000 by default. To make a
+    /// twenty-fifth as many for one object within 30 seconds counts as a hot loop.
+    pub fn request_budget(mut self, requests: u64) -> Self {
+        self.setup.budget.requests = requests;
+        self
+    }
+
+    /// How much virtual time one run may take; 30 days by default.
+    pub fn time_budget(mut self, time: Duration) -> Self {
+        self.setup.budget.time = time;
+        self
+    }
+
+    /// How much real time may pass with no request, no write and no step of the virtual clock,
+    /// before the run counts as blocked; 20 seconds by default.
+    pub fn stall_budget(mut self, real_time: Duration) -> Self {
+        self.setup.budget.stall = real_time;
+        self
+    }
+
+    /// Lets the code under test open real connections, which otherwise fail the run on Linux.
+    ///
+    /// Virtual time does not wait for an answer from outside: timeouts fire at once, and a seed no
+    /// longer decides the run. And `Client::try_default()` then reaches your real cluster.
+    pub fn allow_network(mut self) -> Self {
+        self.setup.io = Io::Network;
+        self
+    }
+
+    /// Runs `test` once for each seed, each time on a new cluster, and prints the summary.
+    ///
+    /// # Panics
+    /// With the report of the first failure.
+    #[track_caller]
+    pub fn run<F>(self, test: impl Fn(Cluster) -> F + Send + Sync + 'static) -> Summary
+    where
+        F: Future<Output = Result>,
+    {
+        announce(self.try_run(test))
+    }
+
+    /// As [`run`](Self::run), but returns the failure, and prints nothing.
+    pub fn try_run<F>(
+        self,
+        test: impl Fn(Cluster) -> F + Send + Sync + 'static,
+    ) -> Result<Summary, Failure>
+    where
+        F: Future<Output = Result>,
+    {
+        let environment = Environment::read().map_err(Failure::of_setup)?;
+        let setup = self.described_setup()?;
+        let own_faults = self.faults.clone().unwrap_or_default();
+        let (seed, faults, search) = match self.replayed_file(&environment)? {
+            Some(file) => {
+                let plan = Plan::load(&file).map_err(Failure::of_setup)?;
+                (plan.seed, plan.faults.into_iter().collect(), Search::default())
+            }
+            None => {
+                let seed = environment.seed.or(self.seed).unwrap_or_default();
+                (seed, own_faults.clone(), self.search(&own_faults, &environment)?)
+            }
+        };
+        let has_faults =
+            self.search.crash_at_every_write || !(faults.is_empty() && own_faults.is_empty());
+        let (settles, test) = (self.settling.demand(has_faults), Arc::new(test));
+        let run = |trial: &Trial| run_once(trial.set_up(&setup), settles, Arc::clone(&test));
+        let explorer = Explorer::new(&run, seed);
+        let Exploration { summary, failed } = explorer.explore(&faults, &search, &|| {});
+        let Some(finding) = failed.and_then(|(trial, report)| explorer.investigate(&trial, report))
+        else {
+            return Ok(summary);
+        };
+        let replays_itself =
+            search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
+        let plan = Plan { seed: finding.seed, faults: finding.faults.clone() };
+        Err(Failure::new(finding, summary, (!replays_itself).then(|| plan.save())))
+    }
+
+    fn described_setup(&self) -> Result<Setup, Failure> {
+        let mut setup = self.setup.clone();
+        if let Some(yaml) = &self.cluster {
+            let loaded = podsim_scenario::parse_cluster(yaml).map_err(Failure::of_setup)?;
+            loaded.scenario.describe_cluster(&mut setup);
+        }
+        Ok(setup)
+    }
+
+    /// The saved failure to replay. One from the environment is only for the test that it names.
+    pub(crate) fn replayed_file(
+        &self,
+        environment: &Environment,
+    ) -> Result<Option<PathBuf>, Failure> {
+        let Some(file) = &environment.replay else { return Ok(self.replay.clone()) };
+        match saved::is_for_this_test(file) {
+            Ok(true) => Ok(Some(file.clone())),
+            Ok(false) => Ok(self.replay.clone()),
+            Err(error) => {
+                Err(Failure::of_setup(format!("{REPLAY}: cannot read {}: {error}", file.display())))
+            }
+        }
+    }
+
+    pub(crate) fn search(
+        &self,
+        faults: &Faults,
+        environment: &Environment,
+    ) -> Result<Search, Failure> {
+        if self.seeds == Some(0) {
+            return Err(Failure::of_setup("`seeds(0)` would run nothing"));
+        }
+        let mut search = self.search.clone();
+        if let Some(seeds) = self.seeds.or(faults.drawn().next().map(|_| DEFAULT_SEEDS)) {
+            search.seeds = environment.seeds.map_or(seeds, NonZero::get);
+            search.shard = environment.shard.unwrap_or_default();
+        }
+        Ok(search)
+    }
+}
+
+fn run_once<T, F>(setup: Setup, settles: Option<Duration>, test: Arc<T>) -> Report<()>
+where
+    T: Fn(Cluster) -> F + Send + Sync + 'static,
+    F: Future<Output = Result>,
+{
+    podsim_sim::try_run(setup, async move |world| {
+        test(Cluster::new(&world, settles)).await.map_err(|error| failure(&world, error))?;
+        match settles {
+            Some(within) => world.settle(within).await.map_err(with_the_way_out),
+            None => Ok(()),
+        }
+    })
+}
+
+impl Settling {
+    fn demand(self, has_faults: bool) -> Option<Duration> {
+        match self {
+            Self::AfterFaults => has_faults.then_some(SETTLING_TIME),
+            Self::Within(time) => Some(time),
+            Self::Never => None,
+        }
+    }
+}
+
+#[track_caller]
+pub(crate) fn announce(result: Result<Summary, Failure>) -> Summary {
+    match result {
+        Ok(summary) => {
+            println!("podsim: {summary}");
+            summary.warnings().for_each(|warning| println!("warning: {}", printable(warning)));
+            summary
+        }
+        Err(failure) => panic!("{failure}\n"),
+    }
+}
+
+fn failure(world: &World, error: Error) -> podsim_sim::Failure {
+    error.downcast().map_or_else(
+        |error| {
+            let mut message = format!("the test returned an error: {error}");
+            for cause in std::iter::successors(error.source(), |error| error.source()) {
+                // Many errors repeat their cause.
+                let cause = cause.to_string();
+                if !message.contains(&cause) {
+                    message += &format!(": {cause}");
+                }
+            }
+            world.failure(FailureKind::Test, message)
+        },
+        |failure| *failure,
+    )
+}
+
+fn with_the_way_out(mut failure: podsim_sim::Failure) -> podsim_sim::Failure {
+    if failure.kind == FailureKind::Unsettled {
+        failure.message += "\nnote: if it is meant to go on writing, see `Sim::never_settles`";
+    }
+    failure
+}
