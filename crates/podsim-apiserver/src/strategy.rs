@@ -34,6 +34,8 @@ pub(crate) struct Rules {
     pub terminates_in_place: bool,
     /// Its objects can only be deleted one by one.
     pub refuses_delete_collection: bool,
+    /// The paths that a write to the status cannot come to own, if more than `spec`.
+    pub status_resets: Option<&'static [&'static str]>,
 }
 
 impl Rules {
@@ -48,6 +50,7 @@ impl Rules {
         ignores_propagation: false,
         terminates_in_place: false,
         refuses_delete_collection: false,
+        status_resets: None,
     };
 }
 
@@ -128,7 +131,7 @@ pub(crate) trait Strategy: Send + Sync {
         subresource: Option<Subresource>,
     ) -> &'static [&'static str] {
         match subresource {
-            Some(Subresource::Status) => &["spec"],
+            Some(Subresource::Status) => self.rules().status_resets.unwrap_or(&["spec"]),
             _ if resource.has(Subresource::Status) => &["status"],
             _ => &[],
         }

@@ -19,14 +19,17 @@ mod set;
 use std::sync::LazyLock;
 
 use podsim_kube::jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use self::{
     apply::apply,
     scale::{lend_replicas, return_replicas},
 };
 use self::{compare::Difference, entries::Entries, set::Tree};
-use crate::{json::Json, schema::Schema};
+use crate::{
+    json::Json,
+    schema::{Schema, Type},
+};
 
 /// Who writes, and through which endpoint.
 #[derive(Clone, Copy)]
@@ -102,7 +105,23 @@ fn drop_unowned(fields: &mut Tree) {
     set::subtract(fields, &UNOWNED);
 }
 
+/// Gives these labels of a new object to whoever creates it, unless that is by an apply.
+pub(crate) fn credit_labels(object: &mut Value, labels: &Value) {
+    let labelled = json!({"metadata": {"labels": labels}});
+    let written =
+        Difference::between(&json!({"metadata": {}}), &labelled, Type::any(), &[]).written.below;
+    let mut entries = Entries::of(object);
+    if let [creator] = entries.0.as_mut_slice()
+        && creator.identity().updated_at_version.is_some()
+        && !labels.is_null()
+    {
+        set::add(&mut creator.fields, written);
+        entries.write_to(object);
+    }
+}
+
 /// Puts the managers' old times back if nothing else differs, so that the write is no write.
+/// A new time that reorders the managers is a difference, as on the real server.
 pub(crate) fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
     fn is_same_but(a: &Value, b: &Value, except: &str) -> bool {
         a.entries().all(|(key, value)| key == except || b.get(key) == Some(value))
@@ -112,7 +131,7 @@ pub(crate) fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
         (old["metadata"]["managedFields"].items(), new["metadata"]["managedFields"].items());
     let is_retimed = before.len() == after.len()
         && before.iter().zip(after).any(|(a, b)| a["time"] != b["time"])
-        && before.iter().all(|a| after.iter().any(|b| is_same_but(a, b, "time")));
+        && before.iter().zip(after).all(|(a, b)| is_same_but(a, b, "time"));
     if is_retimed
         && is_same_but(old, new, "metadata")
         && is_same_but(&old["metadata"], &new["metadata"], "managedFields")

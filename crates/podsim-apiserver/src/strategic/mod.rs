@@ -39,7 +39,7 @@ pub(crate) enum Error {
     WrongType { wanted: &'static str, found: &'static str },
     #[error("list element types are not identical: {}", go::display(.0))]
     MixedList(Value),
-    #[error("no elements in any of the given lists")]
+    #[error("no elements in any of the given slices")]
     NothingToOrder,
     #[error("merging lists cannot yet be specified in the patch")]
     MergeDirective,

@@ -19,7 +19,7 @@ pub(in crate::kinds) struct Deployments;
 
 impl Strategy for Deployments {
     fn rules(&self) -> Rules {
-        super::RULES
+        Rules { status_resets: Some(&["spec", "metadata.labels"]), ..super::RULES }
     }
 
     fn default(&self, deployment: &mut Value) {

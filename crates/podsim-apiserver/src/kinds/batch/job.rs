@@ -57,6 +57,11 @@ impl Strategy for Jobs {
     }
 
     fn prepare_create(&self, job: &mut Value, _: &mut Operation<'_>) -> Result<(), ApiError> {
+        if job["metadata"]["labels"].is_null() {
+            // The template's own labels count as a default, which the creator owns.
+            let labels = job["spec"]["template"]["metadata"]["labels"].clone();
+            crate::fields::credit_labels(job, &labels);
+        }
         if job["spec"]["manualSelector"] != true {
             for (label, field) in GENERATED_LABELS {
                 let value = job["metadata"][field].clone();

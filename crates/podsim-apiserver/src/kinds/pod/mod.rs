@@ -28,7 +28,16 @@ pub(super) struct Pods;
 
 impl Strategy for Pods {
     fn rules(&self) -> Rules {
-        Rules { has_generation: true, returns_deleted_object: true, ..Rules::NONE }
+        Rules {
+            has_generation: true,
+            returns_deleted_object: true,
+            status_resets: Some(&[
+                "spec",
+                "metadata.deletionTimestamp",
+                "metadata.ownerReferences",
+            ]),
+            ..Rules::NONE
+        }
     }
 
     fn default(&self, pod: &mut Value) {

@@ -66,6 +66,7 @@ pub(in crate::kinds) fn of_spec(path: &str, spec: &Value) -> Vec<String> {
             found.extend(container(item).into_iter().map(|text| format!("{list}[{index}].{text}")));
         }
     }
+    repeated_ports(path, spec, &mut found);
     if spec["terminationGracePeriodSeconds"].int() < 0 {
         found.push(
             "terminationGracePeriodSeconds: must be >= 0; negative values are invalid and will be \
@@ -75,6 +76,34 @@ pub(in crate::kinds) fn of_spec(path: &str, spec: &Value) -> Vec<String> {
     }
     null_affinity_selectors(&spec["affinity"], &mut found);
     found.into_iter().map(|text| format!("{path}.{text}")).collect()
+}
+
+fn repeated_ports(path: &str, spec: &Value, found: &mut Vec<String>) {
+    let mut seen = std::collections::BTreeMap::<_, Vec<(String, &Value)>>::new();
+    let ports = ["initContainers", "containers"].into_iter().flat_map(|list| {
+        spec[list].items().iter().enumerate().flat_map(move |(container, item)| {
+            let ports = item["ports"].items().iter().enumerate();
+            ports.map(move |(index, port)| (format!("{list}[{container}].ports[{index}]"), port))
+        })
+    });
+    for (place, port) in ports {
+        let alike = seen.entry((port["containerPort"].int(), port["protocol"].text())).or_default();
+        for (earlier, other) in alike.iter() {
+            let is_same = |key| port[key] == other[key];
+            let lacks = |key| port.get(key).is_none() || other.get(key).is_none();
+            let problem = match (is_same("hostPort"), is_same("hostIP")) {
+                (true, true) => "duplicate",
+                _ if lacks("hostPort") => "overlapping",
+                (true, false) if lacks("hostIP") => "dangerously ambiguous",
+                _ => continue,
+            };
+            found.push(format!("{place}: {problem} port definition with {path}.{earlier}"));
+        }
+        // Bounded, as each is compared with every later one.
+        if alike.len() < 8 {
+            alike.push((place, port));
+        }
+    }
 }
 
 fn placement(spec: &Value, found: &mut Vec<String>) {
