@@ -25,6 +25,35 @@ pub(super) struct Claim {
     ports: Vec<HostPort>,
 }
 
+impl Claim {
+    fn of(spec: &PodSpec, allocatable: &Resources) -> Self {
+        // An extended resource that the node has never heard of may be managed elsewhere.
+        let counts =
+            |name: &str| !name.contains('/') || allocatable.iter().any(|(has, _)| has == name);
+        let requests = pod::requests(spec);
+        let requests = requests.iter().filter(|(name, _)| counts(name));
+        let requests = requests.map(|(name, amount)| (name.to_owned(), amount)).collect();
+        Self { requests, ports: fit::host_ports(spec) }
+    }
+
+    fn check_room(&self, others: &[&Self], allocatable: &Resources) -> Result<(), Rejection> {
+        let used_of = |name: &String| {
+            let all = others.iter().flat_map(|other| &other.requests);
+            let amounts = all.filter(|(other, _)| other == name).map(|(_, amount)| *amount);
+            amounts.fold(Quantity::default(), |sum, amount| sum + amount)
+        };
+        let used = self.requests.iter().map(|(name, _)| (name.clone(), used_of(name))).collect();
+        let requests = self.requests.iter().cloned().collect();
+        let shortages = fit::shortages(&requests, &used, others.len(), allocatable);
+        let Some(Shortage { resource, requested, used, capacity }) = shortages.first() else {
+            return Ok(());
+        };
+        let amounts = format!("requested: {requested}, used: {used}, capacity: {capacity}");
+        let message = format!("Node didn't have enough resource: {resource}, {amounts}");
+        Err(Rejection::new(format!("OutOf{resource}"), message))
+    }
+}
+
 pub(super) struct Rejection {
     pub reason: String,
     pub message: String,
@@ -69,36 +98,10 @@ impl Kubelets {
                 "Failed to admit pod as the OS field doesn't match node OS",
             ));
         }
-        // An extended resource that the node has never heard of may be managed elsewhere.
-        let counts = |resource: &str| {
-            !resource.contains('/') || node.allocatable.iter().any(|(has, _)| has == resource)
-        };
-        let requests = pod::requests(spec);
-        let requests = requests.iter().filter(|(resource, _)| counts(resource));
-        let claim = Claim {
-            requests: requests.map(|(resource, amount)| (resource.to_owned(), amount)).collect(),
-            ports: fit::host_ports(spec),
-        };
-        let others = || {
-            self.pods_on(name)
-                .filter(|(_, other)| !other.gone)
-                .filter_map(|(_, other)| other.claim.as_ref())
-        };
-        let used = claim.requests.iter().map(|(resource, _)| {
-            let amounts =
-                others().flat_map(|other| &other.requests).filter(|(other, _)| other == resource);
-            (resource.clone(), amounts.fold(Quantity::default(), |sum, (_, amount)| sum + *amount))
-        });
-        let (requests, used): (Resources, Resources) =
-            (claim.requests.iter().cloned().collect(), used.collect());
-        if let Some(shortage) =
-            fit::shortages(&requests, &used, others().count(), &node.allocatable).first()
-        {
-            let Shortage { resource, requested, used, capacity } = shortage;
-            let amounts = format!("requested: {requested}, used: {used}, capacity: {capacity}");
-            let message = format!("Node didn't have enough resource: {resource}, {amounts}");
-            return Err(Rejection::new(format!("OutOf{resource}"), message));
-        }
+        let others = self.pods_on(name).filter(|(_, other)| !other.gone);
+        let others: Vec<_> = others.filter_map(|(_, other)| other.claim.as_ref()).collect();
+        let claim = Claim::of(spec, &node.allocatable);
+        claim.check_room(&others, &node.allocatable)?;
         if !NodeAffinity::of(spec).allows(NodeRef { name, labels: &node.labels }) {
             return Err(Rejection::predicate(
                 "NodeAffinity",
@@ -106,7 +109,7 @@ impl Kubelets {
             ));
         }
         let is_taken = |port: &HostPort| {
-            others().flat_map(|other| &other.ports).any(|taken| taken.conflicts_with(port))
+            others.iter().flat_map(|other| &other.ports).any(|taken| taken.conflicts_with(port))
         };
         if claim.ports.iter().any(is_taken) {
             return Err(Rejection::predicate(
@@ -147,7 +150,7 @@ fn check_pressure(machine: &Machine, Body { spec, status }: &Body) -> Result<(),
         return Ok(());
     }
     let conditions: Vec<_> =
-        machine.pressure.keys().map(|scarce| scarce.condition(true)[0]).collect();
+        machine.pressure.keys().map(|scarce| scarce.condition(true).type_).collect();
     Err(Rejection::new("Evicted", format!("The node had condition: [{}]. ", conditions.join(" "))))
 }
 

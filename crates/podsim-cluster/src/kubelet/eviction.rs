@@ -1,6 +1,6 @@
 //! Evicts pods that pass their own storage limits, and pods of a node that runs short.
 
-use std::{cmp::Reverse, fmt::Write, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
 use k8s_openapi::{
     api::core::v1::{Container, PodSpec},
@@ -64,81 +64,47 @@ impl Kubelets {
         let used = users.iter().map(used_by).fold(0, i64::saturating_add);
         let machine = self.machines.get_mut(node)?;
         let allocatable = machine.allocatable().get(scarce.resource()).units();
-        let before = machine.pressure.get(&scarce).copied();
-        let last_short = if used > allocatable { Some(cx.now) } else { before };
-        let lifts = last_short
-            .map(|at| time::after(at, timing::PRESSURE_LINGERS))
-            .filter(|lifts| *lifts > cx.now);
-        machine.pressure.remove(&scarce);
-        machine.pressure.extend(lifts.and(last_short).map(|at| (scarce, at)));
-        if lifts.is_some() != before.is_some() {
-            machine.post_conditions(&self.tools.writer, cx);
-            let reason = scarce.condition(lifts.is_some())[2].replace("Kubelet", "Node");
-            let message = format!("Node {node} status is now: {reason}");
-            self.tools.recorder.normal(cx, &Subject::node(node).host(node), &reason, message);
+        let (had_pressure, is_short) = (machine.pressure.contains_key(&scarce), used > allocatable);
+        if is_short {
+            machine.pressure.insert(scarce, time::after(cx.now, timing::PRESSURE_LINGERS));
         }
-        if used <= allocatable {
+        machine.pressure.retain(|other, lifts| *other != scarce || *lifts > cx.now);
+        let lifts = machine.pressure.get(&scarce).copied();
+        let subject = Subject::node(node).host(node);
+        if lifts.is_some() != had_pressure {
+            machine.post_conditions(&self.tools.writer, cx);
+            let reason = scarce.condition(lifts.is_some()).reason.replace("Kubelet", "Node");
+            let message = format!("Node {node} status is now: {reason}");
+            self.tools.recorder.normal(cx, &subject, &reason, message);
+        }
+        if !is_short {
             return lifts;
         }
-        let threshold = scarce.reserve(allocatable);
-        self.reclaim(
-            node,
-            scarce,
-            users,
-            [threshold, threshold.saturating_sub(used - allocatable).max(0)],
-            cx,
-        );
+        let message = format!("Attempting to reclaim {}", scarce.resource());
+        self.tools.recorder.warning(cx, &subject, "EvictionThresholdMet", message);
+        if let Some(victim) = self.choose_victim(scarce, users, cx.now) {
+            let message = shortage_message(scarce, allocatable, used)
+                + &excess_message(scarce, &self.workers[&victim.id], &victim.spec, cx.now);
+            self.evict(victim.id, Outcome::disrupted(message), cx);
+        }
         Some(time::after(cx.now, timing::MONITOR_PERIOD))
     }
 
-    /// Evicts first those that use more than they request, then by priority, then by how much more.
-    fn reclaim(
-        &mut self,
-        node: &str,
+    /// First go those that use more than they request, then by priority, then by how much more.
+    fn choose_victim<'a>(
+        &self,
         scarce: Scarce,
-        users: &[User],
-        [threshold, available]: [i64; 2],
-        cx: &Context,
-    ) {
-        let message = format!("Attempting to reclaim {}", scarce.resource());
-        self.tools.recorder.warning(
-            cx,
-            &Subject::node(node).host(node),
-            "EvictionThresholdMet",
-            message,
-        );
-        let candidates = users
-            .iter()
-            .filter(|user| !is_critical(&user.spec) && self.workers[&user.id].outcome.is_none());
-        let victim = candidates
-            .map(|user| (user, scarce.used_by_pod(&self.workers[&user.id], &user.spec, cx.now)))
-            .filter(|(_, used)| *used > 0)
-            .min_by_key(|(user, used)| {
-                let excess =
-                    used.saturating_sub(pod::requests(&user.spec).get(scarce.resource()).units());
-                (excess <= 0, user.spec.priority.unwrap_or(0), Reverse(excess))
-            });
-        let Some((victim, _)) = victim else { return };
-        let (resource, bytes) = (scarce.resource(), Quantity::from_bytes);
-        let mut message = format!(
-            "The node was low on resource: {resource}. Threshold quantity: {}, available: {}. ",
-            bytes(threshold),
-            bytes(available)
-        );
-        for (slot, container) in slots(&victim.spec).zip(&self.workers[&victim.id].containers) {
-            let requests = Resources::of(
-                slot.spec.resources.as_ref().and_then(|resources| resources.requests.as_ref()),
-            );
-            let (name, used, request) =
-                (slot.name(), bytes(scarce.used_by(container, cx.now)), requests.get(resource));
-            if used > request {
-                let _ = write!(
-                    message,
-                    "Container {name} was using {used}, request is {request}, has larger consumption of {resource}. "
-                );
-            }
-        }
-        self.evict(victim.id, Outcome::disrupted(message), cx);
+        users: &'a [User],
+        now: Timestamp,
+    ) -> Option<&'a User> {
+        let ranked = users.iter().filter_map(|user @ User { id, spec }| {
+            let worker = &self.workers[id];
+            let used = scarce.used_by_pod(worker, spec, now);
+            let excess = used.saturating_sub(pod::requests(spec).get(scarce.resource()).units());
+            let rank = (excess <= 0, spec.priority.unwrap_or(0), Reverse(excess));
+            (used > 0 && !is_critical(spec) && worker.outcome.is_none()).then_some((user, rank))
+        });
+        ranked.min_by_key(|(_, rank)| *rank).map(|(user, _)| user)
     }
 
     fn evict(&mut self, id: PodId, outcome: Outcome, cx: &Context) {
@@ -152,6 +118,34 @@ impl Kubelets {
         worker.request_sync(cx.now);
         self.wake(id, cx.now);
     }
+}
+
+fn shortage_message(scarce: Scarce, allocatable: i64, used: i64) -> String {
+    let threshold = scarce.reserve(allocatable);
+    let available = threshold.saturating_sub(used.saturating_sub(allocatable)).max(0);
+    let (resource, [threshold, available]) =
+        (scarce.resource(), [threshold, available].map(Quantity::from_bytes));
+    format!(
+        "The node was low on resource: {resource}. Threshold quantity: {threshold}, \
+         available: {available}. "
+    )
+}
+
+/// A sentence for each container that uses more than it requests.
+fn excess_message(scarce: Scarce, worker: &Worker, spec: &PodSpec, now: Timestamp) -> String {
+    let resource = scarce.resource();
+    let sentences = slots(spec).zip(&worker.containers).filter_map(|(slot, container)| {
+        let requests = slot.spec.resources.as_ref().and_then(|all| all.requests.as_ref());
+        let (name, request) = (slot.name(), Resources::of(requests).get(resource));
+        let used = Quantity::from_bytes(scarce.used_by(container, now));
+        (used > request).then(|| {
+            format!(
+                "Container {name} was using {used}, request is {request}, has larger consumption \
+                 of {resource}. "
+            )
+        })
+    });
+    sentences.collect()
 }
 
 /// The first storage limit that a pod has passed: an emptyDir's, its own, or a container's.

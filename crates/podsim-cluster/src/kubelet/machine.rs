@@ -30,7 +30,7 @@ pub(super) struct Machine {
     /// Its Node, as last seen.
     pub node: NodeView,
     pub pulls: Pulls,
-    /// What it reports pressure on, and when it last measured that.
+    /// What it reports pressure on, and until when.
     pub pressure: BTreeMap<Scarce, Timestamp>,
 }
 
@@ -42,8 +42,13 @@ pub(super) struct NodeView {
     pub allocatable: Resources,
 }
 
-/// A condition's type, status, reason and message.
-pub(super) type Condition = [&'static str; 4];
+/// A condition that the kubelet posts on its Node.
+pub(super) struct Condition {
+    pub type_: &'static str,
+    pub status: &'static str,
+    pub reason: &'static str,
+    pub message: &'static str,
+}
 
 impl Machine {
     /// The `number` gives it an address in 172.16.0.0/12.
@@ -92,22 +97,27 @@ impl Machine {
         [
             of(Scarce::Memory),
             of(Scarce::Disk),
-            [
-                "PIDPressure",
-                "False",
-                "KubeletHasSufficientPID",
-                "kubelet has sufficient PID available",
-            ],
-            ["Ready", "True", "KubeletReady", "kubelet is posting ready status"],
+            Condition {
+                type_: "PIDPressure",
+                status: "False",
+                reason: "KubeletHasSufficientPID",
+                message: "kubelet has sufficient PID available",
+            },
+            Condition {
+                type_: "Ready",
+                status: "True",
+                reason: "KubeletReady",
+                message: "kubelet is posting ready status",
+            },
         ]
     }
 
     /// Whether the Node has the conditions that this kubelet would post.
     pub fn agrees_with(&self, node: &Node) -> bool {
         let posted = || node.status.iter().flat_map(|status| &status.conditions).flatten();
-        self.conditions()
-            .iter()
-            .all(|[type_, status, ..]| posted().any(|c| c.type_ == *type_ && c.status == *status))
+        self.conditions().iter().all(|Condition { type_, status, .. }| {
+            posted().any(|c| c.type_ == *type_ && c.status == *status)
+        })
     }
 
     /// Starts the kubelet, which registers its Node or takes over the one that is there.
@@ -176,10 +186,10 @@ impl Machine {
 
     fn merge_conditions(&self, old: &[Value], now: Timestamp) -> Value {
         let (own, now) = (self.conditions(), Value::from(time::stamp(now)));
-        let foreign = old
-            .iter()
-            .filter(|condition| own.iter().all(|[type_, ..]| condition["type"] != *type_));
-        let own = own.iter().map(|[type_, status, reason, message]| {
+        let foreign = old.iter().filter(|condition| {
+            own.iter().all(|Condition { type_, .. }| condition["type"] != *type_)
+        });
+        let own = own.iter().map(|Condition { type_, status, reason, message }| {
             let same = old.iter().find(|old| old["type"] == *type_ && old["status"] == *status);
             let since = same.map_or(&now, |old| &old["lastTransitionTime"]);
             json!({

@@ -38,29 +38,18 @@ impl Scarce {
     }
 
     pub fn condition(self, pressure: bool) -> Condition {
-        match (self, pressure) {
-            (Self::Memory, true) => [
-                "MemoryPressure",
-                "True",
-                "KubeletHasInsufficientMemory",
-                "kubelet has insufficient memory available",
-            ],
-            (Self::Memory, false) => [
-                "MemoryPressure",
-                "False",
-                "KubeletHasSufficientMemory",
-                "kubelet has sufficient memory available",
-            ],
-            (Self::Disk, true) => {
-                ["DiskPressure", "True", "KubeletHasDiskPressure", "kubelet has disk pressure"]
+        let (reason, message) = match (self, pressure) {
+            (Self::Memory, true) => {
+                ("KubeletHasInsufficientMemory", "kubelet has insufficient memory available")
             }
-            (Self::Disk, false) => [
-                "DiskPressure",
-                "False",
-                "KubeletHasNoDiskPressure",
-                "kubelet has no disk pressure",
-            ],
-        }
+            (Self::Memory, false) => {
+                ("KubeletHasSufficientMemory", "kubelet has sufficient memory available")
+            }
+            (Self::Disk, true) => ("KubeletHasDiskPressure", "kubelet has disk pressure"),
+            (Self::Disk, false) => ("KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
+        };
+        let type_ = if self == Self::Memory { "MemoryPressure" } else { "DiskPressure" };
+        Condition { type_, status: if pressure { "True" } else { "False" }, reason, message }
     }
 
     /// The bytes that a container uses outside the pod's volumes.

@@ -1,5 +1,7 @@
 //! What scenarios cannot show: the calls on [`Cluster`](crate::Cluster), logs, and what idling costs.
 
+mod drawn;
+
 use std::time::Duration;
 
 use podsim_apiserver::{Containers, ResourceId};
