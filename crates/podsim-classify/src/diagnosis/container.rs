@@ -178,16 +178,44 @@ impl<'a> Exit<'a> {
     ) -> Option<&'e Event> {
         let start = self.state.started_at.as_ref()?.0.as_second();
         let end = self.state.finished_at.as_ref()?.0.as_second();
-        subject.events.with_reason(&[reason]).find(|event| {
-            concerns(event, &self.container.status.name)
-                && text(&event.message).contains(phrase)
-                && Occurrences::of(event).is_some_and(|seen| {
-                    // A restart can share its second with the event that ended the run before. That
-                    // second is this run's only if the event has a repeat to spare for it.
-                    let is_ambiguous = seen.count <= self.earlier_runs && start < end;
-                    seen.any_between(start + i64::from(is_ambiguous), end)
-                })
+        self.candidates(subject, reason, phrase).find(|event| {
+            Occurrences::of(event).is_some_and(|seen| {
+                // A restart can share its second with the event that ended the run before. That
+                // second is this run's only if the event has a repeat to spare for it.
+                let is_ambiguous = seen.count <= self.earlier_runs && start < end;
+                seen.any_between(start + i64::from(is_ambiguous), end)
+            })
         })
+    }
+
+    /// The same; or, where the kubelet has stopped reporting, one that kept recurring until then.
+    /// A loop of restarts uses up a pod's allowance of events within minutes.
+    pub fn recurring_event<'e>(
+        &self,
+        subject: &Subject<'e>,
+        reason: &str,
+        phrase: &str,
+    ) -> Option<&'e Event> {
+        self.event(subject, reason, phrase).or_else(|| {
+            let end = self.state.finished_at.as_ref()?.0.as_second();
+            self.candidates(subject, reason, phrase).find(|event| {
+                Occurrences::of(event).is_some_and(|seen| seen.count > 1 && seen.last <= end)
+                    && subject.events.are_throttled(event, end)
+            })
+        })
+    }
+
+    fn candidates<'e>(
+        &self,
+        subject: &Subject<'e>,
+        reason: &str,
+        phrase: &str,
+    ) -> impl Iterator<Item = &'e Event> {
+        let about_it = subject
+            .events
+            .with_reason([reason])
+            .filter(|e| concerns(e, &self.container.status.name));
+        about_it.filter(move |event| text(&event.message).contains(phrase))
     }
 
     pub fn cite(&self) -> impl Iterator<Item = Evidence> + use<> {

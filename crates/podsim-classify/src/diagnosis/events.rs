@@ -6,6 +6,12 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 
 use crate::text;
 
+/// For each pod and type of event, the kubelet writes a burst, and then one event a period.
+const THROTTLE_BURST: i64 = 25;
+const THROTTLE_PERIOD_SECS: i64 = 300;
+/// A restart takes this many: `Killing`, `Pulled`, `Created` and `Started`.
+const EVENTS_PER_RESTART: i64 = 4;
+
 /// The events about one pod, the latest first.
 pub(super) struct Events<'a>(Vec<&'a Event>);
 
@@ -20,8 +26,22 @@ impl<'a> Events<'a> {
         Self(events)
     }
 
-    pub fn with_reason(&self, reasons: &[&str]) -> impl Iterator<Item = &'a Event> {
+    pub fn with_reason<const N: usize>(
+        &self,
+        reasons: [&str; N],
+    ) -> impl Iterator<Item = &'a Event> {
         self.0.iter().copied().filter(move |event| reasons.contains(&text(&event.reason)))
+    }
+
+    /// Whether the kubelet had spent its allowance for events like this one, at this second.
+    pub fn are_throttled(&self, like: &Event, at: i64) -> bool {
+        let alike = self.0.iter().filter(|event| event.type_ == like.type_);
+        let (mut spent, mut since) = (0, at);
+        for seen in alike.filter_map(|event| Occurrences::of(event)) {
+            spent += i64::from(seen.count);
+            since = since.min(seen.first);
+        }
+        spent + EVENTS_PER_RESTART > THROTTLE_BURST + (at - since) / THROTTLE_PERIOD_SECS
     }
 }
 

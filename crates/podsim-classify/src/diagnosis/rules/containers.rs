@@ -28,7 +28,7 @@ pub(super) fn image_pull_failed(suspect: &Suspect<'_>) -> Option<Finding> {
     };
     let mut evidence: Vec<_> = container.cite_waiting().collect();
     // Older kubelets give no cause during the back-off, but the last attempt's event has it.
-    let attempt = subject.events.with_reason(&["Failed"]).find(|event| {
+    let attempt = subject.events.with_reason(["Failed"]).find(|event| {
         concerns(event, &container.status.name)
             && text(&event.message).starts_with("Failed to pull")
     });
@@ -95,6 +95,6 @@ pub(super) fn hook_failed(&Suspect { subject, container, exit }: &Suspect<'_>) -
     if container.waiting_reason() == "PostStartHookError" {
         return Some(finding().citing(container.cite_waiting()));
     }
-    let event = exit?.event(subject, "FailedPostStartHook", "")?;
+    let event = exit?.recurring_event(subject, "FailedPostStartHook", "")?;
     Some(finding().citing(Evidence::event(event)).citing(container.cite_restarts()).inferred())
 }

@@ -82,9 +82,9 @@ pub(super) fn out_of_memory(suspect: &Suspect<'_>) -> Option<Finding> {
 pub(super) fn probe_failed(&Suspect { subject, container, exit }: &Suspect<'_>) -> Option<Finding> {
     let (probe, kill) = ["liveness probe", "startup probe"]
         .into_iter()
-        .find_map(|probe| Some((probe, exit?.event(subject, "Killing", probe)?)))?;
+        .find_map(|probe| Some((probe, exit?.recurring_event(subject, "Killing", probe)?)))?;
     let complaint = if probe == "liveness probe" { "Liveness probe" } else { "Startup probe" };
-    let answer = exit?.event(subject, "Unhealthy", complaint);
+    let answer = exit?.recurring_event(subject, "Unhealthy", complaint);
     let summary = format!("{container} was killed because it failed its {probe}.");
     Some(
         Finding::new(Cause::ProbeFailed, (Fault::Workload, Retry::Unknown), summary)

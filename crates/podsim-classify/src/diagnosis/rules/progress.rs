@@ -55,7 +55,7 @@ pub(super) fn unschedulable(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 pub(super) fn volume_failed(subject: &Subject<'_>) -> Option<Finding> {
-    let event = set_up_failure(subject, &["FailedMount", "FailedAttachVolume"])?;
+    let event = set_up_failure(subject, ["FailedMount", "FailedAttachVolume"])?;
     let (fault, summary) = if messages::is_missing_config(text(&event.message)) {
         (
             Fault::Configuration,
@@ -69,14 +69,17 @@ pub(super) fn volume_failed(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 pub(super) fn sandbox_failed(subject: &Subject<'_>) -> Option<Finding> {
-    let event = set_up_failure(subject, &["FailedCreatePodSandBox"])?;
+    let event = set_up_failure(subject, ["FailedCreatePodSandBox"])?;
     let summary = "The node could not set up the pod's sandbox or its network.";
     let finding = Finding::new(Cause::SandboxFailed, (Fault::Infrastructure, Retry::Wait), summary);
     Some(finding.citing(Evidence::event(event)).inferred())
 }
 
 /// The latest event with one of these reasons, if the pod has come no further since.
-fn set_up_failure<'a>(subject: &Subject<'a>, reasons: &[&str]) -> Option<&'a Event> {
+fn set_up_failure<'a, const N: usize>(
+    subject: &Subject<'a>,
+    reasons: [&str; N],
+) -> Option<&'a Event> {
     let is_creating =
         |c: &Container<'_>| matches!(c.waiting_reason(), "ContainerCreating" | "PodInitializing");
     if pod::phase(subject.pod) != "Pending"
@@ -89,7 +92,7 @@ fn set_up_failure<'a>(subject: &Subject<'a>, reasons: &[&str]) -> Option<&'a Eve
     let failure = subject.events.with_reason(reasons).next()?;
     // A slow pull also shows as `ContainerCreating`, long after a mount has come right.
     let later_steps = ["FailedCreatePodSandBox", "Pulling", "Pulled", "Created"];
-    let has_moved_on = subject.events.with_reason(&later_steps).any(|e| last(e) > last(failure));
+    let has_moved_on = subject.events.with_reason(later_steps).any(|e| last(e) > last(failure));
     (!has_moved_on).then_some(failure)
 }
 
@@ -144,7 +147,7 @@ pub(super) fn not_ready(subject: &Subject<'_>) -> Option<Finding> {
             && container.started_at().is_some_and(|start| !subject.is_older(start, slack))
     };
     let culprit = unready.find(|c| !c.has_succeeded() && !has_just_started(c))?;
-    let complaint = subject.events.with_reason(&["Unhealthy"]).find(|event| {
+    let complaint = subject.events.with_reason(["Unhealthy"]).find(|event| {
         concerns(event, &culprit.status.name)
             && Occurrences::of(event).is_some_and(|seen| seen.last >= since.0.as_second())
     });

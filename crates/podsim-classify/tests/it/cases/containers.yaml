@@ -78,6 +78,16 @@ kills of other runs, containers and pods:
     - {<<: *probe, container: other}
     - {<<: *probe, uid: earlier}
   is: degraded Crashed workload wait app
+kills that the kubelet no longer reports:
+  pod: *killed
+  events:
+    - &earlier {<<: *probe, at: T-400, until: T-200, count: 6}
+    - &starts {reason: Started, at: T-400, until: T-200, count: 19}
+  is: degraded ProbeFailed workload unknown app ? +Crashed
+kills that ended while it still reported:
+  pod: *killed
+  events: [*earlier, {<<: *starts, count: 7}]
+  is: degraded Crashed workload wait app
 a failed hook:
   pod: {phase: Running, apps: [{name: app, state: {waiting: {reason: PostStartHookError}}}]}
   is: degraded HookFailed workload change app
