@@ -1,4 +1,5 @@
 //! Properties of the libraries and of the simulator, checked on simulated runs.
 #![allow(clippy::unwrap_used)]
 
+mod classify;
 mod flawed;
