@@ -33,7 +33,8 @@ pub use model::{
     Which,
 };
 pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
-pub use registry::{ControllerKind, PodFacts, Registry, View};
+pub use registry::{ControllerKind, PodFacts, Registry};
 pub use run::{Intervention, Process, Runner, Target};
 pub use simulate::{Options, Outcome, simulate, take_steps};
 pub use timeline::Timeline;
+pub use views::{Choices, View};

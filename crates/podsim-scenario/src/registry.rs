@@ -11,6 +11,8 @@ use kube::Client;
 use podsim_sim::{Setup, World};
 use serde_json::Value;
 
+use crate::View;
+
 /// A kind of controller that scenarios may list under `controllers`.
 pub trait ControllerKind: Send + Sync {
     /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
@@ -38,9 +40,6 @@ pub struct PodFacts<'a> {
     /// The moment.
     pub now: Timestamp,
 }
-
-/// Describes a pod as JSON. An expectation names it by its key, and gives a part of that JSON.
-pub type View = fn(&PodFacts<'_>) -> Value;
 
 /// The controllers and views that scenarios can use. The default has the classifier's views.
 #[derive(Clone)]

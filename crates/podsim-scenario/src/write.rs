@@ -408,13 +408,12 @@ fn flow(yaml: &Yaml) -> String {
             entries.iter().map(|(key, value)| (key.clone(), Yaml::of(value))).collect(),
         )),
         Yaml::Json(Value::Array(items)) => flow(&Yaml::list(items, Yaml::of)),
-        Yaml::Json(Value::String(text))
-            if text.len() > 5
-                && text.starts_with(char::is_alphabetic)
-                && !text.contains([' ', ',', ':']) =>
-        {
-            text.clone()
-        }
+        Yaml::Json(Value::String(text)) if needs_no_quotes(text) => text.clone(),
         Yaml::Json(scalar) => scalar.to_string(),
     }
+}
+
+fn needs_no_quotes(text: &str) -> bool {
+    !text.contains([',', '[', ']', '{', '}', ':'])
+        && yaml::to_string(text).is_ok_and(|written| written.trim_end() == text)
 }

@@ -1,4 +1,7 @@
 //! The `podsim` command, run as a user runs it.
 #![allow(clippy::unwrap_used)]
 
+mod command;
 mod explain;
+mod run;
+mod timelines;

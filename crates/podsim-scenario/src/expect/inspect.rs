@@ -204,6 +204,6 @@ impl<'a> Inspection<'a> {
             .events_about(self.object)
             .filter_map(|event| event.object.decode().ok())
             .collect();
-        view(&PodFacts { pod: self.pod(), node: node.as_ref(), events: &events, now })
+        (view.describe)(&PodFacts { pod: self.pod(), node: node.as_ref(), events: &events, now })
     }
 }

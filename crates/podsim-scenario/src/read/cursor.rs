@@ -186,6 +186,12 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    /// One of `words`.
+    pub fn word(self, what: &str, words: &[&str]) -> Option<String> {
+        let words: Vec<_> = words.iter().map(|word| (*word, *word)).collect();
+        self.choice(what, &words).map(str::to_owned)
+    }
+
     /// The items of a list. A key with nothing after it is an empty list.
     pub fn list<T>(self, item: impl FnMut(Self) -> Option<T>) -> Option<Vec<T>> {
         match &self.node.content {

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::cursor::{Cursor, Fields};
 use super::{Reader, shape, subject};
-use crate::{Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, Which};
+use crate::{
+    Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, View, Which,
+};
 
 const CHECKS: [&str; 8] =
     ["match", "phase", "ready", "restarts", "node", "status", "event", "logs"];
@@ -165,7 +167,10 @@ impl Reader<'_> {
             "node" => self.node_name(at).map(Check::Node),
             "event" => event(at),
             "logs" => logs(at),
-            _ => Some(Check::View { key: key.to_owned(), partial: partial(at)? }),
+            _ => {
+                let partial = view(at, key, self.registry.view(key)?)?;
+                Some(Check::View { key: key.to_owned(), partial })
+            }
         }
     }
 }
@@ -178,12 +183,21 @@ fn partial(at: Cursor<'_>) -> Option<Value> {
     }
 }
 
+fn view(at: Cursor<'_>, key: &str, view: View) -> Option<Value> {
+    let names: Vec<_> = view.fields.iter().map(|(name, _)| *name).collect();
+    let what = format!("`{key}`");
+    let fields = at.fields(&what, &names)?;
+    for (name, choices) in view.fields.iter().filter(|(_, choices)| !choices().is_empty()) {
+        fields.optional(name, |at| at.word(&format!("a `{name}` of {what}"), choices()));
+    }
+    partial(at)
+}
+
 fn phase(at: Cursor<'_>, resource: Option<&ResourceId>) -> Option<String> {
     let Some((id, phases)) = PHASES.into_iter().find(|(id, _)| Some(id) == resource) else {
         return at.text();
     };
-    let words: Vec<_> = phases.iter().map(|phase| (*phase, *phase)).collect();
-    at.choice(&format!("a phase that {} have", id.plural()), &words).map(str::to_owned)
+    at.word(&format!("a phase that {} have", id.plural()), phases)
 }
 
 /// `3`, or `{min, max}`.

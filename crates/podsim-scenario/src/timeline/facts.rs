@@ -1,6 +1,6 @@
 //! What is worth saying about an object, and so about a write: the facts that it changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
@@ -40,17 +40,26 @@ pub(super) fn merge(earlier: &mut Vec<Fact>, later: Vec<Fact>) {
 
 /// An object's state: for each topic, in the order to show them, what to say.
 #[derive(Default)]
-struct State(Vec<(String, String)>);
+struct State {
+    said: Vec<(String, String)>,
+    /// For a topic whose text is cut short or withheld, the value by which a change still shows.
+    exact: BTreeMap<String, Value>,
+}
 
 impl State {
     fn say(&mut self, topic: impl Into<String>, text: impl Into<String>) {
-        self.0.push((topic.into(), text.into()));
+        self.said.push((topic.into(), text.into()));
+    }
+
+    fn say_of(&mut self, topic: &str, text: String, value: &Value) {
+        self.say(topic, text);
+        self.exact.insert(topic.to_owned(), value.clone());
     }
 
     /// `name=value`, unless there is no value.
     fn field(&mut self, name: &str, value: &Value) {
         if !value.is_null() {
-            self.say(name, format!("{name}={}", plain(value)));
+            self.say_of(name, format!("{name}={}", plain(value)), value);
         }
     }
 
@@ -125,24 +134,21 @@ pub(super) fn of(change: &Change) -> Vec<Fact> {
         (_, previous) => previous.as_deref(),
     };
     let after = state(change, object, previous.is_some());
-    let before: BTreeMap<_, _> =
-        previous.map(|it| state(change, it, true)).unwrap_or_default().0.into_iter().collect();
+    let State { said, exact } = previous.map(|it| state(change, it, true)).unwrap_or_default();
+    let before: BTreeMap<_, _> = said.into_iter().collect();
+    let is_new =
+        |topic, text| before.get(topic) != Some(text) || exact.get(topic) != after.exact.get(topic);
     // A pod's every state tells part of the story; of a workload's counters only the last do.
     let keeps_all = object.resource == ResourceId::PODS || object.resource == ResourceId::NODES;
     let fact =
         |topic: &String, text: String| Fact { topic: (!keeps_all).then(|| topic.clone()), text };
     let mut facts: Vec<_> =
         previous.is_none().then(|| Fact::happening("created")).into_iter().collect();
-    let changed =
-        after.0.iter().filter(|(topic, text)| before.get(topic) != Some(text) && !text.is_empty());
+    let changed = after.said.iter().filter(|(topic, text)| is_new(topic, text) && !text.is_empty());
     facts.extend(changed.map(|(topic, text)| fact(topic, text.clone())));
-    let after: BTreeMap<_, _> = after.0.into_iter().collect();
-    facts.extend(
-        before
-            .keys()
-            .filter(|topic| !after.contains_key(*topic))
-            .map(|topic| fact(topic, format!("no {topic}"))),
-    );
+    let remaining: BTreeSet<_> = after.said.iter().map(|(topic, _)| topic).collect();
+    let gone = before.keys().filter(|topic| !remaining.contains(topic));
+    facts.extend(gone.map(|topic| fact(topic, format!("no {topic}"))));
     if summary(&object.resource).is_none() && facts.len() > MOST_FIELDS + 1 {
         let more = facts.split_off(MOST_FIELDS).len();
         facts.push(Fact::happening(format!("and {more} more")));
@@ -173,11 +179,9 @@ fn state(change: &Change, object: &Object, in_detail: bool) -> State {
             state.conditions(&value, |_, _| true);
             // A secret's values stay out of snapshots and logs.
             if object.resource == ResourceId::SECRETS {
-                value["data"]
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|(key, _)| state.say(format!("data.{key}"), format!("data.{key}")));
+                for (key, secret) in value["data"].as_object().into_iter().flatten() {
+                    state.say_of(&format!("data.{key}"), format!("data.{key} set"), secret);
+                }
             } else {
                 state.leaves("", &value);
             }
@@ -191,9 +195,7 @@ fn state(change: &Change, object: &Object, in_detail: bool) -> State {
 }
 
 fn metadata(state: &mut State, object: &Object, value: &Value) {
-    let is_kubernetes = |key: &str| {
-        key.split_once('/').is_some_and(|(domain, _)| domain.ends_with("kubernetes.io"))
-    };
+    let is_kubernetes = |key: &str| key.contains("kubernetes.io/") || key.ends_with(".k8s.io");
     for (key, label) in &object.meta.labels {
         state.say(format!("label {key}"), format!("label {key}={label}"));
     }
@@ -203,7 +205,7 @@ fn metadata(state: &mut State, object: &Object, value: &Value) {
         .flatten()
         .filter(|(key, _)| !is_kubernetes(key))
     {
-        state.say(format!("annotation {key}"), format!("annotation {key}={}", plain(note)));
+        state.field(&format!("annotation {key}"), note);
     }
     for finalizer in object.meta.finalizers.iter().filter(|finalizer| !is_kubernetes(finalizer)) {
         state.say(format!("finalizer {finalizer}"), format!("finalizer {finalizer}"));
@@ -276,24 +278,19 @@ fn pod(state: &mut State, Version { object, value, change, in_detail }: Version<
     if !in_detail && status == "Pending" {
         return;
     }
-    let shows_count = status == "Running" || (phase == "Running" && !ready.starts_with("0/"));
-    state.say("status", if shows_count { format!("{status} {ready}") } else { status });
+    // READY counts containers; the condition also answers to gates and to the node.
+    let all_ready = ready.split_once('/').is_some_and(|(ready, all)| ready == all);
+    let status = match status.as_str() {
+        _ if all_ready && phase == "Running" && !podsim_kube::pod::is_ready(&pod) => {
+            format!("{status} {ready} (not Ready)")
+        }
+        "Running" => format!("{status} {ready}"),
+        _ => status,
+    };
+    state.say("status", status);
     state.say(
         "restarts",
         if restart_count == 0 { String::new() } else { format!("restart {restart_count}") },
-    );
-    // READY counts containers; the condition also answers to gates and to the node.
-    let all_ready = ready.split_once('/').is_some_and(|(ready, all)| ready == all);
-    let held_back = all_ready && !podsim_kube::pod::is_ready(&pod);
-    state.say(
-        "hold on Ready",
-        if held_back {
-            "not Ready"
-        } else if all_ready {
-            "Ready"
-        } else {
-            ""
-        },
     );
     if podsim_kube::pod::is_terminal(&pod) {
         let reason = value["status"]["reason"]

@@ -21,8 +21,8 @@ use names::Names;
 ///
 /// It has a line for each object that changed at each instant, and one for the first occurrence
 /// of each warning Event. It leaves out what differs between equal runs: generated names are
-/// numbered in order of creation, as `web-#1`, and uids, addresses and timestamps are not shown.
-/// So is housekeeping, such as node leases and default service accounts.
+/// numbered in order of creation, as `web-#1`, and uids and timestamps are not shown. Nor is
+/// housekeeping, such as node leases and default service accounts.
 #[derive(Clone, Debug)]
 pub struct Timeline {
     start: Timestamp,
@@ -115,7 +115,7 @@ impl Timeline {
     ) {
         if kind == ChangeKind::Added && fields.r#type == "Warning" {
             let about = &fields.involved_object;
-            let message = clipped(&self.names.steady(&fields.message), 140);
+            let message = clipped(&self.names.steady(&fields.message), 160);
             let facts = vec![Fact::happening(format!("warning {}: {message}", fields.reason))];
             self.entries.push(Entry {
                 at,
@@ -174,10 +174,11 @@ pub(crate) fn reference(object: &Object) -> String {
     format!("{}/{}", object.kind().to_lowercase(), object.meta.name)
 }
 
-/// At most `length` characters of `text`, with a mark if it goes on.
+/// At most `length` characters of `text`. The middle goes, since errors tend to end with their cause.
 pub(crate) fn clipped(text: &str, length: usize) -> String {
-    match text.char_indices().nth(length) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+    let (count, tail) = (text.chars().count(), length / 3);
+    if count <= length {
+        return text.to_owned();
     }
+    text.chars().take(length - tail).chain(['…']).chain(text.chars().skip(count - tail)).collect()
 }

@@ -41,7 +41,7 @@ fn a_secret_shows_its_keys_and_never_their_values() {
     let secret = |data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": data});
     let text = told(
         &ResourceId::SECRETS,
-        [(0, secret(json!({}))), (1, secret(json!({"token": "aHVudGVy"})))],
+        [(0, secret(json!({"token": "b2xk"}))), (1, secret(json!({"token": "aHVudGVy"})))],
     );
-    assert_eq!(text, "0s  secret/s  created\n1s  secret/s  data.token\n");
+    assert_eq!(text, "0s  secret/s  created\n1s  secret/s  data.token set\n");
 }

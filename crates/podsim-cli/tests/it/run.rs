@@ -1,0 +1,124 @@
+//! `podsim run` and `podsim check`: exit codes, traces, and what reaches the terminal.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::command::{podsim, repository};
+
+const PASSES: &str = "version: 1\nsteps:\n  - expect: {kind: node, ready: true}\n";
+const FAILS: &str = "version: 1\nsteps:\n  - expect: {kind: node, count: 2}\n";
+const WRONG: &str = "version: 1\nsteps:\n  - wait: 3\n";
+const MANIFEST: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+#[test]
+fn results_come_in_order_and_a_failure_says_how_to_replay_it() {
+    let folder = folder(&[
+        ("a.yaml", PASSES),
+        ("b's.yaml", FAILS),
+        ("c.yml", PASSES),
+        ("map.yaml", MANIFEST),
+    ]);
+    let said = podsim(folder.path(), &["run", ".", "--seed", "7"]);
+    let heads: Vec<_> = said
+        .stdout
+        .lines()
+        .filter_map(|line| line.split_once(" ("))
+        .map(|(head, _)| head)
+        .collect();
+    assert_eq!(heads, ["ok   ./a.yaml", "FAIL ./b's.yaml", "ok   ./c.yml"]);
+    assert!(said.stdout.contains(r"podsim run './b'\''s.yaml' --seed 7"), "{}", said.stdout);
+    assert_eq!((said.code, said.stdout.lines().last()), (1, Some("2 passed, 1 failed")));
+}
+
+#[test]
+fn a_wrong_file_stops_everything_with_code_2() {
+    let folder = folder(&[("a.yaml", PASSES), ("b.yaml", WRONG), ("c.yaml", WRONG)]);
+    for command in ["run", "check"] {
+        let said = podsim(folder.path(), &[command, "."]);
+        assert_eq!(said.code, 2);
+        assert!(
+            said.stderr.contains("b.yaml:3") && said.stderr.contains("c.yaml:3"),
+            "{}",
+            said.stderr
+        );
+        assert!(!said.stdout.contains("ok "));
+    }
+}
+
+#[test]
+fn check_does_not_run_and_a_folder_of_manifests_is_an_error() {
+    assert_eq!(podsim(folder(&[("a.yaml", FAILS)]).path(), &["check", "."]).code, 0);
+    let said = podsim(folder(&[("map.yaml", MANIFEST)]).path(), &["check", "."]);
+    assert_eq!(said.code, 2);
+    assert!(said.stderr.contains("there is no scenario"), "{}", said.stderr);
+}
+
+#[test]
+fn one_seed_gives_one_trace_in_separate_processes() {
+    let scratch = tempfile::tempdir().unwrap();
+    let scenario = repository().join("scenarios/steps/drain.yaml");
+    let trace = |seed: &str| {
+        let said = podsim(
+            scratch.path(),
+            &["run", scenario.to_str().unwrap(), "--seed", seed, "--trace", "trace"],
+        );
+        assert_eq!(said.code, 0, "{}", said.stdout);
+        fs::read_to_string(scratch.path().join("trace")).unwrap()
+    };
+    let first = trace("1");
+    assert!(first == trace("1"), "the same seed gave another trace");
+    assert!(first != trace("2"), "another seed gave the same trace");
+
+    let lines: Vec<Value> = first.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let node = lines.iter().find(|line| line["object"]["kind"] == "Node").unwrap();
+    assert_eq!((node["t"].as_f64(), node["type"].as_str()), (Some(0.0), Some("ADDED")));
+    assert!(lines.is_sorted_by_key(|line| line["t"].as_f64()));
+    assert!(lines.iter().any(|line| line["type"] == "DELETED"));
+}
+
+#[test]
+fn a_trace_never_replaces_a_scenario() {
+    let folder = folder(&[("a.yaml", PASSES), ("b.yaml", PASSES)]);
+    assert_eq!(podsim(folder.path(), &["run", "--trace", "a.yaml", "b.yaml"]).code, 2);
+    assert_eq!(fs::read_to_string(folder.path().join("a.yaml")).unwrap(), PASSES);
+}
+
+#[test]
+fn no_escape_from_a_file_reaches_the_terminal() {
+    let scenario = "version: 1\ndescription: \"\\e[2J\"\nsteps:\n  - expect: {kind: node, status: \"\\e]0;x\\a\"}\n";
+    let folder = folder(&[("a.yaml", scenario)]);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
+    command
+        .current_dir(folder.path())
+        .args(["run", "a.yaml"])
+        .env("CLICOLOR_FORCE", "1")
+        .env_remove("NO_COLOR");
+    let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(output.contains("\u{1b}[31m") && output.contains(r"\u{1b}[2J"), "{output}");
+    assert!(!output.contains("\u{1b}[2J") && !output.contains("\u{1b}]"), "{output}");
+}
+
+#[test]
+fn a_closed_pipe_is_passed_over_in_silence() {
+    let folder = folder(&[("a.yaml", FAILS)]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
+    let output = command
+        .current_dir(folder.path())
+        .args(["run", "."])
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
+}

@@ -1,0 +1,118 @@
+//! Each kind of check can fail, and says why.
+
+use std::time::Duration;
+
+use podsim_scenario::Failure;
+
+use crate::run;
+
+/// A pod that is ready within seconds, and whose first process exits after ten.
+const PRELUDE: &str = r#"version: 1
+behaviors:
+  - {match: {pod: web}, runs: [{exitAfter: 10s, exitCode: 1, logs: [hello]}, {}]}
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web, labels: {app: web}}
+      spec: {containers: [{name: web, image: "web:1"}]}
+"#;
+
+fn failure(rest: &str) -> Failure {
+    run(&format!("{PRELUDE}{rest}\n")).failure.unwrap_or_else(|| panic!("it passed: {rest}"))
+}
+
+#[test]
+fn a_failure_shows_the_step_the_differences_and_what_came_before() {
+    let step = "  - expect:\n      kind: pod\n      restarts: 3\n      within: 1m\n      \
+                match: {status: {conditions: [{type: Ready, status: \"False\"}]}}";
+    insta::assert_snapshot!(failure(step));
+}
+
+#[test]
+fn every_step_and_check_can_fail() {
+    for (step, words) in [
+        ("expect: {object: pod/web, phase: Failed}", "phase: expected Failed, found Running"),
+        (
+            "expect: {object: pod/web, status: Completed}",
+            "status: expected Completed, found Running",
+        ),
+        ("expect: {object: pod/web, node: other}", "node: expected other, found node-1"),
+        ("expect: {object: pod/web, event: {reason: Killing}}", "event: expected Killing"),
+        (
+            "expect: {object: pod/web, event: {reason: Started, message: x*}}",
+            "event: expected Started",
+        ),
+        ("expect: {object: pod/web, logs: goodbye, within: 5s}", r#"found "hello\n""#),
+        (
+            "expect: {object: pod/web, startup: {stage: creating}, within: 5s}",
+            "startup.stage: expected",
+        ),
+        ("expect: {object: pod/web, absent: true}", "found:\n  pod/web"),
+        (
+            "expect: {object: pod/wbe, ready: true}",
+            "found no pod/wbe; of that kind there is:\n  pod/web",
+        ),
+        ("expect: {kind: pod, selector: app=db, ready: true}", "pod/web app=web"),
+        ("expect: {kind: pod, count: 2}", "found 1, expected 2"),
+        ("expect: {object: pod/web, ready: true, for: 1m}", "not for 1m"),
+        (
+            "expect: {object: pod/web, ready: true, within: 1s}",
+            "at 1s: this did not hold within 1s",
+        ),
+        ("expect: {kind: job, count: 0, as: none}", "none to keep"),
+        ("delete: pod/other", "refused with 404"),
+        ("delete: {kind: pod, selector: app=db}", "there is no pod with app=db"),
+        ("{delete: pod/web, refused: true}", "was accepted"),
+        ("{delete: pod/other, refused: 409}", "with 404, not 409"),
+        ("setImage: {object: pod/web, container: wbe, image: a}", "did you mean `web`"),
+        ("exec: {object: pod/web, command: kill 1}", "container not found"),
+        ("taint: {node: node-1, remove: gpu}", "has no taint `gpu`"),
+        ("stopNode: node-9", "node-9"),
+        ("wait: 20000h", "beyond the run's budget"),
+    ] {
+        let said = failure(&format!("  - {step}")).to_string();
+        assert!(said.contains(words) && said.contains("story.yaml:10"), "{step}\n{said}");
+    }
+}
+
+#[test]
+fn every_invariant_can_fail() {
+    for (invariant, words) in [
+        ("always: {object: pod/web, restarts: 0}", "restarts: expected 0, found 1"),
+        ("always: {object: pod/other, restarts: 0}", "never came to apply"),
+        ("never: {kind: pod, status: Error, count: {min: 1}}", "was broken"),
+        ("stays: {object: pod/web, ready: true}", "ready: expected true, found false"),
+        ("stays: {object: pod/web, phase: Failed}", "never came to apply"),
+    ] {
+        let failure = failure(&format!("  - wait: 1m\ninvariants:\n  - {invariant}"));
+        let said = failure.to_string();
+
+        assert!(said.contains(words) && said.contains("story.yaml:12"), "{invariant}\n{said}");
+    }
+}
+
+#[test]
+fn a_state_that_lasts_no_time_is_seen() {
+    let unbound = "{object: pod/web, match: {spec: {nodeName: null}}}";
+    assert_eq!(run(&format!("{PRELUDE}  - expect: {unbound}\n")).failure, None);
+    assert_eq!(failure(&format!("invariants: [never: {unbound}]")).at, Duration::ZERO);
+}
+
+#[test]
+fn a_run_ends_at_its_budget_of_writes() {
+    let text = PRELUDE.replace(", {}]", "]") + "  - wait: 1000h\nbudget: {writes: 10}\n";
+    let failure = run(&text).failure.unwrap();
+    assert!(failure.to_string().contains("budget of 10 writes"), "{failure}");
+}
+
+#[test]
+fn warnings_name_their_line() {
+    let text = PRELUDE
+        .replace("{pod: web}", "{pod: wbe}")
+        .replace("name: web, labels", "name: a.b, labels");
+    let warnings = run(&(text + "  - wait: 5s\n")).warnings;
+    let found: Vec<_> =
+        warnings.iter().map(|it| (it.origin.place().unwrap().line, &it.message[..21])).collect();
+    assert_eq!(found, [(5, "metadata.name: this i"), (3, "this behavior matched")]);
+}

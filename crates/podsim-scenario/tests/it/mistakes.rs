@@ -1,0 +1,145 @@
+//! What the reader says of wrong files.
+
+use std::fs;
+
+use podsim_scenario::Registry;
+
+use crate::read;
+
+#[test]
+fn every_mistake_is_reported_at_once() {
+    let text = r#"version: 1
+behaviours: []
+nodes: [{name: worker, count: 0}]
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web, labels: {canary: yes}}
+      spec:
+        contianers: [{name: web, image: "web:1"}]
+  - wait: 30
+  - expect: {object: pod/web, phase: Successful}
+  - delete: web
+    wait: 1s
+  - expect: {object: deploymnet/web, ready: true, ready: false}
+"#;
+    insta::assert_snapshot!(read(text).unwrap_err());
+}
+
+/// Asserts that `text` has exactly one mistake, and that its message or its help holds `words`.
+#[track_caller]
+fn has_one_mistake(text: &str, words: &str) {
+    let mistakes = read(text).err().unwrap_or_else(|| panic!("no mistake in {text}"));
+    let [mistake] = &mistakes.0[..] else { panic!("{mistakes}") };
+    let said = format!("{}; {}", mistake.message, mistake.help.as_deref().unwrap_or_default());
+    assert!(said.contains(words), "{mistake}");
+}
+
+#[test]
+fn a_wrong_step_gets_its_cause() {
+    for (step, words) in [
+        ("sleep: 1s", "unknown key `sleep` in a step"),
+        ("wait", "expected a step"),
+        ("{wait: 1s, refused: true}", "cannot go with `wait`"),
+        ("{delete: pod/a, refused: 200}", "from 400 to 599"),
+        ("{delete: pod/a, serverSide: true}", "only with `apply`"),
+        ("delete: pod/web-*", "use `kind` and `selector`"),
+        ("delete: pod/$victim", "add `as: victim`"),
+        ("delete: {object: pod/a, selector: a=b}", "cannot stand beside `object`"),
+        ("delete: {kind: pod, cascade: orphans}", "did you mean `orphan`"),
+        ("evict: deploy/web", "is for pods"),
+        ("undo: job/a", "not for jobs"),
+        ("scale: {object: deploy/web}", "needs `replicas`"),
+        ("scale: {object: deploy/web, replcas: 1}", "did you mean `replicas`"),
+        ("label: {object: pod/a}", "`set` or `remove`"),
+        ("taint: {node: a, add: gpu}", "write `gpu:NoSchedule`"),
+        ("patch: {object: pod/a, with: [{op: remove, path: /a}]}", "add `type: json`"),
+        ("patch: {object: pod/a, with: {spec: {nodename: a}}}", "did you mean `nodeName`"),
+        ("crash: mine", "list it under `controllers`"),
+        ("apply: []", "no object to apply"),
+        ("apply: {apiVersion: v1, kind: Deployment, metadata: {name: a}}", "`apiVersion: apps/v1`"),
+        ("apply: {apiVersion: v1, kind: Secret}", "needs `metadata.name`"),
+        ("expect: {object: pod/a, within: 1s}", "checks nothing"),
+        ("expect: {object: pod/a, match: {}}", "checks nothing"),
+        ("expect: {kind: pod, count: {min: 0}}", "checks nothing"),
+        ("expect: {kind: pod, count: {min: 2, max: 1}}", "less than"),
+        ("expect: {object: pod/a, absent: true, ready: true}", "use `count: 0`"),
+        ("expect: {object: deploy/a, ready: true}", "not for deployments"),
+        ("expect: {kind: pod, selector: 'a in (b', count: 1}", "not a valid selector"),
+        ("expect: {kind: pod, match: {status: {phase: Done}}}", "not a phase"),
+        (
+            "expect: {kind: pod, match: {status: {conditions: [{status: True}]}}}",
+            "put it in quotes",
+        ),
+        ("expect: {kind: pod, diagnosis: {cause: OutOfMemroy}}", "did you mean `OutOfMemory`"),
+        ("expect: {kind: pod, startup: {stgae: failed}}", "did you mean `stage`"),
+    ] {
+        has_one_mistake(&format!("version: 1\nsteps:\n  - {step}\n"), words);
+    }
+}
+
+#[test]
+fn a_wrong_setting_gets_its_cause() {
+    for (setting, words) in [
+        ("namespace: My_App", "not valid as a namespace"),
+        ("nodes: [{name: a, count: 2}, {name: a-2}]", "already a node `a-2`"),
+        ("nodes: [{name: a, count: 1000000000}]", "from 1 to 10000"),
+        ("nodes: [{name: a, memory: 2GB}]", "a quantity"),
+        ("disable: [schedular]", "did you mean `scheduler`"),
+        ("controllers: [mine]", "unknown controller `mine`"),
+        ("behaviors: [{runs: [{exitCode: 1}]}]", "without `exitAfter`"),
+        ("behaviors: [{runs: [{failing: {liveness: [9s..3s]}}]}]", "does not end after it starts"),
+        ("invariants: [{always: {kind: pod, count: 1, for: 1s}}]", "no place in an invariant"),
+    ] {
+        has_one_mistake(&format!("version: 1\n{setting}\nsteps: [{{wait: 1s}}]\n"), words);
+    }
+}
+
+#[test]
+fn what_is_no_scenario_is_told_apart() {
+    has_one_mistake("# nothing\n", "empty");
+    has_one_mistake("apiVersion: v1\nkind: Pod\n", "a manifest, not a scenario");
+    has_one_mistake("version: 2\nchapters: []\n", "unknown version 2");
+    has_one_mistake("steps: [{wait: 1s}]\n", "needs `version`");
+    has_one_mistake("version: 1\nsteps:\n", "at least one step");
+    has_one_mistake("version: 1\nsteps: [{wait: 1s}]\n---\na: b\n", "second document");
+}
+
+#[test]
+fn a_step_that_expects_a_refusal_may_be_wrong() {
+    let step =
+        "{apply: {apiVersion: v1, kind: Secret, metadata: {name: a}, dtaa: {}}, refused: 400}";
+    assert_eq!(crate::run(&format!("version: 1\nsteps: [{step}]")).failure, None);
+}
+
+#[test]
+fn a_mistake_in_a_manifest_is_shown_in_its_own_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndtaa: {}\n";
+    fs::write(folder.path().join("secret.yaml"), manifest).unwrap();
+    let text = "version: 1\nsteps:\n  - apply: secret.yaml\n  - apply: secrets.yaml\n";
+    let mistakes =
+        podsim_scenario::parse(&folder.path().join("story.yaml"), text, &Registry::default());
+    let said = mistakes.unwrap_err().to_string();
+    for words in
+        ["story.yaml:4", "did you mean `secret.yaml`", "secret.yaml:4", "did you mean `data`"]
+    {
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn what_is_allowed_but_doubtful_is_a_warning() {
+    let text = "version: 1\nsteps:\n  - apply: {apiVersion: v1, kind: Secret, metadata: {name: a, name: b}}\n\
+                invariants:\n  - never: {kind: pod, phase: Failed}\n";
+    let warnings: Vec<_> =
+        read(text).unwrap().warnings.into_iter().map(|warning| warning.message).collect();
+    assert_eq!(
+        warnings,
+        [
+            "`name` is repeated, and its value on line 3 is lost",
+            "this is broken only when all of the set match at once"
+        ]
+    );
+}

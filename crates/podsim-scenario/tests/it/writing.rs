@@ -1,0 +1,43 @@
+//! A scenario that is written back reads as the same scenario.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use podsim_scenario::{Action, Check, Expectation, Options, Registry, Scenario, Subject};
+use serde_json::json;
+
+use crate::read;
+
+#[test]
+fn every_scenario_of_the_project_reads_back_the_same() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scenarios");
+    let found = podsim_scenario::find(&[folder], &Registry::default());
+    assert!(!found.scenarios.is_empty());
+    for loaded in found.scenarios {
+        let text = loaded.scenario.to_yaml().unwrap();
+        let again =
+            read(&text).unwrap_or_else(|mistakes| panic!("{}: {mistakes}", loaded.path.display()));
+        assert_eq!(again.scenario, loaded.scenario, "{}", loaded.path.display());
+    }
+}
+
+#[test]
+fn a_scenario_built_in_code_runs_and_is_written_without_defaults() {
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"on": "no"}});
+    let checks = vec![Check::Match(json!({"data": {"on": "no"}}))];
+    let expectation = Expectation { subject: Subject::named("cm", "a"), count: None, checks };
+    let mut scenario = Scenario::default();
+    scenario.description = "Built in code.".into();
+    scenario.steps.push(Action::Apply { manifests: vec![map.into()], server_side: true }.into());
+    scenario.steps.push(Action::Expect(expectation.into()).into());
+
+    let text = scenario.to_yaml().unwrap();
+    assert_eq!(read(&text).unwrap().scenario, scenario);
+    assert!(
+        text.starts_with("version: 1\ndescription: Built in code.\nsteps:\n- apply:\n"),
+        "{text}"
+    );
+    let outcome =
+        podsim_scenario::simulate(&Arc::new(scenario), &Registry::default(), Options::default());
+    assert_eq!(outcome.failure, None);
+}
