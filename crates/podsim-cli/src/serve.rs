@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf, time::Duration};
 
 use podsim_apiserver::{ApiServer, Config, Seed};
-use podsim_cluster::{Cluster, ClusterConfig};
+use podsim_cluster::{Cluster, ClusterConfig, NodeSpec};
 use podsim_kube::{Clock, printable};
 
 use crate::{
@@ -20,6 +20,10 @@ pub struct Args {
     /// Where to write the kubeconfig; it appears once the cluster is ready
     #[arg(long, value_name = "FILE")]
     kubeconfig: PathBuf,
+    /// How many nodes to run, named node-1, node-2 and so on
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "bare")]
+    #[arg(value_parser = clap::value_parser!(u16).range(..=10_000))]
+    nodes: u16,
     /// How many times faster than the wall clock the cluster's time passes
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = read_speed)]
     speed: f64,
@@ -43,8 +47,9 @@ async fn serve(args: Args) -> outcome::Result {
     let seed = Seed(0);
     let server =
         ApiServer::new(Config { clock: Clock::wall().sped_up(args.speed), seed, bare: args.bare });
+    let nodes = (1..=args.nodes).map(|number| NodeSpec::named(format!("node-{number}"))).collect();
     let cluster = (!args.bare).then(|| {
-        Cluster::start(server.clone(), ClusterConfig { seed, ..ClusterConfig::default() })
+        Cluster::start(server.clone(), ClusterConfig { seed, nodes, ..ClusterConfig::default() })
     });
     let endpoint = Endpoint::open().await?;
     let _kubeconfig = Kubeconfig::write(&args.kubeconfig, &endpoint, "default")?;

@@ -10,7 +10,11 @@ use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio_tungstenite::{
     WebSocketStream,
-    tungstenite::{Message, handshake::derive_accept_key, protocol::Role},
+    tungstenite::{
+        Message,
+        handshake::derive_accept_key,
+        protocol::{CloseFrame, Role, frame::coding::CloseCode},
+    },
 };
 
 use super::{Request, Response, answer, header_text};
@@ -130,7 +134,7 @@ async fn send(
             socket.send(Message::binary([&[channel], text.as_bytes()].concat())).await.ok()?;
         }
     }
-    socket.close(None).await.ok()?;
+    socket.close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() })).await.ok()?;
     // Dropping the connection before the client has answered could lose it the status.
     while let Some(Ok(_)) = socket.next().await {}
     Some(())

@@ -10,7 +10,6 @@ pub(crate) mod metadata;
 pub(crate) mod pod;
 pub(crate) mod selector;
 
-use podsim_kube::names::dns_subdomain;
 use serde_json::Value;
 
 pub(crate) use self::field::{Field, check};
@@ -18,11 +17,7 @@ use crate::{FieldError, Resource, Subresource};
 
 /// The kind's own rules, and then, if they hold, those for every object.
 pub(crate) fn before_create(resource: &Resource, object: &Value) -> Vec<FieldError> {
-    let mut faults = Vec::new();
-    if resource.is_custom {
-        faults = check(object, |root| metadata::object(root, dns_subdomain));
-    }
-    faults.extend(resource.strategy.validate_create(object));
+    let mut faults = resource.strategy.validate_create(object);
     if faults.is_empty() {
         faults = check(object, |root| metadata::object(root, formats::path_segment));
     }
@@ -39,9 +34,6 @@ pub(crate) fn before_update(
     let mut faults = check(object, |root| {
         metadata::object(root, formats::path_segment);
         metadata::update(root, old);
-        if resource.is_custom {
-            metadata::update(root, old);
-        }
     });
     faults.extend(resource.strategy.validate_update(object, old, subresource));
     faults

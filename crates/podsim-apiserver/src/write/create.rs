@@ -26,6 +26,7 @@ impl Operation<'_> {
     ) -> Result<Arc<Object>, ApiError> {
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
+        wipe_server_fields(&mut object["metadata"]);
         self.track_fields(target, None, &mut object)?;
         self.create_tracked(target, object)
     }
@@ -69,9 +70,7 @@ impl Operation<'_> {
     }
 
     fn fill_metadata(&mut self, target: &Target<'_>, metadata: &mut Value) {
-        for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
-            metadata.remove(key);
-        }
+        wipe_server_fields(metadata);
         metadata.set(
             "uid",
             uuid::Builder::from_random_bytes(self.rng().random()).into_uuid().to_string(),
@@ -102,6 +101,12 @@ impl Operation<'_> {
             }
         }
         name
+    }
+}
+
+fn wipe_server_fields(metadata: &mut Value) {
+    for key in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+        metadata.remove(key);
     }
 }
 

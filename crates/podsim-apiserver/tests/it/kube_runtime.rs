@@ -78,6 +78,7 @@ async fn a_controller_owns_records_and_finalizes() {
             match event {
                 finalizer::Event::Apply(map) => {
                     let metadata = ObjectMeta {
+                        name: Some(map.name_any()),
                         owner_references: map.controller_owner_ref(&()).map(|owner| vec![owner]),
                         ..ObjectMeta::default()
                     };

@@ -95,7 +95,7 @@ fn junk() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
-        select(&[0, -1, 1, i64::from(i32::MAX), i64::MIN, i64::MAX][..]).prop_map(Value::from),
+        select(vec![0, -1, 1, i64::from(i32::MAX), i64::MIN, i64::MAX]).prop_map(Value::from),
         select(&[0.5, 1e300][..]).prop_map(Value::from),
         select(texts).prop_map(Value::from),
     ];

@@ -4,4 +4,7 @@
 mod command;
 mod explain;
 mod run;
+#[cfg(unix)]
+mod serve;
+mod server;
 mod timelines;

@@ -26,7 +26,7 @@ impl Rules {
     pub fn of(schema: &Value) -> Option<Self> {
         let rules = schema.get(RULES)?;
         let mut schema = types_only(schema);
-        schema.set(RULES, rules.clone());
+        schema.set(RULES, rules.items().iter().map(with_optional_old_self).collect::<Value>());
         Some(Self { schema, compiled: OnceLock::new() })
     }
 
@@ -36,6 +36,20 @@ impl Rules {
             compiled.as_ref().map(|compiled| VALIDATOR.validate_compiled(compiled, value, old));
         result.and_then(Result::err).map(|errors| errors.into_vec()).unwrap_or_default()
     }
+}
+
+/// kube-cel binds `oldSelf` to the value or to null, where `optionalOldSelf` asks for a CEL optional.
+fn with_optional_old_self(rule: &Value) -> Value {
+    let mut rule = rule.clone();
+    if rule["optionalOldSelf"] == true {
+        let text = rule["rule"].text().to_owned();
+        rule.set_default("message", format!("failed rule: {text}"));
+        rule.set(
+            "rule",
+            text.replace("oldSelf", "(oldSelf == null ? optional.none() : optional.of(oldSelf))"),
+        );
+    }
+    rule
 }
 
 /// Compiles on a stack of its own, where a panic of the parser also stays.
@@ -119,19 +133,22 @@ impl Shape {
     }
 
     fn rule_error(&self, failure: &ValidationError, path: &str) -> FieldError {
-        let path = if failure.field_path.is_empty() {
-            path.to_owned()
-        } else {
-            Step::Property(&failure.field_path).below(path)
-        };
-        let (field, type_, message) =
-            (field_name(&path), self.keywords["type"].text(), &failure.message);
+        let (type_, message) = (self.keywords["type"].text(), &failure.message);
+        if failure.kind != ErrorKind::ValidationFailure {
+            let cause = message
+                .trim_start_matches("rule evaluation error: ")
+                .replace("No such key", "no such key");
+            let mut rules = self.keywords[RULES].items().iter();
+            let own_message = rules
+                .find(|rule| rule["rule"] == failure.rule)
+                .and_then(|rule| rule["message"].as_str());
+            let detail =
+                format!("{cause} evaluating rule: {}", own_message.unwrap_or(&failure.rule));
+            return FieldError::invalid(field_name(path), type_, detail);
+        }
+        let path = format!("{path}{}", failure.field_path);
+        let field = field_name(path.trim_start_matches('.'));
         match failure.reason.as_deref() {
-            _ if failure.kind != ErrorKind::ValidationFailure => FieldError::invalid(
-                field,
-                type_,
-                format!("{message} evaluating rule: {}", failure.rule),
-            ),
             Some("FieldValueForbidden") => FieldError::forbidden(field, message),
             Some("FieldValueRequired") => FieldError::required(field, message),
             Some("FieldValueDuplicate") => FieldError::duplicate(field, type_),

@@ -3,37 +3,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use super::{assert_refused, causes, explain};
+use crate::server::Server;
 
-struct Server(Child);
-
-impl Server {
-    fn start(kubeconfig: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
-        command.args(["serve", "--bare", "--kubeconfig", kubeconfig]).stdout(Stdio::piped());
-        let mut server = Self(command.spawn().unwrap());
-        BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-        server
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
-}
-
-async fn create(kubeconfig: &str, objects: &[(&str, Value)]) {
-    let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
-    let options = KubeConfigOptions::default();
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.unwrap();
-    let client = kube::Client::try_from(config).unwrap();
+async fn create(client: kube::Client, objects: &[(&str, Value)]) {
     for (path, object) in objects {
         let request = http::Request::post(format!("/api/v1/{path}"))
             .header("content-type", "application/json");
@@ -43,9 +19,8 @@ async fn create(kubeconfig: &str, objects: &[(&str, Value)]) {
 
 #[tokio::test]
 async fn pods_are_read_with_their_nodes_and_events() {
-    let folder = tempfile::tempdir().unwrap();
-    let kubeconfig = &folder.path().join("kubeconfig").display().to_string();
-    let _server = Server::start(kubeconfig);
+    let server = Server::start(&["--bare"]);
+    let kubeconfig = server.kubeconfig.to_str().unwrap();
     let pod = |name, node| {
         let spec = json!({"nodeName": node, "containers": [{"name": "app", "image": "app:1"}]});
         json!({"metadata": {"name": name}, "spec": spec})
@@ -62,7 +37,7 @@ async fn pods_are_read_with_their_nodes_and_events() {
         ("namespaces/default/events", event),
         ("namespaces/other/pods", pod("orphan", "gone")),
     ];
-    create(kubeconfig, &objects).await;
+    create(server.client().await, &objects).await;
 
     let ask = |args: &[&str]| causes(&[&["--kubeconfig", kubeconfig], args].concat(), "");
     assert_eq!(ask(&[]), ["unmounted VolumeFailed"]);
