@@ -23,6 +23,7 @@ fn situation(case: &Value) -> Situation {
             "metadata": {"name": "web.1"},
             "involvedObject": {"uid": event["uid"].as_str().unwrap_or("own"), "fieldPath": field_path},
             "reason": event["reason"], "message": event["message"], "count": event["count"],
+            "reportingComponent": event["from"],
             "firstTimestamp": event["at"], "lastTimestamp": event["until"],
         });
         serde_json::from_value(event).unwrap()

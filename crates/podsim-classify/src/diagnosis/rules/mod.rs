@@ -18,6 +18,7 @@ const POD_RULES: &[PodRule] = &[
     removal::stuck_terminating,
     removal::disrupted,
     removal::ended_by_kubelet,
+    removal::evicted_by_kubelet,
     removal::node_lost,
     removal::deleting,
     progress::completed,

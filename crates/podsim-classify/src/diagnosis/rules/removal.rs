@@ -1,6 +1,6 @@
 //! Rules for a pod that the cluster has ended, is removing or has lost.
 
-use k8s_openapi::api::core::v1::{Node, PodCondition};
+use k8s_openapi::api::core::v1::{Event, Node, PodCondition};
 use podsim_kube::pod;
 
 use crate::diagnosis::context::NodeLookup;
@@ -94,12 +94,6 @@ pub(super) fn ended_by_kubelet(subject: &Subject<'_>) -> Option<Finding> {
         "Terminated" | "NodeShutdown" => {
             (Cause::NodeShutdown, DISRUPTION, "was stopped because its node shut down")
         }
-        "Evicted" if messages::is_storage_limit(pod::message(subject.pod)) => (
-            Cause::StorageLimitExceeded,
-            (Fault::Workload, Retry::Change),
-            "was evicted for using more local storage than its limit",
-        ),
-        "Evicted" => (Cause::NodePressure, ANOTHER_NODE, "was evicted because its node ran short"),
         "DeadlineExceeded" if subject.containers.iter().any(|c| c.has_run()) => {
             (Cause::DeadlineExceeded, (Fault::Workload, Retry::Change), "ran past its deadline")
         }
@@ -118,11 +112,40 @@ pub(super) fn ended_by_kubelet(subject: &Subject<'_>) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(
-        Finding::new(cause, verdict, format!("The pod {what}."))
-            .citing(subject.cite_reason())
-            .inferred_if(cause == Cause::StorageLimitExceeded),
-    )
+    Some(Finding::new(cause, verdict, format!("The pod {what}.")).citing(subject.cite_reason()))
+}
+
+pub(super) fn evicted_by_kubelet(subject: &Subject<'_>) -> Option<Finding> {
+    match pod::reason(subject.pod) {
+        "Evicted" => Some(eviction(pod::message(subject.pod)).citing(subject.cite_reason())),
+        // A pod that exits 0 when it is evicted succeeds, and loses its reason.
+        "" if pod::is_terminal(subject.pod) => {
+            let event =
+                subject.events.with_reason(["Evicted"]).find(|event| is_from_kubelet(event))?;
+            Some(eviction(text(&event.message)).citing(Evidence::event(event)).inferred())
+        }
+        _ => None,
+    }
+}
+
+fn eviction(message: &str) -> Finding {
+    if messages::is_storage_limit(message) {
+        let summary = "The pod was evicted for using more local storage than its limit.";
+        Finding::new(Cause::StorageLimitExceeded, (Fault::Workload, Retry::Change), summary)
+            .inferred()
+    } else {
+        Finding::new(
+            Cause::NodePressure,
+            ANOTHER_NODE,
+            "The pod was evicted because its node ran short.",
+        )
+    }
+}
+
+/// Autoscalers write `Evicted` events too, for evictions of their own.
+fn is_from_kubelet(event: &Event) -> bool {
+    let source = event.source.as_ref().and_then(|source| source.component.as_deref());
+    source == Some("kubelet") || text(&event.reporting_component) == "kubelet"
 }
 
 fn is_misfit(reason: &str) -> bool {

@@ -86,6 +86,14 @@ a full emptyDir:
 a container over its storage limit:
   pod: {phase: Failed, reason: Evicted, message: 'Container a exceeded its local ephemeral storage limit "1Mi". '}
   is: failed StorageLimitExceeded workload change ?
+an evicted pod that exits 0:
+  pod: {phase: Succeeded}
+  events: [{reason: Evicted, from: kubelet, message: "The node was low on resource: memory."}]
+  is: succeeded NodePressure infrastructure replace ? +Completed
+an autoscaler's event of the same name:
+  pod: {phase: Succeeded}
+  events: [{reason: Evicted, from: autoscaler}]
+  is: succeeded Completed none none
 a node that is short of storage:
   pod:
     phase: Failed
