@@ -9,16 +9,21 @@ mod service_account;
 mod storage;
 mod unmodelled;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 pub(crate) use self::{namespace::namespace_takes_content, storage::DEFAULT_STORAGE_CLASS};
-use crate::{ApiError, Resource, Subresource, json::Json, kinds::push, write::Operation};
+use crate::{
+    ApiError, Resource, Subresource, json::Json, kinds::push, schema::go, write::Operation,
+};
 
 pub(crate) fn admit_create(
     resource: &Resource,
     object: &mut Value,
     operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
+    drop_repeated_owners(object, operation);
     let name = name_in_messages(object);
     if resource.namespaced {
         namespace_takes_content(
@@ -52,6 +57,7 @@ pub(crate) fn admit_update(
     old: &Value,
     operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
+    drop_repeated_owners(object, operation);
     if subresource.is_some() {
         return Ok(());
     }
@@ -96,6 +102,24 @@ type Verdict = Result<(), String>;
 fn name_in_messages(object: &Value) -> String {
     let meta = &object["metadata"];
     meta["name"].as_str().or(meta["generateName"].as_str()).unwrap_or("Unknown").to_owned()
+}
+
+fn drop_repeated_owners(object: &mut Value, operation: &mut Operation<'_>) {
+    let Some(Value::Array(owners)) = object["metadata"].get_mut("ownerReferences") else { return };
+    let (mut seen, mut repeated) = (BTreeSet::new(), Vec::new());
+    owners.retain(|owner| {
+        let is_new = seen.insert(go::to_json(owner));
+        repeated.extend((!is_new).then(|| owner["uid"].text().to_owned()));
+        is_new
+    });
+    if !repeated.is_empty() {
+        operation.warn(format!(
+            ".metadata.ownerReferences contains duplicate entries; API server dedups owner \
+             references in 1.20+, and may reject such requests as early as 1.24; please fix your \
+             requests; duplicate UID(s) observed: {}",
+            repeated.join(", ")
+        ));
+    }
 }
 
 /// A new node takes no pods until the node lifecycle controller has seen it ready.

@@ -57,6 +57,11 @@ fn spec(spec: Field) {
     for name in ["kind", "name"] {
         spec.get("scaleTargetRef").get(name).required_and(formats::path_segment);
     }
+    let (version, kind) =
+        (spec.get("scaleTargetRef").get("apiVersion"), &spec.value["scaleTargetRef"]["kind"]);
+    if !version.str().contains('/') && kind != "ReplicationController" {
+        version.invalid("apiVersion must specify API group");
+    }
 }
 
 fn targets(autoscaler: &Value) -> String {

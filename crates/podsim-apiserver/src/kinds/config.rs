@@ -125,7 +125,7 @@ fn json_document(entry: Field) {
         return entry.required("");
     }
     let bytes = BASE64_STANDARD.decode(entry.str()).unwrap_or_default();
-    if let Err(error) = serde_json::from_slice::<Option<serde_json::Map<String, Value>>>(&bytes) {
+    if let Err(error) = crate::schema::parse_json(&bytes) {
         entry.invalid_value("<secret contents redacted>", error);
     }
 }

@@ -23,6 +23,11 @@ pub(super) const ENDPOINTS: Simple = Simple {
             endpoints.items_mut("subsets").iter_mut().flat_map(|subset| subset.items_mut("ports"));
         ports.for_each(|port| default_text(port, "protocol", "TCP"));
     },
+    create: endpoints,
+    update: |root, old| {
+        metadata::core_update(root, old);
+        endpoints(root);
+    },
     table: &[NAME, Printer::text("Endpoints", sockets), AGE],
     ..Simple::STORED
 };
@@ -60,6 +65,29 @@ pub(super) const SLICES: Simple = Simple {
     ..Simple::STORED
 };
 
+fn endpoints(root: Field) {
+    metadata::core_object(root, dns_subdomain);
+    for subset in root.get("subsets").items() {
+        if subset.count_set(&["addresses", "notReadyAddresses"]) == 0 {
+            subset.required("must specify `addresses` or `notReadyAddresses`");
+        }
+        for address in
+            subset.get("addresses").items().chain(subset.get("notReadyAddresses").items())
+        {
+            address.get("ip").check(formats::reachable_address);
+            address.get("hostname").check_unless_empty(dns_label);
+        }
+        for port in subset.get("ports").items() {
+            if subset.get("ports").len() > 1 {
+                port.get("name").present();
+            }
+            port.get("name").check_unless_empty(dns_label);
+            port.get("port").port_number();
+            port.get("protocol").one_of(formats::PROTOCOLS);
+        }
+    }
+}
+
 fn slice(root: Field) {
     metadata::core_object(root, dns_subdomain);
     let address_type = root.get("addressType");
@@ -72,7 +100,10 @@ fn slice(root: Field) {
         }
         addresses.at_most_items(100);
         if address_type.str().starts_with("IPv") {
-            addresses.items().for_each(|address| address.check(formats::ip_address));
+            addresses
+                .items()
+                .filter(|address| address.passes(formats::ip_address))
+                .for_each(|address| address.check(formats::reachable_address));
         }
         endpoint.get("nodeName").if_set(|name| name.check(dns_subdomain));
         endpoint.get("hostname").if_set(|name| name.check(dns_label));

@@ -206,7 +206,7 @@ fn strict_update(root: Field, old: &Value) {
     if root.value["series"] != old["series"] {
         root.get("series").if_set(series);
     }
-    root.unchanged("involvedObject", old);
+    same_reference(root, "involvedObject", old);
     root.unchanged_text("reason", old);
     root.unchanged_text("message", old);
     for name in ["source", "firstTimestamp", "lastTimestamp", "count"] {
@@ -216,12 +216,24 @@ fn strict_update(root: Field, old: &Value) {
     root.unchanged_text("type", old);
     root.unchanged("eventTime", old);
     root.unchanged_text("action", old);
-    root.unchanged("related", old);
+    same_reference(root, "related", old);
     if root.value["reportingComponent"] != old["reportingComponent"] {
         root.get("reportingController")
             .invalid_value(&root.value["reportingComponent"], "field is immutable");
     }
     root.unchanged_text("reportingInstance", old);
+}
+
+fn same_reference(root: Field, name: &'static str, old: &Value) {
+    const FIELDS: &[&str] =
+        &["Kind", "Namespace", "Name", "UID", "APIVersion", "ResourceVersion", "FieldPath"];
+    let reference = root.get(name);
+    if *reference.value != old[name] {
+        reference.invalid_value(
+            reference.is_set().then(|| reference.in_go_strings(FIELDS)),
+            "field is immutable",
+        );
+    }
 }
 
 fn series(series: Field) {

@@ -20,11 +20,11 @@ pub(super) const LEASES: Simple = Simple {
         lease["spec"].remove("preferredHolder");
     },
     create: |root| {
-        metadata::core_object(root, dns_subdomain);
+        metadata::object(root, dns_subdomain);
         spec(root.get("spec"));
     },
     update: |root, old| {
-        metadata::core_update(root, old);
+        metadata::update(root, old);
         spec(root.get("spec"));
     },
     table: &[NAME, Printer::at("Holder", "/spec/holderIdentity"), AGE],

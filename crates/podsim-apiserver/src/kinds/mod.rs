@@ -42,9 +42,10 @@ pub(crate) fn all() -> Vec<Resource> {
 fn core() -> Vec<Resource> {
     use Subresource::{Binding, EphemeralContainers, Eviction, Exec, Finalize, Log, Resize};
     let core = Group("", "v1");
+    let deprecation = Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice".to_owned());
     vec![
         core.kind("ConfigMap", "configmaps", config::CONFIG_MAPS).short("cm"),
-        core.kind("Endpoints", "endpoints", endpoints::ENDPOINTS).short("ep"),
+        Resource { deprecation, ..core.kind("Endpoints", "endpoints", endpoints::ENDPOINTS).short("ep") },
         core.kind("Event", "events", event::Events::Core).short("ev"),
         core.kind("LimitRange", "limitranges", quota::LIMIT_RANGES).short("limits"),
         core.kind("Namespace", "namespaces", namespace::Namespaces).short("ns").cluster_wide().with(&[Finalize, Status]),

@@ -1,5 +1,6 @@
-//! Ingresses, their classes, and network policies. No traffic flows, so they are only stored.
+//! Ingresses, their classes, and network policies. No traffic flows, so they have no effect.
 
+use podsim_kube::names::{dns_1035_label, dns_subdomain};
 use serde_json::{Value, json};
 
 use super::{
@@ -7,12 +8,24 @@ use super::{
     printer::{self, AGE, NAME, Printer},
     simple::Simple,
 };
-use crate::{json::Json, strategy::Rules};
+use crate::{
+    json::Json,
+    strategy::Rules,
+    validation::{Field, formats, metadata, selector},
+};
 
 const WITH_GENERATION: Simple =
     Simple { rules: Rules { has_generation: true, ..Rules::NONE }, ..Simple::STORED };
 
 pub(super) const INGRESSES: Simple = Simple {
+    create: |root| {
+        metadata::core_object(root, dns_subdomain);
+        ingress(root.get("spec"));
+    },
+    update: |root, old| {
+        metadata::core_update(root, old);
+        ingress(root.get("spec"));
+    },
     table: &[
         NAME,
         Printer::at_or("Class", "/spec/ingressClassName", "<none>"),
@@ -47,6 +60,14 @@ pub(super) const INGRESS_CLASSES: Simple = Simple {
 
 pub(super) const NETWORK_POLICIES: Simple = Simple {
     defaults: default_policy,
+    create: |root| {
+        metadata::core_object(root, dns_subdomain);
+        policy(root.get("spec"));
+    },
+    update: |root, old| {
+        metadata::core_update(root, old);
+        policy(root.get("spec"));
+    },
     table: &[
         NAME,
         Printer::text("Pod-Selector", |policy| {
@@ -56,6 +77,81 @@ pub(super) const NETWORK_POLICIES: Simple = Simple {
     ],
     ..WITH_GENERATION
 };
+
+fn ingress(spec: Field) {
+    if spec.count_set(&["rules", "defaultBackend"]) == 0 {
+        spec.invalid_value(Value::Null, "either `defaultBackend` or `rules` must be specified");
+    }
+    spec.get("defaultBackend").if_set(backend);
+    for rule in spec.get("rules").items() {
+        rule.get("host")
+            .check_unless_empty(|host| dns_subdomain(host.strip_prefix("*.").unwrap_or(host)));
+        rule.get("http").if_set(|http| {
+            http.get("paths").present();
+            http.get("paths").items().for_each(route);
+        });
+    }
+    spec.get("ingressClassName").if_set(|name| name.check(dns_subdomain));
+}
+
+fn route(route: Field) {
+    let (type_, path) = (route.get("pathType"), route.get("path"));
+    if !type_.is_set() {
+        return type_.required("pathType must be specified");
+    }
+    type_.one_of(&["Exact", "ImplementationSpecific", "Prefix"]);
+    let is_literal = matches!(type_.str(), "Exact" | "Prefix");
+    if !path.str().starts_with('/')
+        && (is_literal || (type_.str() == "ImplementationSpecific" && !path.is_empty()))
+    {
+        path.invalid("must be an absolute path");
+    }
+    for part in ["//", "/./", "/../", "%2f", "%2F"] {
+        if is_literal && path.str().contains(part) {
+            path.invalid(format!("must not contain '{part}'"));
+        }
+    }
+    backend(route.get("backend"));
+}
+
+fn backend(backend: Field) {
+    match backend.count_set(&["service", "resource"]) {
+        0 => return backend.invalid_value("", "resource or service backend is required"),
+        1 if backend.get("service").is_set() => {}
+        1 => return,
+        _ => return backend.invalid_value("", "cannot set both resource and service backends"),
+    }
+    let service = backend.get("service");
+    service.get("name").required_and(dns_1035_label);
+    let (name, number) = (service.get("port").get("name"), service.get("port").get("number"));
+    match (name.is_set(), number.is_set()) {
+        (true, true) => backend.invalid_value("", "cannot set both port name & port number"),
+        (true, false) => name.check(formats::port_name),
+        (false, true) => number.port_number(),
+        (false, false) => backend.required("port name or number is required"),
+    }
+}
+
+fn policy(spec: Field) {
+    selector::label_selector(spec.get("podSelector"));
+    for (direction, peers) in [("ingress", "from"), ("egress", "to")] {
+        for rule in spec.get(direction).items() {
+            for port in rule.get("ports").items() {
+                port.get("protocol").one_of(&["TCP", "UDP", "SCTP"]);
+                port.get("port").if_set(Field::port_number_or_name);
+            }
+            for peer in rule.get(peers).items() {
+                selector::label_selector(peer.get("podSelector"));
+                selector::label_selector(peer.get("namespaceSelector"));
+                peer.get("ipBlock").if_set(|block| block.get("cidr").required_and(formats::cidr));
+                if peer.is_empty() {
+                    peer.required("must specify a peer");
+                }
+            }
+        }
+    }
+    spec.get("policyTypes").items().for_each(|type_| type_.one_of(&["Ingress", "Egress"]));
+}
 
 fn default_policy(policy: &mut Value) {
     let spec = &mut policy["spec"];

@@ -57,6 +57,12 @@ impl Strategy for Nodes {
             }
             metadata::core_update(root, old);
             amounts(root.get("status"));
+            let mut addresses = BTreeSet::new();
+            for address in root.get("status").get("addresses").items() {
+                if !addresses.insert((address.get("type").str(), address.get("address").str())) {
+                    address.holding(&address.in_go(&["Type", "Address"])).duplicate();
+                }
+            }
             let spec = root.get("spec");
             for (name, noun) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
                 let (field, old) = (spec.get(name), &old["spec"][name]);
@@ -87,7 +93,11 @@ fn validate(root: Field) {
     metadata::core_object(root, dns_subdomain);
     taints(root);
     amounts(root.get("status"));
-    root.get("spec").get("podCIDRs").items().for_each(|range| range.check(formats::cidr));
+    let ranges = root.get("spec").get("podCIDRs");
+    ranges.items().for_each(|range| range.check(formats::cidr));
+    if formats::repeat_a_family(ranges.items().map(Field::str)) {
+        ranges.invalid("may specify no more than one CIDR for each IP family");
+    }
 }
 
 fn amounts(status: Field) {

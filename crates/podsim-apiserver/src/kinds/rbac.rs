@@ -18,6 +18,11 @@ const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(super) const SERVICE_ACCOUNTS: Simple = Simple {
     rules: Rules { returns_deleted_object: true, ..Rules::NONE },
+    defaults: |account| {
+        for secret in account.items_mut("secrets") {
+            *secret = secret.get("name").map_or(json!({}), |name| json!({"name": name}));
+        }
+    },
     update: |root, old| {
         metadata::core_update(root, old);
         metadata::core_object(root, dns_subdomain);
@@ -35,6 +40,7 @@ pub(super) const ROLES: Simple = Simple {
     create: role,
     update: |root, old| {
         role(root);
+        role(root);
         metadata::core_update(root, old);
     },
     ..Simple::STORED
@@ -44,6 +50,7 @@ pub(super) const ROLE_BINDINGS: Simple = Simple {
     defaults: default_binding,
     create: binding,
     update: |root, old| {
+        binding(root);
         binding(root);
         metadata::core_update(root, old);
         let role = root.get("roleRef");

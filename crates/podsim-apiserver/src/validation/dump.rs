@@ -4,7 +4,12 @@ use serde_json::Value;
 
 /// The fields of the structs that messages commonly show. Anything else is shown as a map is, in
 /// alphabetical order.
-const DECLARED: [&[&str]; 5] = [
+const DECLARED: &[&[&str]] = &[
+    &["Type", "RollingUpdate", "Address", "LocalhostProfile"],
+    &["Partition", "MaxUnavailable", "MaxSurge"],
+    &["Key", "Value", "Effect", "TimeAdded"],
+    &["Kind", "Namespace", "Name", "UID", "APIVersion", "ResourceVersion", "FieldPath"],
+    &["Name", "Protocol", "AppProtocol", "Port", "TargetPort", "NodePort"],
     &["apiVersion", "kind", "name", "uid", "controller", "blockOwnerDeletion"],
     &["matchLabels", "matchExpressions"],
     &["key", "operator", "values"],
@@ -19,7 +24,7 @@ pub(super) fn json(value: &Value) -> String {
         }
         Value::Object(entries) => {
             let fits = |order: &&[&str]| entries.keys().all(|key| order.contains(&key.as_str()));
-            let order = DECLARED.into_iter().find(fits).unwrap_or_default();
+            let order = DECLARED.iter().copied().find(fits).unwrap_or_default();
             let mut entries: Vec<_> = entries.iter().collect();
             entries.sort_by_key(|(key, _)| (order.iter().position(|name| name == key), *key));
             let entry = |(key, value): (&String, _)| {

@@ -6,6 +6,7 @@ use podsim_kube::Quantity;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::dump;
 use crate::{FieldError, json::Json};
 
 /// Runs `rules` on the root of `object`, and returns the faults that they report.
@@ -60,6 +61,11 @@ impl<'a> Field<'a> {
     /// A map's entry, with a path as if it were a struct's field.
     pub fn dotted(self, key: &str) -> Self {
         self.child(Step::Dotted(key.to_owned()), &self.value[key])
+    }
+
+    /// Like [`Self::in_go`], for a struct of strings.
+    pub fn in_go_strings(self, names: &[&str]) -> Value {
+        self.in_go(names).entries().map(|(name, value)| (name.as_str(), value.text())).collect()
     }
 
     /// The struct as messages show the server's internal form of it, given its fields' Go names.
@@ -165,8 +171,8 @@ impl Field<'_> {
     }
 
     pub fn invalid_value(self, value: impl Serialize, detail: impl fmt::Display) {
-        let value = super::dump::json(&serde_json::json!(value));
-        self.invalid_unshown(format!("{value}: {detail}"));
+        self.invalid_unshown(dump::json(&serde_json::json!(value)));
+        self.because(detail);
     }
 
     pub fn invalid_unshown(self, detail: impl fmt::Display) {
@@ -174,7 +180,7 @@ impl Field<'_> {
     }
 
     pub fn duplicate(self) {
-        self.report(FieldError::duplicate(self, self.shown()));
+        self.report(self.with_dump(FieldError::duplicate(self, self.shown())));
     }
 
     pub fn not_found(self) {
@@ -183,13 +189,22 @@ impl Field<'_> {
 
     /// Adds a detail to the fault that was reported last.
     pub fn because(self, detail: impl fmt::Display) {
-        if let Some(fault) = self.report.faults.borrow_mut().last_mut() {
+        let detail = detail.to_string();
+        if let Some(fault) =
+            self.report.faults.borrow_mut().last_mut().filter(|_| !detail.is_empty())
+        {
             fault.message = format!("{}: {detail}", fault.message);
         }
     }
 
     pub fn too_long(self, limit: usize) {
         self.report(FieldError::too_long(self, limit));
+    }
+
+    /// Puts the fields of a value that the fault shows in Go's order.
+    fn with_dump(self, fault: FieldError) -> FieldError {
+        let message = fault.message.replacen(&self.value.to_string(), &dump::json(self.value), 1);
+        FieldError { message, ..fault }
     }
 
     fn shown(self) -> Value {
@@ -246,7 +261,7 @@ impl<'a> Field<'a> {
 
     pub fn one_of(self, supported: &[&str]) {
         if !supported.contains(&self.str()) {
-            self.report(FieldError::unsupported(self, self.shown(), supported));
+            self.report(self.with_dump(FieldError::unsupported(self, self.shown(), supported)));
         }
     }
 

@@ -146,3 +146,25 @@ pub(super) fn condition_reason(text: &str) -> Vec<String> {
          'ReasonA:ReasonB', regex used for validation is '[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?')",
     )])
 }
+
+/// Whether two of these addresses or ranges are of the same IP family.
+pub(crate) fn repeat_a_family<'a>(addresses: impl Iterator<Item = &'a str>) -> bool {
+    let mut families = std::collections::BTreeSet::new();
+    !addresses.map(|address| address.contains(':')).all(|family| families.insert(family))
+}
+
+/// An address that others can send traffic to.
+pub(crate) fn reachable_address(text: &str) -> Vec<String> {
+    let Ok(address) = text.parse::<IpAddr>() else {
+        return [ip_address(text), vec!["must be a valid IP address".to_owned()]].concat();
+    };
+    let is_link_local = match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    };
+    failing(&[
+        (address.is_unspecified(), &format!("may not be unspecified ({text})")),
+        (address.is_loopback(), "may not be in the loopback range (127.0.0.0/8, ::1/128)"),
+        (is_link_local, "may not be in the link-local range (169.254.0.0/16, fe80::/10)"),
+    ])
+}

@@ -36,7 +36,8 @@ pub(super) fn operator_and_values(requirement: Field) {
 
 /// The selector, unless it is missing or invalid.
 pub(crate) fn parse(selector: &Value) -> Option<Selector> {
-    Selector::try_from(&LabelSelector::deserialize(selector).ok()?).ok()
+    let is_valid = selector.is_object() && super::check(selector, label_selector).is_empty();
+    Selector::try_from(&LabelSelector::deserialize(selector).ok().filter(|_| is_valid)?).ok()
 }
 
 /// Whether the selector picks these labels. One that is missing or invalid picks nothing.

@@ -49,7 +49,12 @@ impl Operation<'_> {
         let name = object["metadata"]["name"].text();
         let errors = validation::before_create(resource, &object);
         if !errors.is_empty() {
-            return Err(ApiError::invalid(resource.id.group(), &resource.kind, name, errors));
+            return Err(ApiError::invalid(
+                resource.stored_as.group(),
+                &resource.kind,
+                name,
+                errors,
+            ));
         }
         strategy.warnings(&object, None).into_iter().for_each(|warning| self.warn(warning));
         if !object["metadata"]["resourceVersion"].text().is_empty() && !self.dry_run {

@@ -139,7 +139,7 @@ impl Operation<'_> {
         let errors = validation::before_update(resource, subresource, &object, old);
         if !errors.is_empty() {
             return Err(ApiError::invalid(
-                resource.id.group(),
+                resource.stored_as.group(),
                 &resource.kind,
                 target.name,
                 errors,

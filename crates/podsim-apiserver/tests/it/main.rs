@@ -3,6 +3,7 @@
 mod custom_resources;
 mod differential;
 mod history;
+mod kinds;
 mod kube_runtime;
 mod malformed;
 mod rbac;

@@ -23,6 +23,7 @@ impl Strategy for Deployments {
     }
 
     fn default(&self, deployment: &mut Value) {
+        super::drop_gated_status(deployment);
         let spec = &mut deployment["spec"];
         spec.set_default("replicas", 1);
         spec.set_default("revisionHistoryLimit", 10);

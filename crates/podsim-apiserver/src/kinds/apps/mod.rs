@@ -6,7 +6,7 @@ mod replica_set;
 mod stateful_set;
 
 use podsim_kube::names::dns_subdomain;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) use self::{
     daemon_set::DaemonSets,
@@ -19,7 +19,6 @@ use super::{
     simple::Simple,
 };
 use crate::{
-    FieldError,
     json::Json,
     strategy::{Rules, Scale},
     validation::{self, Field, formats, metadata, selector},
@@ -125,10 +124,9 @@ pub(super) const CONTROLLER_REVISIONS: Simple = Simple {
     create: revision,
     update: |root, old| {
         metadata::core_update(root, old);
-        revision(root);
-        if root.value["data"] != old["data"] {
-            root.report(FieldError::invalid("data", &root.value["data"], "field is immutable"));
-        }
+        metadata::core_object(root, dns_subdomain);
+        root.get("revision").non_negative();
+        root.unchanged("data", old);
     },
     table: &[
         NAME,
@@ -169,6 +167,17 @@ pub(super) fn warnings(workload: &Value, old: Option<&Value>) -> Vec<String> {
     warnings
 }
 
+/// An update strategy as messages show it, given the Go names of its `rollingUpdate`'s fields.
+fn shown_strategy(strategy: Field, rolling_fields: &[&str]) -> Value {
+    let rolling = strategy.get("rollingUpdate");
+    json!({"Type": strategy.value["type"], "RollingUpdate": rolling.is_set().then(|| rolling.in_go(rolling_fields))})
+}
+
 fn unknown_strategy(strategy: Field, supported: &[&str]) {
-    strategy.holding(&strategy.in_go(&["Type", "RollingUpdate"])).one_of(supported);
+    strategy.holding(&shown_strategy(strategy, &["MaxUnavailable", "MaxSurge"])).one_of(supported);
+}
+
+/// The feature gate of `terminatingReplicas` is off by default.
+fn drop_gated_status(workload: &mut Value) {
+    workload["status"].remove("terminatingReplicas");
 }

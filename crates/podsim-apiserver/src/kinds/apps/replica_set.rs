@@ -26,6 +26,7 @@ impl Strategy for ReplicaSets {
     }
 
     fn default(&self, set: &mut Value) {
+        super::drop_gated_status(set);
         set["spec"].set_default("replicas", 1);
         pod::defaults::template(&mut set["spec"]);
     }
@@ -43,16 +44,14 @@ impl Strategy for ReplicaSets {
         old: &Value,
         subresource: Option<Subresource>,
     ) -> Vec<FieldError> {
-        if subresource == Some(Subresource::Status) {
-            return check(set, |root| status(root, old));
-        }
-        let mut faults = self.validate_create(set);
-        faults.extend(check(set, |root| {
+        check(set, |root| {
+            if subresource == Some(Subresource::Status) {
+                return status(root, old);
+            }
             metadata::core_update(root, old);
             spec(root.get("spec"));
             root.get("spec").unchanged("selector", &old["spec"]);
-        }));
-        faults
+        })
     }
 
     fn warnings(&self, set: &Value, old: Option<&Value>) -> Vec<String> {
@@ -132,10 +131,19 @@ impl Strategy for ReplicationControllers {
         old: &Value,
         subresource: Option<Subresource>,
     ) -> Vec<FieldError> {
-        match subresource {
-            Some(Subresource::Status) => check(controller, |root| status(root, old)),
-            _ => self.validate_create(controller),
-        }
+        check(controller, |root| {
+            if subresource == Some(Subresource::Status) {
+                return status(root, old);
+            }
+            metadata::core_object(root, dns_subdomain);
+            controller_spec(root.get("spec"));
+            metadata::core_update(root, old);
+            controller_spec(root.get("spec"));
+        })
+    }
+
+    fn warnings(&self, controller: &Value, old: Option<&Value>) -> Vec<String> {
+        super::warnings(controller, old)
     }
 
     fn scale(&self, controller: &Value) -> Result<Scale, ApiError> {

@@ -15,6 +15,7 @@ use crate::{
     validation::{self, Field, check, claim, metadata, selector},
 };
 
+const ROLLING_FIELDS: &[&str] = &["Partition", "MaxUnavailable"];
 const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 const MUTABLE: [&str; 7] = [
     "replicas",
@@ -95,7 +96,13 @@ impl Strategy for StatefulSets {
     }
 
     fn warnings(&self, set: &Value, old: Option<&Value>) -> Vec<String> {
-        pod::warnings::of_template(set, old)
+        let mut warnings = pod::warnings::of_template(set, old);
+        if set["spec"]["revisionHistoryLimit"].int() < 0 {
+            let advice =
+                "a negative value retains all historical revisions; a value >= 0 is recommended";
+            warnings.push(format!("spec.revisionHistoryLimit: {advice}"));
+        }
+        warnings
     }
 
     fn scale(&self, set: &Value) -> Result<Scale, ApiError> {
@@ -133,6 +140,7 @@ fn spec(spec: Field, is_new: bool) {
     } else {
         super::selects_template(spec);
         validation::pod::template(spec.get("template").holding(&with_claims(spec.value)));
+        validation::pod::template_metadata(spec.get("template"));
     }
     super::runs_for_ever(spec, "StatefulSet");
 }
@@ -141,8 +149,9 @@ fn spec(spec: Field, is_new: bool) {
 fn with_claims(spec: &Value) -> Value {
     let mut template = spec["template"].clone();
     let pod = &mut template["spec"];
-    let claims: Vec<_> =
+    let mut claims: Vec<_> =
         spec["volumeClaimTemplates"].items().iter().map(|c| &c["metadata"]["name"]).collect();
+    claims.dedup();
     let own = pod.remove("volumes");
     for name in &claims {
         push(pod, "volumes", json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
@@ -160,13 +169,12 @@ fn strategy(strategy: Field) {
     let rolling = strategy.get("rollingUpdate");
     match strategy.get("type").str() {
         "OnDelete" => rolling.if_set(|rolling| {
-            let shown =
-                json!({"Partition": rolling.get("partition").int(), "MaxUnavailable": null});
+            let shown = rolling.in_go(ROLLING_FIELDS);
             rolling.invalid_value(shown, "only allowed for updateStrategy 'RollingUpdate'");
         }),
         "RollingUpdate" => rolling.get("partition").non_negative(),
         _ => strategy.invalid_value(
-            strategy.in_go(&["Type", "RollingUpdate"]),
+            super::shown_strategy(strategy, ROLLING_FIELDS),
             "must be 'RollingUpdate' or 'OnDelete'",
         ),
     }

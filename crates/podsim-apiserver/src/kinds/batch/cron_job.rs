@@ -119,8 +119,8 @@ fn spec(spec: Field) {
         if zone.is_empty() {
             zone.invalid("timeZone must be nil or non-empty string");
         } else if zone.str().eq_ignore_ascii_case("Local") {
-            zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones");
-        }
+            zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones"); } else if jiff::tz::TimeZone::get(zone.str()).ok().is_none_or(|known| known.iana_name() != Some(zone.str())) {
+zone.invalid(format!("unknown time zone {}", zone.str())); }
     });
     spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
     let job = spec.get("jobTemplate").get("spec");

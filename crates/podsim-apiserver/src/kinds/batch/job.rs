@@ -64,7 +64,7 @@ impl Strategy for Jobs {
         }
         if job["spec"]["manualSelector"] != true {
             for (label, field) in GENERATED_LABELS {
-                let value = job["metadata"][field].clone();
+                let value = job["metadata"][field].text().to_owned();
                 job["spec"]["template"]["metadata"]["labels"].set_default(label, value);
             }
             let uid = job["metadata"]["uid"].clone();

@@ -1,6 +1,6 @@
 //! The rules for a Job's spec, which CronJobs share.
 
-use podsim_kube::names::qualified_name;
+use podsim_kube::names::{dns_subdomain, qualified_name};
 use serde_json::Value;
 
 use crate::{
@@ -26,12 +26,17 @@ pub(super) fn validate(spec: Field) {
         spec.get("backoffLimitPerIndex").required("when maxFailedIndexes is specified");
     }
     spec.get("managedBy").if_set(|manager| {
-        if !manager
+        match manager
             .str()
             .split_once('/')
-            .is_some_and(|(domain, path)| !domain.is_empty() && !path.is_empty())
+            .filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
         {
-            manager.invalid("must be a domain-prefixed path (such as \"acme.io/foo\")");
+            Some((domain, _)) => manager.holding(&domain.into()).check(dns_subdomain),
+            None if manager.is_empty() => manager.required(""),
+            None => manager.invalid("must be a domain-prefixed path (such as \"acme.io/foo\")"),
+        }
+        if manager.len() > 63 {
+            manager.too_long(63);
         }
     });
     indexing(spec);
@@ -80,6 +85,9 @@ fn indexing(spec: Field) {
     }
     if completions.is_set() && failed.is_set() && failed.int() > completions.int() {
         failed.invalid("must be less than or equal to completions");
+    }
+    if failed.int() > MAX_INDEXES {
+        failed.invalid(format!("must be less than or equal to {MAX_INDEXES}"));
     }
 }
 

@@ -24,8 +24,15 @@ pub(super) fn validate(root: Field, old: &Value) {
             }
         }
     }
-    if job["status"] != old["status"] {
+    let differs = |name: &&str| job["status"][name] != old["status"][name];
+    let flips = |type_: &&str| holds(job, type_) != holds(old, type_);
+    if ["Complete", "Failed", "SuccessCriteriaMet"].iter().any(flips)
+        || ["startTime", "completionTime"].iter().any(differs)
+        || (holds(job, "FailureTarget") && flips(&"FailureTarget"))
+    {
         outcome(job, status);
+    }
+    if job["status"] != old["status"] {
         counts(job, status);
         history(job, status, old);
     }

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    ApiError, ResourceId, admission, json::Json, kinds::set_condition, validation::check,
-    write::Operation,
+    ApiError, ResourceId, json::Json, kinds::set_condition, validation::check, write::Operation,
 };
 
 pub(super) fn bind(
@@ -13,14 +12,13 @@ pub(super) fn bind(
     binding: &Value,
     operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
-    admission::namespace_takes_content(&ResourceId::PODS, namespace, name, operation)?;
-    if binding["metadata"]["name"] != name {
-        return Err(ApiError::bad_request("name in URL does not match name in Binding object"));
-    }
     validate(binding)?;
     let stored = operation.get(&ResourceId::PODS, namespace, name);
     let mut pod = stored.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?.value();
-    if let Some(cause) = obstacle(&pod, binding) {
+    if let Some(cause) = failed_precondition(&pod["metadata"], &binding["metadata"]) {
+        return Err(ApiError::conflict(&ResourceId::PODS, name, cause));
+    }
+    if let Some(cause) = obstacle(&pod) {
         return Err(ApiError::conflict(&ResourceId::new("", "pods/binding"), name, cause));
     }
     pod["spec"].set("nodeName", binding["target"]["name"].clone());
@@ -52,20 +50,24 @@ fn validate(binding: &Value) -> Result<(), ApiError> {
     }
 }
 
-fn obstacle(pod: &Value, binding: &Value) -> Option<String> {
+fn failed_precondition(meta: &Value, asked: &Value) -> Option<String> {
+    [("uid", "UID"), ("resourceVersion", "ResourceVersion")].into_iter().find_map(
+        |(field, label)| {
+            let (asked, stored) = (asked[field].as_str()?, meta[field].text());
+            (asked != stored).then(|| format!(
+            "StorageError: invalid object, Code: 4, Key: /registry/pods/{}/{}, ResourceVersion: 0, \
+             AdditionalErrorMsg: Precondition failed: {label} in precondition: {asked}, {label} in \
+             object meta: {stored}",
+            meta["namespace"].text(),
+            meta["name"].text()
+        ))
+        },
+    )
+}
+
+fn obstacle(pod: &Value) -> Option<String> {
     let (meta, spec) = (&pod["metadata"], &pod["spec"]);
     let name = meta["name"].text();
-    for (field, label) in [("uid", "UID"), ("resourceVersion", "ResourceVersion")] {
-        let (asked, stored) = (binding["metadata"][field].text(), meta[field].text());
-        if !asked.is_empty() && asked != stored {
-            return Some(format!(
-                "StorageError: invalid object, Code: 4, Key: /registry/pods/{}/{name}, \
-                 ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: {label} in \
-                 precondition: {asked}, {label} in object meta: {stored}",
-                meta["namespace"].text()
-            ));
-        }
-    }
     if !meta["deletionTimestamp"].is_null() {
         Some(format!("pod {name} is being deleted, cannot be assigned to a host"))
     } else if !spec["nodeName"].is_null() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::container_total;
+use super::{CONTAINER_LISTS, container_total};
 use crate::{
     json::Json,
     kinds::{default_text, if_present, round_resources, storage},
@@ -14,7 +14,7 @@ const FILE_MODE: i64 = 0o644;
 pub(super) fn pod(pod: &mut Value) {
     let spec = &mut pod["spec"];
     let on_host_network = spec["hostNetwork"] == true;
-    for list in ["containers", "initContainers"] {
+    for list in CONTAINER_LISTS {
         for container in spec.items_mut(list) {
             if_present(container, "resources", requests_from_limits);
             for port in container.items_mut("ports").iter_mut().filter(|_| on_host_network) {
@@ -53,7 +53,26 @@ fn spec(spec: &mut Value) {
     }
     spec.items_mut("volumes").iter_mut().for_each(volume);
     round_resources(spec, "overhead");
+    drop_gated_fields(spec);
     if_present(spec, "resources", round_requirements);
+}
+
+/// Kubernetes silently drops the fields whose feature gates are off by default.
+fn drop_gated_fields(spec: &mut Value) {
+    spec.remove("hostnameOverride");
+    spec.items_mut("volumes").iter_mut().for_each(|volume| drop(volume.remove("image")));
+    for list in CONTAINER_LISTS {
+        for container in spec.items_mut(list) {
+            container.remove("restartPolicyRules");
+            if list == "containers" || container["restartPolicy"] != "Always" {
+                container.remove("restartPolicy");
+            }
+            if_present(container, "lifecycle", |lifecycle| drop(lifecycle.remove("stopSignal")));
+            for variable in container.items_mut("env") {
+                if_present(variable, "valueFrom", |from| drop(from.remove("fileKeyRef")));
+            }
+        }
+    }
 }
 
 fn requests_from_limits(resources: &mut Value) {
@@ -120,6 +139,7 @@ fn pull_policy(image: &str) -> &'static str {
     let parses = repository.split('/').all(|part| {
         part.starts_with(is_letter)
             && part.ends_with(is_letter)
+            && !part.contains("..")
             && part.chars().all(|c| is_letter(c) || "._-".contains(c))
     });
     if parses && tag.map_or(!has_digest, |tag| tag == "latest") { "Always" } else { "IfNotPresent" }

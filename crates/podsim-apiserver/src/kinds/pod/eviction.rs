@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, DeleteOptions, FieldError, Object, ResourceId, Subresource, admission,
+    ApiError, DeleteOptions, FieldError, Object, ResourceId, Subresource,
     json::{Json, timestamp},
     kinds::{holds, set_condition},
     validation::selector,
@@ -24,12 +24,13 @@ pub(super) fn evict(
     eviction: &Value,
     operation: &mut Operation<'_>,
 ) -> Result<(), ApiError> {
-    admission::namespace_takes_content(&ResourceId::PODS, namespace, name, operation)?;
-    if eviction["metadata"]["name"] != name {
-        return Err(ApiError::bad_request("name in URL does not match name in Eviction object"));
-    }
     let options = DeleteOptions::read(&eviction["deleteOptions"])?;
-    operation.dry_run |= !eviction["deleteOptions"]["dryRun"].items().is_empty();
+    let dry_run = eviction["deleteOptions"]["dryRun"].items();
+    if dry_run.iter().any(|stage| stage != "All") {
+        let fault = FieldError::unsupported("dryRun", dry_run, &["All"]);
+        return Err(ApiError::invalid("meta.k8s.io", "DeleteOptions", "", vec![fault]));
+    }
+    operation.dry_run |= !dry_run.is_empty();
     let stored = operation.get(&ResourceId::PODS, namespace, name);
     let pod = stored.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?.value();
     if let Some(budget) = budget_to_charge(&pod, operation)? {

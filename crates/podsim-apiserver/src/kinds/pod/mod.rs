@@ -3,6 +3,7 @@
 mod binding;
 pub(super) mod defaults;
 mod eviction;
+mod resize;
 mod table;
 mod update;
 pub(super) mod warnings;
@@ -17,12 +18,14 @@ use super::{
     simple::Simple,
 };
 use crate::{
-    ApiError, FieldError, Subresource,
+    ApiError, FieldError, ResourceId, Subresource, admission,
     json::{Json, timestamp},
     strategy::{Column, Rules, Strategy},
     validation::{self, Field, check, metadata},
     write::Operation,
 };
+
+const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 pub(super) struct Pods;
 
@@ -76,9 +79,7 @@ impl Strategy for Pods {
             metadata_and_spec(root);
             let spec = root.get("spec");
             if !spec.get("ephemeralContainers").is_empty() {
-                spec.get("ephemeralContainers").forbidden(
-                    "cannot be set on create; use the ephemeralcontainers updateSubresource instead",
-                );
+                spec.get("ephemeralContainers").forbidden("cannot be set on create");
             }
             if !spec.get("nodeName").is_empty() && !spec.get("schedulingGates").is_empty() {
                 spec.get("nodeName")
@@ -122,6 +123,18 @@ impl Strategy for Pods {
         body: &Value,
         operation: &mut Operation<'_>,
     ) -> Result<(), ApiError> {
+        if body["metadata"]["namespace"].as_str().is_some_and(|own| own != namespace) {
+            return Err(ApiError::bad_request(
+                "the namespace of the provided object does not match the namespace sent on the request",
+            ));
+        }
+        admission::namespace_takes_content(&ResourceId::PODS, namespace, name, operation)?;
+        if body["metadata"]["name"] != name {
+            let kind = body["kind"].text();
+            return Err(ApiError::bad_request(format!(
+                "name in URL does not match name in {kind} object"
+            )));
+        }
         match subresource {
             Subresource::Binding => binding::bind(namespace, name, body, operation),
             Subresource::Eviction => eviction::evict(namespace, name, body, operation),
@@ -187,7 +200,7 @@ fn metadata_and_spec(root: Field) {
     metadata::core_object(root, dns_subdomain);
     validation::pod::special_annotations(root.get("metadata").get("annotations"), spec);
     validation::pod::spec(spec);
-    for list in ["containers", "initContainers"] {
+    for list in CONTAINER_LISTS {
         spec.get(list).items().for_each(validation::pod::image_without_spaces);
     }
     if spec.get("serviceAccountName").is_empty() {

@@ -3,15 +3,13 @@
 use podsim_kube::names::{dns_subdomain, qualified_name};
 use serde_json::Value;
 
-use super::{metadata_and_spec, qos_class};
+use super::{CONTAINER_LISTS, metadata_and_spec};
 use crate::{
     Subresource,
     json::Json,
     kinds::{condition, difference, keep_metadata},
     validation::{self, Field, formats, metadata, pod::REQUIRED},
 };
-
-const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 pub(super) fn prepare(pod: &mut Value, old: &Value, subresource: Option<Subresource>) {
     match subresource {
@@ -24,7 +22,7 @@ pub(super) fn prepare(pod: &mut Value, old: &Value, subresource: Option<Subresou
         Some(Subresource::Resize) => {
             let wanted = pod["spec"].take();
             reset(pod, old);
-            resize(&mut pod["spec"], &wanted);
+            super::resize::take_resources(&mut pod["spec"], &wanted);
         }
         _ => {}
     }
@@ -34,25 +32,6 @@ fn reset(pod: &mut Value, old: &Value) {
     keep_metadata(pod, old);
     pod.copy_from(old, "spec");
     pod.copy_from(old, "status");
-}
-
-/// Takes the containers' resources from `wanted`, or whole lists that validation must refuse.
-fn resize(spec: &mut Value, wanted: &Value) {
-    for list in CONTAINER_LISTS {
-        let wanted_containers = wanted[list].items();
-        if !spec[list]
-            .items()
-            .iter()
-            .map(|c| &c["name"])
-            .eq(wanted_containers.iter().map(|c| &c["name"]))
-        {
-            spec.copy_from(wanted, list);
-        }
-        for (container, wanted) in spec.items_mut(list).iter_mut().zip(wanted_containers) {
-            container.copy_from(wanted, "resources");
-            container.copy_from(wanted, "resizePolicy");
-        }
-    }
 }
 
 /// Old kubelets leave out what they do not know; that does not clear it.
@@ -78,8 +57,23 @@ pub(super) fn validate(root: Field, old: &Value, subresource: Option<Subresource
     let (spec, old_spec) = (root.get("spec"), &old["spec"]);
     match subresource {
         Some(Subresource::EphemeralContainers) => ephemeral_containers(spec, old_spec),
-        Some(Subresource::Resize) => resized(spec, old),
-        _ => spec_changes(spec, old_spec),
+        Some(Subresource::Resize) => super::resize::validate(spec, old),
+        _ => {
+            mirror_annotation(root, old);
+            spec_changes(spec, old_spec);
+        }
+    }
+}
+
+fn mirror_annotation(root: Field, old: &Value) {
+    const MIRROR: &str = "kubernetes.io/config.mirror";
+    let (mirror, old) = (
+        root.get("metadata").get("annotations").key(MIRROR),
+        &old["metadata"]["annotations"][MIRROR],
+    );
+    if mirror.value != old {
+        let change = if old.is_null() { "add" } else { "remove or update" };
+        mirror.forbidden(format!("may not {change} mirror pod annotation"));
     }
 }
 
@@ -201,56 +195,15 @@ fn ephemeral_containers(spec: Field, old: &Value) {
     }
 }
 
-fn resized(spec: Field, old: &Value) {
-    if qos_class(spec.value) != old["status"]["qosClass"] {
-        spec.invalid_value(
-            &old["status"]["qosClass"],
-            "Pod QOS Class may not change as a result of resizing",
-        );
-    }
-    let mut rest = spec.value.clone();
-    for list in CONTAINER_LISTS {
-        let old_containers = old["spec"][list].items();
-        for ((container, rest), old) in
-            spec.get(list).items().zip(rest.items_mut(list)).zip(old_containers)
-        {
-            if list == "initContainers" && old["restartPolicy"] != "Always" {
-                continue;
-            }
-            rest.copy_from(old, "resizePolicy");
-            for side in ["requests", "limits"] {
-                let (amounts, old_amounts) =
-                    (container.get("resources").get(side), &old["resources"][side]);
-                if old_amounts.entries().any(|(name, _)| amounts.value[name].is_null()) {
-                    amounts.forbidden(format!("resource {side} cannot be removed"));
-                }
-                let is_fixed =
-                    |(name, _): &(&String, &Value)| !matches!(name.as_str(), "cpu" | "memory");
-                if amounts
-                    .value
-                    .entries()
-                    .filter(is_fixed)
-                    .eq(old_amounts.entries().filter(is_fixed))
-                {
-                    rest["resources"].copy_from(&old["resources"], side);
-                }
-            }
-        }
-    }
-    if rest != old["spec"] {
-        spec.forbidden("only cpu and memory resources are mutable");
-    }
-}
-
 fn status(root: Field, old: &Value) {
     let status = root.get("status");
     for condition in status.get("conditions").items() {
-        condition.get("observedGeneration").non_negative();
+        observed_generation(condition);
         condition.get("Type").holding(&condition.value["type"]).check(qualified_name);
     }
     let nominated = status.get("nominatedNodeName");
     nominated.check_unless_empty(dns_subdomain);
-    status.get("observedGeneration").non_negative();
+    observed_generation(status);
     status.unchanged_text("qosClass", &old["status"]);
     let policy = old["spec"]["restartPolicy"].text();
     stay_terminated(status, old, "containerStatuses", |_| policy);
@@ -264,6 +217,10 @@ fn status(root: Field, old: &Value) {
         addresses
             .items()
             .for_each(|item| item.holding(&item.value["ip"]).check(formats::ip_address));
+        if formats::repeat_a_family(addresses.items().map(|item| item.get("ip").str())) {
+            let shown: Vec<_> = addresses.items().map(|item| item.in_go(&["IP"])).collect();
+            addresses.invalid_value(shown, "may specify no more than one IP for each IP family");
+        }
     }
     let first_host = status.get("hostIPs").index(0).get("ip");
     if first_host.is_set() && *first_host.value != status.value["hostIP"] {
@@ -293,5 +250,12 @@ fn stay_terminated<'a>(
                 current.get("state").forbidden("may not be transitioned to non-terminated state");
             }
         }
+    }
+}
+
+fn observed_generation(parent: Field) {
+    let generation = parent.get("observedGeneration");
+    if generation.int() < 0 {
+        generation.invalid("must be a non-negative integer");
     }
 }

@@ -8,7 +8,8 @@ use crate::{
     validation::pod::{PREFERRED, REQUIRED},
 };
 
-const DEPRECATED_NODE_LABELS: [(&str, &str); 5] = [
+const DEPRECATED_NODE_LABELS: [(&str, &str); 6] = [
+    ("node-role.kubernetes.io/master", r#"use "node-role.kubernetes.io/control-plane" instead"#),
     ("beta.kubernetes.io/arch", r#"deprecated since v1.14; use "kubernetes.io/arch" instead"#),
     ("beta.kubernetes.io/os", r#"deprecated since v1.14; use "kubernetes.io/os" instead"#),
     (
@@ -86,7 +87,23 @@ fn repeated_ports(path: &str, spec: &Value, found: &mut Vec<String>) {
             ports.map(move |(index, port)| (format!("{list}[{container}].ports[{index}]"), port))
         })
     });
+    let mut names = std::collections::BTreeMap::new();
     for (place, port) in ports {
+        if let (Some(ip), Value::Null) = (port["hostIP"].as_str(), &port["hostPort"]) {
+            found.push(format!(
+        "{place}: hostIP set without hostPort: {{Name:{} HostPort:0 ContainerPort:{} Protocol:{} HostIP:{ip}}}",
+        port["name"].text(), port["containerPort"], port["protocol"].text()
+    ));
+        }
+        if let Some(name) = port["name"].as_str() {
+            let first = names.entry(name).or_insert_with(|| place.clone());
+            if *first != place {
+                found.push(format!(
+            "{place}: duplicate port name {name:?} with {path}.{first}, services and probes \
+             that select ports by name will use {path}.{first}"
+        ));
+            }
+        }
         let alike = seen.entry((port["containerPort"].int(), port["protocol"].text())).or_default();
         for (earlier, other) in alike.iter() {
             let is_same = |key| port[key] == other[key];
@@ -112,17 +129,29 @@ fn placement(spec: &Value, found: &mut Vec<String>) {
             found.push(format!("nodeSelector[{label}]: {advice}"));
         }
     }
+    let terms = spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"].items();
+    for (position, term) in terms.iter().enumerate() {
+        for (index, requirement) in term["matchExpressions"].items().iter().enumerate() {
+            found.extend(deprecated_label(&requirement["key"]).map(|advice| format!(
+            "affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms[{position}].matchExpressions[{index}].key: {advice}"
+        )));
+        }
+    }
     for (index, constraint) in spec["topologySpreadConstraints"].items().iter().enumerate() {
         let place = format!("topologySpreadConstraints[{index}]");
-        for (label, advice) in DEPRECATED_NODE_LABELS {
-            if constraint["topologyKey"] == label {
-                found.push(format!("{place}.topologyKey: {label} is {advice}"));
-            }
-        }
+        found.extend(
+            deprecated_label(&constraint["topologyKey"])
+                .map(|advice| format!("{place}.topologyKey: {advice}")),
+        );
         if constraint["labelSelector"].is_null() {
             found.push(format!("{place}.labelSelector: {NULL_SELECTOR}"));
         }
     }
+}
+
+fn deprecated_label(key: &Value) -> Option<String> {
+    let (label, advice) = DEPRECATED_NODE_LABELS.iter().find(|(label, _)| key == label)?;
+    Some(format!("{label} is {advice}"))
 }
 
 fn null_affinity_selectors(affinity: &Value, found: &mut Vec<String>) {
@@ -143,16 +172,8 @@ fn container(container: &Value) -> Vec<String> {
     let mut found = Vec::new();
     for name in ["memory", "ephemeral-storage"] {
         for side in ["limits", "requests"] {
-            let amount = &container["resources"][side][name];
-            if amount
-                .as_str()
-                .and_then(|text| text.parse::<Quantity>().ok())
-                .is_some_and(|q| q.millis() % 1000 != 0 && q.millis() != i64::MAX)
-            {
-                found.push(format!(
-                    "resources.{side}[{name}]: fractional byte value {amount} is invalid, must be an integer"
-                ));
-            }
+            let place = format!("resources.{side}[{name}]");
+            found.extend(fractional_bytes(&place, &container["resources"][side][name]));
         }
     }
     let variables = container["env"].items();
@@ -172,4 +193,11 @@ fn repeats<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = (usize, &'
     let mut seen = std::collections::BTreeSet::new();
     let keys = list.items().iter().map(move |item| &item[key]).enumerate();
     keys.filter(move |(_, value)| !seen.insert(value.text()))
+}
+
+/// Warns of an amount such as `100m`, where megabytes were probably meant.
+pub(in crate::kinds) fn fractional_bytes(place: &str, amount: &Value) -> Option<String> {
+    let bytes: Quantity = amount.as_str()?.parse().ok()?;
+    (bytes != Quantity::from_units(bytes.units()))
+        .then(|| format!("{place}: fractional byte value {amount} is invalid, must be an integer"))
 }

@@ -95,6 +95,10 @@ fn families(spec: &mut Value) -> Result<(), FieldError> {
         }
         return Ok(());
     }
+    if spec["clusterIP"].text().contains(':') {
+        let detail = "IPv6 is not configured on this cluster";
+        return Err(FieldError::invalid("spec.clusterIPs[0]", &spec["clusterIPs"], detail));
+    }
     if spec["ipFamilyPolicy"] == "RequireDualStack" {
         let detail = "this cluster is not configured for dual-stack services";
         return Err(FieldError::invalid("spec.ipFamilyPolicy", "RequireDualStack", detail));

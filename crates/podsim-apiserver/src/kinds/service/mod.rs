@@ -3,6 +3,7 @@
 mod allocation;
 mod validation;
 
+use podsim_kube::names::dns_1035_label;
 use serde_json::{Value, json};
 
 use super::{
@@ -86,7 +87,10 @@ impl Strategy for Services {
     }
 
     fn validate_create(&self, service: &Value) -> Vec<FieldError> {
-        check(service, validation::service)
+        check(service, |root| {
+            metadata::core_object(root, dns_1035_label);
+            validation::spec(root.get("spec"));
+        })
     }
 
     fn validate_update(
@@ -96,13 +100,44 @@ impl Strategy for Services {
         subresource: Option<Subresource>,
     ) -> Vec<FieldError> {
         check(service, |root| {
-            metadata::core_update(root, old);
             if subresource.is_some() {
+                metadata::core_update(root, old);
                 return validation::status(root);
             }
+            metadata::core_update(root, old);
             validation::changes(root.get("spec"), &old["spec"]);
-            validation::service(root);
+            validation::spec(root.get("spec"));
         })
+    }
+
+    fn warnings(&self, service: &Value, _: Option<&Value>) -> Vec<String> {
+        let spec = &service["spec"];
+        let has = |name| spec.get(name).is_some();
+        let is_headless = spec["clusterIP"] == "None";
+        let ignored = [
+            (
+                is_headless && has("loadBalancerIP"),
+                "loadBalancerIP is ignored for headless services",
+            ),
+            (is_headless && has("externalIPs"), "externalIPs is ignored for headless services"),
+            (
+                is_headless && spec["sessionAffinity"] != "None",
+                "SessionAffinity is ignored for headless services",
+            ),
+            (
+                !has_cluster_ip(spec) && has("externalIPs"),
+                r#"externalIPs is ignored when spec.type is "ExternalName""#,
+            ),
+            (
+                has_cluster_ip(spec) && has("externalName"),
+                r#"externalName is ignored when spec.type is not "ExternalName""#,
+            ),
+        ];
+        ignored
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, text)| format!("spec.{text}"))
+            .collect()
     }
 
     fn selectable_fields(&self) -> Vec<&str> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podsim_kube::names::{dns_1035_label, dns_label, dns_subdomain, qualified_name};
+use podsim_kube::names::{dns_label, dns_subdomain, qualified_name};
 use serde_json::{Value, json};
 
 use super::{has_cluster_ip, has_health_check, is_reachable_from_outside};
@@ -11,9 +11,7 @@ use crate::{
     validation::{Field, formats, metadata},
 };
 
-pub(super) fn service(root: Field) {
-    metadata::core_object(root, dns_1035_label);
-    let spec = root.get("spec");
+pub(super) fn spec(spec: Field) {
     let is_headless = spec.get("clusterIP").str() == "None";
     if !is_headless && has_cluster_ip(spec.value) {
         spec.get("ports").present();
@@ -35,7 +33,10 @@ pub(super) fn service(root: Field) {
             timeout.invalid("must be greater than 0 and less than 86400");
         }
     });
-    spec.get("externalIPs").items().for_each(|address| address.check(formats::ip_address));
+    spec.get("externalIPs")
+        .items()
+        .filter(|address| address.passes(formats::ip_address))
+        .for_each(|address| address.check(formats::reachable_address));
     spec.get("type").one_of(&["ClusterIP", "ExternalName", "LoadBalancer", "NodePort"]);
     port_clashes(spec);
     load_balancer(spec);
@@ -79,25 +80,18 @@ fn port_clashes(spec: Field) {
     let (mut node_ports, mut numbers) = (BTreeSet::new(), BTreeSet::new());
     for port in ports.items().filter(|port| port.get("nodePort").is_set()) {
         if !node_ports.insert((port.get("protocol").str(), port.get("nodePort").int())) {
-            port.get("nodePort")
-                .holding(&identity(port, "NodePort", port.get("nodePort").int()))
-                .duplicate();
+            port.get("nodePort").duplicate();
         }
     }
     for port in ports.items() {
         if !numbers.insert((port.get("protocol").str(), port.get("port").int())) {
-            port.holding(&identity(port, "Port", port.get("port").int())).duplicate();
+            let shown = json!({
+                "Name": "", "Protocol": port.value["protocol"], "AppProtocol": null,
+                "Port": port.value["port"], "TargetPort": 0, "NodePort": 0,
+            });
+            port.holding(&shown).duplicate();
         }
     }
-}
-
-/// A port that has nothing but its protocol and one number, as messages show it.
-fn identity(port: Field, name: &str, number: i64) -> Value {
-    let mut shown = json!({
-        "Name": "", "Protocol": port.value["protocol"], "AppProtocol": null, "Port": 0, "TargetPort": 0, "NodePort": 0,
-    });
-    shown[name] = number.into();
-    shown
 }
 
 /// What must hold before an address can be allocated.
@@ -117,6 +111,9 @@ pub(super) fn addresses(spec: Field) {
         .if_set(|policy| policy.one_of(&["PreferDualStack", "RequireDualStack", "SingleStack"]));
     if single.str() != "None" {
         list.items().for_each(|address| address.check(formats::ip_address));
+        if formats::repeat_a_family(list.items().map(Field::str)) {
+            list.invalid("may specify no more than one IP for each IP family");
+        }
     } else if list.len() > 1 {
         list.invalid("'None' must be the first and only value");
     }
@@ -125,6 +122,13 @@ pub(super) fn addresses(spec: Field) {
 fn load_balancer(spec: Field) {
     const ONLY: &str = "may only be used when `type` is 'LoadBalancer'";
     if spec.get("type").str() == "LoadBalancer" {
+        for range in spec
+            .get("LoadBalancerSourceRanges")
+            .holding(&spec.value["loadBalancerSourceRanges"])
+            .items()
+        {
+            range.check(|range| formats::cidr(range.trim()));
+        }
         return spec.get("loadBalancerClass").if_set(|class| class.check(qualified_name));
     }
     if spec.get("loadBalancerSourceRanges").is_set() {
@@ -182,6 +186,12 @@ pub(super) fn status(root: Field) {
     }
     for point in points.items() {
         point.get("ip").check_unless_empty(formats::ip_address);
+        let mode = point.get("ipMode");
+        if point.get("ip").is_empty() {
+            mode.if_set(|mode| mode.forbidden("may not be specified when `ip` is not set"));
+        } else {
+            mode.one_of(&["Proxy", "VIP"]);
+        }
         point.get("hostname").check_unless_empty(dns_subdomain);
     }
 }

@@ -11,7 +11,7 @@ const HOOKS_AND_PROBES: [&str; 4] =
     ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
 
 /// Checks all of a pod's containers, whose names share one namespace.
-pub(super) fn all(spec: Field, volumes: &[Field]) {
+pub(super) fn all(spec: Field, volumes: &volume::Usable) {
     let mut names = BTreeSet::new();
     let containers = spec.get("containers");
     containers.present();
@@ -19,9 +19,6 @@ pub(super) fn all(spec: Field, volumes: &[Field]) {
         common(container, spec, volumes);
         container.get("name").unique(&mut names);
         probe::hooks_and_probes(container, spec);
-        container
-            .get("restartPolicy")
-            .if_set(|policy| policy.forbidden("may not be set for non-init containers"));
     }
     host_port_conflicts(containers.items());
     for container in spec.get("initContainers").items() {
@@ -44,16 +41,19 @@ pub(crate) fn image_without_spaces(container: Field) {
     }
 }
 
-fn init<'a>(container: Field<'a>, spec: Field, volumes: &[Field], names: &mut BTreeSet<&'a str>) {
+fn init<'a>(
+    container: Field<'a>,
+    spec: Field,
+    volumes: &volume::Usable,
+    names: &mut BTreeSet<&'a str>,
+) {
     common(container, spec, volumes);
-    let restart_policy = container.get("restartPolicy");
-    restart_policy.if_set(|policy| policy.one_of(&["Always"]));
     let name = container.get("name");
     if !name.is_empty() || names.contains("") {
         name.unique(names);
     }
     host_port_conflicts([container].into_iter());
-    if restart_policy.str() == "Always" {
+    if container.get("restartPolicy").str() == "Always" {
         return probe::hooks_and_probes(container, spec);
     }
     for field in HOOKS_AND_PROBES.map(|name| container.get(name)) {
@@ -91,7 +91,7 @@ fn ephemeral(container: Field, targets: &BTreeSet<&str>) {
     }
 }
 
-fn common(container: Field, spec: Field, volumes: &[Field]) {
+fn common(container: Field, spec: Field, volumes: &volume::Usable) {
     container.get("name").required_and(dns_label);
     container.get("image").present();
     container.get("terminationMessagePolicy").required_one_of(&["File", "FallbackToLogsOnError"]);

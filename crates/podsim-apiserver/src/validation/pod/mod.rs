@@ -19,17 +19,22 @@ use super::{Field, formats, metadata};
 
 /// Checks a pod template.
 pub(crate) fn template(template: Field) {
-    let meta = template.get("metadata");
-    metadata::labels(template.get("labels").holding(meta.get("labels").value));
-    let annotations = template.get("annotations").holding(meta.get("annotations").value);
-    metadata::annotations(annotations);
+    template_metadata(template);
     let pod_spec = template.get("spec");
-    special_annotations(annotations, pod_spec);
     spec(pod_spec);
     let ephemeral = pod_spec.get("ephemeralContainers");
     if !ephemeral.is_empty() {
         ephemeral.forbidden("ephemeral containers not allowed in pod template");
     }
+}
+
+/// Checks a template's labels and annotations, which messages place outside its metadata.
+pub(crate) fn template_metadata(template: Field) {
+    let meta = template.get("metadata");
+    metadata::labels(template.get("labels").holding(meta.get("labels").value));
+    let annotations = template.get("annotations").holding(meta.get("annotations").value);
+    metadata::annotations(annotations);
+    special_annotations(annotations, template.get("spec"));
 }
 
 /// Checks the annotations that mean something on a pod.
@@ -82,7 +87,7 @@ pub(crate) fn spec(spec: Field) {
     spec.get("priorityClassName").check_unless_empty(dns_subdomain);
     spec.get("runtimeClassName").if_set(|name| name.check(dns_subdomain));
     spec.get("preemptionPolicy").if_set(preemption_policy);
-    spec.get("os").if_set(operating_system);
+    operating_system(spec);
 }
 
 /// Checks a pod's or a priority class's `preemptionPolicy`.
@@ -90,12 +95,15 @@ pub(crate) fn preemption_policy(policy: Field) {
     policy.required_one_of(&["PreemptLowerPriority", "Never"]);
 }
 
-fn operating_system(os: Field) {
-    let name = os.get("name");
-    if name.is_empty() {
-        name.required("");
-    } else {
+fn operating_system(spec: Field) {
+    let (os, name) = (spec.get("os"), spec.get("os").get("name"));
+    if os.is_set() && name.present() {
         os.holding(name.value).one_of(&["linux", "windows"]);
+    }
+    if name.str() == "windows" {
+        for field in ["hostPID", "hostIPC", "shareProcessNamespace"].map(|name| spec.get(name)) {
+            field.if_set(|field| field.forbidden("cannot be set for a windows pod"));
+        }
     }
 }
 

@@ -1,8 +1,13 @@
 //! The rules for what the scheduler reads: affinity, tolerations and spread.
 
+use std::collections::BTreeSet;
+
 use podsim_kube::names::{dns_label, dns_subdomain, label_value, qualified_name};
 
-use crate::validation::{Field, selector};
+use crate::{
+    json::Json,
+    validation::{Field, selector},
+};
 
 pub(crate) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub(crate) const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -82,6 +87,7 @@ fn pod_term(term: Field) {
     }
     label_keys(term, "matchLabelKeys");
     label_keys(term, "mismatchLabelKeys");
+    keys_not_in_selector(term);
     for key in term.get("matchLabelKeys").items() {
         if term.get("mismatchLabelKeys").items().any(|other| other.value == key.value) {
             key.invalid("exists in both matchLabelKeys and mismatchLabelKeys");
@@ -100,6 +106,18 @@ fn label_keys(term: Field, name: &'static str) {
         return keys.forbidden("must not be specified when labelSelector is not set");
     }
     keys.items().for_each(|key| key.check(qualified_name));
+}
+
+/// Creating a pod adds one requirement for each key, so only a second one is a clash.
+fn keys_not_in_selector(term: Field) {
+    let (selector, keys) = (term.get("labelSelector"), term.get("matchLabelKeys"));
+    let mut seen: BTreeSet<_> = selector.get("matchLabels").keys().collect();
+    for key in selector.get("matchExpressions").items().map(|item| item.get("key").str()) {
+        let position = keys.value.items().iter().rposition(|listed| listed == key);
+        if let Some(index) = position.filter(|_| !seen.insert(key)) {
+            term.index(index).invalid_value(key, "exists in both matchLabelKeys and labelSelector");
+        }
+    }
 }
 
 /// Checks a list of tolerations.
@@ -168,6 +186,7 @@ pub(super) fn spread(constraints: Field) {
             constraint.get(name).if_set(|policy| policy.one_of(&["Honor", "Ignore"]));
         }
         label_keys(constraint, "matchLabelKeys");
+        keys_not_in_selector(constraint);
         selector::label_selector(constraint.get("labelSelector"));
     }
 }

@@ -21,7 +21,12 @@ const COUNTED: [&str; 9] = [
 
 pub(super) fn of_container(resources: Field, spec: Field) {
     requirements(resources, container_resource_name);
-    let known: Vec<_> = spec.get("resourceClaims").items().map(|c| c.get("name").str()).collect();
+    let known: Vec<_> = spec
+        .get("resourceClaims")
+        .items()
+        .filter_map(|c| c.value["name"].as_str())
+        .filter(|name| !name.is_empty())
+        .collect();
     let mut seen = BTreeSet::new();
     for claim in resources.get("claims").items() {
         let name = claim.holding(claim.get("name").value);
@@ -53,7 +58,10 @@ pub(super) fn of_pod(spec: Field) {
         resources.get("claims").forbidden("claims may not be set for Resources at pod-level");
     }
     requirements(resources, |name| {
-        if !name.str().starts_with("hugepages-") && !matches!(name.str(), "cpu" | "memory") {
+        if name.passes(qualified_name)
+            && !name.str().starts_with("hugepages-")
+            && !matches!(name.str(), "cpu" | "memory")
+        {
             name.one_of(&["cpu", "hugepages-", "memory"]);
         }
     });

@@ -30,7 +30,9 @@ pub(super) fn of_pod(spec: Field) {
     context.get("seccompProfile").if_set(seccomp);
     context.get("appArmorProfile").if_set(app_armor);
     context.get("supplementalGroupsPolicy").if_set(|policy| policy.one_of(&["Merge", "Strict"]));
-    context.get("seLinuxChangePolicy").if_set(|policy| policy.one_of(&["Recursive"]));
+    context
+        .get("seLinuxChangePolicy")
+        .if_set(|policy| policy.one_of(&["MountOption", "Recursive"]));
 }
 
 pub(super) fn of_container(context: Field, spec: Field) {
@@ -87,7 +89,10 @@ fn seccomp(profile: Field) {
         (true, false) => file.required("must be set when seccomp type is Localhost"),
         (true, true) => file.check(formats::descending_path),
         (false, true) => {
-            file.holding(profile.value).invalid("can only be set when seccomp type is Localhost");
+            file.invalid_value(
+                profile.in_go(&["Type", "LocalhostProfile"]),
+                "can only be set when seccomp type is Localhost",
+            );
         }
         (false, false) => {}
     }

@@ -1,7 +1,7 @@
 //! The rules for volumes and their mounts. The fields of network and cloud volumes get schema
 //! checks only.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use podsim_kube::names::{dns_label, dns_subdomain};
 
@@ -44,9 +44,11 @@ const SOURCES: [&str; 30] = [
     "image",
 ];
 
-/// Checks the volumes, and returns those that a container may mount: the ones without a fault.
-pub(super) fn volumes(volumes: Field) -> Vec<Field> {
-    let mut usable: Vec<Field> = Vec::new();
+/// The volumes that a container may mount, by name: the ones without a fault.
+pub(super) type Usable<'a> = BTreeMap<&'a str, Field<'a>>;
+
+pub(super) fn volumes(volumes: Field) -> Usable {
+    let mut usable = Usable::new();
     for volume in volumes.items() {
         let faults_before = volume.fault_count();
         let mut sources = SOURCES.iter().filter(|name| !volume.value[name].is_null());
@@ -59,18 +61,14 @@ pub(super) fn volumes(volumes: Field) -> Vec<Field> {
         });
         let name = volume.get("name");
         name.required_and(dns_label);
-        if find(&usable, name).is_some() {
+        if usable.contains_key(name.str()) {
             name.duplicate();
         }
         if volume.fault_count() == faults_before {
-            usable.push(volume);
+            usable.insert(name.str(), volume);
         }
     }
     usable
-}
-
-fn find<'a>(volumes: &[Field<'a>], name: Field) -> Option<Field<'a>> {
-    volumes.iter().copied().find(|volume| volume.value["name"] == name.str())
 }
 
 fn source(kind: &str, source: Field) {
@@ -91,7 +89,10 @@ fn source(kind: &str, source: Field) {
             source.get("items").items().for_each(|item| downward_file(source.holding(item.value)));
         }
         "projected" => projected(source),
-        "csi" => source.get("driver").required_and(|name| dns_subdomain(&name.to_lowercase())),
+        "csi" => {
+            source.get("driver").present();
+            source.get("driver").check(|name| dns_subdomain(&name.to_lowercase()));
+        }
         "ephemeral" => {
             let template = source.get("volumeClaimTemplate");
             if !template.is_set() {
@@ -185,13 +186,13 @@ fn projected(projected: Field) {
     }
 }
 
-pub(super) fn mounts(container: Field, volumes: &[Field]) {
+pub(super) fn mounts(container: Field, volumes: &Usable) {
     let (mounts, devices) = (container.get("volumeMounts"), container.get("volumeDevices"));
     let mut paths = BTreeSet::new();
     for mount in mounts.items() {
         let (name, path) = (mount.get("name"), mount.get("mountPath"));
         name.present();
-        if find(volumes, name).is_none() {
+        if !volumes.contains_key(name.str()) {
             name.not_found();
         }
         path.present();
@@ -238,7 +239,7 @@ fn mount_options(mount: Field, unindexed: Field, container: Field) {
     }
 }
 
-pub(super) fn devices(container: Field, volumes: &[Field]) {
+pub(super) fn devices(container: Field, volumes: &Usable) {
     let mounts = container.get("volumeMounts");
     let (mut names, mut paths) = (BTreeSet::new(), BTreeSet::new());
     for device in container.get("volumeDevices").items() {
@@ -247,7 +248,7 @@ pub(super) fn devices(container: Field, volumes: &[Field]) {
         if !names.insert(name.str()) {
             name.invalid("must be unique");
         }
-        match find(volumes, name) {
+        match volumes.get(name.str()) {
             None => name.not_found(),
             Some(volume) if volume.count_set(&["persistentVolumeClaim", "ephemeral"]) == 0 => name
                 .invalid("can only use volume source type of PersistentVolumeClaim or Ephemeral for block mode"),
