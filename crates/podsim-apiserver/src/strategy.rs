@@ -38,6 +38,11 @@ pub(crate) struct Rules {
     pub status_resets: Option<&'static [&'static str]>,
 }
 
+impl Scale {
+    /// Stands for the replicas of a custom resource that has none, as on the real server.
+    pub const UNSET: i64 = i32::MIN as i64;
+}
+
 impl Rules {
     /// The default, for constants.
     pub const NONE: Self = Self {
@@ -102,6 +107,11 @@ pub(crate) trait Strategy: Send + Sync {
 
     /// Fills in defaults. It runs on every write, so it must be idempotent.
     fn default(&self, object: &mut Value) {}
+
+    /// The same, for the result of an apply.
+    fn default_applied(&self, object: &mut Value) {
+        self.default(object);
+    }
 
     /// Sets what the server owns. The name, uid and generation are set and the status is empty.
     fn prepare_create(

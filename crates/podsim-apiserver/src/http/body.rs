@@ -9,7 +9,7 @@ use tower::BoxError;
 
 use super::{Request, header_text};
 use crate::{
-    ApiError, MAX_BODY_BYTES, Patch,
+    ApiError, MAX_BODY_BYTES, Patch, Subresource,
     json::{DEEPEST, Json},
     protobuf, schema,
     write::View,
@@ -81,6 +81,15 @@ impl Request<'_> {
                 .map_err(|cause| cause.to_string()),
             _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
         };
+        let needs_kind = is_custom
+            && self.parts.method != http::Method::DELETE
+            && self.target.subresource != Some(Subresource::Scale);
+        let parsed = parsed.and_then(|parsed| match &parsed.content {
+            content if needs_kind && content.is_object() && content["kind"].is_null() => Err(
+                format!("Object 'Kind' is missing in '{}'", String::from_utf8_lossy(&self.body)),
+            ),
+            _ => Ok(parsed),
+        });
         parsed.map_err(|cause| {
             let kind = View::new(&self.target.resource, self.target.subresource).kind;
             let start = summary(&self.body);

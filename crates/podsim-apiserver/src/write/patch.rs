@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Operation, Target, Updated, View, update::Current, view::Undecodable};
 use crate::{
-    ApiError, FieldError, fields,
+    ApiError, FieldError, Subresource, fields,
     json::{DEEPEST, Json},
     schema, strategic,
 };
@@ -78,9 +78,19 @@ impl Operation<'_> {
         check_applied_type(&view, &config)?;
         let schema = view.schema()?;
         let live = current.as_ref().map(|current| self.shown(target, current)).transpose()?;
-        let mut object =
-            fields::apply(live.as_ref(), config, &schema, &self.manager(target, &view), force)?;
-        self.decode(&view, &schema, &mut object)
+        let metadata = &config["metadata"];
+        let name = format!("{}/{}", metadata["namespace"].text(), metadata["name"].text());
+        let applied =
+            fields::apply(live.as_ref(), config, &schema, &self.manager(target, &view), force);
+        let mut object = match &live {
+            Some(live)
+                if target.resource.is_custom && target.subresource == Some(Subresource::Scale) =>
+            {
+                super::scale::apply_to_custom(live, applied, &name)?
+            }
+            _ => applied?,
+        };
+        self.decode_applied(&view, &schema, &mut object)
             .map_err(|cause| ApiError::bad_request(cause.text()))?;
         target.claim(&mut object)?;
         match current {

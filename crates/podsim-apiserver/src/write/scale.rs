@@ -2,10 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::{ApiError, FieldError, Resource, fields, json::Json};
+use crate::{ApiError, FieldError, Resource, fields, json::Json, strategy::Scale};
 
 impl Resource {
     pub(crate) fn scale_of(&self, object: &Value) -> Result<Value, ApiError> {
+        let scale = self.scale_even_if_unset(object)?;
+        if scale["spec"]["replicas"] == Scale::UNSET {
+            return Err(ApiError::internal(format!(
+                "the spec replicas field {:?} does not exist",
+                dotted_path(self)
+            )));
+        }
+        Ok(scale)
+    }
+
+    fn scale_even_if_unset(&self, object: &Value) -> Result<Value, ApiError> {
         let counts = self.strategy.scale(object)?;
         let mut scale = json!({
             "kind": "Scale", "apiVersion": "autoscaling/v1",
@@ -23,13 +34,40 @@ impl Resource {
 
 /// The object's `Scale`, with the managers of its replicas.
 pub(super) fn lend(resource: &Resource, object: &Value) -> Result<Value, ApiError> {
-    let mut scale = resource.scale_of(object)?;
+    let mut scale = resource.scale_even_if_unset(object)?;
     fields::lend_replicas(object, &mut scale, &dotted_path(resource));
     Ok(scale)
 }
 
 fn dotted_path(resource: &Resource) -> String {
     format!(".{}", resource.strategy.replicas_path().join("."))
+}
+
+/// Kubernetes 1.34 cannot apply to a custom resource's scale, unless that changes nothing.
+/// `applied` is the outcome that it would have on a built-in kind.
+pub(super) fn apply_to_custom(
+    live: &Value,
+    applied: Result<Value, ApiError>,
+    config_name: &str,
+) -> Result<Value, ApiError> {
+    let failure = |step: String| {
+        let cause = "request to convert CR to an invalid group/version: autoscaling/v1";
+        ApiError::new(
+            500,
+            "",
+            format!("{step}; autoscaling/v1, Kind=Scale) to proper version: {cause}"),
+        )
+    };
+    if live["metadata"]["managedFields"].is_null() {
+        return Err(failure(
+            "failed to create manager for existing fields: failed to convert live object (/"
+                .to_owned(),
+        ));
+    }
+    match applied? {
+        applied if applied["spec"] == live["spec"] => Ok(applied),
+        _ => Err(failure(format!("failed to convert new object ({config_name}"))),
+    }
 }
 
 /// The object with the replicas that `scale` asks for.
@@ -39,7 +77,13 @@ pub(super) fn scaled(
     scale: &Value,
 ) -> Result<Value, ApiError> {
     let replicas = scale["spec"]["replicas"].int();
-    if replicas < 0 {
+    if resource.is_custom && replicas == Scale::UNSET {
+        return Err(ApiError::bad_request(format!(
+            "the spec replicas field {:?} cannot be empty",
+            dotted_path(resource)
+        )));
+    }
+    if !resource.is_custom && replicas < 0 {
         let cause =
             FieldError::invalid("spec.replicas", replicas, "must be greater than or equal to 0");
         return Err(ApiError::invalid(

@@ -147,6 +147,33 @@ impl Operation<'_> {
         schema: &Schema,
         object: &mut Value,
     ) -> Result<(), Undecodable> {
+        self.decode_without_defaults(view, schema, object)?;
+        if let Some(resource) = view.resource {
+            resource.strategy.default(object);
+        }
+        Ok(())
+    }
+
+    /// The same, for the result of an apply.
+    pub(super) fn decode_applied(
+        &mut self,
+        view: &View<'_>,
+        schema: &Schema,
+        object: &mut Value,
+    ) -> Result<(), Undecodable> {
+        self.decode_without_defaults(view, schema, object)?;
+        if let Some(resource) = view.resource {
+            resource.strategy.default_applied(object);
+        }
+        Ok(())
+    }
+
+    fn decode_without_defaults(
+        &mut self,
+        view: &View<'_>,
+        schema: &Schema,
+        object: &mut Value,
+    ) -> Result<(), Undecodable> {
         let unknown = match view.resource {
             Some(resource) => resource.strategy.decode(object, schema),
             None => schema.decode(object),
@@ -170,9 +197,6 @@ impl Operation<'_> {
             _ => {}
         }
         object.set_default("metadata", serde_json::Map::new());
-        if let Some(resource) = view.resource {
-            resource.strategy.default(object);
-        }
         Ok(())
     }
 }

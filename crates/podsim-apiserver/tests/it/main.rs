@@ -6,6 +6,7 @@ mod history;
 mod kinds;
 mod kube_runtime;
 mod malformed;
+mod patches;
 mod rbac;
 mod streams;
 mod support;

@@ -193,6 +193,10 @@ impl Strategy for Custom {
         self.shape.fill(object);
     }
 
+    fn default_applied(&self, object: &mut Value) {
+        self.shape.fill_leaving(object, true);
+    }
+
     fn prepare_create(
         &self,
         object: &mut Value,
@@ -220,18 +224,6 @@ impl Strategy for Custom {
             object["metadata"].set("managedFields", written["metadata"].remove("managedFields"));
         }
         Ok(())
-    }
-
-    fn reset_fields(
-        &self,
-        resource: &Resource,
-        subresource: Option<Subresource>,
-    ) -> &'static [&'static str] {
-        match subresource {
-            Some(Subresource::Status) => &["metadata", "spec"],
-            _ if resource.has(Subresource::Status) => &["status"],
-            _ => &[],
-        }
     }
 
     fn changes_generation(&self, object: &Value, old: &Value) -> bool {
@@ -286,14 +278,8 @@ impl Strategy for Custom {
     }
 
     fn scale(&self, object: &Value) -> Result<Scale, ApiError> {
-        let missing = || {
-            ApiError::internal(format!(
-                "the spec replicas field {} does not exist",
-                self.scale["specReplicasPath"]
-            ))
-        };
         Ok(Scale {
-            desired: self.scale_field(object, "specReplicasPath").as_i64().ok_or_else(missing)?,
+            desired: self.scale_field(object, "specReplicasPath").as_i64().unwrap_or(Scale::UNSET),
             current: self.scale_field(object, "statusReplicasPath").int(),
             selector: self.scale_field(object, "labelSelectorPath").text().to_owned(),
         })

@@ -172,13 +172,18 @@ impl Shape {
 
     /// Fills in defaults. A null counts as missing, unless its field is nullable.
     pub(super) fn fill(&self, value: &mut Value) {
+        self.fill_leaving(value, false);
+    }
+
+    /// The same; but with `leaves_nulls`, a null that has no default stays for validation to refuse.
+    pub(super) fn fill_leaving(&self, value: &mut Value, leaves_nulls: bool) {
         if value.is_null() && !self.is_nullable() {
             value.clone_from(&self.keywords["default"]);
         }
         match value {
             Value::Array(items) => {
                 for (shape, item) in self.items.iter().cycle().zip(items) {
-                    shape.fill(item);
+                    shape.fill_leaving(item, leaves_nulls);
                 }
             }
             Value::Object(fields) => {
@@ -191,8 +196,8 @@ impl Shape {
                 }
                 fields.retain(|name, field| {
                     self.field(name).is_none_or(|shape| {
-                        shape.fill(field);
-                        !field.is_null() || shape.is_nullable()
+                        shape.fill_leaving(field, leaves_nulls);
+                        leaves_nulls || !field.is_null() || shape.is_nullable()
                     })
                 });
             }

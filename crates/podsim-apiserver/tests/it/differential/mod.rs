@@ -30,7 +30,7 @@ use serde_json::{Value, json};
 use self::{
     objects::Kind,
     player::{play, send},
-    steps::{JSON, MERGE, Step},
+    steps::{APPLY, JSON, MERGE, Step},
 };
 
 /// A real answer can depend on when a second ticks over, so only a difference that repeats counts.
@@ -102,6 +102,20 @@ struct Difference {
 }
 
 impl Difference {
+    /// A real server stores what an apply leaves null or empty in a custom resource's metadata, hides
+    /// it from every answer, and drops it with the next write, which so gets a new version even if
+    /// it changes nothing. podsim has no such hidden state.
+    fn is_only_a_new_version(&self) -> bool {
+        let mut theirs = self.theirs.clone();
+        let Some(version) = theirs.pointer_mut("/body/metadata/resourceVersion") else {
+            return false;
+        };
+        let ours = &self.ours["body"]["metadata"]["resourceVersion"];
+        let is_newer = version.as_u64() > ours.as_u64();
+        version.clone_from(ours);
+        is_newer && theirs == self.ours
+    }
+
     /// Alike for differences that probably have one cause.
     fn symptom(&self) -> String {
         let changes = json_patch::diff(&self.ours, &self.theirs);
@@ -168,11 +182,14 @@ async fn agrees_with_the_real_server(kind: Kind) {
     let mut runner = TestRunner::new(test_runner::Config { rng_seed, ..Default::default() });
     let sequences = steps::sequences(kind);
     let mut reports = BTreeMap::new();
+    let mut cut_short = 0;
     for _ in 0..setting("PODSIM_SEQUENCES", 500) {
         let steps = sequences.new_tree(&mut runner).unwrap().current();
-        if let Some(difference) = comparison.run(&steps).await
-            && let Entry::Vacant(report) = reports.entry(difference.symptom())
-        {
+        let Some(difference) = comparison.run(&steps).await else { continue };
+        let follows_apply = steps[..difference.at].iter().any(|step| step.content_type == APPLY);
+        if kind == Kind::Widget && follows_apply && difference.is_only_a_new_version() {
+            cut_short += 1;
+        } else if let Entry::Vacant(report) = reports.entry(difference.symptom()) {
             report.insert(comparison.shrink(steps, difference).await);
         }
         if reports.len() == MOST_REPORTS {
@@ -180,6 +197,9 @@ async fn agrees_with_the_real_server(kind: Kind) {
         }
     }
     clear(&comparison.real, &kind.collection(&comparison.namespace)).await;
+    println!(
+        "{kind:?}: {cut_short} sequences were compared only up to a write that shows no change"
+    );
     assert!(
         reports.is_empty(),
         "the answers differ:\n{}",

@@ -162,9 +162,10 @@ impl Style {
             json!(["X", "Y", "Z"]),
             vec![("value", 0.7, one_of(json!(["1", "2"])))],
         );
+        // Ports sort alike as text and as numbers, or a real server would now and then rewrite their owners.
         let ports = self.keyed(
             "containerPort",
-            json!([80, 443]),
+            json!([80, 81]),
             vec![("protocol", 0.3, one_of(json!(["TCP", "UDP"])))],
         );
         let limits = self.object(vec![("cpu", 0.7, one_of(json!(["1000m", 1, "0.5"])))]);

@@ -60,11 +60,11 @@ pub async fn play(client: &Client, collection: &str, steps: &[Step]) -> Vec<Valu
 struct Masks(Vec<String>);
 
 impl Masks {
-    fn number(&mut self, text: &str) -> String {
+    fn number(&mut self, text: &str) -> Value {
         if !self.0.iter().any(|known| known == text) {
             self.0.push(text.to_owned());
         }
-        format!("<{}>", self.0.iter().position(|known| known == text).unwrap())
+        self.0.iter().position(|known| known == text).into()
     }
 
     fn hide(&mut self, key: &str, value: &mut Value) {
@@ -78,7 +78,7 @@ impl Masks {
         });
         match value {
             Value::String(text) if key == "uid" || key == "resourceVersion" => {
-                *text = self.number(text)
+                *value = self.number(text)
             }
             Value::String(text) => *text = VARYING.replace_all(text, "<hidden>").into_owned(),
             Value::Array(items) => {

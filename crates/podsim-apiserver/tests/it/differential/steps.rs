@@ -9,7 +9,7 @@ use super::objects::{GROUP, Kind, Style, Values, one_of};
 
 pub const JSON: &str = "application/json";
 pub const MERGE: &str = "application/merge-patch+json";
-const APPLY: &str = "application/apply-patch+yaml";
+pub const APPLY: &str = "application/apply-patch+yaml";
 
 #[derive(Clone)]
 pub struct Step {
