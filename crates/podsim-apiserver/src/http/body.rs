@@ -12,7 +12,7 @@ use crate::{
     ApiError, MAX_BODY_BYTES, Patch, Subresource,
     json::{DEEPEST, Json},
     protobuf, schema,
-    write::View,
+    write::{Flaws, View},
 };
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
@@ -21,10 +21,10 @@ const MERGE_PATCH: &str = "application/merge-patch+json";
 const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
 
-/// A parsed body, with the paths of the fields that it repeats.
+/// A parsed body, with what field validation may object to.
 pub(super) struct Parsed<T> {
     pub content: T,
-    pub duplicates: Vec<String>,
+    pub flaws: Flaws,
 }
 
 /// Reads a body to its end.
@@ -77,7 +77,7 @@ impl Request<'_> {
             "application/yaml" => parse_yaml(&self.body),
             _ if is_custom => return Err(unsupported(&["application/json", "application/yaml"])),
             PROTOBUF => protobuf::decode(&self.body)
-                .map(|content| Parsed { content, duplicates: Vec::new() })
+                .map(|content| Parsed { content, flaws: Flaws::default() })
                 .map_err(|cause| cause.to_string()),
             _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
         };
@@ -117,31 +117,66 @@ impl Request<'_> {
                 .with_empty_details());
             }
         };
-        let parsed = match parse_json(&self.body) {
-            Err(_) if self.is_apply() => {
-                parse_yaml(&self.body).map_err(|cause| format!("error decoding YAML: {cause}"))
+        let parsed = match self.content_type() {
+            APPLY_PATCH => {
+                parse_applied(&self.body).map_err(|cause| format!("error decoding YAML: {cause}"))
             }
-            parsed => parsed.map_err(|cause| format!("error decoding patch: {cause}")),
+            STRATEGIC_PATCH => parse_patch(&self.body),
+            _ => parse_patch(&self.body).map_err(|cause| format!("error decoding patch: {cause}")),
         };
-        let Parsed { content, duplicates } = parsed.map_err(ApiError::bad_request)?;
-        Ok(Parsed { content: make(content), duplicates })
+        let Parsed { content, flaws } = parsed.map_err(ApiError::bad_request)?;
+        Ok(Parsed { content: make(content), flaws })
     }
 }
 
-fn parse_json(body: &[u8]) -> Result<Parsed<Value>, String> {
-    let schema::Body { value, duplicates } =
-        schema::parse_json(body).map_err(|error| error.to_string())?;
-    if value.depth() > DEEPEST {
+fn read_json(body: &[u8]) -> Result<schema::Body, String> {
+    let read = schema::parse_json(body).map_err(|error| error.to_string())?;
+    if read.value.depth() > DEEPEST {
         return Err(format!("podsim reads at most {DEEPEST} levels of nesting"));
     }
-    Ok(Parsed { content: value, duplicates })
+    Ok(read)
+}
+
+fn parse_json(body: &Bytes) -> Result<Parsed<Value>, String> {
+    let schema::Body { value, duplicates } = read_json(body)?;
+    Ok(Parsed { content: value, flaws: Flaws::Json { duplicates, text: body.clone() } })
+}
+
+fn parse_patch(body: &[u8]) -> Result<Parsed<Value>, String> {
+    let schema::Body { value, duplicates } = read_json(body)?;
+    let unknown = value.items().iter().enumerate().flat_map(|(index, operation)| {
+        let keys = operation.entries().map(|(key, _)| key.as_str());
+        keys.filter(|key| !matches!(*key, "op" | "path" | "from" | "value"))
+            .map(move |key| format!("[{index}].{key}"))
+    });
+    let prefix = if value.is_array() { "json patch " } else { "" };
+    let findings = schema::strict_findings(body, duplicates, unknown.collect());
+    let flaws = Flaws::Patch(findings.iter().map(|finding| format!("{prefix}{finding}")).collect());
+    Ok(Parsed { content: value, flaws })
+}
+
+/// The first document, and a line for each key that it repeats.
+fn read_yaml(body: &[u8]) -> Result<(Value, Vec<String>), String> {
+    let documents = yaml::read(body)
+        .map_err(|error| format!("error converting YAML to JSON: yaml: {error}"))?;
+    let Some(document) = documents.first() else { return Ok((Value::Null, Vec::new())) };
+    let repeats = document.duplicates.iter().take(schema::MAX_FINDINGS);
+    let lines = repeats.map(|repeat| {
+        format!("line {}: key {:?} already set in map", repeat.place.line, repeat.key)
+    });
+    Ok((document.root.to_json(), lines.collect()))
 }
 
 fn parse_yaml(body: &[u8]) -> Result<Parsed<Value>, String> {
-    let documents = yaml::read(body)
-        .map_err(|error| format!("error converting YAML to JSON: yaml: {error}"))?;
-    let content = documents.first().map(|document| document.root.to_json()).unwrap_or_default();
-    Ok(Parsed { content, duplicates: Vec::new() })
+    read_yaml(body).map(|(content, lines)| Parsed { content, flaws: Flaws::Yaml(lines) })
+}
+
+fn parse_applied(body: &[u8]) -> Result<Parsed<Value>, String> {
+    let (content, lines) = match read_json(body) {
+        Ok(read) if read.duplicates.is_empty() => (read.value, Vec::new()),
+        _ => read_yaml(body)?,
+    };
+    Ok(Parsed { content, flaws: Flaws::Applied(lines) })
 }
 
 fn unsupported(accepted: &[&str]) -> ApiError {

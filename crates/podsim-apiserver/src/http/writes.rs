@@ -155,13 +155,7 @@ impl Request<'_> {
         let manager =
             [given, program].into_iter().find(|name| !name.is_empty()).unwrap_or("unknown");
         let manager = manager[..manager.floor_char_boundary(LONGEST_MANAGER)].to_owned();
-        Ok(WriteOptions {
-            manager,
-            dry_run,
-            field_validation,
-            body: self.body.clone(),
-            duplicate_fields: Vec::new(),
-        })
+        Ok(WriteOptions { manager, dry_run, field_validation, flaws: Default::default() })
     }
 
     /// A body, if there is one, holds all the options; the query is then not read.
@@ -192,8 +186,8 @@ impl Request<'_> {
 }
 
 impl WriteOptions {
-    fn with<T>(self, Parsed { content, duplicates }: Parsed<T>) -> (Self, T) {
-        (Self { duplicate_fields: duplicates, ..self }, content)
+    fn with<T>(self, Parsed { content, flaws }: Parsed<T>) -> (Self, T) {
+        (Self { flaws, ..self }, content)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, map::Entry};
 use super::decode::Path;
 
 /// The real server reports no more than this.
-const MAX_FINDINGS: usize = 100;
+pub(crate) const MAX_FINDINGS: usize = 100;
 
 pub(crate) struct Body {
     /// Where a key is repeated, the last one counts.
@@ -33,7 +33,7 @@ pub(crate) fn parse_json(bytes: &[u8]) -> Result<Body, SyntaxError> {
 }
 
 /// The complaints about a body's duplicate and unknown fields, in the order of its text. Those that
-/// `bytes` does not show, as when it is YAML or a patch, come last.
+/// `bytes` does not show come last.
 pub(crate) fn strict_findings(
     bytes: &[u8],
     duplicates: Vec<String>,
@@ -41,8 +41,8 @@ pub(crate) fn strict_findings(
 ) -> Vec<String> {
     // Go skips an unknown field unread, so it sees no duplicates there.
     let is_skipped = |path: &String| {
-        let rests = unknown.iter().filter_map(|field| path.strip_prefix(field));
-        rests.into_iter().any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        let mut rests = unknown.iter().filter_map(|field| path.strip_prefix(field));
+        rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
     let duplicates: Vec<_> = duplicates.into_iter().filter(|path| !is_skipped(path)).collect();
     let finding = |path: &str, is_repeated| {

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use self::misfits::{Misfit, misfits};
 pub(crate) use self::{
-    body::{Body, SyntaxError, parse_json, strict_findings},
+    body::{Body, MAX_FINDINGS, SyntaxError, parse_json, strict_findings},
     error::DecodeError,
     table::Definition,
     types::{Field, List, ListKind, Members, Raw, Scalar, Shape, Type},

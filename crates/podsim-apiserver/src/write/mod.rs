@@ -7,6 +7,7 @@ mod create;
 mod delete;
 mod patch;
 mod scale;
+mod strictness;
 mod update;
 mod view;
 
@@ -17,6 +18,7 @@ pub use delete::{DeleteOptions, Propagation};
 pub use patch::Patch;
 use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
+pub(crate) use strictness::Flaws;
 pub(crate) use view::View;
 
 use crate::{
@@ -83,10 +85,7 @@ pub(crate) struct WriteOptions {
     pub manager: String,
     pub dry_run: bool,
     pub field_validation: FieldValidation,
-    /// The request's body as it came, by which findings are put in its order.
-    pub body: bytes::Bytes,
-    /// The paths of the fields that it repeated.
-    pub duplicate_fields: Vec<String>,
+    pub flaws: Flaws,
 }
 
 /// The result of an update or a patch, which may have created the object.

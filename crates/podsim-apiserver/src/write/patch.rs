@@ -10,6 +10,8 @@ use crate::{
 };
 
 const MOST_OPERATIONS: usize = 10_000;
+const DECODING: &str = "error decoding patch: ";
+const OBJECT: &str = "map[string]interface {}";
 
 /// A change to an object.
 #[derive(Clone, Debug)]
@@ -43,11 +45,13 @@ impl Operation<'_> {
         match patch {
             Patch::Json(operations) => apply_operations(&mut object, operations)?,
             Patch::Merge(patch) if patch.is_object() => json_patch::merge(&mut object, &patch),
-            Patch::Strategic(patch) if patch.is_object() => {
+            Patch::Strategic(patch) if patch.is_object() || patch.is_null() => {
                 strategic::apply(&mut object, patch, &schema)?
             }
-            Patch::Merge(other) | Patch::Strategic(other) | Patch::Apply { config: other, .. } => {
-                return Err(undecodable_patch(&other, "map[string]interface {}"));
+            Patch::Merge(Value::Null) => return Err(ApiError::bad_request("Invalid JSON Patch")),
+            Patch::Merge(other) => return Err(undecodable_patch(DECODING, &other, OBJECT)),
+            Patch::Strategic(other) | Patch::Apply { config: other, .. } => {
+                return Err(undecodable_patch("", &other, OBJECT));
             }
         }
 
@@ -115,6 +119,10 @@ impl Operation<'_> {
 }
 
 fn check_applied_type(view: &View<'_>, config: &Value) -> Result<(), ApiError> {
+    if !config.is_object() && !config.is_null() {
+        let context = "error decoding YAML: error unmarshaling JSON: while decoding JSON: ";
+        return Err(undecodable_patch(context, config, OBJECT));
+    }
     let (api_version, kind) = (config["apiVersion"].text(), config["kind"].text());
     if api_version == view.api_version && kind == view.kind {
         return Ok(());
@@ -125,7 +133,7 @@ fn check_applied_type(view: &View<'_>, config: &Value) -> Result<(), ApiError> {
 
 fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiError> {
     let Some(count) = operations.as_array().map(Vec::len) else {
-        return Err(undecodable_patch(&operations, "[]handlers.jsonPatchOp"));
+        return Err(undecodable_patch(DECODING, &operations, "[]handlers.jsonPatchOp"));
     };
     if count > MOST_OPERATIONS {
         return Err(ApiError::too_large(format!(
@@ -189,7 +197,7 @@ fn lenient(operation: json_patch::PatchOperation, object: &Value) -> json_patch:
     }
 }
 
-fn undecodable_patch(patch: &Value, go_type: &str) -> ApiError {
+fn undecodable_patch(context: &str, patch: &Value, go_type: &str) -> ApiError {
     let found = match patch {
         Value::Null => "null",
         Value::Bool(_) => "bool",
@@ -199,6 +207,6 @@ fn undecodable_patch(patch: &Value, go_type: &str) -> ApiError {
         Value::Object(_) => "object",
     };
     ApiError::bad_request(format!(
-        "error decoding patch: json: cannot unmarshal {found} into Go value of type {go_type}"
+        "{context}json: cannot unmarshal {found} into Go value of type {go_type}"
     ))
 }

@@ -6,7 +6,7 @@ use super::{FieldValidation, Operation, Target};
 use crate::{
     ApiError, Resource, Subresource,
     json::Json,
-    schema::{self, DecodeError, Schema},
+    schema::{DecodeError, Schema},
 };
 
 /// The kind that an endpoint reads and writes: the resource's own, except on a few subresources.
@@ -179,22 +179,20 @@ impl Operation<'_> {
             None => schema.decode(object),
         };
         let unknown = unknown.map_err(Undecodable::Malformed)?;
-        let complaints = schema::strict_findings(
-            &self.options.body,
-            self.options.duplicate_fields.clone(),
-            unknown,
-        );
         match self.options.field_validation {
-            FieldValidation::Strict if !complaints.is_empty() => {
-                return Err(Undecodable::Strict(format!(
-                    "strict decoding error: {}",
-                    complaints.join(", ")
-                )));
+            FieldValidation::Strict => {
+                if let Some(refusal) = self.options.flaws.refusal(unknown) {
+                    return Err(Undecodable::Strict(refusal));
+                }
             }
             FieldValidation::Warn => {
-                complaints.into_iter().for_each(|complaint| self.warn(complaint))
+                self.options
+                    .flaws
+                    .warnings(unknown)
+                    .into_iter()
+                    .for_each(|warning| self.warn(warning));
             }
-            _ => {}
+            FieldValidation::Ignore => {}
         }
         object.set_default("metadata", serde_json::Map::new());
         Ok(())

@@ -196,3 +196,36 @@ async fn openapi_has_what_kubectl_looks_for_and_no_dangling_reference() {
         &core["components"]["schemas"]["io.k8s.api.core.v1.PodSpec"]["properties"]["containers"];
     assert_eq!(containers["x-kubernetes-patch-merge-key"], "name");
 }
+
+#[tokio::test]
+async fn repeated_keys_are_reported_in_the_words_of_their_format() {
+    let server = Server::start();
+    server.post(CONFIG_MAPS, named("a")).await.ok();
+    let yaml = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  name: a\n";
+    let json = r#"{"x": 1, "metadata": {"name": "a", "name": "a"}}"#;
+    let operations = r#"[{"op": "add", "op": "add", "path": "/data", "value": {}, "x": 1}]"#;
+    let in_yaml = r#"line 5: key "name" already set in map"#;
+    let (unknown, repeated) = (r#"unknown field "x""#, r#"duplicate field "metadata.name""#);
+    for (method, format, body, expected) in [
+        ("PUT", "json", json, &[unknown, repeated][..]),
+        ("PATCH", "merge-patch+json", json, &[repeated, unknown]),
+        ("PUT", "yaml", yaml, &[in_yaml]),
+        ("PATCH", "apply-patch+yaml", yaml, &[in_yaml]),
+        (
+            "PATCH",
+            "json-patch+json",
+            operations,
+            &[r#"json patch duplicate field "[0].op""#, r#"json patch unknown field "[0].x""#],
+        ),
+    ] {
+        let content_type = format!("application/{format}");
+        let send = async |validation: &str| {
+            let path = format!("{CONFIG_MAPS}/a?fieldManager=m&fieldValidation={validation}");
+            server.open(method, &path, &[("content-type", &content_type)], body.into()).await
+        };
+        let warned = send("Warn").await;
+        let expected: Vec<_> = expected.iter().map(|text| format!("299 - {text:?}")).collect();
+        assert_eq!(Vec::from_iter(warned.headers().get_all("warning")), Vec::from_iter(&expected));
+        assert!(send("Strict").await.status().is_client_error(), "{format}");
+    }
+}
