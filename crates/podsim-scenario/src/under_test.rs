@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::Changes;
 use podsim_kube::Clock;
-use podsim_sim::{Controller, SETTLING_TIME, Setup, World};
+use podsim_sim::{Calm, Controller, SETTLING_TIME, Setup, World};
 
 use crate::run::{Intervention, Process, Target};
 use crate::{FailureKind, Invariant, Kind, Registry, Scenario};
@@ -109,9 +108,8 @@ impl Target for Simulated {
         self.world.catch_up();
     }
 
-    fn troubled_until(&self) -> Option<Timestamp> {
-        let until = self.clock().epoch().checked_add(self.world.faults_are_over_at());
-        until.ok().filter(|_| self.outlasts_faults)
+    fn calm(&self) -> Option<Calm> {
+        self.outlasts_faults.then(|| self.world.calm())
     }
 
     async fn intervene(&self, intervention: Intervention<'_>) -> Result<(), String> {

@@ -29,7 +29,7 @@ pub use controllers::{Controller, ControllerError};
 pub use logs::LogLine;
 pub use report::{Failure, FailureKind, Report};
 pub use run::{run, try_run};
-pub use settle::SETTLING_TIME;
+pub use settle::{Calm, SETTLING_TIME};
 pub use setup::{Budget, EPOCH, Io, Setup};
 pub use state::{State, Write};
 pub use world::World;

@@ -18,6 +18,7 @@ use tracing::{
     span::{Attributes, Id, Record},
     subscriber::Interest,
 };
+use tracing_core::span::Current;
 
 /// The span that `kube::runtime::Controller` opens around each reconcile.
 const RECONCILE: &str = "reconciling object";
@@ -77,6 +78,7 @@ pub(crate) struct Reconcile {
     pub object: String,
     pub began: Duration,
     actor: Option<Actor>,
+    metadata: &'static Metadata<'static>,
     handles: usize,
 }
 
@@ -170,7 +172,10 @@ impl Subscriber for Listener {
         let id = with_sink(|sink| {
             sink.last_id += 1;
             let (began, actor) = (sink.clock.elapsed(), sink.running());
-            sink.reconciles.insert(sink.last_id, Reconcile { object, began, actor, handles: 1 });
+            sink.reconciles.insert(
+                sink.last_id,
+                Reconcile { object, began, actor, metadata: span.metadata(), handles: 1 },
+            );
             sink.last_id
         });
         Id::from_u64(id.unwrap_or(u64::MAX))
@@ -206,6 +211,15 @@ impl Subscriber for Listener {
 
     fn exit(&self, _: &Id) {
         with_sink(|sink| sink.entered.pop());
+    }
+
+    /// kube carries the span into the reconcile's task as the current one.
+    fn current_span(&self) -> Current {
+        let current = with_sink(|sink| {
+            let id = *sink.entered.last()?;
+            Some(Current::new(Id::from_u64(id), sink.reconciles.get(&id)?.metadata))
+        });
+        current.flatten().unwrap_or_else(Current::none)
     }
 
     fn clone_span(&self, id: &Id) -> Id {

@@ -13,6 +13,7 @@ const LOOP_SHARE: u64 = 25;
 const WINDOW: Duration = Duration::from_secs(30);
 /// The test's own requests take no time, so a loop of them stops the clock.
 const TEST_REQUESTS_AT_ONCE: u64 = 200_000;
+const MOST_REFUSALS: usize = 3;
 
 /// It is shared with other threads, and so is told the time.
 pub(crate) struct Referee {
@@ -32,8 +33,8 @@ struct State {
     window_start: Duration,
     repeats: BTreeMap<String, u64>,
     test_requests_at_once: u64,
-    /// The first few requests that RBAC refused.
-    forbidden: Vec<String>,
+    /// The last few requests that the server took for wrong, each with a line that tells of it.
+    refusals: Vec<(String, String)>,
 }
 
 impl Referee {
@@ -118,15 +119,19 @@ impl Referee {
         }
     }
 
-    pub fn note_forbidden(&self, request: String) {
-        let forbidden = &mut self.state.lock().forbidden;
-        if forbidden.len() < 5 && !forbidden.contains(&request) {
-            forbidden.push(request);
+    pub fn note_refusal(&self, request: String, answer: String) {
+        let mut state = self.state.lock();
+        let at = duration::format(state.now);
+        state.refusals.retain(|(earlier, _)| *earlier != request);
+        if state.refusals.len() == MOST_REFUSALS {
+            state.refusals.remove(0);
         }
+        let line = format!("at {at} {request}, and got {answer}");
+        state.refusals.push((request, line));
     }
 
-    pub fn forbidden(&self) -> Vec<String> {
-        self.state.lock().forbidden.clone()
+    pub fn refusals(&self) -> Vec<String> {
+        self.state.lock().refusals.iter().map(|(_, line)| line.clone()).collect()
     }
 }
 

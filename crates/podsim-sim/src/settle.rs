@@ -17,21 +17,42 @@ const LAST_FAULTS: Duration = Duration::from_mins(5);
 /// A controller has stopped writing if it writes nothing for the time it was given, or for this.
 const SHORTEST_REST: Duration = Duration::from_mins(1);
 /// A reconcile that takes this long is taken for deadlocked.
-const LONGEST_RECONCILE: Duration = Duration::from_mins(10);
+const LONGEST_RECONCILE: Duration = Duration::from_mins(5);
 
 /// When a controller last wrote, and what.
 type LastWrite = Arc<Mutex<Option<(Duration, Change)>>>;
 
+/// No fault strikes while this lives.
+#[derive(Debug)]
+#[must_use]
+pub struct Calm(World);
+
+impl Calm {
+    /// When, since the start of the run, the last fault that strikes only once is over.
+    pub fn since(&self) -> Duration {
+        self.0.injector().busy_until()
+    }
+}
+
+impl Drop for Calm {
+    fn drop(&mut self) {
+        self.0.injector().resume();
+    }
+}
+
 impl World {
-    /// When, since the start, the faults so far that strike only once are over.
-    pub fn faults_are_over_at(&self) -> Duration {
-        self.injector().busy_until()
+    /// Stops faults until the result is dropped.
+    pub fn calm(&self) -> Calm {
+        self.injector().pause();
+        Calm(self.clone())
     }
 
-    /// Waits until `within` has passed since `start`, and since the end of each fault that strikes
-    /// only once. A wait that ends so blames the controller, and not its bad luck.
+    /// Waits until `within` has passed since `start`. If faults took some of that time, it stops
+    /// them and allows `within` once more, so that a wait does not fail by bad luck.
     pub(crate) async fn outlast_faults(&self, start: Duration, within: Duration) {
-        self.sleep_past(|| start.max(self.injector().busy_until()).saturating_add(within)).await;
+        self.sleep_past(|| start.saturating_add(within)).await;
+        let calm = self.calm();
+        self.sleep_past(|| calm.since().saturating_add(within)).await;
     }
 
     /// Lets faults strike the work in hand, stops them, and demands that the controllers stop
@@ -44,15 +65,14 @@ impl World {
             let lull = || written_at().max(self.injector().busy_until()).saturating_add(LULL);
             self.sleep_past(|| lull().min(start.saturating_add(LAST_FAULTS))).await;
         }
-        self.injector().set_stopped(true);
-        let calm = start.max(self.injector().over_at());
-        let deadline = calm.saturating_add(within);
+        let _calm = self.calm();
+        let peace = start.max(self.injector().over_at());
+        let deadline = peace.saturating_add(within);
         self.sleep_past(|| match written_at() {
             late if late > deadline => late,
-            at => at.max(calm).saturating_add(within.max(SHORTEST_REST)),
+            at => at.max(peace).saturating_add(within.max(SHORTEST_REST)),
         })
         .await;
-        self.injector().set_stopped(false);
         match last_write.lock().take() {
             Some((at, change)) if at > deadline => Err(unsettled(within, at, &change)),
             _ => self.deadlock().map_or(Ok(()), Err),

@@ -235,8 +235,7 @@ impl World {
                     .to_owned(),
             );
         }
-        let forbidden = self.referee().forbidden();
-        notes.extend(forbidden.iter().map(|request| format!("RBAC refused when {request}")));
+        notes.extend(self.referee().refusals());
         if matches!(failure.kind, FailureKind::Step(_) | FailureKind::Test | FailureKind::Deadlock)
         {
             notes.extend(self.hanging_reconcile(Duration::from_secs(30)));

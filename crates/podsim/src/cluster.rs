@@ -192,8 +192,8 @@ impl Cluster {
 
     /// Waits until `holds` is true. It looks now and after every write, so it misses no brief state.
     ///
-    /// The time starts anew when a drawn fault, or a scripted one with an `nth`, is over. So it is
-    /// an error only if the controller had that long in peace.
+    /// If faults took some of the time, they pause and it starts anew; so it is an error only if
+    /// the controller had that long in peace. A scripted fault without an `nth` earns no more time.
     pub async fn until_within(
         &self,
         what: &str,

@@ -16,7 +16,7 @@
 //! #         tokio::time::sleep(std::time::Duration::from_secs(60)).await;
 //! #     }
 //! # }
-//! Sim::new().faults(Faults::all()).seeds(20).run(async |cluster| {
+//! Sim::new().faults(Faults::all()).seeds(20).run(|cluster| async move {
 //!     cluster.controller("mine", my_controller);
 //!     cluster.always("there is at most one pod", |state| state.list::<Pod>().len() <= 1);
 //!     cluster.until("the pod exists", |state| state.get::<Pod>("web").is_some()).await?;

@@ -154,6 +154,9 @@ impl Sim {
 
     /// Runs `test` once for each seed, each time on a new cluster, and prints the summary.
     ///
+    /// Write it as `|cluster| async move { … }` or as an `async fn`. What it captures is shared by
+    /// all runs, so make a run's own state inside it.
+    ///
     /// # Panics
     /// With the report of the first failure.
     #[track_caller]

@@ -29,7 +29,8 @@ struct BrokerSpec {
 
 async fn controller(client: Client, form: Form) {
     let context = Context { client, form };
-    let config = watcher::Config::default().any_semantic();
+    // kube asks for any version only where it does not ask for pages.
+    let config = watcher::Config { page_size: None, ..Default::default() }.any_semantic();
     let controller =
         Controller::new(context.api(), config.clone()).owns(context.api::<StatefulSet>(), config);
     context.run(controller, reconcile).await;

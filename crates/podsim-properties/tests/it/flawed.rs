@@ -2,7 +2,7 @@
 //!
 //! `PODSIM_SEEDS=2000` runs the mended forms on more seeds.
 
-use podsim::{Failure, FailureKind, Faults, Sim, Summary};
+use podsim::{Failure, FailureKind, FaultKind, Faults, Sim, Summary};
 use podsim_properties::flawed::{self, Form};
 
 type Test = fn(Sim, Form) -> Result<Summary, Failure>;
@@ -26,6 +26,22 @@ fn passes(test: Test) {
     let summary = test(sim, Form::Mended).unwrap();
     println!("{summary}");
     assert_eq!(summary.warnings().collect::<Vec<_>>(), [""; 0]);
+}
+
+/// Other faults often find these two first.
+#[test]
+fn flaws_are_also_found_by_the_faults_that_first_showed_them() {
+    let stories: [(Test, &[FaultKind]); 2] = [
+        (flawed::old_deletion::test, &[FaultKind::Crash, FaultKind::StaleRead]),
+        (flawed::overwritten_success::test, &[FaultKind::Lag]),
+    ];
+    for (test, kinds) in stories {
+        let sim = Sim::new().faults(Faults::only(kinds.iter().copied())).seeds(2_000);
+        let failure = test(sim, Form::Flawed).unwrap_err();
+        println!("{}\n{failure}", failure.summary());
+        assert!(matches!(failure.kind(), FailureKind::Check(_)));
+        assert!(kinds.iter().all(|kind| failure.faults().iter().any(|f| f.fault_kind() == *kind)));
+    }
 }
 
 macro_rules! flaws {

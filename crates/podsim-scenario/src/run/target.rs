@@ -1,10 +1,10 @@
 //! What the runner needs of a cluster, simulated or real.
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::Changes;
 use podsim_cluster::NodeSpec;
 use podsim_cluster::behavior::ProbeKind;
 use podsim_kube::Clock;
+use podsim_sim::Calm;
 
 use crate::Kind;
 
@@ -28,8 +28,8 @@ pub trait Target {
     /// Brings the feed up to date with all that is due by now.
     fn catch_up(&self) -> impl Future<Output = ()>;
 
-    /// Until when faults have kept the code under test from its work. `within` counts from then.
-    fn troubled_until(&self) -> Option<Timestamp> {
+    /// Stops faults, if an expectation that they have held up is to get its time again.
+    fn calm(&self) -> Option<Calm> {
         None
     }
 

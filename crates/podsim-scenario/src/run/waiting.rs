@@ -45,17 +45,18 @@ impl<T: Target> Runner<'_, T> {
     }
 
     async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
-        let mut deadline = self.after(expect.within);
-        let since = loop {
-            if let Some(since) = self.watch(Until::Holds, deadline).await? {
-                break since;
+        let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
+        if since.is_none()
+            && let Some(calm) = self.target.calm()
+        {
+            let deadline = later(later(self.start, calm.since()), expect.within);
+            if deadline > self.now() {
+                since = self.watch(Until::Holds, deadline).await?;
             }
-            let after_faults = self.target.troubled_until().map(|end| later(end, expect.within));
-            let Some(later) = after_faults.filter(|later| *later > deadline) else {
-                let within = duration::format(expect.within);
-                return Err(self.unmet(format!("this did not hold within {within}"), expect));
-            };
-            deadline = later;
+        }
+        let Some(since) = since else {
+            let within = duration::format(expect.within);
+            return Err(self.unmet(format!("this did not hold within {within}"), expect));
         };
         if let Some(name) = &expect.keep_as {
             self.keep(name)?;

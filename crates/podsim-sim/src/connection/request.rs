@@ -1,6 +1,6 @@
 //! A controller's request on its way to the server and back.
 
-use std::{future::pending, io, sync::Arc, time::Duration};
+use std::{fmt::Display, future::pending, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, StatusCode, request::Parts};
@@ -17,6 +17,9 @@ use crate::{
 
 /// Every request takes this long, or a hot loop would stop the clock.
 const TRAVEL_TIME: Duration = Duration::from_millis(1);
+/// Answers that no correct controller gets in its ordinary work.
+const MISTAKES: [u16; 4] = [400, 403, 415, 422];
+const INJECTED: &str = "a fault that podsim injected";
 
 pub(super) async fn serve<B>(
     instance: Arc<Instance>,
@@ -30,8 +33,11 @@ where
     let body = body.collect().await.map_err(Into::into)?.to_bytes();
     travel(&instance, TRAVEL_TIME).await;
     let Some(call) = instance.server.describe(&parts.method, &parts.uri) else {
-        count(&instance, &format_args!("{} {}", parts.method, parts.uri.path()), false);
-        return Ok(forward(instance.server.clone(), parts, body).await);
+        let request = format!("{} {}", parts.method, parts.uri.path());
+        count(&instance, &request, false);
+        let response = forward(instance.server.clone(), parts, body).await;
+        // Most often a CustomResourceDefinition is missing.
+        return Ok(noting_mistakes(&instance, &request, response, &[404, 405, 501]).await);
     };
     let name = name_of(&call, &body);
     let site = site(&instance, &call, &name, &body);
@@ -50,9 +56,7 @@ where
         _ => {}
     }
     let response = forward(view(&instance, &site, &parts), parts, body).await;
-    if response.status() == StatusCode::FORBIDDEN && instance.runs_under_rbac() {
-        instance.world.referee().note_forbidden(asking(&instance, &site));
-    }
+    let response = noting_mistakes(&instance, &site, response, &MISTAKES).await;
     match effect {
         Some(Effect::Crash { down, .. }) => {
             instance.crash(down);
@@ -83,11 +87,30 @@ async fn forward(server: ApiServer, parts: Parts, body: Bytes) -> Response {
     response
 }
 
-fn asking(instance: &Instance, request: &dyn std::fmt::Display) -> String {
+/// Keeps an answer with one of these `codes` for the failure that it may lead to.
+async fn noting_mistakes(
+    instance: &Instance,
+    request: &(dyn Display + Sync),
+    response: Response,
+    codes: &[u16],
+) -> Response {
+    let code = response.status().as_u16();
+    if !codes.contains(&code) {
+        return response;
+    }
+    let (parts, body) = response.into_parts();
+    let Ok(body) = body.collect().await.map(|body| body.to_bytes());
+    let status = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
+    let message = status["message"].as_str().unwrap_or("no such path; is its CRD applied?");
+    instance.world.referee().note_refusal(asking(instance, request), format!("{code}: {message}"));
+    Response::from_parts(parts, Full::new(body).boxed_unsync())
+}
+
+fn asking(instance: &Instance, request: &dyn Display) -> String {
     format!("controller {} asked to {request}", instance.name())
 }
 
-fn count(instance: &Instance, request: &dyn std::fmt::Display, may_repeat: bool) {
+fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) {
     let now = instance.world.clock().elapsed();
     instance.activity().last_request = now;
     instance.world.referee().count(now, asking(instance, request), may_repeat);
@@ -185,5 +208,3 @@ fn refusal(code: u16, call: &Call, name: &str) -> ApiError {
         _ => ApiError::new(code, "", INJECTED),
     }
 }
-
-const INJECTED: &str = "a fault that podsim injected";

@@ -97,10 +97,6 @@ impl Instance {
         &self.supervised.controller.name
     }
 
-    pub fn runs_under_rbac(&self) -> bool {
-        self.supervised.controller.account.is_some()
-    }
-
     pub fn activity(&self) -> MutexGuard<'_, Activity> {
         self.activity.lock()
     }

@@ -9,9 +9,9 @@ use crate::{
 };
 
 /// Shrinking makes no more runs than this.
-const MOST_RUNS: u32 = 600;
+const MOST_RUNS: usize = 600;
 /// It makes fewer if they are long: this many requests in all.
-const MOST_REQUESTS: u64 = 200_000;
+const MOST_REQUESTS: u64 = 100_000;
 
 /// Leaves out as many of `items` as it can while `still_fails` is true of the rest.
 ///
@@ -70,7 +70,7 @@ impl Shrinker<'_> {
         if let Some((_, fails)) = self.tried.iter().find(|(tried, _)| tried == plan) {
             return *fails;
         }
-        if self.tried.len() >= MOST_RUNS as usize || self.requests >= MOST_REQUESTS {
+        if self.tried.len() >= MOST_RUNS || self.requests >= MOST_REQUESTS {
             return false;
         }
         let report = self.explorer.judge(&Trial::new(self.seed, plan.iter().cloned().collect()));

@@ -54,7 +54,7 @@ struct State {
     dice: Dice,
     sorts: BTreeMap<Sort, Tally>,
     strikes: Vec<Strike>,
-    stopped: bool,
+    pauses: u32,
     /// When the last fault that strikes only once is over.
     busy_until: Duration,
 }
@@ -82,7 +82,7 @@ impl Injector {
             dice: Dice::new(seed, &faults.drawn().collect::<Vec<_>>()),
             sorts: BTreeMap::new(),
             strikes: Vec::new(),
-            stopped: false,
+            pauses: 0,
             busy_until: Duration::ZERO,
         };
         Self { clock, is_armed: !faults.is_empty(), state: Mutex::new(state) }
@@ -105,10 +105,10 @@ impl Injector {
         }
         let at = self.clock.elapsed();
         let mut state = self.state.lock();
-        // Sites are counted even while faults are stopped, alike for scripts and for the dice.
+        // Sites are counted even while faults are paused, alike for scripts and for the dice.
         let script = state.match_scripts(site, at);
         let position = (!state.dice.is_spent()).then(|| state.tally(site));
-        if state.stopped {
+        if state.pauses > 0 {
             return None;
         }
         let fault = match script {
@@ -148,8 +148,12 @@ impl Injector {
         }
     }
 
-    pub fn set_stopped(&self, stopped: bool) {
-        self.state.lock().stopped = stopped;
+    pub fn pause(&self) {
+        self.state.lock().pauses += 1;
+    }
+
+    pub fn resume(&self) {
+        self.state.lock().pauses -= 1;
     }
 
     /// When the drawn faults, and the scripted ones with an `nth`, that have struck so far are over.
