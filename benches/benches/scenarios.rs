@@ -1,5 +1,4 @@
 //! Replays the project's scenarios, a folder at a time, on one core.
-#![expect(missing_docs, reason = "criterion's macros define public functions")]
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args) -> outcome::Result {
     let found = read(&args.paths, &Registry::default());
     terminal::print(format_args!(
-        "{} sound, {} wrong",
+        "{} valid, {} invalid",
         found.scenarios.len(),
         found.mistakes.len()
     ));

@@ -122,3 +122,20 @@ fn a_closed_pipe_is_passed_over_in_silence() {
         .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
 }
+
+#[test]
+fn the_manual_shows_what_its_example_gives() {
+    let page = |name: &str| fs::read_to_string(repository().join("docs").join(name)).unwrap();
+    let (scenarios, cli) = (page("scenarios.md"), page("cli.md"));
+    let example = scenarios.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let say = |command, text: &str| {
+        podsim(folder(&[("shop.yaml", text)]).path(), &[command, "shop.yaml"])
+    };
+    assert_eq!(say("run", example).code, 0);
+
+    let failed = say("run", &example.replace("restarts: 2", "restarts: 1")).stdout;
+    let (up_to_the_events, _) = failed.split_once("last events:").unwrap();
+    assert!(cli.contains(up_to_the_events), "{failed}");
+    let wrong = say("check", &example.replace("within:", "withn:"));
+    assert!(cli.contains(&format!("{}{}", wrong.stderr, wrong.stdout)), "{}", wrong.stderr);
+}

@@ -77,26 +77,31 @@ pub(crate) fn node_status(node: &Object) -> String {
     node.decode::<Outline>().unwrap_or_default().node_status()
 }
 
+/// What has been parsed of one version of an object, and of its surroundings.
+#[derive(Default)]
+pub(super) struct Parsed {
+    outline: OnceCell<Outline>,
+    value: OnceCell<Value>,
+    pod: OnceCell<Pod>,
+    surroundings: OnceCell<(Option<Node>, Vec<Event>)>,
+}
+
 pub(super) struct Inspection<'a> {
     object: &'a Object,
     scene: Scene<'a>,
     /// The log that a `logs` check asks about, if it could be read.
     log: Option<&'a str>,
-    outline: OnceCell<Outline>,
-    value: OnceCell<Value>,
-    pod: OnceCell<Pod>,
+    parsed: &'a Parsed,
 }
 
 impl<'a> Inspection<'a> {
-    pub fn new(object: &'a Object, scene: Scene<'a>, log: Option<&'a str>) -> Self {
-        Self {
-            object,
-            scene,
-            log,
-            outline: OnceCell::new(),
-            value: OnceCell::new(),
-            pod: OnceCell::new(),
-        }
+    pub fn new(
+        object: &'a Object,
+        parsed: &'a Parsed,
+        scene: Scene<'a>,
+        log: Option<&'a str>,
+    ) -> Self {
+        Self { object, scene, log, parsed }
     }
 
     pub fn passes(&self, check: &Check) -> bool {
@@ -158,15 +163,15 @@ impl<'a> Inspection<'a> {
     }
 
     fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| self.object.decode().unwrap_or_default())
+        self.parsed.outline.get_or_init(|| self.object.decode().unwrap_or_default())
     }
 
     fn value(&self) -> &Value {
-        self.value.get_or_init(|| self.object.value())
+        self.parsed.value.get_or_init(|| self.object.value())
     }
 
     fn pod(&self) -> &Pod {
-        self.pod.get_or_init(|| self.object.decode().unwrap_or_default())
+        self.parsed.pod.get_or_init(|| self.object.decode().unwrap_or_default())
     }
 
     fn columns(&self) -> Columns {
@@ -197,13 +202,13 @@ impl<'a> Inspection<'a> {
     fn view(&self, key: &str) -> Value {
         let Scene { objects, registry, now } = self.scene;
         let Some(view) = registry.view(key) else { return Value::Null };
-        let node = podsim_kube::pod::node_name(self.pod())
-            .and_then(|name| objects.get(&ResourceId::NODES, "", name));
-        let node: Option<Node> = node.and_then(|node| node.decode().ok());
-        let events: Vec<Event> = objects
-            .events_about(self.object)
-            .filter_map(|event| event.object.decode().ok())
-            .collect();
-        (view.describe)(&PodFacts { pod: self.pod(), node: node.as_ref(), events: &events, now })
+        let (node, events) = self.parsed.surroundings.get_or_init(|| {
+            let node = podsim_kube::pod::node_name(self.pod())
+                .and_then(|name| objects.get(&ResourceId::NODES, "", name));
+            let events =
+                objects.events_about(self.object).filter_map(|event| event.object.decode().ok());
+            (node.and_then(|node| node.decode().ok()), events.collect())
+        });
+        (view.describe)(&PodFacts { pod: self.pod(), node: node.as_ref(), events, now })
     }
 }

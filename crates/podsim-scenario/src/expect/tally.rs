@@ -6,11 +6,14 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 
-use super::inspect::Inspection;
+use super::inspect::{Inspection, Parsed};
 use super::{EventNote, Objects};
 use crate::failure::Section;
 use crate::kinds::Kind;
 use crate::{Bounds, Check, Expectation, Registry, Subject, Which};
+
+/// How many objects stay parsed between two looks at the clock. A parsed pod takes some 20 kB.
+const MOST_PARSED: usize = 500;
 
 /// All that a check may look at.
 #[derive(Clone, Copy)]
@@ -69,10 +72,11 @@ pub(crate) struct Tally {
     expectation: Expectation,
     /// `None` until the cluster knows the subject's kind.
     scope: Option<Scope>,
-    /// Both by uid.
+    /// These four are by uid.
     passing: BTreeSet<String>,
     failing: BTreeSet<String>,
     logs: BTreeMap<String, String>,
+    parsed: BTreeMap<String, Parsed>,
 }
 
 impl Tally {
@@ -83,6 +87,7 @@ impl Tally {
             passing: BTreeSet::new(),
             failing: BTreeSet::new(),
             logs: BTreeMap::new(),
+            parsed: BTreeMap::new(),
         }
     }
 
@@ -100,8 +105,18 @@ impl Tally {
         self.recount(scene);
     }
 
-    /// Looks at every object again.
-    pub fn recount(&mut self, scene: Scene<'_>) {
+    /// Looks at every object again, when nothing has changed but the time.
+    pub fn tick(&mut self, scene: Scene<'_>) {
+        for object in self.members(scene) {
+            let parsed = self.parsed.remove(&object.meta.uid).unwrap_or_default();
+            self.judge_parsed(object, &parsed, scene);
+            if self.parsed.len() < MOST_PARSED {
+                self.parsed.insert(object.meta.uid.clone(), parsed);
+            }
+        }
+    }
+
+    fn recount(&mut self, scene: Scene<'_>) {
         self.members(scene).into_iter().for_each(|object| self.judge(object, scene));
     }
 
@@ -185,12 +200,22 @@ impl Tally {
         self.expectation.checks.iter().any(wanted)
     }
 
-    fn inspect<'a>(&'a self, object: &'a Object, scene: Scene<'a>) -> Inspection<'a> {
-        Inspection::new(object, scene, self.logs.get(&object.meta.uid).map(String::as_str))
+    fn inspect<'a>(
+        &'a self,
+        object: &'a Object,
+        parsed: &'a Parsed,
+        scene: Scene<'a>,
+    ) -> Inspection<'a> {
+        Inspection::new(object, parsed, scene, self.logs.get(&object.meta.uid).map(String::as_str))
     }
 
     fn judge(&mut self, object: &Object, scene: Scene<'_>) {
-        let inspection = self.inspect(object, scene);
+        self.parsed.remove(&object.meta.uid);
+        self.judge_parsed(object, &Parsed::default(), scene);
+    }
+
+    fn judge_parsed(&mut self, object: &Object, parsed: &Parsed, scene: Scene<'_>) {
+        let inspection = self.inspect(object, parsed, scene);
         let passes = self.expectation.checks.iter().all(|check| inspection.passes(check));
         let (to, from) = if passes {
             (&mut self.passing, &mut self.failing)
@@ -207,6 +232,7 @@ impl Tally {
         self.passing.remove(uid);
         self.failing.remove(uid);
         self.logs.remove(uid);
+        self.parsed.remove(uid);
     }
 
     /// What is there now, and the object that best shows why the verdict is what it is.
@@ -254,7 +280,8 @@ impl Tally {
 
     fn closest<'a>(&self, scene: Scene<'a>) -> Option<(&'a Arc<Object>, Vec<String>)> {
         let differences = |object: &'a Arc<Object>| {
-            let inspection = self.inspect(object, scene);
+            let parsed = Parsed::default();
+            let inspection = self.inspect(object, &parsed, scene);
             (
                 object,
                 self.expectation

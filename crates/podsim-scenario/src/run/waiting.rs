@@ -95,7 +95,7 @@ impl<T: Target> Runner<'_, T> {
             } else if next_tick <= last && in_time(next_tick) {
                 (at, next_tick) = (next_tick, later(next_tick, tick));
                 let scene = Scene { objects: &self.objects, registry: self.registry, now: at };
-                self.awaited.iter_mut().for_each(|tally| tally.recount(scene));
+                self.awaited.iter_mut().for_each(|tally| tally.tick(scene));
                 self.read_logs(None).await;
             } else {
                 return if last < deadline { Err(self.out_of_time()) } else { Ok(None) };

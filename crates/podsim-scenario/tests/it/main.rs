@@ -1,6 +1,7 @@
 //! The scenario format, through its public functions.
 #![allow(clippy::unwrap_used)]
 
+mod applying;
 mod failures;
 mod generated;
 mod mistakes;

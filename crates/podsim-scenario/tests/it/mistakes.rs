@@ -102,6 +102,7 @@ fn what_is_no_scenario_is_told_apart() {
     has_one_mistake("apiVersion: v1\nkind: Pod\n", "a manifest, not a scenario");
     has_one_mistake("version: 2\nchapters: []\n", "unknown version 2");
     has_one_mistake("steps: [{wait: 1s}]\n", "needs `version`");
+    has_one_mistake("a: b\nc:\u{a0}d\ne: f\n", "line 2 has a no-break space");
     has_one_mistake("version: 1\nsteps:\n", "at least one step");
     has_one_mistake("version: 1\nsteps: [{wait: 1s}]\n---\na: b\n", "second document");
 }
