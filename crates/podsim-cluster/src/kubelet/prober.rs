@@ -74,10 +74,6 @@ impl Prober {
         self.streak >= threshold && std::mem::replace(&mut self.verdict, verdict) != verdict
     }
 
-    pub fn is_failing(&self) -> bool {
-        !self.passed_last
-    }
-
     /// Sets `next` to the first tick after `now` that can tell something new.
     pub fn schedule(&mut self, failures: &[Window], now: Timestamp) {
         let soonest = time::after(now, Duration::from_nanos(1)).max(self.not_before);

@@ -193,16 +193,10 @@ impl Worker {
             .min()
     }
 
-    /// Whether the pod has a sync or a probe that keeps failing.
+    /// Whether the pod has a sync or a mount that keeps failing.
     pub fn is_troubled(&self) -> bool {
         self.stage == Stage::Active
-            && (self.clock.retry.is_some()
-                || matches!(self.mount, Mount::Failing { .. })
-                || self
-                    .containers
-                    .iter()
-                    .flat_map(Container::probers)
-                    .any(|prober| prober.is_failing()))
+            && (self.clock.retry.is_some() || matches!(self.mount, Mount::Failing { .. }))
     }
 
     fn probes(&self, kind: ProbeKind) -> bool {
