@@ -38,7 +38,8 @@ impl Tools {
         const HOSTS: u32 = 253;
         let (subnet, host) = (self.addresses / HOSTS, self.addresses % HOSTS);
         self.addresses = self.addresses.wrapping_add(1);
-        Ipv4Addr::from_bits(10 << 24 | ((244 << 8) + subnet) % (1 << 16) << 8 | (host + 2))
+        let subnet = ((244 << 8) + subnet) % (1 << 16);
+        Ipv4Addr::from_bits((10 << 24) | (subnet << 8) | (host + 2))
     }
 }
 

@@ -80,7 +80,8 @@ fn container(name: &str, rng: &mut Stream) -> Value {
 
 fn pod(number: usize, rng: &mut Stream) -> Value {
     let mut some = |names: &[&str]| -> Vec<_> {
-        names.iter().filter_map(|name| rng.random_bool(0.3).then(|| container(name, rng))).collect()
+        let chosen: Vec<_> = names.iter().filter(|_| rng.random_bool(0.3)).collect();
+        chosen.into_iter().map(|name| container(name, rng)).collect()
     };
     let (init, mut apps) = (some(&["sidecar-a", "init", "sidecar-b"]), some(&["other"]));
     apps.push(container("app", rng));
