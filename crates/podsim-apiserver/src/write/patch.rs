@@ -82,17 +82,15 @@ impl Operation<'_> {
         check_applied_type(&view, &config)?;
         let schema = view.schema()?;
         let live = current.as_ref().map(|current| self.shown(target, current)).transpose()?;
-        let metadata = &config["metadata"];
-        let name = format!("{}/{}", metadata["namespace"].text(), metadata["name"].text());
-        let applied =
-            fields::apply(live.as_ref(), config, &schema, &self.manager(target, &view), force);
+        let manager = self.manager(target, &view);
+        let apply = |config| fields::apply(live.as_ref(), config, &schema, &manager, force);
         let mut object = match &live {
             Some(live)
                 if target.resource.is_custom && target.subresource == Some(Subresource::Scale) =>
             {
-                super::scale::apply_to_custom(live, applied, &name)?
+                super::scale::apply_to_custom(live, config, apply)?
             }
-            _ => applied?,
+            _ => apply(config)?,
         };
         self.decode_applied(&view, &schema, &mut object)
             .map_err(|cause| ApiError::bad_request(cause.text()))?;

@@ -44,11 +44,11 @@ fn dotted_path(resource: &Resource) -> String {
 }
 
 /// Kubernetes 1.34 cannot apply to a custom resource's scale, unless that changes nothing.
-/// `applied` is the outcome that it would have on a built-in kind.
+/// `apply` does what would be done on a built-in kind.
 pub(super) fn apply_to_custom(
     live: &Value,
-    applied: Result<Value, ApiError>,
-    config_name: &str,
+    config: Value,
+    apply: impl FnOnce(Value) -> Result<Value, ApiError>,
 ) -> Result<Value, ApiError> {
     let failure = |step: String| {
         let cause = "request to convert CR to an invalid group/version: autoscaling/v1";
@@ -64,9 +64,13 @@ pub(super) fn apply_to_custom(
                 .to_owned(),
         ));
     }
-    match applied? {
-        applied if applied["spec"] == live["spec"] => Ok(applied),
-        _ => Err(failure(format!("failed to convert new object ({config_name}"))),
+    let metadata = &config["metadata"];
+    let name = format!("{}/{}", metadata["namespace"].text(), metadata["name"].text());
+    // A `Scale` leaves out zero replicas, so naming them always counts as a change.
+    let names_zero = config["spec"]["replicas"] == 0;
+    match apply(config)? {
+        applied if applied["spec"] == live["spec"] && !names_zero => Ok(applied),
+        _ => Err(failure(format!("failed to convert new object ({name}"))),
     }
 }
 

@@ -220,7 +220,11 @@ impl Strategy for Custom {
     ) -> Result<(), ApiError> {
         if subresource == Some(Subresource::Status) {
             let mut written = std::mem::replace(object, old.clone());
-            object.set("status", written.remove("status"));
+            match written.get_mut("status") {
+                // An apply can leave it null, which validation is to see.
+                Some(status) => object["status"] = status.take(),
+                None => drop(object.remove("status")),
+            }
             object["metadata"].set("managedFields", written["metadata"].remove("managedFields"));
         }
         Ok(())

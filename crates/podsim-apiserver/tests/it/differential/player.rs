@@ -95,6 +95,11 @@ impl Masks {
                 if entries.contains_key("items") {
                     entries.remove("metadata");
                 }
+                // The answer to the write that frees an object is never stored, so it shows what
+                // an apply left null or empty in a custom resource's metadata.
+                if entries.contains_key("deletionTimestamp") {
+                    entries.retain(|_, entry| ![json!(null), json!({}), json!([])].contains(entry));
+                }
                 entries.sort_keys();
                 entries.iter_mut().for_each(|(key, entry)| self.hide(key, entry));
             }
