@@ -65,6 +65,8 @@ pub(super) const NETWORK_POLICIES: Simple = Simple {
         policy(root.get("spec"));
     },
     update: |root, old| {
+        metadata::core_object(root, dns_subdomain);
+        policy(root.get("spec"));
         metadata::core_update(root, old);
         policy(root.get("spec"));
     },

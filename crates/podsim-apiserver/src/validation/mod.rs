@@ -1,6 +1,7 @@
 //! The rules that several kinds share, and the cursor that every rule is written with.
 //!
 //! Rules run in the real server's order and use its words, because clients show and match both.
+//! Where an update runs one rule twice, so does the real server: its `causes` repeat the fault.
 
 pub(crate) mod claim;
 mod dump;

@@ -282,3 +282,11 @@ fn an_event_from_the_new_api_is_stored_in_the_core_form() {
     assert_eq!([&stored["message"], &stored["involvedObject"]["name"]], ["done", "a"]);
     assert_eq!(stored["reportingComponent"], "example.com/mover");
 }
+
+#[test]
+fn an_image_volume_is_dropped_with_its_mounts() {
+    let mut pod = container(json!({"volumeMounts": [{"name": "tools", "mountPath": "/t"}]}));
+    pod["spec"]["volumes"] = json!([{"name": "tools", "image": {"reference": "tools:1"}}]);
+    let spec = &Api::new(true).create(PODS, "a", pod).unwrap()["spec"];
+    assert!(spec["volumes"].is_null() && spec["containers"][0]["volumeMounts"].is_null());
+}

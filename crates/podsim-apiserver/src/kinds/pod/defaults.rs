@@ -1,5 +1,7 @@
 //! The defaults of pods and of pod templates.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{CONTAINER_LISTS, container_total};
@@ -60,9 +62,12 @@ fn spec(spec: &mut Value) {
 /// Kubernetes silently drops the fields whose feature gates are off by default.
 fn drop_gated_fields(spec: &mut Value) {
     spec.remove("hostnameOverride");
-    spec.items_mut("volumes").iter_mut().for_each(|volume| drop(volume.remove("image")));
+    let images = spec["volumes"].items().iter().filter(|volume| !volume["image"].is_null());
+    let images: BTreeSet<_> = images.map(|volume| volume["name"].text().to_owned()).collect();
+    drop_named(spec, "volumes", &images);
     for list in CONTAINER_LISTS {
         for container in spec.items_mut(list) {
+            drop_named(container, "volumeMounts", &images);
             container.remove("restartPolicyRules");
             if list == "containers" || container["restartPolicy"] != "Always" {
                 container.remove("restartPolicy");
@@ -71,6 +76,15 @@ fn drop_gated_fields(spec: &mut Value) {
             for variable in container.items_mut("env") {
                 if_present(variable, "valueFrom", |from| drop(from.remove("fileKeyRef")));
             }
+        }
+    }
+}
+
+fn drop_named(parent: &mut Value, list: &str, names: &BTreeSet<String>) {
+    if let Some(Value::Array(items)) = parent.get_mut(list) {
+        items.retain(|item| !names.contains(item["name"].text()));
+        if items.is_empty() {
+            parent.remove(list);
         }
     }
 }

@@ -160,12 +160,16 @@ fn node_ports(
         .map(|port| &port["nodePort"])
         .chain([&spec["healthCheckNodePort"]])
         .collect();
+    let is_health_check_too =
+        |index: usize, port: u32| index + 1 < asked.len() && spec["healthCheckNodePort"] == port;
     for (index, port) in asked.iter().enumerate().filter(|(_, port)| port.is_number()) {
         let problem = match number(port).filter(|port| NODE_PORTS.contains(port)) {
             None => {
                 "provided port is not in the valid range. The range of valid ports is 30000-32767"
             }
-            Some(port) if taken.ports.contains(&port) => "provided port is already allocated",
+            Some(port) if taken.ports.contains(&port) || is_health_check_too(index, port) => {
+                "provided port is already allocated"
+            }
             Some(_) => continue,
         };
         let field = if index + 1 == asked.len() {

@@ -30,9 +30,7 @@ pub(super) fn of_pod(spec: Field) {
     context.get("seccompProfile").if_set(seccomp);
     context.get("appArmorProfile").if_set(app_armor);
     context.get("supplementalGroupsPolicy").if_set(|policy| policy.one_of(&["Merge", "Strict"]));
-    context
-        .get("seLinuxChangePolicy")
-        .if_set(|policy| policy.one_of(&["MountOption", "Recursive"]));
+    context.get("seLinuxChangePolicy").if_set(|policy| policy.one_of(&["Recursive"]));
 }
 
 pub(super) fn of_container(context: Field, spec: Field) {

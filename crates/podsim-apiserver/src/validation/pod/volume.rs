@@ -11,7 +11,7 @@ use crate::validation::{Field, claim, formats, metadata};
 const FILE_MODE: &str = "must be a number between 0 and 0777 (octal), both inclusive";
 
 /// The sources of a volume, in the order that decides which of two is reported as the extra one.
-const SOURCES: [&str; 30] = [
+const SOURCES: [&str; 29] = [
     "emptyDir",
     "hostPath",
     "gitRepo",
@@ -41,7 +41,6 @@ const SOURCES: [&str; 30] = [
     "scaleIO",
     "csi",
     "ephemeral",
-    "image",
 ];
 
 /// The volumes that a container may mount, by name: the ones without a fault.
