@@ -53,6 +53,16 @@ async fn a_name_that_is_taken_counts_as_a_collision_and_changes_the_hash() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_selector_that_rejects_the_hash_label_halts_the_cluster() {
+    let harness = Harness::only(&[BuiltIn::Deployment]);
+    let mut deployment = workload("Deployment", 0);
+    deployment["spec"]["selector"]["matchLabels"]["pod-template-hash"] = "pasted".into();
+    deployment["spec"]["template"]["metadata"]["labels"]["pod-template-hash"] = "pasted".into();
+    harness.create(deployment);
+    assert!(matches!(harness.cluster.halted().await, Overrun::Collisions { .. }));
+}
+
+#[tokio::test(start_paused = true)]
 async fn controllers_at_rest_write_nothing() {
     let harness = Harness::only(&[BuiltIn::Deployment, BuiltIn::ReplicaSet, BuiltIn::StatefulSet]);
     harness.create(workload("Deployment", 2));

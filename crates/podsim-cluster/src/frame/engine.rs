@@ -57,6 +57,15 @@ pub enum Overrun {
         /// How many of its pods have failed.
         failed: usize,
     },
+    /// A workload lets go of each revision that it makes, and makes another, as it would on a real cluster.
+    #[error(
+        "{owner} keeps making revisions of one template; \
+         its selector must not use the label that holds the template's hash"
+    )]
+    Collisions {
+        /// The workload's kind and name.
+        owner: String,
+    },
 }
 
 /// What came of [`Engine::step`].

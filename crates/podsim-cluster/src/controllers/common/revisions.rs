@@ -122,7 +122,7 @@ fn record(
     match turn.create(&ResourceId::CONTROLLER_REVISIONS, revision) {
         Err(error) if error.reason == "AlreadyExists" => {
             let mut status = owner["status"].take();
-            status["collisionCount"] = collisions.saturating_add(1).into();
+            status["collisionCount"] = turn.count_collision(Some(collisions))?.into();
             turn.report(&Value::Null, &status)
         }
         result => Ok(result.map(drop)?),

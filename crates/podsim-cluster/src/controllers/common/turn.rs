@@ -17,6 +17,7 @@ use crate::{
 
 /// A third more than the largest supported Kubernetes cluster runs.
 const MAX_PODS: usize = 200_000;
+const MAX_COLLISIONS: i32 = 100;
 
 pub(crate) struct Turn<'a> {
     pub cx: &'a Context,
@@ -84,6 +85,14 @@ impl<'a> Turn<'a> {
             return Ok(());
         }
         Err(self.halt(|owner| Overrun::TooManyPods { owner, wanted, limit: MAX_PODS }))
+    }
+
+    /// `status.collisionCount` after one more collision. Chance alone never gives many.
+    pub fn count_collision(&self, before: Option<i32>) -> Synced<i32> {
+        match before.unwrap_or_default() {
+            MAX_COLLISIONS.. => Err(self.halt(|owner| Overrun::Collisions { owner })),
+            before => Ok(before + 1),
+        }
     }
 
     pub fn halt(&self, overrun: impl FnOnce(String) -> Overrun) -> Interrupt {

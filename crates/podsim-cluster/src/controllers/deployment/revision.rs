@@ -80,8 +80,7 @@ impl Rollout<'_, '_> {
     fn explain_refusal(&mut self, name: &str, error: ApiError) -> Synced<Interrupt> {
         let mut status = self.status.clone();
         if error.reason == "AlreadyExists" {
-            status.collision_count =
-                Some(status.collision_count.unwrap_or_default().saturating_add(1));
+            status.collision_count = Some(self.turn.count_collision(status.collision_count)?);
         } else if !self.turn.is_namespace_ending() {
             let message = format!("Failed to create new replica set {name:?}: {error}");
             self.turn.warning("ReplicaSetCreateError", &message);
