@@ -2,39 +2,20 @@
 
 mod cluster;
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
+
+use crate::command::{Said, podsim_reading, repository};
 
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/explain/shop.yaml");
 
-#[derive(Debug)]
-struct Answer {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-fn explain(args: &[&str], input: &str) -> Answer {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_podsim"))
-        .args(["explain", "--now", "2026-03-01T09:30:00Z"])
-        .args(args)
-        .env_remove("CLICOLOR_FORCE")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Answer { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+fn explain(args: &[&str], input: &str) -> Said {
+    let args = [&["explain", "--now", "2026-03-01T09:30:00Z"], args].concat();
+    podsim_reading(input, &repository(), &args)
 }
 
 fn explain_json(args: &[&str], input: &str) -> Vec<Value> {
     let answer = explain(&[args, &["-o", "json"]].concat(), input);
-    assert_eq!(answer.code, Some(0), "{answer:?}");
+    assert_eq!(answer.code, 0, "{answer:?}");
     serde_json::from_str(&answer.stdout).unwrap()
 }
 
@@ -47,14 +28,14 @@ fn causes(args: &[&str], input: &str) -> Vec<String> {
 #[track_caller]
 fn assert_refused(args: &[&str], input: &str, expected: &str) {
     let answer = explain(args, input);
-    assert_eq!((answer.code, &*answer.stdout), (Some(2), ""), "{answer:?}");
+    assert_eq!((answer.code, &*answer.stdout), (2, ""), "{answer:?}");
     assert!(answer.stderr.contains(expected), "{answer:?}");
 }
 
 #[test]
 fn a_dump_is_explained_with_its_nodes_and_events() {
     let answer = explain(&[SHOP], "");
-    assert_eq!((answer.code, &*answer.stderr), (Some(0), ""));
+    assert_eq!((answer.code, &*answer.stderr), (0, ""));
     insta::assert_snapshot!("shop", answer.stdout);
 }
 
