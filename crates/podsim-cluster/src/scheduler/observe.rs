@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use podsim_apiserver::ResourceId;
-use podsim_kube::{fit::PodTerm, pod};
+use podsim_kube::pod;
 
 use super::{
     NAME, Scheduler, affinity,
@@ -69,7 +69,12 @@ impl Scheduler {
             (Some((_, old)), Some((_, new)))
                 if old.profile == new.profile && old.demand.requests == new.demand.requests =>
             {
-                self.wake_spread(&old.profile);
+                // A terminating pod no longer counts towards a spread. Nominees wait until it is gone.
+                let nominees = &self.placement.nominees;
+                self.waiting.wake(Interest::Spread, |pod| {
+                    pod.spreads_from(&old.profile)
+                        && !nominees.values().any(|pods| pods.contains_key(&pod.tenant.key))
+                });
             }
             _ => {
                 old.iter().for_each(|(node, old)| self.departed(*node, old));
@@ -106,18 +111,18 @@ impl Scheduler {
         let placement = &self.placement;
         let is_wanted = |pod: &Candidate| affinity::wants(placement, &pod.tenant.profile, other);
         self.waiting.wake(Interest::Neighbours, is_wanted);
-        self.wake_spread(other);
+        self.waiting.wake(Interest::Spread, |pod| pod.spreads_from(other));
     }
 
     fn departed(&mut self, node: NodeId, other: &Tenant) {
         if self.waiting.offer_room() {
             self.freed.insert(node);
         }
-        self.wake_spread(&other.profile);
+        self.waiting.wake(Interest::Spread, |pod| pod.spreads_from(&other.profile));
         let placement = &self.placement;
         let minds = |one: &Profile, other: &Profile| {
             let mut terms = one.affinity.forbidden.iter().chain(&one.affinity.required);
-            terms.any(|term| PodTerm::selects(term, placement.view(other)))
+            terms.any(|term| term.selects(placement.view(other)))
         };
         self.waiting.wake(Interest::Neighbours, |pod| {
             minds(&pod.tenant.profile, &other.profile) || minds(&other.profile, &pod.tenant.profile)
@@ -125,12 +130,6 @@ impl Scheduler {
         if !other.claims.is_empty() {
             self.waiting.wake(Interest::Volumes, |_| true);
         }
-    }
-
-    fn wake_spread(&mut self, other: &Profile) {
-        self.waiting.wake(Interest::Spread, |pod| {
-            pod.spread.iter().any(|constraint| constraint.counts(&pod.tenant.profile, other))
-        });
     }
 
     /// Whether a pod that lacked room may gain by what other pods have left since.

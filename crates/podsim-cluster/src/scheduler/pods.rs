@@ -108,4 +108,9 @@ impl Candidate {
             tenant,
         }
     }
+
+    /// Whether any of its spread constraints counts such a pod.
+    pub fn spreads_from(&self, other: &Profile) -> bool {
+        self.spread.iter().any(|constraint| constraint.counts(&self.tenant.profile, other))
+    }
 }

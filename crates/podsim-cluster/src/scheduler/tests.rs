@@ -20,7 +20,7 @@ impl Cluster {
             BuiltIn::ALL.iter().copied().filter(|it| *it != BuiltIn::Scheduler).collect();
         let config = ClusterConfig { seed: Seed(seed), disabled, ..ClusterConfig::default() };
         let cluster = Self(Harness::start(config));
-        for value in 1..=3 {
+        for value in 1..=30 {
             let metadata = json!({"name": format!("p{value}")});
             cluster
                 .0
@@ -235,4 +235,44 @@ async fn preemption_removes_only_the_pod_that_is_in_the_way() {
     spec["priority"] = 3.into();
     cluster.pod("urgent", "0", spec);
     assert_eq!(cluster.preempted(), ["rival"]);
+}
+
+/// `recorded.json` holds random clusters, and what kube-scheduler 1.34.3 did with each pod in turn.
+/// A pod that it could not place was deleted. A Service selected the pods of the app `x`.
+#[tokio::test(start_paused = true)]
+async fn decisions_are_those_of_a_real_scheduler() {
+    let cases: Vec<Vec<Value>> = serde_json::from_str(include_str!("recorded.json")).unwrap();
+    assert_eq!(cases.len(), 10);
+    for (number, case) in cases.into_iter().enumerate() {
+        let cluster = Cluster::of(&[]);
+        let spec = json!({"selector": {"app": "x"}, "ports": [{"port": 80}]});
+        cluster.0.create(json!({"kind": "Service", "metadata": {"name": "x"}, "spec": spec}));
+        case.iter().for_each(|step| replay(&cluster, step, number));
+    }
+}
+
+fn replay(cluster: &Cluster, step: &Value, case: usize) {
+    let object = step.get("node").unwrap_or(&step["pod"]);
+    let name = object["metadata"]["name"].as_str().unwrap();
+    cluster.0.create(object.clone());
+    if object["kind"] == "Node" {
+        return cluster.0.patch(&ResourceId::NODES, name, json!({"spec": object["spec"]}));
+    }
+    if let Some(node) = step["boundTo"].as_str() {
+        // The real choice may have been one of several equally good ones.
+        let is_chosen = (0..40).any(|_| {
+            cluster.node_of(name).as_deref() == Some(node) || {
+                cluster.remove(name);
+                cluster.0.create(object.clone());
+                false
+            }
+        });
+        return assert!(is_chosen, "case {case}: {name} never went to {node}");
+    }
+    assert_eq!(cluster.message(name), step["message"], "case {case}: {name}");
+    assert_eq!(cluster.0.get(&PODS, name)["status"]["nominatedNodeName"], step["nominated"]);
+    let mut victims = cluster.preempted();
+    victims.sort_by_key(Value::to_string);
+    assert_eq!(victims, step["victims"].as_array().cloned().unwrap_or_default(), "case {case}");
+    cluster.remove(name);
 }

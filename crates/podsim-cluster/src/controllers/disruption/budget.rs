@@ -11,7 +11,14 @@ use podsim_kube::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{controllers::resource_of, frame::Context, label_index::Labels};
+use crate::{
+    controllers::{
+        common::{Round, int32, portion},
+        resource_of,
+    },
+    frame::Context,
+    label_index::Labels,
+};
 
 pub(crate) struct Budget {
     namespace: String,
@@ -68,13 +75,7 @@ impl Budget {
 
 /// A number, or a percentage of `total` rounded up.
 pub(super) fn share(amount: &IntOrString, total: i64) -> i64 {
-    match amount {
-        IntOrString::Int(number) => (*number).into(),
-        IntOrString::String(text) => {
-            let percent: i64 = text.trim_end_matches('%').parse().unwrap_or_default();
-            total.saturating_mul(percent).saturating_add(99) / 100
-        }
-    }
+    int32(portion(Some(amount), total.try_into().unwrap_or_default(), Round::Up)).into()
 }
 
 /// A pod's controller.

@@ -65,13 +65,17 @@ impl Component for Endpoints {
         if service.selector().is_none() || service.object.meta.is_terminating() {
             return;
         }
-        let groups = service.group(self.backends.pods(&key));
+        let pods = self.backends.pods(&key);
         let names = self.slices.get(&key).into_iter().flatten();
         let existing = names
             .filter_map(|name| cx.server.get(&ResourceId::ENDPOINT_SLICES, &key.namespace, name));
         let existing = existing.filter(|slice| !slice.meta.is_terminating()).collect();
-        legacy::sync(cx, &self.writer, &service, &groups);
-        slices::sync(cx, &self.writer, &service, groups, existing);
+        legacy::sync(cx, &self.writer, &service, &service.group(pods.clone()));
+        // Unlike Endpoints, slices leave out the pods of a Node that does not exist.
+        let exists = |node: &String| cx.server.get(&ResourceId::NODES, "", node).is_some();
+        let publishes_all = service.publishes_not_ready();
+        let listed = pods.filter(|(_, pod)| publishes_all || pod.node.as_ref().is_none_or(exists));
+        slices::sync(cx, &self.writer, &service, service.group(listed), existing);
     }
 }
 
@@ -169,6 +173,17 @@ mod tests {
         harness.delete(&ResourceId::PODS, "web-200");
         harness.pass(1).await;
         assert_eq!(shape(&harness), [(Some(8080), 1), (Some(8080), 99)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pod_on_a_missing_node_is_only_in_the_endpoints() {
+        let harness = service();
+        pod(&harness, 1, 8080);
+        harness.writer.bind("default", "web-001", "missing").unwrap();
+        harness.cluster.flush();
+        assert_eq!(shape(&harness), [(None, 0)]);
+        let subset = harness.get(&ResourceId::ENDPOINTS, "web")["subsets"][0].take();
+        assert_eq!(subset["notReadyAddresses"][0]["nodeName"], "missing");
     }
 
     #[tokio::test(start_paused = true)]
