@@ -1,4 +1,4 @@
-//! The scheduler alone, on Nodes without kubelets. The messages are those of a real 1.34 scheduler.
+//! The scheduler, on Nodes without kubelets. The messages are those of a real 1.34 scheduler.
 
 use podsim_apiserver::{DeleteOptions, ResourceId, Seed};
 use serde_json::{Value, json};
@@ -16,8 +16,8 @@ impl Cluster {
     }
 
     fn seeded(seed: u64, nodes: &[&str]) -> Self {
-        let disabled =
-            BuiltIn::ALL.iter().copied().filter(|it| *it != BuiltIn::Scheduler).collect();
+        let running = [BuiltIn::Scheduler, BuiltIn::NodeLifecycle];
+        let disabled = BuiltIn::ALL.iter().copied().filter(|it| !running.contains(it)).collect();
         let config = ClusterConfig { seed: Seed(seed), disabled, ..ClusterConfig::default() };
         let cluster = Self(Harness::start(config));
         for value in 1..=30 {
@@ -37,7 +37,6 @@ impl Cluster {
             "metadata": {"name": name, "labels": labels},
             "status": {"allocatable": {"cpu": "2", "memory": "4Gi", "pods": "10"}},
         }));
-        self.0.patch(&ResourceId::NODES, name, json!({"spec": {"taints": null}}));
     }
 
     /// Its `app` label is its name up to a hyphen.
@@ -123,7 +122,7 @@ async fn gated_pods_and_those_of_other_schedulers_are_left_alone() {
     let cluster = Cluster::of(&["a"]);
     assert_eq!(cluster.pod("foreign", "1", json!({"schedulerName": "mine"})), None);
     assert_eq!(cluster.pod("gated", "1", json!({"schedulingGates": [{"name": "a.b/c"}]})), None);
-    assert!(cluster.0.list(&ResourceId::EVENTS).is_empty());
+    assert!(cluster.0.reasons("foreign").is_empty() && cluster.0.reasons("gated").is_empty());
     cluster.0.patch(&PODS, "gated", json!({"spec": {"schedulingGates": null}}));
     assert_eq!(cluster.node_of("gated").unwrap(), "a");
 }
@@ -256,7 +255,7 @@ fn replay(cluster: &Cluster, step: &Value, case: usize) {
     let name = object["metadata"]["name"].as_str().unwrap();
     cluster.0.create(object.clone());
     if object["kind"] == "Node" {
-        return cluster.0.patch(&ResourceId::NODES, name, json!({"spec": object["spec"]}));
+        return;
     }
     if let Some(node) = step["boundTo"].as_str() {
         // The real choice may have been one of several equally good ones.
