@@ -1,4 +1,5 @@
 //! Defaults, validation, admission and eviction, through the direct write path.
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use podsim_apiserver::{
     ApiError, ApiServer, Config, DeleteOptions, Patch, ResourceId, Seed, Subresource, Writer,
