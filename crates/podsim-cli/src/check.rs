@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> outcome::Result {
-    let found = read(&args.paths, &Registry::default());
+    let found = read(&args.paths, &crate::registry());
     terminal::print(format_args!(
         "{} valid, {} invalid",
         found.scenarios.len(),

@@ -6,6 +6,7 @@ mod loopback;
 mod outcome;
 mod run;
 mod serve;
+mod signal;
 mod terminal;
 
 use std::process::ExitCode;
@@ -35,6 +36,11 @@ enum Command {
     Explain(explain::Args),
     /// Serve the cluster on loopback, for kubectl and for controllers in any language
     Serve(serve::Args),
+}
+
+/// The controllers that scenarios may name.
+fn registry() -> podsim_scenario::Registry {
+    podsim_scenario::Registry::default()
 }
 
 fn main() -> ExitCode {

@@ -1,15 +1,19 @@
 //! `podsim serve`: the cluster on loopback, for clients in any language.
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, future::pending, path::PathBuf, time::Duration};
 
 use podsim_apiserver::{ApiServer, Config, Seed};
-use podsim_cluster::{Cluster, ClusterConfig, NodeSpec};
+use podsim_cluster::NodeSpec;
 use podsim_kube::{Clock, printable};
+use podsim_scenario::{Scenario, play_in};
+use podsim_sim::{Budget, Setup, World};
+use tokio::sync::oneshot;
 
 use crate::{
+    check,
     loopback::{Endpoint, Kubeconfig},
     outcome::{self, Outcome},
-    terminal,
+    signal, terminal,
 };
 
 const FASTEST: f64 = 10_000.0;
@@ -20,10 +24,13 @@ pub struct Args {
     /// Where to write the kubeconfig; it appears once the cluster is ready
     #[arg(long, value_name = "FILE")]
     kubeconfig: PathBuf,
-    /// How many nodes to run, named node-1, node-2 and so on
-    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "bare")]
+    /// A scenario that gives the nodes and behaviors; its steps are taken while the cluster is served
+    #[arg(long, value_name = "FILE", conflicts_with = "bare")]
+    scenario: Option<PathBuf>,
+    /// How many nodes to run, named node-1, node-2 and so on [default: 1, or the scenario's]
+    #[arg(long, value_name = "N", conflicts_with = "bare")]
     #[arg(value_parser = clap::value_parser!(u16).range(..=10_000))]
-    nodes: u16,
+    nodes: Option<u16>,
     /// How many times faster than the wall clock the cluster's time passes
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = read_speed)]
     speed: f64,
@@ -32,76 +39,105 @@ pub struct Args {
     bare: bool,
 }
 
-fn read_speed(text: &str) -> Result<f64, String> {
+pub fn read_speed(text: &str) -> Result<f64, String> {
     let speed = text.parse().ok().filter(|speed| (FASTEST.recip()..=FASTEST).contains(speed));
     speed.ok_or_else(|| format!("give a number from {} to {FASTEST}", FASTEST.recip()))
 }
 
 pub fn run(args: Args) -> outcome::Result {
+    let mut scenario = match args
+        .scenario
+        .as_deref()
+        .map(|path| podsim_scenario::load(path, &crate::registry()))
+    {
+        None => Scenario::default(),
+        Some(Ok(loaded)) => {
+            check::show(&loaded.warnings);
+            loaded.scenario
+        }
+        Some(Err(mistakes)) => {
+            check::show(&mistakes.0);
+            return Ok(Outcome::WrongInput);
+        }
+    };
+    if !scenario.faults.is_empty() {
+        return Err("`serve` injects no faults; to test a program under them, use `podsim run FILE -- COMMAND`".into());
+    }
+    if let Some(count) = args.nodes {
+        scenario.nodes =
+            (1..=count).map(|number| NodeSpec::named(format!("node-{number}"))).collect();
+    }
     Kubeconfig::make_room(&args.kubeconfig)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(args))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(serve(&args, &scenario))
 }
 
-async fn serve(args: Args) -> outcome::Result {
-    let stop = stop_signal()?;
-    let seed = Seed(0);
-    let server =
-        ApiServer::new(Config { clock: Clock::wall().sped_up(args.speed), seed, bare: args.bare });
-    let nodes = (1..=args.nodes).map(|number| NodeSpec::named(format!("node-{number}"))).collect();
-    let cluster = (!args.bare).then(|| {
-        Cluster::start(server.clone(), ClusterConfig { seed, nodes, ..ClusterConfig::default() })
-    });
+async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
+    let stop = signal::stop()?;
+    let clock = Clock::wall().sped_up(args.speed);
+    let world = if args.bare {
+        None
+    } else {
+        let budget = Budget { requests: u64::MAX, time: Duration::MAX, ..Budget::default() };
+        let mut setup = Setup { seed: scenario.seed, budget, ..Setup::default() };
+        scenario.describe_cluster(&mut setup);
+        Some(World::start(&setup, clock.clone())?)
+    };
+    let bare = || ApiServer::new(Config { clock, seed: Seed(scenario.seed), bare: true });
+    let server = world.as_ref().map_or_else(bare, |world| world.server().clone());
     let endpoint = Endpoint::open().await?;
-    let _kubeconfig = Kubeconfig::write(&args.kubeconfig, &endpoint, "default")?;
-    let path = args.kubeconfig.display().to_string();
-    terminal::print(format_args!(
-        "Serving on {}; the kubeconfig is {}",
-        endpoint.url(),
-        printable(&path)
-    ));
+
+    let (ready, is_ready) = oneshot::channel();
+    let answer = async {
+        // A scenario that fails at once is reported by `oversee`, which comes first below.
+        is_ready.await?;
+        let _kubeconfig = Kubeconfig::write(&args.kubeconfig, &endpoint, &scenario.namespace)?;
+        let path = args.kubeconfig.display().to_string();
+        terminal::print(format_args!(
+            "Serving on {}; the kubeconfig is {}",
+            endpoint.url(),
+            printable(&path)
+        ));
+        match endpoint.serve(server).await {}
+    };
     tokio::select! {
         biased;
         () = stop => Ok(Outcome::Held),
-        outcome = oversee(cluster) => Ok(outcome),
-        never = endpoint.serve(server) => match never {},
+        () = oversee(world.as_ref(), scenario, || ready.send(()).unwrap_or_default()) => Ok(Outcome::Failed),
+        failed = answer => failed,
     }
 }
 
-/// Shows the cluster's warnings as they come, and returns only if the cluster stops.
-async fn oversee(cluster: Option<Cluster>) -> Outcome {
-    let Some(cluster) = cluster else { return std::future::pending().await };
-    let mut shown = std::collections::BTreeSet::new();
-    loop {
-        for warning in
-            cluster.warnings().into_iter().filter(|warning| shown.insert(warning.clone()))
-        {
-            terminal::warning(&warning);
+/// Plays the scenario and shows warnings as they come. It returns only after showing a failure.
+async fn oversee(world: Option<&World>, scenario: &Scenario, ready: impl FnOnce()) {
+    let Some(world) = world else {
+        ready();
+        return pending().await;
+    };
+    let story = async {
+        match play_in(world, scenario, &crate::registry(), ready).await {
+            Ok(()) => pending().await,
+            Err(failure) => terminal::eprint(failure.styled()),
         }
-        if let Ok(overrun) = tokio::time::timeout(WARNING_INTERVAL, cluster.halted()).await {
-            terminal::error(&overrun.to_string());
-            return Outcome::Failed;
+    };
+    let warnings = async {
+        let mut shown = BTreeSet::new();
+        loop {
+            world
+                .warnings()
+                .iter()
+                .filter(|warning| shown.insert((*warning).clone()))
+                .for_each(|warning| terminal::warning(warning));
+            tokio::time::sleep(WARNING_INTERVAL).await;
         }
+    };
+    tokio::select! {
+        biased;
+        () = story => {}
+        // Built-in invariants are left out: a client may write any status that the server accepts.
+        overrun = world.cluster().halted() => terminal::error(&overrun.to_string()),
+        () = warnings => {}
     }
-}
-
-/// Ends at SIGINT or SIGTERM. The handlers are in place when this returns.
-#[cfg(unix)]
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            biased;
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// Ends at Ctrl-C.
-#[cfg(not(unix))]
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
 }

@@ -71,7 +71,9 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
         FailureKind::UnstruckFault | FailureKind::Setup => true,
         _ => false,
     };
-    if fails_for_want_of_steps || finding.repeats != Some(true) {
+    // On the wall clock, each story that lacks a step would be waited out in full.
+    let is_slow = registry.base_setup().pace != podsim_sim::Pace::Virtual;
+    if is_slow || fails_for_want_of_steps || finding.repeats != Some(true) {
         return Shrunk { finding, scenario: whole };
     }
     let needs_faults = !finding.faults.is_empty();

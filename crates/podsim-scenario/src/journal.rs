@@ -41,6 +41,12 @@ impl Journal {
         }
     }
 
+    /// Counts time from `start` instead. A run on the wall clock learns its start only as it begins.
+    pub(crate) fn begin(&mut self, start: Timestamp) {
+        self.start = start;
+        self.timeline = self.timeline.take().map(|_| Timeline::new(start, &self.namespace));
+    }
+
     /// Takes in what existed before the first step.
     pub(crate) fn record_existing(&mut self, change: &Change) {
         self.write_trace(change, Duration::ZERO);

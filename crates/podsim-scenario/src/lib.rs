@@ -36,6 +36,6 @@ pub use model::{
 pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
 pub use registry::{ControllerKind, PodFacts, Registry};
 pub use run::{Intervention, Process, Runner, Target};
-pub use simulate::{Options, Outcome, simulate, take_steps};
+pub use simulate::{Options, Outcome, play_in, simulate, take_steps};
 pub use timeline::Timeline;
 pub use views::{Choices, View};

@@ -47,6 +47,8 @@ pub struct Registry {
     controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
     views: BTreeMap<String, View>,
     supplier: Option<Arc<Supplier>>,
+    /// The name of the supplied controller in a scenario that lists none.
+    pub(crate) unlisted: Option<String>,
 }
 
 /// A test in Rust, with its own controllers and checks.
@@ -57,7 +59,12 @@ struct Supplier {
 
 impl Default for Registry {
     fn default() -> Self {
-        let empty = Self { controllers: BTreeMap::new(), views: BTreeMap::new(), supplier: None };
+        let empty = Self {
+            controllers: BTreeMap::new(),
+            views: BTreeMap::new(),
+            supplier: None,
+            unlisted: None,
+        };
         crate::views::CLASSIFIER
             .iter()
             .fold(empty, |registry, (key, view)| registry.with_view(key, *view))
@@ -88,6 +95,18 @@ impl Registry {
         supply: impl Fn(&World) + Send + Sync + 'static,
     ) -> Self {
         Self { supplier: Some(Arc::new(Supplier { setup, supply: Box::new(supply) })), ..self }
+    }
+
+    /// Reads a scenario that lists no supplied controller as if it listed `name`.
+    #[must_use]
+    pub fn with_unlisted(self, name: &str) -> Self {
+        Self { unlisted: Some(name.to_owned()), ..self }
+    }
+
+    /// The controllers that a scenario lists and that a supplier has to start.
+    pub fn supplied_in<'a>(&self, scenario: &'a crate::Scenario) -> Vec<&'a str> {
+        let listed = scenario.controllers.iter().map(|listed| listed.value.name.as_str());
+        listed.filter(|name| self.controller(name).is_none()).collect()
     }
 
     pub(crate) fn has_supplier(&self) -> bool {

@@ -12,7 +12,8 @@ use crate::read::parse_steps;
 use crate::run::{Runner, Target};
 use crate::under_test::{Simulated, start_controllers};
 use crate::{
-    Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Timeline,
+    Action, Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Step,
+    Timeline,
 };
 
 /// How to run a scenario, and what to keep of the run.
@@ -24,6 +25,8 @@ pub struct Options {
     pub trace: Option<Box<dyn Write + Send>>,
     /// Whether to keep the [`Timeline`].
     pub timeline: bool,
+    /// Whether the report keeps every write, and the controllers' logs.
+    pub history: bool,
 }
 
 /// What a run came to.
@@ -42,21 +45,24 @@ pub struct Outcome {
     pub timeline: Option<Timeline>,
     /// Whether the whole trace was written.
     pub trace: io::Result<()>,
+    /// The faults that struck, and the history if that was asked for.
+    pub report: Report<()>,
 }
 
 /// Runs a scenario in memory, on a thread of its own.
 pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options) -> Outcome {
     let seed = options.seed.unwrap_or(scenario.seed);
     let journal = Journal::new(EPOCH, &scenario.namespace, options.trace, options.timeline);
-    let trial = Trial::new(seed, scenario.faults.clone());
+    let mut trial = Trial::new(seed, scenario.faults.clone());
+    trial.keep_history = options.history;
     let mut played = play(scenario, registry, &trial, journal);
     let run = |trial: &Trial| run_trial(scenario, registry, trial);
     Explorer::new(&run, seed).compare_ending(seed, &mut played.report);
 
     let Played { report, failure, mut warnings, journal } = played;
-    let mut failure = failure.or_else(|| report.outcome.err().map(Failure::from));
+    let mut failure = failure.or_else(|| report.outcome.clone().err().map(Failure::from));
     warnings.extend(
-        report.warnings.into_iter().map(|message| Diagnostic::warning(Origin::default(), message)),
+        report.warnings.iter().map(|message| Diagnostic::warning(Origin::default(), message)),
     );
     let unmatched =
         report.unmatched_behaviors.iter().filter_map(|index| scenario.behaviors.get(*index));
@@ -74,6 +80,7 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
         elapsed: report.elapsed,
         timeline: journal.take_timeline(),
         trace: journal.close_trace(),
+        report,
     }
 }
 
@@ -103,6 +110,7 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
     let shared = (Arc::clone(scenario), registry.clone(), Arc::clone(&journal), Arc::clone(&found));
     let report = podsim_sim::try_run(setup(scenario, registry, trial), |world| async move {
         let (scenario, registry, journal, found) = shared;
+        journal.lock().begin(world.clock().epoch());
         let target = Simulated { world, outlasts_faults: scenario.outlasts_faults() };
         let mut runner = Runner::new(&scenario, &registry, &target, journal).await;
         start_controllers(&scenario, &registry, &target.world)?;
@@ -149,6 +157,35 @@ fn setup(scenario: &Scenario, registry: &Registry, trial: &Trial) -> Setup {
         setup.io = podsim_sim::Io::NoConnections;
     }
     setup
+}
+
+/// Starts a scenario's controllers and takes its steps, in a world that goes on afterwards.
+///
+/// `ready` is called before the first step that takes time.
+pub async fn play_in(
+    world: &World,
+    scenario: &Scenario,
+    registry: &Registry,
+    ready: impl FnOnce(),
+) -> Result<(), Box<Failure>> {
+    let target = Simulated { world: world.clone(), outlasts_faults: scenario.outlasts_faults() };
+    let journal = Journal::new(world.clock().epoch(), &scenario.namespace, None, false);
+    let mut runner = Runner::new(scenario, registry, &target, Arc::new(Mutex::new(journal))).await;
+    start_controllers(scenario, registry, world).map_err(Failure::from)?;
+    let takes_time = |step: &Step| {
+        matches!(
+            step.action,
+            Action::Wait(_) | Action::WaitUntil(_) | Action::Expect(_) | Action::Drain { .. }
+        )
+    };
+    let (at_once, later) = scenario
+        .steps
+        .split_at(scenario.steps.iter().position(takes_time).unwrap_or(scenario.steps.len()));
+    runner.take(at_once).await?;
+    ready();
+    runner.take(later).await?;
+    runner.take_warnings().into_iter().for_each(|warning| world.warn(warning.message));
+    runner.finish().await
 }
 
 /// Reads a list of steps and takes them, in a world that is already running.

@@ -25,11 +25,11 @@ mod state;
 mod world;
 
 pub use connection::{Connection, ConnectionBody};
-pub use controllers::{Controller, ControllerError};
+pub use controllers::{Controller, ControllerError, author};
 pub use logs::LogLine;
-pub use report::{Failure, FailureKind, Report};
+pub use report::{Failure, FailureKind, Life, Report};
 pub use run::{run, try_run};
 pub use settle::{Calm, SETTLING_TIME};
-pub use setup::{Budget, EPOCH, Io, Setup};
+pub use setup::{Budget, EPOCH, Io, Pace, Setup};
 pub use state::{State, Write};
 pub use world::World;

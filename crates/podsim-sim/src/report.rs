@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use podsim_apiserver::Change;
+use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{LogLine, faults::Strike};
@@ -13,12 +14,16 @@ use crate::{LogLine, faults::Strike};
 pub struct Report<T> {
     /// What the run's own future returned, or why the run failed.
     pub outcome: Result<T, Failure>,
+    /// When the run started.
+    pub start: Timestamp,
     /// The virtual time that passed.
     pub elapsed: Duration,
     /// How many requests the controllers made.
     pub requests: u64,
     /// The faults that struck, in order.
     pub strikes: Vec<Strike>,
+    /// Each start and crash of a controller, in order.
+    pub lives: Vec<Life>,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
     /// The indices of the behaviors that matched no container.
@@ -36,9 +41,11 @@ impl<T> Report<T> {
     pub fn and_then<U>(self, then: impl FnOnce(T) -> Result<U, Failure>) -> Report<U> {
         Report {
             outcome: self.outcome.and_then(then),
+            start: self.start,
             elapsed: self.elapsed,
             requests: self.requests,
             strikes: self.strikes,
+            lives: self.lives,
             warnings: self.warnings,
             unmatched_behaviors: self.unmatched_behaviors,
             history: self.history,
@@ -47,12 +54,15 @@ impl<T> Report<T> {
         }
     }
 
-    pub(crate) fn of(outcome: Result<T, Failure>) -> Self {
+    /// A report that has nothing but its outcome.
+    pub fn of(outcome: Result<T, Failure>) -> Self {
         Self {
             outcome,
+            start: crate::EPOCH,
             elapsed: Duration::ZERO,
             requests: 0,
             strikes: Vec::new(),
+            lives: Vec::new(),
             warnings: Vec::new(),
             unmatched_behaviors: Vec::new(),
             history: Vec::new(),
@@ -60,6 +70,17 @@ impl<T> Report<T> {
             ending: None,
         }
     }
+}
+
+/// A controller's start or crash.
+#[derive(Clone, Debug)]
+pub struct Life {
+    /// When, since the start of the run.
+    pub at: Duration,
+    /// Its name.
+    pub controller: String,
+    /// Whether an instance of it runs from then on.
+    pub is_up: bool,
 }
 
 /// Why a run failed.

@@ -20,7 +20,7 @@ use podsim_kube::{Clock, duration};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    EPOCH, Failure, FailureKind, Io, Report, Setup, World,
+    EPOCH, Failure, FailureKind, Io, Pace, Report, Setup, World,
     logs::{self, Actor},
     panics,
     referee::Referee,
@@ -54,7 +54,8 @@ where
     F: Future<Output = Result<T, Failure>>,
     T: Send + 'static,
 {
-    let stall = setup.budget.stall;
+    // On the wall clock, to wait is not to stall.
+    let stall = if setup.pace == Pace::Virtual { setup.budget.stall } else { Duration::MAX };
     let referee = Arc::new(Referee::new(&setup.budget));
     let watched = Arc::new(Watched { referee, server: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
@@ -63,7 +64,10 @@ where
     let inside = Arc::clone(&watched);
     let thread = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
         // The watcher is gone only if it has given up on this thread.
-        let _ = sender.send(simulate(setup, &inside, body));
+        let _ = sender.send(match setup.pace {
+            Pace::Virtual => simulate(&setup, &inside, body),
+            Pace::Wall { speed } => follow_the_wall_clock(&setup, speed, &inside, body),
+        });
     });
     if let Err(error) = thread {
         return Report::of(Err(cannot_start("a thread", &error)));
@@ -107,7 +111,7 @@ fn cannot_start(what: &str, cause: &dyn std::fmt::Display) -> Failure {
     Failure { kind: FailureKind::Setup, message, at: Duration::ZERO }
 }
 
-fn simulate<T, F>(setup: Setup, watched: &Watched, body: impl FnOnce(World) -> F) -> Report<T>
+fn simulate<T, F>(setup: &Setup, watched: &Watched, body: impl FnOnce(World) -> F) -> Report<T>
 where
     F: Future<Output = Result<T, Failure>>,
 {
@@ -115,8 +119,8 @@ where
     let referee = &watched.referee;
     let clock = Arc::new(OnceLock::new());
     // Without a file descriptor to spare, a run can still do all but wait for signals.
-    let runtime = runtime(&setup, setup.io != Io::None, referee, &clock)
-        .or_else(|_| runtime(&setup, false, referee, &clock));
+    let runtime = runtime(setup, setup.io != Io::None, referee, &clock)
+        .or_else(|_| runtime(setup, false, referee, &clock));
     let runtime = match runtime {
         Ok(runtime) => runtime,
         Err(error) => return Report::of(Err(cannot_start("a runtime", &error))),
@@ -124,19 +128,50 @@ where
     let report = runtime.block_on(async {
         let clock = clock.get_or_init(|| Clock::starting_at(EPOCH));
         seal.follow_tokio(EPOCH.as_duration().unsigned_abs());
-        panics::watch_this_thread(Arc::clone(referee), clock.clone());
-        let _listening = logs::listen(clock.clone(), setup.keep_history);
-        match World::with_referee(&setup, clock.clone(), Arc::clone(referee)) {
-            Ok(world) => {
-                watched.server.get_or_init(|| world.server().clone());
-                supervise(&setup, &world, body).await
-            }
-            Err(failure) => Report::of(Err(failure)),
-        }
+        inhabit(setup, clock, watched, body).await
     });
     // The verdict stands, whatever the tasks do as they are dropped.
     let _ = catch_unwind(AssertUnwindSafe(|| runtime.shutdown_background()));
     report
+}
+
+fn follow_the_wall_clock<T, F>(
+    setup: &Setup,
+    speed: f64,
+    watched: &Watched,
+    body: impl FnOnce(World) -> F,
+) -> Report<T>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    match Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            runtime.block_on(inhabit(setup, &Clock::wall().sped_up(speed), watched, body))
+        }
+        Err(error) => Report::of(Err(cannot_start("a runtime", &error))),
+    }
+}
+
+/// Starts the world on this thread's runtime, and runs `body` in it.
+async fn inhabit<T, F>(
+    setup: &Setup,
+    clock: &Clock,
+    watched: &Watched,
+    body: impl FnOnce(World) -> F,
+) -> Report<T>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    let referee = &watched.referee;
+    panics::watch_this_thread(Arc::clone(referee), clock.clone());
+    let _listening = logs::listen(clock.clone(), setup.keep_history);
+    match World::with_referee(setup, clock.clone(), Arc::clone(referee)) {
+        Ok(world) => {
+            watched.server.get_or_init(|| world.server().clone());
+            supervise(setup, &world, body).await
+        }
+        Err(failure) => Report::of(Err(failure)),
+    }
 }
 
 fn runtime(

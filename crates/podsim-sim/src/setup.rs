@@ -31,6 +31,8 @@ pub struct Setup {
     pub budget: Budget,
     /// What the run may use of the machine.
     pub io: Io,
+    /// How time passes.
+    pub pace: Pace,
 }
 
 impl Default for Setup {
@@ -45,8 +47,22 @@ impl Default for Setup {
             keep_history: false,
             budget: Budget::default(),
             io: Io::None,
+            pace: Pace::Virtual,
         }
     }
+}
+
+/// How time passes in a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// The clock jumps from one timer to the next, and the seed decides everything.
+    Virtual,
+    /// The clock starts at the machine's time and keeps step with it, for code in another process.
+    /// The run may use the network, and it does not repeat exactly.
+    Wall {
+        /// How many times faster than the machine's it runs.
+        speed: f64,
+    },
 }
 
 /// The bounds of a run.

@@ -138,6 +138,11 @@ impl World {
         self.history().with_state(read)
     }
 
+    /// What the run has met so far and does not model.
+    pub fn warnings(&self) -> Vec<String> {
+        [self.cluster().warnings(), self.0.warnings.lock().clone()].concat()
+    }
+
     /// Adds to the report's warnings.
     pub fn warn(&self, message: String) {
         self.0.warnings.lock().push(message);
@@ -177,10 +182,12 @@ impl World {
             Err(failure) => (Err(self.explain(failure)), None),
         };
         let report = Report {
+            start: self.clock().epoch(),
             elapsed: self.clock().elapsed(),
             requests: self.referee().requests(),
             strikes: self.injector().strikes(),
-            warnings: [self.cluster().warnings(), self.0.warnings.lock().clone()].concat(),
+            lives: self.controllers().lives.lock().clone(),
+            warnings: self.warnings(),
             unmatched_behaviors: self.cluster().unmatched_behaviors(),
             ending,
             ..Report::of(outcome)

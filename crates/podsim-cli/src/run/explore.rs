@@ -2,20 +2,23 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use podsim_kube::printable;
-use podsim_scenario::{Explored, Loaded, Options, Registry, Scenario, Shrunk, explore, simulate};
+use podsim_scenario::{Explored, Loaded, Options, Scenario, Shrunk, explore, simulate};
+use podsim_sim::Report;
 use podsim_sim::explore::{Search, save};
 
-use super::{Args, results};
+use super::{Args, Job, Ran, results};
 use crate::terminal;
 
-/// Returns whether every seed passed.
-pub fn run(loaded: &Loaded, registry: &Registry, args: &Args) -> bool {
+pub fn run(job: &Job, args: &Args) -> Ran {
+    let (Job { loaded, registry, .. }, started) = (job, Instant::now());
     let mut scenario = loaded.scenario.clone();
     scenario.seed = args.seed.unwrap_or(scenario.seed);
-    let search = Search { seeds: args.seeds, shard: args.shard, ..Search::default() };
+    let Args { seeds, shard, crash_at_every_write, .. } = *args;
+    let search = Search { seeds, shard, crash_at_every_write, ..Search::default() };
     let bar = progress_bar(loaded, search.shard.share_of(search.seeds));
     let Explored { summary, failed, .. } = explore(&scenario, registry, &search, &|| bar.inc(1));
     bar.finish_and_clear();
@@ -23,15 +26,20 @@ pub fn run(loaded: &Loaded, registry: &Registry, args: &Args) -> bool {
     results::heading(loaded, failed.is_none(), "");
     summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
     summary.warnings().for_each(terminal::warning);
-    if args.timeline {
-        let shown = failed.as_ref().map_or(Arc::new(scenario), |shrunk| shrunk.scenario.clone());
-        let options = Options { timeline: true, ..Options::default() };
-        simulate(&shown, registry, options).timeline.into_iter().for_each(terminal::print);
-    }
-    if let Some(shrunk) = &failed {
-        show_failure(loaded, shrunk);
-    }
-    failed.is_none()
+    // A search keeps nothing of the runs that pass, so one to show is made anew.
+    let shown = failed.as_ref().map_or(Arc::new(scenario), |shrunk| shrunk.scenario.clone());
+    let options =
+        Options { timeline: args.timeline, history: args.html.is_some(), ..Options::default() };
+    let again = (args.timeline || args.html.is_some() && failed.is_none())
+        .then(|| simulate(&shown, registry, options));
+    again.iter().flat_map(|outcome| &outcome.timeline).for_each(terminal::print);
+    let Some(shrunk) = failed else {
+        let report = again.map_or_else(|| Report::of(Ok(())), |outcome| outcome.report);
+        return job.ran(shown.seed, started.elapsed(), None, report);
+    };
+    let failure = describe(job, &shrunk);
+    terminal::print(&failure);
+    job.ran(shrunk.finding.seed, started.elapsed(), Some(failure), shrunk.finding.report)
 }
 
 /// It is drawn only on a terminal.
@@ -42,20 +50,30 @@ fn progress_bar(loaded: &Loaded, seeds: u64) -> ProgressBar {
         .with_message(printable(&loaded.path.to_string_lossy()).into_owned())
 }
 
-fn show_failure(loaded: &Loaded, Shrunk { finding, scenario, .. }: &Shrunk) {
-    terminal::print(finding);
-    results::how_to_replay(loaded, finding.seed);
-    if scenario.steps == loaded.scenario.steps && scenario.faults == loaded.scenario.faults {
-        return;
+/// Tells the failure, and saves its shrunk scenario if that is another than the file's.
+fn describe(job: &Job, Shrunk { finding, scenario, .. }: &Shrunk) -> String {
+    let original = &job.loaded.scenario;
+    let text = format!("{finding}\n");
+    if scenario.steps == original.steps && scenario.faults == original.faults {
+        return text + &results::replay(job, finding.seed);
     }
-    match save_shrunk(loaded, scenario) {
-        Ok(path) => terminal::print(format_args!(
-            "shrunk to {} of {} steps: podsim run {}\n",
-            scenario.steps.len(),
-            loaded.scenario.steps.len(),
-            printable(&podsim_kube::shell_word(&path.to_string_lossy()))
-        )),
-        Err(cause) => terminal::warning(&format!("cannot save the shrunk scenario: {cause}")),
+    match save_shrunk(&job.loaded, scenario) {
+        Ok(path) => {
+            let (kept, all) = (scenario.steps.len(), original.steps.len());
+            let arguments = format!(
+                "{}{}",
+                podsim_kube::shell_word(&path.to_string_lossy()),
+                job.replay_ending
+            );
+            format!(
+                "{text}shrunk to {kept} of {all} steps; replay: podsim run {}\n",
+                printable(&arguments)
+            )
+        }
+        Err(cause) => {
+            terminal::warning(&format!("cannot save the shrunk scenario: {cause}"));
+            text + &results::replay(job, finding.seed)
+        }
     }
 }
 

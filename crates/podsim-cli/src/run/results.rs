@@ -3,19 +3,20 @@
 use podsim_kube::{duration, printable, shell_word};
 use podsim_scenario::{Loaded, Outcome};
 
+use super::Job;
 use crate::terminal::{self, BAD, GOOD};
 
 /// Prints a line for the scenario, then its warnings, its timeline and its failure.
-pub fn show(loaded: &Loaded, outcome: &Outcome) {
+pub fn show(job: &Job, outcome: &Outcome) {
     let elapsed = duration::format(std::time::Duration::from_secs(outcome.elapsed.as_secs()));
-    heading(loaded, outcome.failure.is_none(), &format!(" ({elapsed})"));
+    heading(&job.loaded, outcome.failure.is_none(), &format!(" ({elapsed})"));
     crate::check::show(&outcome.warnings);
     if let Some(timeline) = &outcome.timeline {
         terminal::print(timeline);
     }
     if let Some(failure) = &outcome.failure {
         terminal::print(failure.styled());
-        how_to_replay(loaded, outcome.seed);
+        terminal::print(replay(job, outcome.seed));
     }
 }
 
@@ -27,9 +28,14 @@ pub fn heading(loaded: &Loaded, passed: bool, remark: &str) {
     terminal::print(format_args!("{style}{word}{style:#} {}", printable(&line)));
 }
 
-/// Prints the command that makes one run again.
-pub fn how_to_replay(loaded: &Loaded, seed: u64) {
-    let path = shell_word(&loaded.path.to_string_lossy());
-    let path = printable(&path);
-    terminal::print(format_args!("replay: podsim run {path} --seed {seed} --timeline\n"));
+/// The line with the command that makes one run again.
+pub fn replay(job: &Job, seed: u64) -> String {
+    let path = shell_word(&job.loaded.path.to_string_lossy()).to_string();
+    format!(
+        "{}\n",
+        printable(&format!(
+            "replay: podsim run {path} --seed {seed} --timeline{}",
+            job.replay_ending
+        ))
+    )
 }

@@ -3,6 +3,9 @@
 
 mod command;
 mod explain;
+#[cfg(unix)]
+mod program;
+mod reports;
 mod run;
 #[cfg(unix)]
 mod serve;

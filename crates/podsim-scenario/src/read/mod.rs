@@ -179,7 +179,16 @@ impl<'a> Reader<'a> {
         fields.required("version", Some);
         let cluster = cluster_of(&fields);
         let file_name = at.file.source.path.file_name().unwrap_or_default().to_string_lossy();
-        let controllers = fields.or_default("controllers", |at| at.list(|at| self.controller(at)));
+        let mut controllers =
+            fields.or_default("controllers", |at| at.list(|at| self.controller(at)));
+        if let Some(name) = &self.registry.unlisted
+            && self.controllers.iter().all(|listed| self.registry.controller(listed).is_some())
+        {
+            self.controllers.push(name.clone());
+            controllers.push(
+                ControllerSpec { name: name.clone(), settings: serde_json::Value::Null }.into(),
+            );
+        }
         let steps = fields.required("steps", |at| self.steps(at));
         // These come after the steps, which declare the custom kinds, but cannot use the names kept there.
         self.kept.take();

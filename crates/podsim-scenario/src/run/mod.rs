@@ -119,8 +119,13 @@ impl<'a, T: Target> Runner<'a, T> {
 
     /// Takes every step, until one fails or an invariant is broken.
     pub async fn play(&mut self) -> Verdict {
+        self.take(&self.scenario.steps).await
+    }
+
+    /// As [`play`](Self::play), for some of the scenario's steps.
+    pub async fn take(&mut self, steps: &'a [Step]) -> Verdict {
         self.check_invariants(self.start)?;
-        for step in &self.scenario.steps {
+        for step in steps {
             self.step = Some(step);
             let result = self.act(&step.action).await;
             let warn = |message| Diagnostic::warning(step.origin.clone(), message);

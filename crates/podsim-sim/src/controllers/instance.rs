@@ -8,7 +8,7 @@ use tokio::sync::{Notify, futures::Notified};
 
 use super::{Supervised, WRITER_PREFIX};
 use crate::{
-    Connection, FailureKind, World,
+    Connection, FailureKind, Life, World,
     faults::{Effect, Site},
     logs::{self, Actor},
 };
@@ -54,6 +54,7 @@ impl Instance {
             changed: Notify::new(),
         });
         supervised.instances.lock().push(Arc::clone(&instance));
+        instance.note_life();
         tokio::spawn(instance.live());
     }
 
@@ -135,7 +136,15 @@ impl Instance {
     pub(super) fn revoke(&self) {
         self.activity().is_revoked = true;
         *self.world.controllers().last_crash.lock() = Some(self.world.clock().elapsed());
+        self.note_life();
         self.wake();
+    }
+
+    fn note_life(&self) {
+        let is_up = self.supervised.instances.lock().iter().any(|instance| !instance.is_revoked());
+        let life =
+            Life { at: self.world.clock().elapsed(), controller: self.name().to_owned(), is_up };
+        self.world.controllers().lives.lock().push(life);
     }
 
     /// Crashes. Unless something has taken its place by then, it starts again after `down`.

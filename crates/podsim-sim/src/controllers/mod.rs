@@ -79,7 +79,7 @@ fn hint(similar: &Option<String>) -> String {
 }
 
 /// The controller under test that made a write.
-pub(crate) fn author(change: &Change) -> Option<&str> {
+pub fn author(change: &Change) -> Option<&str> {
     change.writer.strip_prefix(WRITER_PREFIX)
 }
 
@@ -87,6 +87,7 @@ pub(crate) fn author(change: &Change) -> Option<&str> {
 pub(crate) struct Controllers {
     by_name: Mutex<BTreeMap<Arc<str>, Arc<Supervised>>>,
     last_crash: Mutex<Option<Duration>>,
+    pub lives: Mutex<Vec<crate::Life>>,
 }
 
 /// A controller and what has become of it.

@@ -7,7 +7,7 @@ use podsim_kube::{duration, printable};
 
 use super::{Explorer, Trial};
 use crate::{
-    EPOCH, Failure, FailureKind, Report, checks, controllers,
+    Failure, FailureKind, Report, checks, controllers,
     faults::{Fault, Faults},
 };
 
@@ -95,7 +95,7 @@ impl Finding {
         let writes = history.iter().filter_map(|change| {
             let is_under_test = controllers::author(change).is_some();
             let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
-            let at = change.at.duration_since(EPOCH).unsigned_abs();
+            let at = change.at.duration_since(self.report.start).unsigned_abs();
             (is_news && change.object.resource != ResourceId::LEASES)
                 .then(|| (at, "write", checks::describe(change)))
         });
@@ -130,7 +130,7 @@ impl fmt::Display for Finding {
 }
 
 const NOT_REPEATED: &str = "The failure did not repeat when it was run again, so something is not \
-    decided by the seed:\nstate that outlives a run, another thread, a `select!` without `biased;`, \
+    decided by the seed:\nstate that outlives a run, another thread or process, a `select!` without `biased;`, \
     or a platform other than Linux.";
 const FAULT: &str = "FAULT";
 

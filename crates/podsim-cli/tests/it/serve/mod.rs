@@ -65,3 +65,20 @@ fn it_replaces_only_a_kubeconfig_that_is_as_it_wrote_it() {
         assert_eq!(fs::read_to_string(&kubeconfig).unwrap(), foreign);
     }
 }
+
+#[tokio::test]
+async fn a_scenarios_first_steps_are_taken_before_it_is_ready() {
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = folder.path().join("shop.yaml");
+    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+    fs::write(
+        &scenario,
+        format!("version: 1\nnamespace: shop\nsteps: [{{apply: {settings}}}, {{wait: 1h}}]"),
+    )
+    .unwrap();
+    let server = Server::start(&["--scenario", scenario.to_str().unwrap()]);
+    let config = server.config().await;
+    let path = format!("/api/v1/namespaces/{}/configmaps/settings", config.default_namespace);
+    assert_eq!(path, "/api/v1/namespaces/shop/configmaps/settings");
+    assert_eq!(status_of(config, http::Request::get(path).body(Vec::new()).unwrap()).await, 200);
+}
