@@ -24,7 +24,7 @@ impl Operation<'_> {
         let creates =
             target.resource.strategy.rules().creates_on_update && target.subresource.is_none();
         if !uid.is_empty() && uid != stored_uid && (current.is_some() || creates) {
-            return Err(wrong_uid(target, uid, stored_uid));
+            return Err(wrong_uid(target, uid, stored_uid, self.options.dry_run));
         }
         match current {
             Some(current) => {
@@ -170,10 +170,12 @@ impl Operation<'_> {
     }
 }
 
-fn wrong_uid(target: &Target<'_>, asked: &str, stored: &str) -> ApiError {
+fn wrong_uid(target: &Target<'_>, asked: &str, stored: &str, is_dry_run: bool) -> ApiError {
     let resource = &target.resource;
     let group = if resource.is_custom { resource.id.group() } else { "" };
-    let segments = ["registry", group, resource.stored_as.plural(), target.namespace, target.name];
+    // A dry run never reaches the storage, which adds the prefix.
+    let prefix = if is_dry_run { "" } else { "registry" };
+    let segments = [prefix, group, resource.stored_as.plural(), target.namespace, target.name];
     let key: String =
         segments.iter().filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect();
     let cause = format!(

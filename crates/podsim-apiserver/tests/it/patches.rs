@@ -80,6 +80,18 @@ async fn a_status_write_owns_only_the_metadata_that_its_kind_allows() {
 }
 
 #[tokio::test]
+async fn labels_written_through_a_definitions_status_stay_but_have_no_owner() {
+    let path = format!("{DEFINITIONS}/gears.example.com/status?fieldManager=status");
+    let patched = Server::with_gears()
+        .await
+        .merge(&path, json!({"metadata": {"labels": {"k": "v"}}}))
+        .await
+        .ok();
+    assert_eq!(patched["metadata"]["labels"], json!({"k": "v"}));
+    assert_eq!(*owned_by(&patched, "status"), Value::Null);
+}
+
+#[tokio::test]
 async fn scaling_takes_the_replicas_from_their_applier() {
     let (server, path) = (Server::start(), format!("{DEPLOYMENTS}/a"));
     server.apply_as("author", &path, deployment()).await.ok();

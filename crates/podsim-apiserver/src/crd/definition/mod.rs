@@ -42,6 +42,7 @@ impl Strategy for Definitions {
             has_generation: true,
             needs_resource_version: true,
             terminates_in_place: true,
+            status_resets: Some(&["metadata", "spec"]),
             ..Rules::default()
         }
     }
@@ -71,15 +72,12 @@ impl Strategy for Definitions {
     fn prepare_update(
         &self,
         definition: &mut Value,
-        old: &Value,
+        _: &Value,
         subresource: Option<Subresource>,
         _: &mut Operation<'_>,
     ) -> Result<(), ApiError> {
-        match subresource {
-            None => note_storage_version(definition),
-            Some(_) => ["labels", "annotations", "finalizers", "ownerReferences"]
-                .into_iter()
-                .for_each(|key| definition["metadata"].copy_from(&old["metadata"], key)),
+        if subresource.is_none() {
+            note_storage_version(definition);
         }
         Ok(())
     }

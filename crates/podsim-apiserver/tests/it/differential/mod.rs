@@ -103,8 +103,8 @@ struct Difference {
 
 impl Difference {
     /// A real server stores what an apply leaves null or empty in a custom resource's metadata, hides
-    /// it from every answer, and drops it with the next write, which so gets a new version even if
-    /// it changes nothing. podsim has no such hidden state.
+    /// it from every answer, and drops it with the next write. Both writes get a new version even
+    /// if they change nothing. podsim has no such hidden state.
     fn is_only_a_new_version(&self) -> bool {
         let mut theirs = self.theirs.clone();
         let Some(version) = theirs.pointer_mut("/body/metadata/resourceVersion") else {
@@ -186,7 +186,7 @@ async fn agrees_with_the_real_server(kind: Kind) {
     for _ in 0..setting("PODSIM_SEQUENCES", 500) {
         let steps = sequences.new_tree(&mut runner).unwrap().current();
         let Some(difference) = comparison.run(&steps).await else { continue };
-        let follows_apply = steps[..difference.at].iter().any(|step| step.content_type == APPLY);
+        let follows_apply = steps[..=difference.at].iter().any(|step| step.content_type == APPLY);
         if kind == Kind::Widget && follows_apply && difference.is_only_a_new_version() {
             cut_short += 1;
         } else if let Entry::Vacant(report) = reports.entry(difference.symptom()) {
