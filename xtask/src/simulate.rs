@@ -20,7 +20,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent folder")?;
     let scenarios = root.join("scenarios");
     let here = std::env::current_dir().unwrap_or_default();
-    let status = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let status = cargo()
         .args(["run", "--package", "podsim-cli", "--no-default-features", "--manifest-path"])
         .arg(root.join("Cargo.toml"))
         .args(["--", "run"])
@@ -36,4 +36,17 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         .code()
         .and_then(|code| u8::try_from(code).ok())
         .map_or(ExitCode::FAILURE, ExitCode::from))
+}
+
+/// Cargo, without the variables that it set to describe this package. `ring`'s build script watches
+/// those, so they would have it and all above it rebuilt after every other cargo command.
+fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo
 }
