@@ -5,11 +5,11 @@ mod properties;
 mod story;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, PodCondition};
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
 use self::play::{Snapshot, play};
 use self::properties::{Moment, Property};
-use self::story::{Story, Trouble, story};
+use self::story::{Trouble, story};
 
 /// Stories for each trouble, unless `PROPTEST_CASES` asks for more.
 const CASES: u32 = 4;
@@ -19,7 +19,7 @@ fn check(
     trouble: Trouble,
     properties: &[Property],
     distort: fn(&mut Snapshot),
-) -> Result<(), TestError<Story>> {
+) -> Result<(), String> {
     let config = Config {
         cases: std::env::var("PROPTEST_CASES").map_or(CASES, |cases| cases.parse().unwrap()),
         rng_seed: RngSeed::Fixed(trouble as u64),
@@ -27,15 +27,16 @@ fn check(
         max_shrink_iters: 8,
         ..Config::default()
     };
-    TestRunner::new(config).run(&story(trouble), |story| {
+    let outcome = TestRunner::new(config).run(&story(trouble), |story| {
         let moments: Vec<_> = play(&story).into_iter().map(|at| Moment::of(at, distort)).collect();
         properties.iter().try_for_each(|holds| holds(&story, &moments)).map_err(TestCaseError::fail)
-    })
+    });
+    outcome.map_err(|error| error.to_string())
 }
 
 fn assert_diagnosed(troubles: &[Trouble]) {
     let errors = troubles.iter().filter_map(|&one| check(one, &properties::ALL, |_| {}).err());
-    let errors: Vec<_> = errors.map(|error| error.to_string()).collect();
+    let errors: Vec<_> = errors.collect();
     assert!(errors.is_empty(), "{}", errors.join("\n\n"));
 }
 
@@ -70,7 +71,7 @@ fn a_disruption_is_diagnosed() {
 
 #[track_caller]
 fn assert_caught(trouble: Trouble, property: Property, flaw: fn(&mut Snapshot), complaint: &str) {
-    let error = check(trouble, &[property], flaw).unwrap_err().to_string();
+    let error = check(trouble, &[property], flaw).unwrap_err();
     assert!(error.contains(complaint), "{error}");
 }
 
