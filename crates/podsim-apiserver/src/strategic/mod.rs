@@ -181,7 +181,8 @@ fn retain_keys(
     Ok(())
 }
 
-fn drop_nulls(value: &mut Value) {
+/// Drops every key that holds null, at any depth.
+pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(entries) => entries.retain(|_, entry| {
             drop_nulls(entry);

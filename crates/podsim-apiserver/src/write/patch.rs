@@ -44,7 +44,10 @@ impl Operation<'_> {
         let is_strategic = matches!(patch, Patch::Strategic(_));
         match patch {
             Patch::Json(operations) => apply_operations(&mut object, operations)?,
-            Patch::Merge(patch) if patch.is_object() => json_patch::merge(&mut object, &patch),
+            Patch::Merge(mut patch) if patch.is_object() => {
+                drop_nulls_within_lists(&mut patch);
+                json_patch::merge(&mut object, &patch);
+            }
             Patch::Strategic(patch) if patch.is_object() || patch.is_null() => {
                 strategic::apply(&mut object, patch, &schema)?
             }
@@ -127,6 +130,14 @@ fn check_applied_type(view: &View<'_>, config: &Value) -> Result<(), ApiError> {
     }
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     Err(ApiError::bad_request(format!("invalid object type: {group}/{version}, Kind={kind}")))
+}
+
+/// The RFC takes a merge patch's lists as they are. Kubernetes drops the null keys within them.
+fn drop_nulls_within_lists(patch: &mut Value) {
+    match patch {
+        Value::Object(entries) => entries.values_mut().for_each(drop_nulls_within_lists),
+        other => strategic::drop_nulls(other),
+    }
 }
 
 fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiError> {

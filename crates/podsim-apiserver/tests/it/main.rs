@@ -1,6 +1,6 @@
 //! The API server, tested through its public interface.
 
-#![expect(clippy::unwrap_used, reason = "a helper of the tests may panic as they do")]
+#![allow(clippy::unwrap_used, reason = "a helper of the tests may panic as they do")]
 
 mod custom_resources;
 mod differential;

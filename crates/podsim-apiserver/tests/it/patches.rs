@@ -92,6 +92,17 @@ async fn labels_written_through_a_definitions_status_stay_but_have_no_owner() {
 }
 
 #[tokio::test]
+async fn a_merge_patch_drops_null_keys_within_its_lists() {
+    let server = Server::start();
+    server.post(DEPLOYMENTS, deployment()).await.ok();
+    let container =
+        json!({"name": "app", "image": "app:2", "resources": {"limits": {"cpu": null}}});
+    let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
+    let patched = server.merge(&format!("{DEPLOYMENTS}/a"), patch).await.ok();
+    assert_eq!(patched["spec"]["template"]["spec"]["containers"][0]["resources"], json!({}));
+}
+
+#[tokio::test]
 async fn scaling_takes_the_replicas_from_their_applier() {
     let (server, path) = (Server::start(), format!("{DEPLOYMENTS}/a"));
     server.apply_as("author", &path, deployment()).await.ok();
