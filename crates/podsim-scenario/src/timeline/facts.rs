@@ -285,6 +285,7 @@ fn pod(state: &mut State, Version { object, value, change, in_detail }: Version<
             format!("{status} {ready} (not Ready)")
         }
         "Running" => format!("{status} {ready}"),
+        "Terminating" if phase == "Running" && !all_ready => format!("{status} {ready}"),
         _ => status,
     };
     state.say("status", status);
