@@ -1,10 +1,10 @@
 //! An object at rest: shared bytes, with the metadata parsed beside them.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use podsim_kube::jiff::Timestamp;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{ResourceId, json::Json};
@@ -19,6 +19,8 @@ pub struct Object {
     pub json: Bytes,
     /// Where the fields after `apiVersion` and `kind` start; the items of a list go without those two.
     fields_start: usize,
+    /// The bytes of `managedFields`, with the comma before them.
+    managed_fields: Range<usize>,
 }
 
 /// An object's metadata, less its annotations and managed fields.
@@ -115,14 +117,16 @@ impl Object {
                 .into_bytes();
         json.reserve(4096);
         let fields_start = json.len() + 1;
+        let mut managed_fields = 0..0;
         for (key, value) in
             object.entries().filter(|(key, _)| *key != "kind" && *key != "apiVersion")
         {
-            // Writing JSON values to memory cannot fail.
             json.push(b',');
-            let _ = serde_json::to_writer(&mut json, key);
-            json.push(b':');
-            let _ = serde_json::to_writer(&mut json, value);
+            if key == "metadata" && value.is_object() {
+                managed_fields = write_metadata(&mut json, value);
+            } else {
+                write_field(&mut json, key, value);
+            }
         }
         json.push(b'}');
         let fields_start = fields_start.min(json.len() - 1);
@@ -131,17 +135,26 @@ impl Object {
             meta: Meta::of(&object["metadata"]),
             json: Bytes::copy_from_slice(&json),
             fields_start,
+            managed_fields,
         }
     }
 
     /// Parses the whole object.
     pub fn value(&self) -> Value {
-        self.decode().unwrap_or_default()
+        // Checking the text once is cheaper than checking each string in it.
+        str::from_utf8(&self.json)
+            .ok()
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
     }
 
     /// Parses it as `T`, which may name only the fields that the caller needs.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
-        serde_json::from_slice(&self.json)
+    ///
+    /// `managedFields` is left out: it is half of the work, and no component reads it.
+    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        let Range { start, end } = self.managed_fields;
+        let lean = [&self.json[..start], &self.json[end..]].concat();
+        serde_json::from_str(str::from_utf8(&lean).unwrap_or_default())
     }
 
     /// Its `kind`.
@@ -170,6 +183,32 @@ impl Object {
         object["metadata"].set("resourceVersion", revision.to_string());
         Arc::new(Self::new(self.resource.clone(), &object))
     }
+}
+
+fn write_field(json: &mut Vec<u8>, key: &str, value: &Value) {
+    // Writing JSON values to memory cannot fail.
+    let _ = serde_json::to_writer(&mut *json, key);
+    json.push(b':');
+    let _ = serde_json::to_writer(json, value);
+}
+
+/// Writes `managedFields` last, and returns the bytes that can be cut to leave it out.
+fn write_metadata(json: &mut Vec<u8>, metadata: &Value) -> Range<usize> {
+    const MANAGED: &str = "managedFields";
+    json.extend_from_slice(br#""metadata":{"#);
+    let first = json.len();
+    let write = |json: &mut Vec<u8>, key: &str, value: &Value| {
+        json.extend((json.len() > first).then_some(b','));
+        write_field(json, key, value);
+    };
+    metadata
+        .entries()
+        .filter(|(key, _)| *key != MANAGED)
+        .for_each(|(key, value)| write(json, key, value));
+    let start = json.len();
+    metadata.get(MANAGED).into_iter().for_each(|entries| write(json, MANAGED, entries));
+    json.push(b'}');
+    start..json.len() - 1
 }
 
 impl fmt::Debug for Object {

@@ -69,8 +69,9 @@ impl Writer {
         name: &str,
         status: Value,
     ) -> Written {
-        self.edit(resource, namespace, name, Some(Subresource::Status), |object| {
-            object.set("status", status)
+        self.run(|operation| {
+            let target = operation.target(resource, namespace, name)?;
+            operation.replace_status(&target.through(Some(Subresource::Status)), status)
         })
     }
 

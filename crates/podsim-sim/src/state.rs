@@ -156,7 +156,7 @@ fn resource_of<K: Resource<DynamicType = ()>>() -> ResourceId {
 }
 
 fn decode<K: DeserializeOwned>(object: &Object) -> K {
-    object.decode().unwrap_or_else(|error| {
+    serde_json::from_slice(&object.json).unwrap_or_else(|error| {
         panic!("{} does not parse as {}: {error}", reference(object), type_name::<K>())
     })
 }

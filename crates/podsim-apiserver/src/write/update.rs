@@ -53,6 +53,24 @@ impl Operation<'_> {
         self.update(target, &current, object)
     }
 
+    /// Replaces the status. Only that needs decoding; the rest is as it was stored.
+    pub fn replace_status(
+        &mut self,
+        target: &Target<'_>,
+        status: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let current = self.read(target).ok_or_else(|| target.not_found())?;
+        let mut object = Value::from_iter([("status", status)]);
+        for key in ["apiVersion", "kind"] {
+            object.copy_from(&current.value, key);
+        }
+        self.decode_body(&View::of(target), &mut object)?;
+        for key in ["metadata", "spec"] {
+            object.copy_from(&current.value, key);
+        }
+        self.update(target, &current, object)
+    }
+
     pub(super) fn read(&self, target: &Target<'_>) -> Option<Current> {
         let stored = self.current(target)?;
         Some(Current { value: target.resource.value_of(&stored), stored })

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{Explorer, Summary, Trial};
 use crate::{
-    Report,
+    FailureKind, Report,
     faults::{CrashPoint, Fault, Faults, Verb},
 };
 
@@ -105,11 +105,17 @@ impl Explorer<'_> {
                 let faults = std::iter::once(crash.clone()).chain(scripted).collect();
                 let trial = Trial::new(self.first_seed, faults);
                 let report = self.judge(&trial);
-                // Past the last write. If the run fails even so, the seeds will show that.
-                report.strikes.iter().any(|strike| strike.fault == crash).then(|| {
+                if report.strikes.iter().any(|strike| strike.fault == crash) {
                     summary.lock().add_crash_point(&report);
-                    (trial, report)
-                })
+                    return Some((trial, report));
+                }
+                // Past the last write, unless the run failed before it got there.
+                let failure = report.outcome.as_ref().err()?;
+                let without_the_crash = Trial::new(
+                    self.first_seed,
+                    trial.faults.scripted()[1..].iter().cloned().collect(),
+                );
+                (failure.kind != FailureKind::UnstruckFault).then_some((without_the_crash, report))
             });
         }
         let failed = failed.or_else(|| {

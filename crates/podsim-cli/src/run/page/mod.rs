@@ -114,8 +114,9 @@ impl<'a> Run<'a> {
 /// Leaves out what every cluster does for itself.
 fn is_news(change: &Change) -> bool {
     let resource = &change.object.resource;
+    let was_there_at_the_start = change.writer.is_empty();
     let is_routine = [ResourceId::EVENTS, ResourceId::LEASES].contains(resource)
-        || *change.writer == *"kube-apiserver"
+        || was_there_at_the_start
         || change.object.meta.namespace.starts_with("kube-")
         || change.object.meta.name == "kube-root-ca.crt"
         || *resource == ResourceId::SERVICE_ACCOUNTS && change.object.meta.name == "default";

@@ -10,6 +10,7 @@
 
 const MARK_WIDTH = 11;
 const TICK_WIDTH = 70;
+const NAME_WIDTH = 240;
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -53,7 +54,8 @@ function scaleOf(run) {
     at.set(instant, x);
     [x, last] = [x + marks * MARK_WIDTH, instant];
   }
-  return { at, width: x };
+  const stretch = Math.max(1, (byId("chart").clientWidth - NAME_WIDTH - TICK_WIDTH - MARK_WIDTH * 2) / x);
+  return { at: new Map([...at].map(([instant, x]) => [instant, x * stretch])), width: x * stretch };
 }
 
 /**
@@ -75,7 +77,9 @@ function explain(title, detail) {
  */
 function addTrack(kind, name, scale) {
   const lane = add(byId("chart"), "div", `lane ${kind}`);
-  add(lane, "div", "name", name).title = name;
+  const label = add(lane, "div", "name", name);
+  label.title = name;
+  label.style.width = `${NAME_WIDTH}px`;
   const track = add(lane, "div", "track");
   track.style.width = `${scale.width + TICK_WIDTH}px`;
   return track;

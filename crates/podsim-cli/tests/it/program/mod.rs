@@ -101,7 +101,7 @@ fn real_clients_in_python_are_caught_in_a_crash_between_two_writes() {
     let folder = tempfile::tempdir().unwrap();
     let here = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/program");
     let (story, script) = (format!("{here}/resize.yaml"), format!("{here}/resize.py"));
-    let command = ["--speed", "15", "--", "python3", &script];
+    let command = ["--", "python3", &script];
     let (code, output) =
         run(folder.path(), &[&[&story, "--crash-at-every-write"][..], &command].concat());
     assert_eq!(code, Some(1), "{output}");
