@@ -9,6 +9,7 @@ mod diagnostic;
 mod expect;
 mod explore;
 mod failure;
+#[cfg(feature = "generate")]
 pub mod generate;
 mod journal;
 mod kinds;

@@ -63,6 +63,14 @@ pub use podsim_sim::{
 pub use recording::Recording;
 pub use sim::Sim;
 
+/// proptest strategies, behind the feature `proptest`.
+///
+/// Save a generated scenario as a file, and [`Sim::run_scenario`] plays it beside your controllers.
+#[cfg(feature = "proptest")]
+pub mod strategies {
+    pub use podsim_scenario::generate::{ScenarioText, behavior, scenario};
+}
+
 /// Any error, so that a test can use `?` on whatever it calls.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 

@@ -36,7 +36,10 @@ impl Credentials {
         let key = KeyPair::generate()?;
         let leaf = leaf.signed_by(&key, &authority)?;
 
-        #[allow(deprecated, reason = "loopback needs no post-quantum key exchange, and kube uses ring")]
+        #[allow(
+            deprecated,
+            reason = "loopback needs no post-quantum key exchange, and kube uses ring"
+        )]
         let tls = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

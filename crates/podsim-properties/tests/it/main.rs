@@ -3,3 +3,4 @@
 
 mod classify;
 mod flawed;
+mod generated;

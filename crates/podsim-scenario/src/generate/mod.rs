@@ -20,7 +20,7 @@ use self::{disturbances::Disturbance, workloads::Workload};
 pub struct ScenarioText(String);
 
 impl ScenarioText {
-    /// The file's YAML.
+    /// The file's YAML. It ends with its steps, so more can be appended as `- …` lines.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -42,11 +42,10 @@ pub fn scenario() -> impl Strategy<Value = ScenarioText> {
         vec(disturbances::disturbance(), 0..10),
     );
     parts.prop_map(|(seed, nodes, workloads, disturbances)| {
-        let document = story(seed, nodes, workloads, &disturbances);
-        // JSON is YAML too.
-        ScenarioText(
-            podsim_kube::yaml::to_string(&document).unwrap_or_else(|_| document.to_string()),
-        )
+        let (cluster, steps) = story(seed, nodes, workloads, &disturbances);
+        // Writing plain JSON values as YAML cannot fail.
+        let yaml = |part| podsim_kube::yaml::to_string(&part).unwrap_or_default();
+        ScenarioText(yaml(cluster) + &yaml(json!({"steps": steps})))
     })
 }
 
@@ -55,7 +54,7 @@ fn story(
     nodes: usize,
     mut workloads: Vec<Workload>,
     disturbances: &[Disturbance],
-) -> Value {
+) -> (Value, Vec<Value>) {
     for (index, workload) in workloads.iter_mut().enumerate() {
         workload.name = format!("app{index}");
     }
@@ -76,14 +75,14 @@ fn story(
         json!({"wait": "1h"}),
     ]);
     steps.extend(workloads.iter().map(|workload| json!({"expect": workload.recovered()})));
-    json!({
+    let cluster = json!({
         "version": 1,
         "description": "Generated workloads recover from what is done to them.",
         "seed": seed,
         "nodes": (1..=nodes).map(|number| json!({"name": format!("node-{number}"), "cpu": 2, "memory": "4Gi"})).collect::<Vec<_>>(),
         "behaviors": workloads.iter().flat_map(Workload::behaviors).collect::<Vec<_>>(),
-        "steps": steps,
-    })
+    });
+    (cluster, steps)
 }
 
 fn seconds(most: u32) -> impl Strategy<Value = String> + Clone {

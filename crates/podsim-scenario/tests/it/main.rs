@@ -3,7 +3,6 @@
 
 mod applying;
 mod failures;
-mod generated;
 mod mistakes;
 mod writing;
 
