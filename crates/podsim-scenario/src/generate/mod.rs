@@ -64,10 +64,8 @@ fn story(
         vec![json!({"apply": std::iter::once(urgent).chain(manifests()).collect::<Vec<_>>()})];
     steps.extend(disturbances.iter().flat_map(|disturbance| disturbance.steps(nodes, &workloads)));
 
-    // Enough for any workload that needs a node to each pod, while it rolls.
-    steps.push(
-        json!({"addNode": {"name": "spare", "count": 2 * workloads::MOST_REPLICAS + 1, "cpu": 16}}),
-    );
+    // Room for every workload, whatever became of the other nodes.
+    steps.push(json!({"addNode": {"name": "spare", "cpu": 32, "memory": "64Gi"}}));
     steps.extend(disturbances.iter().filter_map(|disturbance| disturbance.remedy(nodes)));
     steps.extend([
         json!({"wait": "30m"}),
