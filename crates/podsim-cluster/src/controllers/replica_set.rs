@@ -9,8 +9,9 @@ use k8s_openapi::{
 use podsim_apiserver::{ApiError, ResourceId};
 
 use super::common::{
-    BURST, Controller, Family, Member, Owners, Phase, Standing, Synced, Turn, int32, nonzero, size,
-    template,
+    BURST, Controller, Family, Member, Owners, Phase, Standing, Synced, Turn,
+    any_version::{or_default, text, text_field},
+    int32, nonzero, size, template,
 };
 use crate::{
     Overrun,
@@ -36,7 +37,8 @@ impl Controller for ReplicaSets {
 
     fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let set: ReplicaSet = turn.owner.decode()?;
-        let (spec, stored) = (set.spec.unwrap_or_default(), set.status.unwrap_or_default());
+        let (spec, stored) =
+            (or_default::<ReplicaSetSpec>(set.spec), set.status.unwrap_or_default());
         let standing =
             |pod: &Member| if pod.is_active() { Standing::BySelector } else { Standing::Ignored };
         let pods = self.pods.claim_where(turn, standing)?;
@@ -141,13 +143,13 @@ fn conditions(
     now: Timestamp,
 ) -> Option<Vec<ReplicaSetCondition>> {
     let mut conditions = stored.conditions.clone().unwrap_or_default();
-    let is_failure = |condition: &ReplicaSetCondition| condition.type_ == "ReplicaFailure";
+    let is_failure = |condition: &ReplicaSetCondition| text(&condition.type_) == "ReplicaFailure";
     match failure {
         None => conditions.retain(|condition| !is_failure(condition)),
         Some(_) if conditions.iter().any(is_failure) => {}
         Some((reason, error)) => conditions.push(ReplicaSetCondition {
-            type_: "ReplicaFailure".to_owned(),
-            status: "True".to_owned(),
+            type_: text_field("ReplicaFailure"),
+            status: text_field("True"),
             reason: Some((*reason).to_owned()),
             message: Some(error.to_string()),
             last_transition_time: Some(time::field(now)),

@@ -15,7 +15,7 @@ use podsim_apiserver::{DeleteOptions, Object, Propagation, ResourceId};
 use serde_json::json;
 
 use super::{
-    common::{Child, Controller, Family, Owners, Synced, Turn, size},
+    common::{Child, Controller, Family, Owners, Synced, Turn, any_version::or_default, size},
     job,
 };
 use crate::frame::{Context, Observed, time};
@@ -67,7 +67,7 @@ impl Controller for CronJobs {
     fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let cron_job: CronJob = turn.owner.decode()?;
         let (spec, stored) =
-            (cron_job.spec.unwrap_or_default(), cron_job.status.unwrap_or_default());
+            (or_default::<CronJobSpec>(cron_job.spec), cron_job.status.unwrap_or_default());
         let jobs: Vec<_> = self.jobs.of(&turn.owner.meta).collect();
         let mut status = stored.clone();
         let active = status.active.take().unwrap_or_default();

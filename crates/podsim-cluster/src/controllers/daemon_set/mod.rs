@@ -13,7 +13,7 @@ use podsim_apiserver::ResourceId;
 
 use super::common::{
     BURST, Controller, Family, History, Member, Owners, Phase, REVISION_LABEL, Revision, Synced,
-    Turn, int32, nonzero, size,
+    Turn, any_version::or_default, int32, nonzero, size,
 };
 use crate::frame::{Context, Observed, time};
 use placement::{Daemon, Host, Placement, Suitability};
@@ -67,7 +67,8 @@ impl Controller for DaemonSets {
             return Ok(());
         }
         let set: DaemonSet = turn.owner.decode()?;
-        let (spec, stored) = (set.spec.unwrap_or_default(), set.status.unwrap_or_default());
+        let (spec, stored) =
+            (or_default::<DaemonSetSpec>(set.spec), set.status.unwrap_or_default());
         let pods = self.pods.claim(turn)?;
         let revisions = self.revisions.claim(turn)?;
         let Some(history) =

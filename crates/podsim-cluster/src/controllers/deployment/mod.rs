@@ -13,7 +13,10 @@ use podsim_apiserver::ResourceId;
 use podsim_kube::pod;
 use serde_json::Value;
 
-use super::common::{Controller, Family, Owners, Round, Synced, Turn, portion, size, template};
+use super::common::{
+    Controller, Family, Owners, Round, Synced, Turn, any_version::or_default, portion, size,
+    template,
+};
 use crate::frame::{Context, Observed};
 use set::{Annotations, Set};
 
@@ -113,7 +116,7 @@ impl<'t, 'a> Rollout<'t, 'a> {
         Ok(Self {
             current: sets.iter().position(|set| *set.template == plain),
             annotations: deployment.metadata.annotations.unwrap_or_default(),
-            spec: deployment.spec.unwrap_or_default(),
+            spec: or_default(deployment.spec),
             status: deployment.status.unwrap_or_default(),
             turn,
             template,

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::api::apps::v1::{ReplicaSet, ReplicaSetStatus};
+use k8s_openapi::api::apps::v1::{ReplicaSet, ReplicaSetSpec, ReplicaSetStatus};
 use podsim_apiserver::{Object, ResourceId};
 use serde_json::Value;
 
 use crate::{
-    controllers::common::{Child, size, template},
+    controllers::common::{Child, any_version::or_default, size, template},
     frame::Observed,
 };
 
@@ -48,7 +48,7 @@ impl Child for Set {
 impl Set {
     pub fn of(object: Arc<Object>) -> serde_json::Result<Self> {
         let set: ReplicaSet = object.decode()?;
-        let spec = set.spec.unwrap_or_default();
+        let spec = or_default::<ReplicaSetSpec>(set.spec);
         Ok(Self {
             annotations: set.metadata.annotations.unwrap_or_default(),
             template: Arc::new(without_hash(template::of(&object)?)),

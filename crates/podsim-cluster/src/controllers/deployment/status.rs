@@ -7,7 +7,11 @@ use k8s_openapi::{
 
 use super::{Rollout, set::Set};
 use crate::{
-    controllers::common::{Synced, nonzero, size},
+    controllers::common::{
+        Synced,
+        any_version::{text, text_field},
+        nonzero, size,
+    },
     frame::time,
 };
 
@@ -98,7 +102,11 @@ impl Rollout<'_, '_> {
     }
 
     pub(super) fn progressing(&self) -> Option<&DeploymentCondition> {
-        self.status.conditions.iter().flatten().find(|condition| condition.type_ == PROGRESSING)
+        self.status
+            .conditions
+            .iter()
+            .flatten()
+            .find(|condition| text(&condition.type_) == PROGRESSING)
     }
 
     fn is_at(&self, progress: Progress) -> bool {
@@ -173,8 +181,8 @@ impl Rollout<'_, '_> {
         message: String,
     ) -> DeploymentCondition {
         DeploymentCondition {
-            type_: type_.to_owned(),
-            status: status.to_owned(),
+            type_: text_field(type_),
+            status: text_field(status),
             reason: Some(reason.to_owned()),
             message: Some(message),
             last_update_time: Some(time::field(self.turn.now)),
@@ -186,7 +194,8 @@ impl Rollout<'_, '_> {
     fn replica_failure(&self) -> Option<DeploymentCondition> {
         let sets = self.current().into_iter().chain(&self.sets);
         let mut conditions = sets.flat_map(|set| set.status.conditions.iter().flatten());
-        let failure = conditions.find(|condition| condition.type_ == REPLICA_FAILURE)?.clone();
+        let failure =
+            conditions.find(|condition| text(&condition.type_) == REPLICA_FAILURE)?.clone();
         Some(DeploymentCondition {
             type_: failure.type_,
             status: failure.status,
@@ -230,6 +239,6 @@ fn replace(status: &mut DeploymentStatus, mut new: DeploymentCondition) {
 
 fn remove(status: &mut DeploymentStatus, type_: &str) {
     if let Some(conditions) = &mut status.conditions {
-        conditions.retain(|condition| condition.type_ != type_);
+        conditions.retain(|condition| text(&condition.type_) != type_);
     }
 }

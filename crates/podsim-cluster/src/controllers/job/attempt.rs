@@ -15,7 +15,7 @@ use podsim_kube::pod;
 use super::FINALIZER;
 use crate::{
     controllers::{
-        common::{Child, Member, Phase},
+        common::{Child, Member, Phase, any_version::text},
         edit_list,
     },
     frame::{Key, Observed, time},
@@ -151,7 +151,7 @@ impl Attempt {
             rule.on_pod_conditions
                 .iter()
                 .flatten()
-                .any(|pattern| pattern.type_ == *type_ && pattern.status == *status)
+                .any(|pattern| pattern.type_ == *type_ && text(&pattern.status) == status)
         })?;
         Some(format!("Pod {pod} has condition {type_}"))
     }

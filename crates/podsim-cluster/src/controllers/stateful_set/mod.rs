@@ -10,7 +10,7 @@ use podsim_apiserver::ResourceId;
 
 use super::common::{
     BURST, Controller, Family, History, Member, Owners, Phase, REVISION_LABEL, Revision, Standing,
-    Synced, Turn, int32, nonzero, size,
+    Synced, Turn, any_version::or_default, int32, nonzero, size,
 };
 use crate::frame::{Context, Observed};
 use claims::Claims;
@@ -43,7 +43,8 @@ impl Controller for StatefulSets {
 
     fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let set: StatefulSet = turn.owner.decode()?;
-        let (spec, stored) = (set.spec.unwrap_or_default(), set.status.unwrap_or_default());
+        let (spec, stored) =
+            (or_default::<StatefulSetSpec>(set.spec), set.status.unwrap_or_default());
         turn.limit_pods(size(spec.replicas))?;
         let name = turn.name;
         let standing = |pod: &Member| {
