@@ -187,17 +187,9 @@ impl Resource {
 
     /// Whether kubectl takes `word` for this resource: `pod`, `po`, `widgets.example.com`.
     pub fn answers_to(&self, word: &str) -> bool {
-        let word = word.to_lowercase();
-        let (name, qualifier) = word.split_once('.').unwrap_or((&word, ""));
-        let group = qualifier
-            .strip_prefix(&self.version)
-            .and_then(|rest| rest.strip_prefix('.'))
-            .unwrap_or(qualifier);
-        let names = [self.id.plural(), &self.singular, &self.kind]
-            .into_iter()
-            .chain(self.short_names.iter().map(String::as_str));
-        (qualifier.is_empty() || group == self.id.group()) && { names }
-            .any(|own| own.eq_ignore_ascii_case(name))
+        let short_names = self.short_names.iter().map(String::as_str);
+        let names = [self.id.plural(), &self.singular, &self.kind].into_iter().chain(short_names);
+        podsim_kube::names::refers_to_kind(word, names, self.id.group(), &self.version)
     }
 
     /// A stored object, as this version shows it.

@@ -89,6 +89,25 @@ pub fn label_value(text: &str) -> Vec<String> {
     problems
 }
 
+/// Whether kubectl takes `word` for a kind with these names: one of them, alone or before `.GROUP`
+/// or `.VERSION.GROUP`.
+pub fn refers_to_kind<'a>(
+    word: &str,
+    mut names: impl Iterator<Item = &'a str>,
+    group: &str,
+    version: &str,
+) -> bool {
+    let (name, qualifier) = word.split_once('.').unwrap_or((word, ""));
+    // The first labels of a group stand for the whole of it.
+    let in_group = |text: &str| {
+        group.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let with_version =
+        qualifier.split_once('.').is_some_and(|(first, rest)| first == version && in_group(rest));
+    names.any(|known| known.eq_ignore_ascii_case(name))
+        && (qualifier.is_empty() || in_group(qualifier) || with_version)
+}
+
 fn too_long(text: &str, limit: usize) -> Vec<String> {
     if text.len() > limit {
         vec![format!("must be no more than {limit} characters")]

@@ -75,19 +75,7 @@ impl Kind {
 
     /// Whether `word` is a name of this kind, alone or before `.GROUP` or `.VERSION.GROUP`.
     fn answers_to(&self, word: &str) -> bool {
-        let (name, qualifier) = word.split_once('.').unwrap_or((word, ""));
-        let group = self.id.group();
-        let in_group = |text: &str| {
-            // kubectl takes the first labels of a group for the whole of it.
-            let rest = group.strip_prefix(text);
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        let versioned = qualifier.split_once('.');
-        self.names().any(|known| known.eq_ignore_ascii_case(name))
-            && (qualifier.is_empty()
-                || in_group(qualifier)
-                || versioned
-                    .is_some_and(|(version, rest)| version == self.version && in_group(rest)))
+        podsim_kube::names::refers_to_kind(word, self.names(), self.id.group(), &self.version)
     }
 }
 
