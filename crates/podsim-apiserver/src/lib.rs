@@ -34,6 +34,7 @@ pub use self::http::{Body, Call, Response, Verb};
 pub use containers::{Containers, ExecOutput, LogLine};
 pub use error::{ApiError, Details, FieldError};
 pub use object::{Meta, Object, Owner};
+pub use protobuf::protobuf_to_json;
 pub use resource::{Resource, ResourceId, Subresource};
 pub use schema::{Misfit, misfits};
 pub use seed::{Seed, Stream};

@@ -41,6 +41,21 @@ pub(crate) fn authorize(
     Err(ApiError::forbidden(id, &call.name, cause))
 }
 
+/// The account that `kubectl --as` names, if the header is not empty.
+pub(crate) fn impersonated(user: &str) -> Result<Option<ServiceAccount>, ApiError> {
+    match user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
+        Some((namespace, name)) => {
+            Ok(Some(ServiceAccount { namespace: namespace.into(), name: name.into() }))
+        }
+        None if user.is_empty() => Ok(None),
+        None => Err(ApiError::new(
+            501,
+            "NotImplemented",
+            "podsim can impersonate only service accounts",
+        )),
+    }
+}
+
 impl ServiceAccount {
     fn user(&self) -> String {
         format!("system:serviceaccount:{}:{}", self.namespace, self.name)

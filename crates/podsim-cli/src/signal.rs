@@ -2,17 +2,19 @@
 
 use std::io;
 
-/// Ends at SIGINT or SIGTERM. The handlers are in place when this returns.
+/// Ends at SIGINT, SIGTERM or SIGHUP. The handlers are in place when this returns.
 #[cfg(unix)]
 pub fn stop() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
         tokio::select! {
             biased;
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
         }
     })
 }

@@ -112,7 +112,8 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
         let (scenario, registry, journal, found) = shared;
         journal.lock().begin(world.clock().epoch());
         let target = Simulated { world, outlasts_faults: scenario.outlasts_faults() };
-        let mut runner = Runner::new(&scenario, &registry, &target, journal).await;
+        let runner = Runner::new(&scenario, &registry, &target, journal).await;
+        let mut runner = runner.counting_from(target.world.clock().epoch());
         start_controllers(&scenario, &registry, &target.world)?;
         let verdict = play_to_the_end(&scenario, &target.world, &mut runner).await;
         let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());

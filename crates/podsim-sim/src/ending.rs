@@ -107,7 +107,26 @@ fn essence(object: &Object) -> Value {
     {
         data.values_mut().for_each(|secret| *secret = "*".into());
     }
+    for (key, part) in value.as_object_mut().into_iter().flatten() {
+        // These hold users' own keys, whatever they are called.
+        let is_data =
+            matches!(key.as_str(), "data" | "binaryData") || key == "spec" && !is_built_in;
+        if !is_data {
+            drop_ignored_keys(part);
+        }
+    }
     value
+}
+
+fn drop_ignored_keys(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_ignored_keys),
+        Value::Object(fields) => {
+            fields.retain(|key, _| !IGNORED_KEYS.contains(&key.as_str()));
+            fields.values_mut().for_each(drop_ignored_keys);
+        }
+        _ => {}
+    }
 }
 
 fn normalize(value: &mut Value, generated: &GeneratedNames) {
@@ -115,7 +134,6 @@ fn normalize(value: &mut Value, generated: &GeneratedNames) {
         Value::String(text) => *text = mask(text, generated),
         Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, generated)),
         Value::Object(fields) => {
-            fields.retain(|key, _| !IGNORED_KEYS.contains(&key.as_str()));
             fields.values_mut().for_each(|field| normalize(field, generated));
             for set in ["conditions", "finalizers"] {
                 if let Some(Value::Array(items)) = fields.get_mut(set) {
@@ -208,6 +226,13 @@ mod tests {
         ] {
             assert_eq!(mask(text, &generated), masked);
         }
+    }
+
+    #[test]
+    fn a_users_key_counts_whatever_it_is_called() {
+        let object = json!({"metadata": {"generation": 2}, "data": {"generation": "2"}});
+        let kept = essence(&Object::new(ResourceId::CONFIG_MAPS, &object));
+        assert_eq!((&kept["metadata"], &kept["data"]), (&json!({}), &object["data"]));
     }
 
     #[test]

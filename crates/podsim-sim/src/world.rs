@@ -181,6 +181,9 @@ impl World {
             Ok((value, ending)) => (Ok(value), ending),
             Err(failure) => (Err(self.explain(failure)), None),
         };
+        if self.referee().requests() == 0 && !self.controller_names().is_empty() {
+            self.warn("the run ended before the code under test made any request".to_owned());
+        }
         let report = Report {
             start: self.clock().epoch(),
             elapsed: self.clock().elapsed(),

@@ -61,11 +61,7 @@ impl Request<'_> {
     pub(super) fn list(&self) -> Result<Response, ApiError> {
         let selection = self.selection()?;
         let asked = self.query.resource_version()?;
-        let limit = self
-            .query
-            .int("limit")?
-            .and_then(|limit| usize::try_from(limit).ok())
-            .filter(|limit| *limit > 0);
+        let limit = self.query.limit()?;
         check_options("ListOptions", self.list_option_errors())?;
         let continuation = self.continuation(asked)?;
         // A cache answers "any version" in one piece; an exact version with a limit is an older way to ask for a snapshot.
@@ -88,7 +84,9 @@ impl Request<'_> {
             .cloned()
             .collect();
         let mut metadata = json!({"resourceVersion": revision.to_string()});
-        if let (Some(last), remaining @ 1..) = (page.last(), rest.len()) {
+        if let (Some(last), remaining @ 1..) =
+            (page.last().filter(|_| !selection.is_one_object()), rest.len())
+        {
             metadata.set("continue", Continuation { revision, after: key(last) }.token());
             metadata.set("remainingItemCount", (!selection.has_selectors()).then_some(remaining));
         }

@@ -86,7 +86,8 @@ impl ApiServer {
     }
 
     fn answer_call(&self, call: &Call, parts: &Parts, body: Bytes) -> Result<Response, ApiError> {
-        if let Some(account) = &self.caller.account {
+        let impersonated = rbac::impersonated(header_text(&parts.headers, "impersonate-user"))?;
+        for account in self.caller.account.as_deref().into_iter().chain(&impersonated) {
             rbac::authorize(&self.state().store, account, call)?;
         }
         let Call { verb, resource, namespace, name, subresource } = call;

@@ -44,6 +44,13 @@ impl Query {
         self.get(key).map(|text| text.parse().map_err(|_| malformed(text))).transpose()
     }
 
+    pub fn limit(&self) -> Result<Option<usize>, ApiError> {
+        Ok(self
+            .int("limit")?
+            .and_then(|limit| usize::try_from(limit).ok())
+            .filter(|limit| *limit > 0))
+    }
+
     /// `resourceVersion`: none for "the latest", 0 for "any".
     pub fn resource_version(&self) -> Result<Option<u64>, ApiError> {
         let text = self.text("resourceVersion");

@@ -45,6 +45,11 @@ impl Selection {
         Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
     }
 
+    pub fn is_one_object(&self) -> bool {
+        (self.namespace().is_some() || !self.resource.namespaced)
+            && self.fields.iter().any(|test| test.equals && test.label == "metadata.name")
+    }
+
     pub fn has_selectors(&self) -> bool {
         !self.labels.is_empty() || !self.fields.is_empty()
     }

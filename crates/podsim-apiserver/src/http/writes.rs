@@ -71,12 +71,13 @@ impl Request<'_> {
 
     pub(super) fn delete_collection(&self) -> Result<Response, ApiError> {
         let selection = self.selection()?;
+        let limit = self.query.limit()?.unwrap_or(usize::MAX);
         let (options, deletion) = self.delete_options()?;
         let delete_all = |operation: &mut Operation<'_>| {
             let revision = operation.state.store.revision();
             let objects = operation.list(&self.target.resource.stored_as, selection.namespace());
             let objects: Vec<_> =
-                objects.filter(|object| selection.matches(object)).cloned().collect();
+                objects.filter(|object| selection.matches(object)).take(limit).cloned().collect();
             for object in &objects {
                 operation.delete(
                     &Target { name: &object.meta.name, ..self.target.clone() },

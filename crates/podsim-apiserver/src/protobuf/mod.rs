@@ -34,6 +34,11 @@ pub(crate) enum Error {
     Json(#[from] SyntaxError),
 }
 
+/// A request's body as JSON, if it is an object in Kubernetes' protobuf format.
+pub fn protobuf_to_json(body: &[u8]) -> Option<bytes::Bytes> {
+    decode(body).ok().map(|object| object.to_string().into())
+}
+
 /// The body as JSON, which still needs decoding: it has every zero value that the wire has.
 pub(crate) fn decode(body: &[u8]) -> Result<Value, Error> {
     let envelope = Payload::Bytes(body.strip_prefix(b"k8s\0").ok_or(Error::NoPrefix)?).message()?;

@@ -71,7 +71,7 @@ impl Operation<'_> {
             return Err(ApiError::new(409, "AlreadyExists", message).about(&resource.id, name));
         }
         strategy.convert_to_stored(&mut object);
-        Ok(self.store(&resource.stored_as, object))
+        self.store_if_it_fits(&resource.stored_as, object)
     }
 
     fn fill_metadata(&mut self, target: &Target<'_>, metadata: &mut Value) {

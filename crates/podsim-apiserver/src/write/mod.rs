@@ -25,6 +25,9 @@ use crate::{
     ApiError, Object, Resource, ResourceId, Stream, Subresource, crd, json::Json, server::State,
 };
 
+/// etcd's default limit.
+const LARGEST_OBJECT_BYTES: usize = 1536 << 10;
+
 /// What the URL of a write names.
 #[derive(Clone)]
 pub(crate) struct Target<'a> {
@@ -156,14 +159,36 @@ impl Operation<'_> {
     }
 
     /// Stores an object as it stands, with the next resourceVersion: no admission, validation or field tracking.
-    pub fn store(&mut self, resource: &ResourceId, mut object: Value) -> Arc<Object> {
-        if self.dry_run {
-            return Arc::new(Object::new(resource.clone(), &object));
+    pub fn store(&mut self, resource: &ResourceId, object: Value) -> Arc<Object> {
+        self.commit(self.next_version(resource, object))
+    }
+
+    /// Like [`Self::store`], for what a client may have made too large.
+    fn store_if_it_fits(
+        &mut self,
+        resource: &ResourceId,
+        object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let object = self.next_version(resource, object);
+        if object.json.len() > LARGEST_OBJECT_BYTES {
+            return Err(ApiError::new(500, "", "etcdserver: request is too large"));
         }
-        object["metadata"].set("resourceVersion", (self.state.store.revision() + 1).to_string());
-        let object = Arc::new(Object::new(resource.clone(), &object));
-        self.state.store.put(object.clone(), self.now, self.writer.clone());
-        crd::follow_write(self, &object);
+        Ok(self.commit(object))
+    }
+
+    fn next_version(&self, resource: &ResourceId, mut object: Value) -> Arc<Object> {
+        if !self.dry_run {
+            object["metadata"]
+                .set("resourceVersion", (self.state.store.revision() + 1).to_string());
+        }
+        Arc::new(Object::new(resource.clone(), &object))
+    }
+
+    fn commit(&mut self, object: Arc<Object>) -> Arc<Object> {
+        if !self.dry_run {
+            self.state.store.put(object.clone(), self.now, self.writer.clone());
+            crd::follow_write(self, &object);
+        }
         object
     }
 

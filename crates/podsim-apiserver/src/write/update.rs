@@ -184,7 +184,7 @@ impl Operation<'_> {
             self.remove(&current.stored);
             return Ok(Arc::new(Object::new(resource.stored_as.clone(), &object)));
         }
-        Ok(self.store(&resource.stored_as, object))
+        self.store_if_it_fits(&resource.stored_as, object)
     }
 }
 

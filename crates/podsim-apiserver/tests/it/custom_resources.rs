@@ -192,3 +192,48 @@ async fn a_wrong_schema_is_refused_with_its_path() {
         assert!(message.contains(part), "{message}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn rules_see_values_as_kubernetes_types_them() {
+    let properties = json!({
+        "share": {"type": "number"}, "namespace": {"type": "string"}, "note": {"type": "string", "nullable": true},
+    });
+    let rule = "self.share + 0.5 > 1.0 && self.namespace == 'shop' && !has(self.note)";
+    let schema = json!({"type": "object", "properties": properties, "x-kubernetes-validations": [{"rule": rule}]});
+    let server = server_with(json!({"x": schema})).await;
+    let with_share =
+        |share: i64| widget(json!({"x": {"share": share, "namespace": "shop", "note": null}}));
+    assert!(server.post(WIDGETS, with_share(0)).await.refused(422).ends_with(rule));
+    server.post(WIDGETS, with_share(2)).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_that_cannot_run_is_warned_of_and_one_without_end_is_cut_short() {
+    let rules =
+        ["self[?0].orValue(0) > 5", "self.all(a, self.all(b, self.all(c, a + b + c >= 0)))"]
+            .map(|rule| json!({"rule": rule}));
+    let fields = json!({"x": {"type": "array", "items": {"type": "integer"}, "x-kubernetes-validations": rules}});
+    let server = Server::start();
+    let answer = server.post(DEFINITIONS, definition("widgets", &[version("v1", &fields)])).await;
+    assert!(
+        matches!(&answer.warnings[..], [only] if only.contains("does not check it")),
+        "{answer:?}"
+    );
+    assert!(
+        server
+            .post(WIDGETS, widget(json!({"x": vec![1; 1000]})))
+            .await
+            .refused(422)
+            .contains("cost budget")
+    );
+    server.post(WIDGETS, widget(json!({"x": [1, 2]}))).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_cannot_grow_past_what_etcd_holds() {
+    let server = server_with(json!({"a": {"type": "string"}, "b": {"type": "string"}})).await;
+    let text = "x".repeat(1 << 20);
+    server.post(WIDGETS, widget(json!({"a": text}))).await.ok();
+    let grown = server.merge(&format!("{WIDGETS}/a"), json!({"spec": {"b": text}})).await;
+    assert_eq!(grown.refused(500), "etcdserver: request is too large");
+}

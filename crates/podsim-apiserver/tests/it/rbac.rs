@@ -42,3 +42,14 @@ async fn an_account_may_do_only_what_a_bound_role_lists() {
          \"configmaps\" in API group \"\" in the namespace \"default\""
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn impersonation_gets_only_the_accounts_rights() {
+    let server = Server::start();
+    for (user, code) in [("system:serviceaccount:default:nobody", 403), ("someone", 501)] {
+        assert_eq!(
+            server.open("GET", PODS, &[("impersonate-user", user)], Vec::new()).await.status(),
+            code
+        );
+    }
+}

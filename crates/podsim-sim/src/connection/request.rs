@@ -39,8 +39,9 @@ where
         // Most often a CustomResourceDefinition is missing.
         return Ok(noting_mistakes(&instance, &request, response, &[404, 405, 501]).await);
     };
-    let name = name_of(&call, &body);
-    let site = site(&instance, &call, &name, &body);
+    let json = apiserver::protobuf_to_json(&body).unwrap_or_else(|| body.clone());
+    let name = name_of(&call, &json);
+    let site = site(&instance, &call, &name, &json);
     // Many objects may be made from one `generateName`.
     count(&instance, &site, site.verb == Verb::Create && name.ends_with('-'));
 

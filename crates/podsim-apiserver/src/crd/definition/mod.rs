@@ -96,10 +96,20 @@ impl Strategy for Definitions {
     }
 
     fn warnings(&self, definition: &Value, _: Option<&Value>) -> Vec<String> {
+        let mut unchecked = Vec::new();
+        for version in definition["spec"]["versions"].items() {
+            super::instance::unchecked_rules(&version["schema"]["openAPIV3Schema"], &mut unchecked);
+        }
+        let rules = unchecked.into_iter().map(|rule| {
+            format!("podsim cannot run this CEL rule, and does not check it: {rule:?}")
+        });
         let text = "podsim does not call webhooks: converting between this resource's versions changes only apiVersion";
-        Vec::from_iter(
-            (definition["spec"]["conversion"]["strategy"] == "Webhook").then(|| text.to_owned()),
-        )
+        rules
+            .chain(
+                (definition["spec"]["conversion"]["strategy"] == "Webhook")
+                    .then(|| text.to_owned()),
+            )
+            .collect()
     }
 
     fn mark_terminating(&self, definition: &mut Value, now: Timestamp) {

@@ -2,6 +2,7 @@
 
 mod check;
 mod columns;
+mod dialect;
 mod formats;
 mod rules;
 mod shape;
@@ -12,7 +13,7 @@ use podsim_kube::{jiff::Timestamp, names};
 use serde_json::Value;
 
 use self::columns::PrinterColumn;
-pub(super) use self::{rules::compile_errors, shape::Shape};
+pub(super) use self::{dialect::unchecked_rules, rules::compile_errors, shape::Shape};
 use super::definition::storage_version;
 use crate::{
     ApiError, FieldError, Object, Resource, ResourceId, Subresource,

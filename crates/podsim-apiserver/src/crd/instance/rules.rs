@@ -5,6 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use kube_cel::{CompiledSchema, ErrorKind, ValidationError, Validator, compile_schema};
 use serde_json::{Value, json};
 
+use super::dialect;
 use super::shape::{Shape, Step, field_name};
 use crate::{FieldError, json::Json};
 
@@ -13,43 +14,43 @@ const RULES: &str = "x-kubernetes-validations";
 const MOST_OPERATORS: usize = 2000;
 const PARSER_STACK_BYTES: usize = 256 << 20;
 
+/// The engine has no cost limit of its own, and a rule runs under the server's lock.
+const MOST_ITERATIONS: usize = 1_000_000;
+
 static VALIDATOR: LazyLock<Validator> = LazyLock::new(Validator::new);
 
 /// The rules of one node.
 pub(super) struct Rules {
     /// The node's schema, which types `self`, without the rules of the nodes below.
     schema: Value,
+    /// How deeply the rules nest loops.
+    loops: u32,
     compiled: OnceLock<Option<CompiledSchema>>,
 }
 
 impl Rules {
     pub fn of(schema: &Value) -> Option<Self> {
-        let rules = schema.get(RULES)?;
+        let rules: Vec<_> =
+            schema.get(RULES)?.items().iter().filter(|rule| dialect::can_run(rule)).collect();
+        let loops = rules.iter().map(|rule| dialect::loop_depth(rule["rule"].text())).max()?;
         let mut schema = types_only(schema);
-        schema.set(RULES, rules.items().iter().map(with_optional_old_self).collect::<Value>());
-        Some(Self { schema, compiled: OnceLock::new() })
+        schema.set(RULES, rules.into_iter().map(dialect::rule).collect::<Value>());
+        Some(Self { schema, loops, compiled: OnceLock::new() })
+    }
+
+    fn is_too_costly(&self, value: &Value) -> bool {
+        self.loops > 1
+            && dialect::largest_collection(value).saturating_pow(self.loops) > MOST_ITERATIONS
     }
 
     fn failures(&self, value: &Value, old: Option<&Value>) -> Vec<ValidationError> {
-        let compiled = self.compiled.get_or_init(|| compile(&self.schema));
-        let result =
-            compiled.as_ref().map(|compiled| VALIDATOR.validate_compiled(compiled, value, old));
+        let typed = |value| dialect::value(value, &self.schema);
+        let compiled = self.compiled.get_or_init(|| compile(&self.schema)).as_ref();
+        let result = compiled.map(|compiled| {
+            VALIDATOR.validate_compiled(compiled, &typed(value), old.map(typed).as_ref())
+        });
         result.and_then(Result::err).map(|errors| errors.into_vec()).unwrap_or_default()
     }
-}
-
-/// kube-cel binds `oldSelf` to the value or to null, where `optionalOldSelf` asks for a CEL optional.
-fn with_optional_old_self(rule: &Value) -> Value {
-    let mut rule = rule.clone();
-    if rule["optionalOldSelf"] == true {
-        let text = rule["rule"].text().to_owned();
-        rule.set_default("message", format!("failed rule: {text}"));
-        rule.set(
-            "rule",
-            text.replace("oldSelf", "(oldSelf == null ? optional.none() : optional.of(oldSelf))"),
-        );
-    }
-    rule
 }
 
 /// Compiles on a stack of its own, where a panic of the parser also stays.
@@ -94,6 +95,7 @@ pub(in crate::crd) fn compile_errors(schema: &Value) -> Vec<(usize, String)> {
         .items()
         .iter()
         .enumerate()
+        .filter(|(_, rule)| dialect::can_run(rule))
         .filter_map(|(index, rule)| Some((index, error(rule)?)))
         .collect()
 }
@@ -117,6 +119,14 @@ impl Shape {
             return;
         }
         let old = old.filter(|old| !old.is_null());
+        if self.rules.as_ref().is_some_and(|rules| rules.is_too_costly(value)) {
+            let detail = "validation failed due to running out of cost budget";
+            return errors.push(FieldError::invalid(
+                field_name(path),
+                self.keywords["type"].text(),
+                detail,
+            ));
+        }
         for failure in self.rules.iter().flat_map(|rules| rules.failures(value, old)) {
             // An unchanged value is excused, except from the rules that are about change.
             if old != Some(value) || failure.rule.contains("oldSelf") {

@@ -104,8 +104,7 @@ impl Shape {
                 }
                 _ => c.len_utf8(),
             };
-            let follows_class =
-                || [r"\w", r"\d", r"\s"].iter().any(|class| escaped.ends_with(class));
+            let follows_class = || ["_]", "9]", r"\s"].iter().any(|class| escaped.ends_with(class));
             match c {
                 '[' | '&' | '~' if in_class && length == 1 => escaped.push('\\'),
                 '-' if in_class && follows_class() => escaped.push('\\'),
@@ -114,7 +113,14 @@ impl Shape {
                 ']' => in_class = false,
                 _ => {}
             }
-            escaped.push_str(&rest[..length]);
+            // Go's classes are ASCII, and its `\<` is no word boundary.
+            escaped.push_str(match &rest[..length] {
+                r"\w" => "[0-9A-Za-z_]",
+                r"\d" => "[0-9]",
+                r"\<" => "<",
+                r"\>" => ">",
+                other => other,
+            });
             rest = &rest[length..];
         }
         escaped
