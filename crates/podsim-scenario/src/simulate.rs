@@ -185,8 +185,9 @@ pub async fn play_in(
     runner.take(at_once).await?;
     ready();
     runner.take(later).await?;
+    let verdict = runner.finish().await;
     runner.take_warnings().into_iter().for_each(|warning| world.warn(warning.message));
-    runner.finish().await
+    verdict
 }
 
 /// Reads a list of steps and takes them, in a world that is already running.

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use podsim_classify::{
-    Cause, Confidence, Context, Diagnosis, Fault, Health, HealthStatus, Retry, Stage, Startup,
-    State,
+    Cause, Confidence, Context, Diagnosis, Fault, Health, HealthStatus, Retry, Role, Stage,
+    Startup, State,
 };
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned};
@@ -26,6 +26,9 @@ pub struct View {
 
 pub(crate) const CLASSIFIER: [(&str, View); 3] =
     [("startup", STARTUP), ("health", HEALTH), ("diagnosis", DIAGNOSIS)];
+
+/// What `diagnosis.container.role` may be.
+pub(crate) const ROLES: Choices = variants::<Role>;
 
 const ANY: Choices = || &[];
 

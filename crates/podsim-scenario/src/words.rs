@@ -29,3 +29,9 @@ pub(crate) const PULL_FAILURES: Words<PullFailure> =
 pub(crate) fn word<T: PartialEq>(words: Words<T>, value: T) -> &'static str {
     words.iter().find(|(_, meaning)| *meaning == value).map_or("", |(word, _)| word)
 }
+
+/// The `NAME` of `$NAME` or `$NAME.node`.
+pub(crate) fn kept_name(text: &str) -> Option<&str> {
+    let variable = text.strip_prefix('$')?;
+    Some(variable.strip_suffix(".node").unwrap_or(variable))
+}

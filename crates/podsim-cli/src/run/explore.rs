@@ -23,6 +23,11 @@ pub fn run(job: &Job, args: &Args) -> Ran {
     let Explored { summary, failed, .. } = explore(&scenario, registry, &search, &|| bar.inc(1));
     bar.finish_and_clear();
 
+    if summary.seeds() == 0 && summary.crash_points() == 0 {
+        results::skipped(loaded);
+        let ran = job.ran(scenario.seed, started.elapsed(), None, Report::of(Ok(())));
+        return Ran { skipped: true, ..ran };
+    }
     results::heading(loaded, failed.is_none(), "");
     summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
     summary.warnings().for_each(terminal::warning);

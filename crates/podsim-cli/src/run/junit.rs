@@ -7,7 +7,8 @@ use super::Ran;
 pub fn render(runs: &[Ran]) -> Result<String, SerializeError> {
     let mut suite = TestSuite::new("scenarios");
     for ran in runs {
-        let mut status = TestCaseStatus::success();
+        let mut status =
+            if ran.skipped { TestCaseStatus::skipped() } else { TestCaseStatus::success() };
         if let Some(failure) = &ran.failure {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status.set_message(failure.lines().next().unwrap_or_default()).set_description(failure);

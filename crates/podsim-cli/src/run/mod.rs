@@ -89,13 +89,15 @@ struct Ran {
     took: Duration,
     failure: Option<String>,
     report: Report<()>,
+    /// None of its runs fell to this shard.
+    skipped: bool,
 }
 
 impl Job {
     fn ran(&self, seed: u64, took: Duration, failure: Option<String>, report: Report<()>) -> Ran {
         let (path, description) =
             (self.loaded.path.display().to_string(), self.loaded.scenario.description.clone());
-        Ran { path, description, seed, took, failure, report }
+        Ran { path, description, seed, took, failure, report, skipped: false }
     }
 }
 
@@ -147,9 +149,13 @@ pub fn run(args: Args) -> outcome::Result {
         });
     }
     let failed = runs.iter().filter(|ran| ran.failure.is_some()).count();
-    terminal::print(format_args!("{} passed, {failed} failed", runs.len() - failed));
+    let skipped = runs.iter().filter(|ran| ran.skipped).count();
+    let ending = if skipped == 0 { String::new() } else { format!(", {skipped} skipped") };
+    let passed = runs.len() - failed - skipped;
+    terminal::print(format_args!("{passed} passed, {failed} failed{ending}"));
     traced.map_err(|cause| format!("cannot write the trace: {cause}"))?;
     junit.map_or(Ok(()), |output| output.fill(junit::render(&runs)))?;
+    runs.retain(|ran| !ran.skipped);
     html.map_or(Ok(()), |output| output.fill(page::render(&runs)))?;
     Ok(if failed == 0 { Outcome::Held } else { Outcome::Failed })
 }

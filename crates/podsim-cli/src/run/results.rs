@@ -4,7 +4,7 @@ use podsim_kube::{duration, printable, shell_word};
 use podsim_scenario::{Loaded, Outcome};
 
 use super::Job;
-use crate::terminal::{self, BAD, GOOD};
+use crate::terminal::{self, BAD, GOOD, NOTABLE};
 
 /// Prints a line for the scenario, then its warnings, its timeline and its failure.
 pub fn show(job: &Job, outcome: &Outcome) {
@@ -26,6 +26,12 @@ pub fn heading(loaded: &Loaded, passed: bool, remark: &str) {
     let description = loaded.scenario.description.trim_end();
     let line = format!("{}{remark}: {description}", loaded.path.display()).replace('\n', " ");
     terminal::print(format_args!("{style}{word}{style:#} {}", printable(&line)));
+}
+
+/// Prints the line of a scenario that was not run.
+pub fn skipped(loaded: &Loaded) {
+    let line = format!("{}: none of its runs falls to this shard", loaded.path.display());
+    terminal::print(format_args!("{NOTABLE}skip{NOTABLE:#} {}", printable(&line)));
 }
 
 /// The line with the command that makes one run again.

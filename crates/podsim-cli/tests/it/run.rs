@@ -40,6 +40,17 @@ fn results_come_in_order_and_a_failure_says_how_to_replay_it() {
 }
 
 #[test]
+fn a_shard_without_a_seed_is_skipped() {
+    let folder = folder(&[("a.yaml", FAILS)]);
+    let run =
+        |shard| podsim(folder.path(), &["run", "a.yaml", "--shard", shard, "--junit", "j.xml"]);
+    assert_eq!(run("1/2").stdout.lines().last(), Some("0 passed, 1 failed"));
+    let said = run("2/2");
+    assert_eq!((said.code, said.stdout.lines().last()), (0, Some("0 passed, 0 failed, 1 skipped")));
+    assert!(fs::read_to_string(folder.path().join("j.xml")).unwrap().contains("<skipped"));
+}
+
+#[test]
 fn a_wrong_file_stops_everything_with_code_2() {
     let folder = folder(&[("a.yaml", PASSES), ("b.yaml", WRONG), ("c.yaml", WRONG)]);
     for command in ["run", "check"] {

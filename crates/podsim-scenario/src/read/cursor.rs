@@ -94,6 +94,11 @@ impl<'a> Cursor<'a> {
         None
     }
 
+    /// Notes something here that is allowed, but probably not meant.
+    pub fn doubt(self, message: impl Display, help: impl Into<String>) {
+        self.file.note(Diagnostic::warning(self.origin(), message.to_string()).help(help));
+    }
+
     /// Notes that this is not `wanted`.
     pub fn expected<T>(self, wanted: &str) -> Option<T> {
         let found = match &self.node.content {
@@ -115,6 +120,28 @@ impl<'a> Cursor<'a> {
 
     pub fn get(self, key: &str) -> Option<Self> {
         self.node.get(key).map(|node| self.file.cursor(node))
+    }
+
+    /// Visits this value and all that it holds.
+    pub fn walk(self, visit: &mut impl FnMut(Self)) {
+        visit(self);
+        match &self.node.content {
+            Content::List(items) => items.iter().for_each(|it| self.file.cursor(it).walk(visit)),
+            Content::Map(entries) => {
+                entries.iter().for_each(|entry| self.file.cursor(&entry.value).walk(visit));
+            }
+            Content::Literal(_) | Content::Text(_) => {}
+        }
+    }
+
+    /// A value of any shape that is no manifest, so that a key repeated in it is a mistake.
+    pub fn json(self) -> serde_json::Value {
+        self.walk(&mut |at| {
+            if let Content::Map(entries) = &at.node.content {
+                entries.iter().for_each(|entry| self.file.forbid_repeat(entry));
+            }
+        });
+        self.node.to_json()
     }
 
     /// A scalar as it was spelt, so that a container may be called `y` without quotes.

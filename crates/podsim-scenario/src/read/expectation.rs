@@ -5,7 +5,7 @@ use podsim_kube::yaml::Content;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Fields};
-use super::{Reader, shape, subject};
+use super::{Reader, doubts, shape, subject};
 use crate::{
     Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, View, Which,
 };
@@ -142,7 +142,9 @@ impl Reader<'_> {
         match key {
             "match" => {
                 let partial = partial(at)?;
+                doubts::unkept_names(at, &self.kept.borrow());
                 if let Some(kind) = built_in {
+                    doubts::omitted_zeros(at, &kind.name);
                     shape::check(at, &kind.api_version(), &kind.name);
                     at.get("status")
                         .and_then(|status| status.get("phase"))
@@ -161,7 +163,11 @@ impl Reader<'_> {
             }
             "status" => {
                 only(&crate::expect::WITH_STATUS_COLUMN)?;
-                at.text().map(Check::Status)
+                let status = at.text()?;
+                if let Some(kind) = built_in {
+                    doubts::misspelt_status(at, &kind.name, &status);
+                }
+                Some(Check::Status(status))
             }
             "restarts" => bounds(at).map(Check::Restarts),
             "node" => self.node_name(at).map(Check::Node),
@@ -178,7 +184,7 @@ impl Reader<'_> {
 fn partial(at: Cursor<'_>) -> Option<Value> {
     match &at.node.content {
         Content::Map(entries) if entries.is_empty() => at.wrong("an empty mapping checks nothing"),
-        Content::Map(_) => Some(at.node.to_json()),
+        Content::Map(_) => Some(at.json()),
         _ => at.expected("a partial object"),
     }
 }
@@ -190,7 +196,20 @@ fn view(at: Cursor<'_>, key: &str, view: View) -> Option<Value> {
     for (name, choices) in view.fields.iter().filter(|(_, choices)| !choices().is_empty()) {
         fields.optional(name, |at| at.word(&format!("a `{name}` of {what}"), choices()));
     }
+    if key == "diagnosis" {
+        fields.optional("container", diagnosed_container);
+    }
     partial(at)
+}
+
+/// `{name, role}` or one of them, or null for a cause that lies in no container.
+fn diagnosed_container(at: Cursor<'_>) -> Option<()> {
+    if !at.node.is_null() {
+        let fields = at.fields("a container's `name` and `role`", &["name", "role"])?;
+        fields.optional("name", Cursor::text);
+        fields.optional("role", |at| at.word("a container's role", crate::views::ROLES()));
+    }
+    Some(())
 }
 
 fn phase(at: Cursor<'_>, resource: Option<&ResourceId>) -> Option<String> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod cluster;
 pub(crate) mod cursor;
+mod doubts;
 mod expectation;
 mod faults;
 mod files;
@@ -211,7 +212,7 @@ impl<'a> Reader<'a> {
     /// `NAME`, or `NAME: SETTINGS`.
     fn controller(&mut self, at: Cursor<'_>) -> Option<Placed<ControllerSpec>> {
         let (name, settings) = if at.is_map() {
-            let mut entries = at.map(|settings| Some(settings.node.to_json()))?;
+            let mut entries = at.map(|settings| Some(settings.json()))?;
             let only = entries.pop_first().filter(|_| entries.is_empty());
             only.or_else(|| at.wrong("a controller is one name, with its settings below it"))?
         } else {

@@ -156,7 +156,7 @@ impl Reader<'_> {
         {
             shape::check(with, &kind.api_version(), &kind.name);
         }
-        Some(Action::Patch(subject, Patch { body: with.node.to_json(), patch_type, subresource }))
+        Some(Action::Patch(subject, Patch { body: with.json(), patch_type, subresource }))
     }
 
     fn set_image(&self, at: Cursor<'_>) -> Option<Action> {
@@ -290,12 +290,13 @@ fn refused(at: Cursor<'_>) -> Option<Refused> {
     }
 }
 
-/// A list of words, or a line that is split at its spaces.
+/// A list of words, or a line that is split as a shell would split it.
 fn command(at: Cursor<'_>) -> Option<Vec<String>> {
     let words = if at.is_list() {
         at.list(Cursor::text)?
     } else {
-        at.text()?.split_whitespace().map(str::to_owned).collect()
+        shlex::split(&at.text()?)
+            .or_else(|| at.wrong("the command ends within a quote or an escape"))?
     };
     if words.is_empty() { at.wrong("the command is empty") } else { Some(words) }
 }

@@ -112,8 +112,7 @@ impl Reader<'_> {
     }
 
     fn check_kept(&self, at: Cursor<'_>, name: &str) -> Option<()> {
-        let Some(variable) = name.strip_prefix('$') else { return Some(()) };
-        let variable = variable.strip_suffix(".node").unwrap_or(variable);
+        let Some(variable) = crate::words::kept_name(name) else { return Some(()) };
         let kept = self.kept.borrow();
         if kept.contains(variable) {
             return Some(());

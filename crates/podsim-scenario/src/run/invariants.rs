@@ -1,10 +1,10 @@
-//! A scenario's own invariants, checked after every write.
+//! A scenario's own invariants, checked after every write and as time passes.
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Runner, Target, Verdict};
 use crate::expect::Tally;
-use crate::{Expectation, Failure, FailureKind, Invariant, Origin, Placed};
+use crate::{Bounds, Diagnostic, Expectation, Failure, FailureKind, Invariant, Origin, Placed};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
@@ -21,6 +21,8 @@ pub(super) struct Guard<'a> {
     origin: &'a Origin,
     /// It has come to apply: the subject of `always` exists, or `stays` has held.
     armed: bool,
+    /// Its subject has existed.
+    met_subject: bool,
 }
 
 impl<'a> Guard<'a> {
@@ -38,17 +40,34 @@ impl<'a> Guard<'a> {
             expectation,
             origin,
             armed: false,
+            met_subject: false,
         })
     }
 
     fn is_broken(&mut self) -> bool {
         let holds = self.tally.holds();
+        self.met_subject |= !self.tally.is_empty();
         self.armed |= match self.rule {
-            Rule::Always => !self.tally.is_empty(),
+            Rule::Always => self.met_subject,
             Rule::Never => self.tally.scope().is_some(),
             Rule::Stays => holds,
         };
         self.armed && holds == (self.rule == Rule::Never)
+    }
+
+    fn never_applied(&self) -> bool {
+        let Expectation { count, checks, .. } = self.expectation;
+        let asks_for_absence = checks.is_empty() && *count == Some(Bounds::exactly(0));
+        !(self.armed || asks_for_absence && self.tally.holds())
+    }
+
+    /// The warning for a `never` whose checks had nothing to look at.
+    fn idle_warning(&self) -> Option<Diagnostic> {
+        let Expectation { subject, checks, .. } = self.expectation;
+        (self.rule == Rule::Never && !self.met_subject && !checks.is_empty()).then(|| {
+            let message = format!("this `never` checked nothing: there was never any {subject}");
+            Diagnostic::warning(self.origin.clone(), message)
+        })
     }
 }
 
@@ -60,8 +79,9 @@ impl<T: Target> Runner<'_, T> {
         }
     }
 
-    pub(super) fn conclude_invariants(&self) -> Verdict {
-        match self.guards.iter().find(|guard| !guard.armed && !guard.tally.holds()) {
+    pub(super) fn conclude_invariants(&mut self) -> Verdict {
+        self.warnings.extend(self.guards.iter().filter_map(Guard::idle_warning));
+        match self.guards.iter().find(|guard| guard.never_applied()) {
             Some(guard) => {
                 let message = "the run ended, and this invariant never came to apply";
                 let mut failure = self.broken(guard, self.now(), message);

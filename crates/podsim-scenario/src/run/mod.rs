@@ -144,19 +144,24 @@ impl<'a, T: Target> Runner<'a, T> {
     /// Ends the run. An invariant that never came to apply has not passed.
     pub async fn finish(&mut self) -> Verdict {
         self.catch_up().await?;
+        self.tick(self.now())?;
         self.conclude_invariants()
     }
 
-    /// What the API server has warned of.
+    /// What the API server has warned of, and the checks that may have passed by mistake.
     pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
         std::mem::take(&mut self.warnings)
     }
 
-    fn judge(&self, step: &Step, result: Result<(), Stop>) -> Verdict {
+    fn judge(&mut self, step: &Step, result: Result<(), Stop>) -> Verdict {
         let verb = step.action.verb();
         let refusal = match (result, step.refused) {
             (Err(Stop::Failed(failure)), _) => return Err(failure),
-            (Ok(()), Refused::No) | (_, Refused::Maybe) | (Err(_), Refused::Yes) => return Ok(()),
+            (Ok(()), Refused::No) | (_, Refused::Maybe) => return Ok(()),
+            (Err(Stop::Refused(refusal)), Refused::Yes) => {
+                self.warnings.extend(doubt_about(&refusal, step));
+                return Ok(());
+            }
             (Ok(()), _) => {
                 return Err(
                     self.step_failure(format!("`{verb}` was accepted, but should be refused"))
@@ -288,6 +293,15 @@ impl<'a, T: Target> Runner<'a, T> {
         self.feed.pull();
         self.advance_by(self.feed.len()).await
     }
+}
+
+/// A warning if `refused: true` is met by what any misspelt name would bring about.
+fn doubt_about(refusal: &Refusal, step: &Step) -> Option<Diagnostic> {
+    let lacks_container = refusal.message.contains("is not valid for pod");
+    let code = refusal.code.filter(|_| refusal.is_not_found() || lacks_container)?;
+    let message = format!("this was refused only for what it names: {}", refusal.message);
+    let help = format!("check the spelling; if that is meant, write `refused: {code}`");
+    Some(Diagnostic::warning(step.origin.clone(), message).help(help))
 }
 
 fn later(time: Timestamp, duration: Duration) -> Timestamp {

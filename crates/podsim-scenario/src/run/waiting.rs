@@ -6,8 +6,9 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::Object;
 use podsim_kube::duration;
+use serde_json::Value;
 
-use super::{Address, Failure, Runner, Stop, Target, Verdict, later};
+use super::{Address, Failure, Refusal, Runner, Stop, Target, Verdict, later};
 use crate::expect::{Scene, Tally};
 use crate::{Check, Expect, Expectation};
 
@@ -30,10 +31,40 @@ impl<T: Target> Runner<'_, T> {
         if deadline > self.end_of_time() {
             return Err(self.out_of_time());
         }
-        while self.feed.peek(self.target, deadline).await.is_some() {
-            self.advance().await?;
+        let (from, tick) = (self.now(), self.tick_length(deadline));
+        let mut stop = later(from, tick).min(deadline);
+        loop {
+            while self.feed.peek(self.target, stop).await.is_some() {
+                self.advance().await?;
+            }
+            // `wait: {until}` may name a time that has passed.
+            if stop > from {
+                self.tick(stop)?;
+            }
+            if stop == deadline {
+                return Ok(());
+            }
+            stop = later(stop, tick).min(deadline);
         }
-        Ok(())
+    }
+
+    /// How often to look at the clock between now and `deadline`.
+    fn tick_length(&self, deadline: Timestamp) -> Duration {
+        let mut tallies = self.guards.iter().map(|guard| &guard.tally).chain(&self.awaited);
+        let left = deadline.duration_since(self.now()).unsigned_abs();
+        if tallies.any(Tally::changes_with_time) {
+            TICK.max(left / MOST_TICKS)
+        } else {
+            Duration::MAX
+        }
+    }
+
+    /// Looks again at all that time alone can change. Every write up to `now` has been seen.
+    pub(super) fn tick(&mut self, now: Timestamp) -> Verdict {
+        let scene = Scene { objects: &self.objects, registry: self.registry, now };
+        let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
+        tallies.filter(|tally| tally.changes_with_time()).for_each(|tally| tally.tick(scene));
+        self.check_invariants(now)
     }
 
     pub(super) async fn expect(&mut self, expect: &Expect) -> Result<(), Stop> {
@@ -76,9 +107,7 @@ impl<T: Target> Runner<'_, T> {
 
     /// When the awaited expectation came to hold or broke, if it did in time.
     async fn watch(&mut self, until: Until, deadline: Timestamp) -> Verdict<Option<Timestamp>> {
-        let ticking = self.awaited.as_ref().is_some_and(Tally::changes_with_time);
-        let left = deadline.duration_since(self.now()).unsigned_abs();
-        let tick = if ticking { TICK.max(left / MOST_TICKS) } else { Duration::MAX };
+        let tick = self.tick_length(deadline);
         let last = deadline.min(self.end_of_time());
         let in_time = |at: Timestamp| until == Until::Holds || at < deadline;
         let (mut at, mut next_tick) = (self.now(), self.after(tick));
@@ -94,8 +123,7 @@ impl<T: Target> Runner<'_, T> {
                 self.read_logs(Some(&object)).await;
             } else if next_tick <= last && in_time(next_tick) {
                 (at, next_tick) = (next_tick, later(next_tick, tick));
-                let scene = Scene { objects: &self.objects, registry: self.registry, now: at };
-                self.awaited.iter_mut().for_each(|tally| tally.tick(scene));
+                self.tick(at)?;
                 self.read_logs(None).await;
             } else {
                 return if last < deadline { Err(self.out_of_time()) } else { Ok(None) };
@@ -149,11 +177,28 @@ impl<T: Target> Runner<'_, T> {
         let mut expectation =
             Expectation { subject: self.resolved(&expectation.subject)?, ..expectation.clone() };
         for check in &mut expectation.checks {
-            if let Check::Node(node) = check {
-                *node = self.name(node)?;
+            match check {
+                Check::Node(node) => *node = self.name(node)?,
+                Check::Match(partial) => self.put_kept_names(partial)?,
+                _ => {}
             }
         }
         Ok(expectation)
+    }
+
+    /// Other text with a `$` stays as it is, since an object may well hold `$HOME`.
+    fn put_kept_names(&self, value: &mut Value) -> Result<(), Refusal> {
+        match value {
+            Value::Object(fields) => fields.values_mut().try_for_each(|it| self.put_kept_names(it)),
+            Value::Array(items) => items.iter_mut().try_for_each(|it| self.put_kept_names(it)),
+            Value::String(text) => {
+                if crate::words::kept_name(text).is_some_and(|name| self.kept.contains_key(name)) {
+                    *text = self.name(text)?;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn unmet(&self, message: String, expect: &Expect) -> Box<Failure> {

@@ -81,6 +81,7 @@ fn every_invariant_can_fail() {
     for (invariant, words) in [
         ("always: {object: pod/web, restarts: 0}", "restarts: expected 0, found 1"),
         ("always: {object: pod/other, restarts: 0}", "never came to apply"),
+        ("always: {kind: pod, namespace: x, status: Error, count: 0}", "never came to apply"),
         ("never: {kind: pod, status: Error, count: {min: 1}}", "was broken"),
         ("stays: {object: pod/web, ready: true}", "ready: expected true, found false"),
         ("stays: {object: pod/web, phase: Failed}", "never came to apply"),
@@ -115,4 +116,58 @@ fn warnings_name_their_line() {
     let found: Vec<_> =
         warnings.iter().map(|it| (it.origin.place().unwrap().line, &it.message[..21])).collect();
     assert_eq!(found, [(5, "metadata.name: this i"), (3, "this behavior matched")]);
+}
+
+#[test]
+fn an_invariant_is_broken_by_time_alone() {
+    let stuck = PRELUDE.replace("labels:", "finalizers: [example.com/hold], labels:");
+    let never = "never: {object: pod/web, diagnosis: {cause: StuckTerminating}}";
+    for step in ["wait: 30m", "expect: {kind: pod, count: 1, for: 30m}"] {
+        let text =
+            format!("{stuck}  - wait: 5s\n  - delete: pod/web\n  - {step}\ninvariants: [{never}]");
+        let failure = run(&text).failure.unwrap();
+        assert!(failure.to_string().contains("was broken"), "{failure}");
+        assert!(failure.at < Duration::from_mins(29), "{failure}");
+    }
+}
+
+#[test]
+fn a_check_that_passes_for_a_misspelt_name_is_a_warning() {
+    let warnings = |rest: &str| {
+        let outcome = run(&format!("{PRELUDE}  - wait: 5s\n{rest}\n"));
+        assert_eq!(outcome.failure, None);
+        outcome.warnings.iter().map(ToString::to_string).collect::<String>()
+    };
+    for (rest, words) in [
+        ("invariants: [never: {object: pod/wbe, phase: Failed}]", "never any pod/wbe"),
+        ("  - {evict: pod/wbe, refused: true}", "`refused: 404`"),
+        (
+            "  - {exec: {object: pod/web, container: wbe, command: ls}, refused: true}",
+            "`refused: 400`",
+        ),
+    ] {
+        assert!(warnings(rest).contains(words), "{rest}");
+    }
+    for rest in [
+        "invariants: [never: {object: pod/web, phase: Failed}]",
+        "invariants: [never: {object: pod/other, absent: false}]",
+        "invariants: [always: {object: pod/other, absent: true}]",
+        "  - {evict: pod/other, refused: 404}",
+    ] {
+        assert_eq!(warnings(rest), "");
+    }
+}
+
+#[test]
+fn a_kept_name_stands_for_its_value_in_match() {
+    let steps = "  - expect: {kind: pod, ready: true, as: it}\n  \
+                 - expect: {kind: pod, match: {metadata: {name: $it}, spec: {nodeName: $it.node}}}";
+    assert_eq!(run(&format!("{PRELUDE}{steps}")).failure, None);
+}
+
+#[test]
+fn a_command_is_split_as_by_a_shell() {
+    let steps = "  - wait: 1m\n  - exec: {object: pod/web, command: sh -c 'kill 1'}\n  \
+                 - expect: {object: pod/web, restarts: 2}";
+    assert_eq!(run(&format!("{PRELUDE}{steps}")).failure, None);
 }

@@ -73,6 +73,12 @@ fn a_wrong_step_gets_its_cause() {
             "put it in quotes",
         ),
         ("expect: {kind: pod, diagnosis: {cause: OutOfMemroy}}", "did you mean `OutOfMemory`"),
+        ("expect: {kind: pod, diagnosis: {container: c}}", "`name` and `role`, as a mapping"),
+        ("expect: {kind: pod, diagnosis: {container: {nmae: c}}}", "did you mean `name`"),
+        ("expect: {kind: pod, diagnosis: {container: {role: main}}}", "not a container's role"),
+        ("expect: {object: cm/a, match: {data: {a: b, a: c}}}", "`a` is repeated"),
+        ("patch: {object: cm/a, with: {data: {a: b, a: c}}}", "`a` is repeated"),
+        ("exec: {object: pod/a, command: sh -c 'kill 1}", "within a quote"),
         ("expect: {kind: pod, startup: {stgae: failed}}", "did you mean `stage`"),
     ] {
         has_one_mistake(&format!("version: 1\nsteps:\n  - {step}\n"), words);
@@ -143,4 +149,30 @@ fn what_is_allowed_but_doubtful_is_a_warning() {
             "this is broken only when all of the set match at once"
         ]
     );
+}
+
+#[test]
+fn a_value_that_can_hardly_match_is_a_warning() {
+    let warnings = |expectation: &str| {
+        let loaded = read(&format!("version: 1\nsteps:\n  - expect: {expectation}\n")).unwrap();
+        loaded.warnings.iter().map(ToString::to_string).collect::<String>()
+    };
+    for (expectation, words) in [
+        ("{kind: pod, status: CrashLoopBackoff}", "did you mean `CrashLoopBackOff`"),
+        ("{kind: pod, status: 'Init:Eror'}", "did you mean `Error`"),
+        ("{kind: job, status: Completed}", "did you mean `Complete`"),
+        ("{kind: deploy, match: {status: {readyReplicas: 0}}}", "`readyReplicas: null`"),
+        ("{kind: pod, match: {spec: {nodeName: $victim.node}}}", "is compared as text"),
+    ] {
+        assert!(warnings(expectation).contains(words), "{expectation}");
+    }
+    for expectation in [
+        "{kind: pod, status: 'Init:0/2'}",
+        "{kind: node, status: 'Ready,SchedulingDisabled'}",
+        "{kind: rs, match: {status: {replicas: 0}}}",
+        "{kind: cm, match: {data: {path: $HOME}}}",
+        "{kind: pod, diagnosis: {container: {name: c}}}",
+    ] {
+        assert_eq!(warnings(expectation), "");
+    }
 }

@@ -155,4 +155,4 @@ const runs = JSON.parse(byId("data").textContent ?? "[]");
 const chooser = /** @type {HTMLSelectElement} */ (byId("runs"));
 runs.forEach((run) => add(chooser, "option", "", `${run.failure ? "FAIL" : "ok"} ${run.path}`));
 chooser.onchange = () => draw(runs[chooser.selectedIndex]);
-draw(runs[0]);
+if (runs.length > 0) draw(runs[0]);
