@@ -34,6 +34,15 @@ impl Writer {
         self.server.write(&self.options, write).0
     }
 
+    /// Stores an object from a dump with its UID, timestamps and status, in place of any of its
+    /// name. It is decoded and defaulted, but neither admitted nor validated.
+    pub fn restore(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
+        let name = object["metadata"]["name"].text().to_owned();
+        self.run(|operation| {
+            operation.restore(&operation.target(resource, namespace, &name)?, object)
+        })
+    }
+
     /// Creates an object. `apiVersion` and `kind` may be left out.
     pub fn create(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
         self.run(|operation| operation.create(&operation.target(resource, namespace, "")?, object))

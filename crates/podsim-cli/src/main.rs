@@ -1,9 +1,12 @@
 //! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
 mod check;
+mod dump;
+mod evict;
 mod explain;
 mod loopback;
 mod outcome;
+mod restore;
 mod run;
 mod serve;
 mod signal;
@@ -38,6 +41,8 @@ enum Command {
     Check(check::Args),
     /// Say what is wrong with pods, whose fault it is, and whether a retry can help
     Explain(explain::Args),
+    /// Show what a descheduler policy would do to a dump of a cluster
+    Evict(evict::Args),
     /// Serve the cluster on loopback, for kubectl and for controllers in any language
     Serve(serve::Args),
 }
@@ -52,6 +57,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Evict(args) => evict::run(args),
         Command::Serve(args) => serve::run(args),
     };
     result.unwrap_or_else(|error| Outcome::report(&*error)).into()

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, future::pending, path::PathBuf, time::Duration};
 
 use podsim_apiserver::{ApiServer, Config, Seed};
-use podsim_cluster::NodeSpec;
+use podsim_cluster::{Cluster, NodeSpec};
 use podsim_kube::{Clock, printable};
 use podsim_scenario::{Scenario, play_in};
 use podsim_sim::{Budget, Setup, World};
@@ -13,7 +13,7 @@ use crate::{
     check,
     loopback::{Endpoint, Kubeconfig},
     outcome::{self, Outcome},
-    signal, terminal,
+    restore, signal, terminal,
 };
 
 const FASTEST: f64 = 10_000.0;
@@ -27,6 +27,9 @@ pub struct Args {
     /// A scenario that gives the nodes and behaviors; its steps are taken while the cluster is served
     #[arg(long, value_name = "FILE", conflicts_with = "bare")]
     scenario: Option<PathBuf>,
+    /// Start from this output of `kubectl get -o yaml`; may be repeated
+    #[arg(long, value_name = "DUMP", conflicts_with_all = ["scenario", "nodes"])]
+    from: Vec<PathBuf>,
     /// How many nodes to run, named node-1, node-2 and so on [default: 1, or the scenario's]
     #[arg(long, value_name = "N", conflicts_with = "bare")]
     #[arg(value_parser = clap::value_parser!(u16).range(..=10_000))]
@@ -77,7 +80,7 @@ pub fn run(args: Args) -> outcome::Result {
 async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
     let stop = signal::stop()?;
     let clock = Clock::wall().sped_up(args.speed);
-    let world = if args.bare {
+    let world = if args.bare || !args.from.is_empty() {
         None
     } else {
         let budget = Budget { requests: u64::MAX, time: Duration::MAX, ..Budget::default() };
@@ -85,8 +88,17 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
         scenario.describe_cluster(&mut setup);
         Some(World::start(&setup, clock.clone())?)
     };
-    let bare = || ApiServer::new(Config { clock, seed: Seed(scenario.seed), bare: true });
-    let server = world.as_ref().map_or_else(bare, |world| world.server().clone());
+    let (server, cluster) = match &world {
+        Some(world) => (world.server().clone(), Some(world.cluster().clone())),
+        None if args.from.is_empty() => {
+            (ApiServer::new(Config { clock, seed: Seed(scenario.seed), bare: true }), None)
+        }
+        None => {
+            let server = restore::load(&args.from, clock, args.bare)?;
+            let cluster = (!args.bare).then(|| restore::start(&server)).transpose()?;
+            (server, cluster)
+        }
+    };
     let endpoint = Endpoint::open().await?;
 
     let (ready, is_ready) = oneshot::channel();
@@ -105,18 +117,27 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
     tokio::select! {
         biased;
         () = stop => Ok(Outcome::Held),
-        () = oversee(world.as_ref(), scenario, || ready.send(()).unwrap_or_default()) => Ok(Outcome::Failed),
+        () = oversee(world.as_ref(), cluster.as_ref(), scenario, || ready.send(()).unwrap_or_default()) => Ok(Outcome::Failed),
         failed = answer => failed,
     }
 }
 
 /// Plays the scenario and shows warnings as they come. It returns only after showing a failure.
-async fn oversee(world: Option<&World>, scenario: &Scenario, ready: impl FnOnce()) {
-    let Some(world) = world else {
+async fn oversee(
+    world: Option<&World>,
+    cluster: Option<&Cluster>,
+    scenario: &Scenario,
+    ready: impl FnOnce(),
+) {
+    let Some(cluster) = cluster else {
         ready();
         return pending().await;
     };
     let story = async {
+        let Some(world) = world else {
+            ready();
+            return pending().await;
+        };
         match play_in(world, scenario, &crate::registry(), ready).await {
             Ok(()) => pending().await,
             Err(failure) => terminal::eprint(failure.styled()),
@@ -126,7 +147,7 @@ async fn oversee(world: Option<&World>, scenario: &Scenario, ready: impl FnOnce(
         let mut shown = BTreeSet::new();
         loop {
             world
-                .warnings()
+                .map_or_else(|| cluster.warnings(), World::warnings)
                 .iter()
                 .filter(|warning| shown.insert((*warning).clone()))
                 .for_each(|warning| terminal::warning(warning));
@@ -137,7 +158,7 @@ async fn oversee(world: Option<&World>, scenario: &Scenario, ready: impl FnOnce(
         biased;
         () = story => {}
         // Built-in invariants are left out: a client may write any status that the server accepts.
-        overrun = world.cluster().halted() => terminal::error(&overrun.to_string()),
+        overrun = cluster.halted() => terminal::error(&overrun.to_string()),
         () = warnings => {}
     }
 }

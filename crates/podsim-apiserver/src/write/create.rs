@@ -31,6 +31,24 @@ impl Operation<'_> {
         self.create_tracked(target, object)
     }
 
+    /// Stores an object of another cluster, filling in only what every stored object has.
+    pub fn restore(
+        &mut self,
+        target: &Target<'_>,
+        mut object: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        self.decode_body(&View::of(target), &mut object)?;
+        target.claim(&mut object)?;
+        let mut fresh = json!({"name": object["metadata"]["name"]});
+        self.fill_metadata(target, &mut fresh);
+        for key in ["uid", "creationTimestamp", "generation"] {
+            if object["metadata"][key].is_null() {
+                object["metadata"].set(key, fresh[key].take());
+            }
+        }
+        Ok(self.store(&target.resource.stored_as, object))
+    }
+
     /// Creates an object that is decoded and has its managed fields.
     pub(super) fn create_tracked(
         &mut self,

@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     Json,
 }
@@ -68,7 +68,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
-fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
+pub fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
     text.parse().or(Err("write the date, the time and the zone, like 2026-03-01T09:30:00Z"))
 }
 

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod command;
+mod evict;
 mod explain;
 #[cfg(unix)]
 mod program;

@@ -1,0 +1,150 @@
+//! `podsim evict`: what a descheduler policy would do to a dump of a cluster.
+
+mod findings;
+mod rehearsal;
+mod text;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use findings::Findings;
+use k8s_openapi::jiff::Timestamp;
+use podsim_evict::{Input, PlanError, Plugins, Policy, Snapshot};
+use podsim_kube::{Clock, duration, printable};
+
+use crate::dump::{self, Item, decode};
+use crate::explain::{Format, timestamp};
+use crate::outcome::{self, Outcome};
+use crate::{restore, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl get nodes,pods,namespaces,pdb,pvc,priorityclasses -A -o yaml > cluster.yaml
+  podsim evict --policy policy.yaml --from cluster.yaml
+
+  kubectl get replicasets,statefulsets,daemonsets,controllerrevisions,jobs,pv -A -o yaml > owners.yaml
+  podsim evict --policy policy.yaml --from cluster.yaml --from owners.yaml --cycles 10
+
+No cluster is contacted. The exit code is 0 whatever is evicted, and 2 if the input is wrong.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A DeschedulerPolicy of descheduler/v1alpha2
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+
+    /// The output of `kubectl get -o yaml` or `json`, or `-` for standard input; may be repeated
+    #[arg(long, value_name = "DUMP", required = true)]
+    from: Vec<PathBuf>,
+
+    /// The time from which ages are measured, in RFC 3339 [default: the clock]
+    #[arg(long, value_name = "TIME", value_parser = timestamp)]
+    now: Option<Timestamp>,
+
+    /// Run this many cycles, with the controllers and the scheduler at work between them
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    cycles: Option<u16>,
+
+    /// The simulated time from one cycle to the next
+    #[arg(long, value_name = "DURATION", default_value = "5m", requires = "cycles")]
+    #[arg(value_parser = interval)]
+    interval: Duration,
+
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(168);
+    let interval = duration::parse(text).ok().filter(|interval| allowed.contains(interval));
+    interval.ok_or("give a duration from 1s to 168h, such as 5m")
+}
+
+pub fn run(args: Args) -> outcome::Result {
+    let (file, bytes) = dump::read_file(&args.policy)?;
+    let policy = match Policy::read(&bytes, &Plugins::default()) {
+        Ok(policy) => policy,
+        Err(error) => {
+            for mistake in error.mistakes() {
+                terminal::error(&format!("{}:{}: {mistake}", printable(&file), mistake.line));
+            }
+            return Ok(Outcome::WrongInput);
+        }
+    };
+    let now = args.now.unwrap_or_else(|| Clock::wall().now());
+    let findings = match args.cycles {
+        Some(cycles) => rehearsal::run(&args, cycles, policy, now)?,
+        None => {
+            let snapshot = read(&args.from, now)?;
+            check(&policy, &snapshot)?;
+            Findings::of_plan(policy.plan(&snapshot).map_err(advise)?)
+        }
+    };
+    terminal::print(match args.output {
+        Format::Text => findings.to_string(),
+        Format::Json => serde_json::to_string_pretty(&findings)?,
+    });
+    Ok(Outcome::Held)
+}
+
+fn read(paths: &[PathBuf], now: Timestamp) -> Result<Snapshot, dump::Error> {
+    let mut snapshot = Snapshot::at(now);
+    let mut seen = BTreeSet::new();
+    dump::read(paths, restore::HOW, |Item { group, kind, object }| {
+        let meta = |key| object.get("metadata")?.get(key)?.as_str().map(str::to_owned);
+        if !seen.insert((format!("{kind}.{group}"), meta("namespace"), meta("name"))) {
+            return Err(dump::Mistake::at(object, format!("this {kind} is in the dump twice")));
+        }
+        match (group, kind) {
+            ("", "Pod") => snapshot.pods.push(decode(object)?),
+            ("", "Node") => snapshot.nodes.push(decode(object)?),
+            ("", "Namespace") => snapshot.namespaces.push(decode(object)?),
+            ("", "PersistentVolumeClaim") => snapshot.claims.push(decode(object)?),
+            ("policy", "PodDisruptionBudget") => snapshot.budgets.push(decode(object)?),
+            ("scheduling.k8s.io", "PriorityClass") => {
+                snapshot.priority_classes.push(decode(object)?)
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(snapshot)
+}
+
+/// Says what the dump lacks. Budgets and claims get a warning, since a cluster may have none.
+fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), String> {
+    let needs = policy.needs();
+    let lacks = |what: &str| format!("the dump has no {what}; add `{what}` to the `kubectl get`");
+    let essentials = [
+        ("nodes", snapshot.nodes.is_empty()),
+        ("pods", snapshot.pods.is_empty()),
+        ("namespaces", needs.contains(&Input::Namespaces) && snapshot.namespaces.is_empty()),
+    ];
+    if let Some((what, _)) = essentials.iter().find(|(_, is_missing)| *is_missing) {
+        return Err(lacks(what));
+    }
+    if needs.contains(&Input::Metrics) {
+        return Err(
+            "a dump has no measurements; take `metricsUtilization` out to go by requests".into()
+        );
+    }
+    if snapshot.budgets.is_empty() {
+        terminal::warning(&format!("{} if the cluster has any", lacks("pdb")));
+    }
+    if needs.contains(&Input::Claims) && snapshot.claims.is_empty() {
+        terminal::warning(&format!("{} if the cluster has any", lacks("pvc")));
+    }
+    Ok(())
+}
+
+fn advise(error: PlanError) -> String {
+    match error {
+        PlanError::NoPriorityClass(_) => {
+            format!("{error}; add `priorityclasses` to the `kubectl get`")
+        }
+        _ => error.to_string(),
+    }
+}

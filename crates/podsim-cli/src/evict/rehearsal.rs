@@ -1,0 +1,175 @@
+//! `--cycles`: the library runs against a simulated cluster made of the dump, on virtual time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{ApiServer, ResourceId};
+use podsim_evict::{Descheduler, Outcome, Policy, Snapshot};
+use podsim_kube::{Clock, Resources, pod};
+use serde::de::DeserializeOwned;
+
+use super::findings::{
+    Aftermath, Evicted, Findings, Load, NodeLoad, Pending, Replacement, Stays, Verdict,
+};
+use super::{Args, advise, check};
+use crate::{outcome, restore, terminal};
+
+pub fn run(args: &Args, cycles: u16, policy: Policy, now: Timestamp) -> outcome::Result<Findings> {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build()?.block_on(async {
+        let server = restore::load(&args.from, Clock::starting_at(now), false)?;
+        let before = snapshot(&server)?;
+        check(&policy, &before)?;
+        policy.plan(&before).map_err(advise)?;
+        let cluster = restore::start(&server)?;
+        let mut descheduler =
+            Descheduler::new(kube::Client::new(server.clone(), "default"), policy);
+        let mut findings = Findings::of_plan(Default::default());
+        let mut owners = Owners::default();
+        for cycle in 1..=cycles {
+            owners.meet(&list(&server, &ResourceId::PODS)?);
+            let report = descheduler.cycle(server.clock().now()).await?;
+            findings.spared = report.spared.into_iter().map(Stays::from).collect();
+            findings.notes = report.notes;
+            server.clock().sleep(args.interval).await;
+            cluster.flush();
+            let mut newcomers = list::<Pod>(&server, &ResourceId::PODS)?;
+            newcomers.retain(|pod| !owners.0.contains_key(uid(pod)));
+            for attempt in report.attempts.into_iter().filter(|it| it.outcome == Outcome::Evicted) {
+                let replacement = owners.replacement(&attempt.choice.uid, &mut newcomers);
+                findings.evicted.push(Evicted { choice: attempt.choice, cycle, replacement });
+            }
+        }
+        if let Some(overrun) = cluster.overrun() {
+            return Err(overrun.to_string().into());
+        }
+        cluster.warnings().iter().for_each(|warning| terminal::warning(warning));
+        warn_of_gaps(&server, &before, &findings.evicted);
+        findings.aftermath =
+            Some(aftermath(cycles, &findings.evicted, &before, &snapshot(&server)?));
+        Ok(findings)
+    })
+}
+
+fn list<K: DeserializeOwned>(server: &ApiServer, id: &ResourceId) -> serde_json::Result<Vec<K>> {
+    server.list(id, None).iter().map(|object| object.decode()).collect()
+}
+
+fn snapshot(server: &ApiServer) -> serde_json::Result<Snapshot> {
+    let mut snapshot = Snapshot::at(server.clock().now());
+    snapshot.nodes = list(server, &ResourceId::NODES)?;
+    snapshot.pods = list(server, &ResourceId::PODS)?;
+    snapshot.budgets = list(server, &ResourceId::POD_DISRUPTION_BUDGETS)?;
+    snapshot.claims = list(server, &ResourceId::new("", "persistentvolumeclaims"))?;
+    snapshot.priority_classes = list(server, &ResourceId::PRIORITY_CLASSES)?;
+    // Those made just now are not from the dump, and lack the real labels.
+    snapshot.namespaces = list(server, &ResourceId::NAMESPACES)?;
+    let start = server.clock().epoch().as_second();
+    snapshot.namespaces.retain(|it| {
+        it.metadata.creation_timestamp.as_ref().is_some_and(|time| time.0.as_second() != start)
+    });
+    Ok(snapshot)
+}
+
+fn uid(pod: &Pod) -> &str {
+    pod.metadata.uid.as_deref().unwrap_or_default()
+}
+
+fn owner(pod: &Pod) -> Option<String> {
+    Some(pod.metadata.owner_references.as_ref()?.first()?.uid.clone())
+}
+
+/// The owner of each pod met so far, by UIDs.
+#[derive(Default)]
+struct Owners(BTreeMap<String, Option<String>>);
+
+impl Owners {
+    fn meet(&mut self, pods: &[Pod]) {
+        self.0.extend(pods.iter().map(|pod| (uid(pod).to_owned(), owner(pod))));
+    }
+
+    /// Takes from `newcomers` a pod of the same owner as the victim.
+    fn replacement(&self, victim: &str, newcomers: &mut Vec<Pod>) -> Option<Replacement> {
+        let wanted = self.0.get(victim).filter(|owner| owner.is_some())?;
+        let pod = newcomers.remove(newcomers.iter().position(|pod| owner(pod) == *wanted)?);
+        Some(Replacement {
+            node: pod::node_name(&pod).map(str::to_owned),
+            name: pod.metadata.name?,
+        })
+    }
+}
+
+/// Says what to add to a dump that cannot show what becomes of the victims.
+fn warn_of_gaps(server: &ApiServer, before: &Snapshot, evicted: &[Evicted]) {
+    let victims: BTreeSet<_> = evicted.iter().map(|it| it.choice.uid.as_str()).collect();
+    let mut wanted = BTreeSet::new();
+    for pod in before.pods.iter().filter(|pod| victims.contains(uid(pod))) {
+        wanted.extend(pod.metadata.owner_references.iter().flatten().map(|it| it.kind.as_str()));
+        let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+        if volumes.any(|volume| volume.persistent_volume_claim.is_some()) {
+            wanted.extend(["PersistentVolumeClaim", "PersistentVolume"]);
+        }
+    }
+    for kind in wanted {
+        match server.resolve(kind).filter(|resource| !resource.is_custom) {
+            Some(resource) if !server.list(&resource.id, None).is_empty() => {}
+            Some(resource) => terminal::warning(&format!(
+                "some evicted pods are not replaced, as the dump has no {0}; add `{0}` to the `kubectl get`",
+                resource.id.plural()
+            )),
+            None => {
+                terminal::warning(&format!("no simulated controller replaces the pods of a {kind}"))
+            }
+        }
+    }
+}
+
+fn aftermath(cycles: u16, evicted: &[Evicted], before: &Snapshot, after: &Snapshot) -> Aftermath {
+    let dumped: BTreeSet<_> = before.pods.iter().map(uid).collect();
+    let verdict = if evicted.last().is_none_or(|last| last.cycle < cycles) {
+        Verdict::Settles
+    } else if evicted.iter().all(|it| dumped.contains(it.choice.uid.as_str())) {
+        Verdict::Undecided
+    } else {
+        Verdict::Churns
+    };
+    let later = loads(after);
+    let node = |(name, before): (String, Load)| NodeLoad {
+        after: later.get(&name).copied().unwrap_or_default(),
+        name,
+        before,
+    };
+    let unplaced =
+        after.pods.iter().filter(|it| pod::node_name(it).is_none() && !pod::is_terminal(it));
+    let pending = unplaced.map(|pod| Pending {
+        namespace: pod.metadata.namespace.clone().unwrap_or_default(),
+        name: pod.metadata.name.clone().unwrap_or_default(),
+        because: (pod::condition(pod, "PodScheduled").and_then(|it| it.message.clone()))
+            .unwrap_or_else(|| "no scheduler has taken it".to_owned()),
+    });
+    let nodes = loads(before).into_iter().map(node).collect();
+    Aftermath { cycles, verdict, nodes, pending: pending.collect() }
+}
+
+fn loads(snapshot: &Snapshot) -> BTreeMap<String, Load> {
+    let mut used = BTreeMap::<_, (Resources, usize)>::new();
+    for pod in snapshot.pods.iter().filter(|it| !pod::is_terminal(it) && !pod::is_terminating(it)) {
+        let (requests, count) = used.entry(pod::node_name(pod)).or_default();
+        requests.add(&pod.spec.as_ref().map(pod::requests).unwrap_or_default());
+        *count += 1;
+    }
+    let loads = snapshot.nodes.iter().map(|node| {
+        let (requests, pods) = used.remove(&node.metadata.name.as_deref()).unwrap_or_default();
+        let all =
+            Resources::of(node.status.as_ref().and_then(|status| status.allocatable.as_ref()));
+        let percent = |used: i64, all| used.saturating_mul(100).checked_div(all).unwrap_or(0);
+        let load = Load {
+            cpu_percent: percent(requests.get("cpu").millis(), all.get("cpu").millis()),
+            memory_percent: percent(requests.get("memory").units(), all.get("memory").units()),
+            pods,
+        };
+        (node.metadata.name.clone().unwrap_or_default(), load)
+    });
+    loads.collect()
+}

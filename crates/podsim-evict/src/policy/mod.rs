@@ -1,0 +1,166 @@
+//! The `descheduler/v1alpha2` policy file.
+
+mod args;
+mod profile;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+pub use args::Args;
+use podsim_kube::yaml::{self, Place};
+use podsim_kube::{Selector, printable};
+pub(crate) use profile::Profile;
+
+use crate::memory::{Answers, Memory};
+use crate::{Input, Limit, Plan, PlanError, Plugins, Snapshot, cycle};
+
+pub(crate) const NO_PROMETHEUS: &str =
+    "Prometheus is not supported; use `KubernetesMetrics`, or leave this out to go by requests";
+
+/// A `DeschedulerPolicy`, checked and ready to run.
+#[derive(Clone)]
+pub struct Policy {
+    pub(crate) nodes: Selector,
+    /// In the order in which they are tested.
+    pub(crate) limits: Vec<(Limit, usize)>,
+    pub(crate) grace_period_seconds: Option<u32>,
+    pub(crate) reports_failures: bool,
+    pub(crate) profiles: Vec<Profile>,
+}
+
+impl Policy {
+    /// Reads a policy in YAML or JSON that may name any of `plugins`.
+    pub fn read(bytes: &[u8], plugins: &Plugins) -> Result<Self, PolicyError> {
+        let only = |place, problem: &str| PolicyError(vec![Mistake::new(place, "", problem)]);
+        let documents = yaml::read(bytes).map_err(|e| only(e.place, &e.cause.to_string()))?;
+        let document = match &documents[..] {
+            [document] => document,
+            [] => return Err(only(Place::START, "the policy is empty")),
+            [_, second, ..] => return Err(only(second.root.place, "a policy is one document")),
+        };
+        if document.root.get("kind").and_then(|kind| kind.as_str()) == Some("ConfigMap") {
+            let problem = "this is a ConfigMap; give the DeschedulerPolicy that its `data` holds";
+            return Err(only(document.root.place, problem));
+        }
+        let repeats = document.duplicates.iter().map(|again| {
+            let problem = format!("this key is already given on line {}", again.first.line);
+            Mistake::new(again.place, &again.key, &problem)
+        });
+        let mistakes = RefCell::new(repeats.collect::<Vec<_>>());
+        let policy = Self::of(&Args::root(&document.root, &mistakes), plugins);
+        let mut mistakes = mistakes.into_inner();
+        mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
+        mistakes.dedup();
+        if mistakes.is_empty() { Ok(policy) } else { Err(PolicyError(mistakes)) }
+    }
+
+    fn of(root: &Args<'_>, plugins: &Plugins) -> Self {
+        for (key, value) in [("apiVersion", "descheduler/v1alpha2"), ("kind", "DeschedulerPolicy")]
+        {
+            if root.get::<String>(key).as_deref() != Some(value) {
+                root.complain(key, &format!("this must be `{value}`"));
+            }
+        }
+        let limit = |limit: Limit| Some((limit, root.get(limit.key())?));
+        let profiles = root.sections("profiles");
+        let policy = Self {
+            nodes: root.selector_text("nodeSelector"),
+            limits: [Limit::Total, Limit::Node, Limit::Namespace]
+                .into_iter()
+                .filter_map(limit)
+                .collect(),
+            grace_period_seconds: root.get("gracePeriodSeconds"),
+            reports_failures: root.flag("evictionFailureEventNotification"),
+            profiles: profiles.iter().map(|profile| Profile::read(profile, plugins)).collect(),
+        };
+        if !provides_metrics(root) && policy.needs().contains(&Input::Metrics) {
+            let problem = "metricsUtilization needs a provider with `source: KubernetesMetrics`";
+            root.complain("metricsProviders", problem);
+        }
+        policy
+    }
+
+    /// What a snapshot must hold for this policy, beside nodes and pods.
+    pub fn needs(&self) -> BTreeSet<Input> {
+        self.profiles.iter().flat_map(Profile::needs).collect()
+    }
+
+    /// What a first cycle would do, if the API server refuses only what the budgets forbid.
+    pub fn plan(&self, snapshot: &Snapshot) -> Result<Plan, PlanError> {
+        cycle::decide(self, snapshot, &Memory::default(), &Answers::new())
+    }
+}
+
+fn provides_metrics(root: &Args<'_>) -> bool {
+    let mut provided = root.section("metricsCollector").flag("enabled");
+    for provider in root.sections("metricsProviders") {
+        let source = provider.word("source", &["KubernetesMetrics", "Prometheus"]);
+        if provider.has("prometheus") || source == Some("Prometheus") {
+            provider.complain("source", NO_PROMETHEUS);
+        } else if provider.require::<String>("source").is_some()
+            && std::mem::replace(&mut provided, true)
+        {
+            provider.complain("source", "this source is already enabled");
+        }
+    }
+    provided
+}
+
+/// Reads a policy that names only the built-in plugins.
+impl FromStr for Policy {
+    type Err = PolicyError;
+
+    fn from_str(text: &str) -> Result<Self, PolicyError> {
+        Self::read(text.as_bytes(), &Plugins::default())
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let profiles: Vec<_> = self.profiles.iter().map(|profile| &profile.name).collect();
+        f.debug_struct("Policy").field("profiles", &profiles).finish_non_exhaustive()
+    }
+}
+
+/// All that is wrong with a policy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.iter().map(|m| format!("line {}: {m}", m.line)).collect::<Vec<_>>().join("\n"))]
+pub struct PolicyError(Vec<Mistake>);
+
+impl PolicyError {
+    /// The mistakes, from the top of the file down.
+    pub fn mistakes(&self) -> &[Mistake] {
+        &self.0
+    }
+}
+
+/// One thing that is wrong with a policy. It prints as its key and its problem.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mistake {
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1.
+    pub column: u32,
+    /// The path of the key, such as `profiles[0].name`; empty for the file as a whole.
+    pub key: String,
+    /// What is wrong, and what may have been meant.
+    pub problem: String,
+}
+
+impl Mistake {
+    fn new(Place { line, column, .. }: Place, key: &str, problem: &str) -> Self {
+        Self { line, column, key: key.to_owned(), problem: problem.to_owned() }
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.key.is_empty() {
+            write!(f, "{}: ", printable(&self.key))?;
+        }
+        f.write_str(&printable(&self.problem))
+    }
+}

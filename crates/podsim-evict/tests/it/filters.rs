@@ -1,0 +1,82 @@
+//! What keeps a chosen pod from going.
+
+use podsim_evict::Obstacle;
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn the_evict_annotation_lifts_protections_but_not_for_static_or_terminating_pods() {
+    let key = "descheduler.alpha.kubernetes.io/evict";
+    let bare = |name| with(pod(name, "a", "1"), [("/metadata/ownerReferences", json!([]))]);
+    let asking = |name| with(bare(name), [("/metadata/annotations", json!({key: ""}))]);
+    let mirror = json!({key: "", "kubernetes.io/config.mirror": "x"});
+    let mirror = with(bare("mirror"), [("/metadata/annotations", mirror)]);
+    let objects = [node("a"), bare("bare"), asking("asks"), terminating(asking("going")), mirror];
+    assert_eq!(victims(OLD, "", &objects), "asks");
+}
+
+#[test]
+fn old_flags_and_protection_lists_agree() {
+    let volume = |name, volume| with(pod(name, "a", "1"), [("/spec/volumes", json!([volume]))]);
+    let objects = [
+        volume("scratch", json!({"name": "v", "emptyDir": {}})),
+        volume("claim", json!({"name": "v", "persistentVolumeClaim": {"claimName": "c"}})),
+    ];
+    assert_eq!(victims(OLD, "", &objects), "claim");
+    assert_eq!(
+        victims(OLD, "evictLocalStoragePods: true, ignorePvcPods: true", &objects),
+        "scratch"
+    );
+    let lists =
+        "podProtections: {defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}";
+    assert_eq!(victims(OLD, lists, &objects), "scratch");
+}
+
+#[test]
+fn a_priority_threshold_binds_even_when_critical_pods_may_go() {
+    let objects =
+        [pod("low", "a", "1"), with(pod("high", "a", "1"), [("/spec/priority", 100.into())])];
+    let evictor = "evictSystemCriticalPods: true, priorityThreshold: {value: 100}";
+    assert_eq!(victims(OLD, evictor, &objects), "low");
+}
+
+#[test]
+fn min_replicas_counts_only_the_live_pods_that_stay() {
+    let [one, two, three] = ["web-1", "web-2", "web-3"].map(|name| pod(name, "a", "1"));
+    assert_eq!(victims(OLD, "minReplicas: 2", &[one.clone(), two.clone(), three]), "web-1 web-2");
+    assert_eq!(victims(OLD, "minReplicas: 2", &[one, terminating(two)]), "");
+}
+
+#[test]
+fn node_fit_reserves_room_for_each_victim() {
+    let objects = [node("a"), node("b"), pod("web-1", "a", "3"), pod("web-2", "a", "3")];
+    let plan = plan(OLD, "nodeFit: true", &objects);
+    assert_eq!(plan.evictions.len(), 1);
+    assert_eq!(plan.spared[0].obstacle, Obstacle::NoRoom);
+}
+
+#[test]
+fn node_fit_heeds_the_anti_affinity_of_a_resident_elsewhere_in_the_zone() {
+    let term = json!([{"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "web"}}}]);
+    let key = "/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+    let hermit =
+        with(pod("db-1", "b1", "4"), [(key, term), ("/metadata/ownerReferences", json!([]))]);
+    let objects = [node("a"), node("b1"), node("b2"), pod("web-1", "a", "1"), hermit];
+    assert_eq!(victims(OLD, "nodeFit: true", &objects), "");
+    assert_eq!(victims(OLD, "nodeFit: true", &objects[..4]), "web-1");
+}
+
+#[test]
+fn a_budget_is_spent_as_the_plan_goes() {
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+        "metadata": {"namespace": "shop", "name": "web"},
+        "spec": {"selector": {"matchLabels": {"app": "web"}}},
+        "status": {"currentHealthy": 2, "desiredHealthy": 1, "disruptionsAllowed": 1, "expectedPods": 2},
+    });
+    let objects = [pod("api-1", "a", "1"), pod("web-1", "a", "1"), pod("web-2", "a", "1"), budget];
+    assert_eq!(victims(OLD, "", &objects), "api-1 web-1");
+    assert_eq!(victims(OLD, "ignorePodsWithoutPDB: true", &objects), "web-1");
+    assert_eq!(plan(OLD, "", &objects).spared[0].obstacle, Obstacle::Budget("web".into()));
+}
