@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use podsim_scenario::{Options, Registry, Scenario, simulate};
+use podsim_scenario::{Options, Scenario, simulate};
 
 fn replay(criterion: &mut Criterion) {
-    let registry = Registry::default();
+    let registry = podsim::registry();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("scenarios");
     let found = podsim_scenario::find(&[&root], &registry);
     assert!(found.mistakes.is_empty(), "{}", found.mistakes[0]);

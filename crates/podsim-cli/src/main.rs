@@ -49,7 +49,7 @@ enum Command {
 
 /// The controllers that scenarios may name.
 fn registry() -> podsim_scenario::Registry {
-    podsim_scenario::Registry::default()
+    podsim::registry()
 }
 
 fn main() -> ExitCode {

@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
+use podsim_kube::Clock;
 use podsim_sim::{Setup, World};
 use serde_json::Value;
 
@@ -24,6 +25,7 @@ pub trait ControllerKind: Send + Sync {
         settings: &Value,
         folder: &Path,
         client: Client,
+        clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>>;
 }
 

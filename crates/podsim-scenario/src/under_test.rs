@@ -74,8 +74,9 @@ pub(crate) fn start_controllers(
         let folder = listed.origin.path().and_then(|file| file.parent());
         let (settings, folder) =
             (listed.value.settings.clone(), folder.unwrap_or("".as_ref()).to_owned());
+        let clock = world.clock().clone();
         let controller = Controller::new(name, move |connection| {
-            kind.run(&settings, &folder, connection.into_client())
+            kind.run(&settings, &folder, connection.into_client(), clock.clone())
         });
         world.start_controller(controller).map_err(|error| wrong(error.to_string()))?;
     }

@@ -35,6 +35,11 @@ impl Cluster {
     pub(crate) fn new(world: &World, settles_within: Option<Duration>) -> Self {
         Self { world: world.clone(), settles_within: settles_within.unwrap_or(SETTLING_TIME) }
     }
+
+    #[cfg(feature = "evict")]
+    pub(crate) fn clock(&self) -> podsim_kube::Clock {
+        self.world.clock().clone()
+    }
 }
 
 /// # Acting

@@ -41,9 +41,12 @@
 //! | `PODSIM_REPLAY` | the file that a failure saved; its test runs once, with that seed and those faults |
 //! | `PODSIM_FAILURES` | the folder for those files, in place of `target/podsim` |
 
+mod bundled;
 mod cluster;
 mod controller;
 mod environment;
+#[cfg(feature = "evict")]
+pub mod evict;
 mod failure;
 mod plan;
 mod recording;
@@ -51,6 +54,8 @@ mod saved;
 mod scenario;
 mod sim;
 
+#[doc(hidden)]
+pub use bundled::registry;
 pub use cluster::Cluster;
 pub use controller::{Controller, ControllerOutput};
 pub use failure::Failure;

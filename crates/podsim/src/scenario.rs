@@ -85,7 +85,7 @@ impl Sim {
 
     fn registry(&self, prepare: impl Fn(&Cluster) + Send + Sync + 'static) -> Registry {
         let supply = move |world: &_| prepare(&Cluster::new(world, None));
-        Registry::default().with_supplier(self.setup.clone(), supply)
+        crate::registry().with_supplier(self.setup.clone(), supply)
     }
 
     fn adjusted(&self, mut scenario: Scenario) -> Result<Scenario, Failure> {

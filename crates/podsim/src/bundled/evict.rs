@@ -1,0 +1,83 @@
+//! A `Descheduler` of `podsim-evict`, with a cycle after each interval.
+
+use std::{fs::File, path::Path, time::Duration};
+
+use futures::future::BoxFuture;
+use kube::Client;
+use podsim_evict::{Descheduler, Error, Plugins, Policy};
+use podsim_kube::{Clock, duration, yaml};
+use podsim_scenario::ControllerKind;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(super) struct Evict;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Settings {
+    /// The policy, or the path of its file.
+    policy: Value,
+    interval: Option<String>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+struct Job {
+    policy: Policy,
+    interval: Duration,
+    dry_run: bool,
+}
+
+fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
+    let settings = Option::<Settings>::deserialize(settings).map_err(|error| error.to_string())?;
+    let Settings { policy, interval, dry_run } = settings.ok_or("it needs a `policy`")?;
+    let policy = match policy.as_str() {
+        Some(path) => File::open(folder.join(path))
+            .and_then(|file| yaml::read_bounded(file, yaml::MAX_BYTES))
+            .map_err(|error| format!("cannot read {path}: {error}"))
+            .and_then(|bytes| {
+                Policy::read(&bytes, &Plugins::default())
+                    .map_err(|error| format!("{path}: {error}"))
+            })?,
+        None => policy.to_string().parse::<Policy>().map_err(|error| {
+            error.mistakes().iter().map(|it| format!("policy.{it}")).collect::<Vec<_>>().join("; ")
+        })?,
+    };
+    let interval = duration::parse(interval.as_deref().unwrap_or("1m")).ok();
+    let interval = interval.filter(|interval| *interval >= Duration::from_secs(1));
+    Ok(Job { policy, interval: interval.ok_or("`interval` must be 1s or longer")?, dry_run })
+}
+
+impl ControllerKind for Evict {
+    fn check(&self, settings: &Value, folder: &Path) -> Result<(), String> {
+        job(settings, folder).map(drop)
+    }
+
+    fn run(
+        &self,
+        settings: &Value,
+        folder: &Path,
+        client: Client,
+        clock: Clock,
+    ) -> BoxFuture<'static, Result<(), String>> {
+        let job = job(settings, folder);
+        Box::pin(async move {
+            let Job { policy, interval, dry_run } = job?;
+            let mut descheduler = Descheduler::new(client, policy).dry_run(dry_run);
+            loop {
+                clock.sleep(interval).await;
+                if let Err(error) = descheduler.cycle(clock.now()).await {
+                    // As a pod would, it ends on an error, and is started again if a fault was to blame.
+                    return Err(describe(&error));
+                }
+            }
+        })
+    }
+}
+
+fn describe(error: &Error) -> String {
+    match std::error::Error::source(error) {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    }
+}

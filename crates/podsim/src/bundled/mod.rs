@@ -1,0 +1,15 @@
+//! podsim's own libraries, as scenarios name them. Each is behind the feature of its name.
+
+#[cfg(feature = "evict")]
+mod evict;
+
+use podsim_scenario::Registry;
+
+/// What scenarios may name. The command line shares it; it is no part of the stable API.
+#[allow(clippy::let_and_return, reason = "the features decide which line is the last")]
+pub fn registry() -> Registry {
+    let registry = Registry::default();
+    #[cfg(feature = "evict")]
+    let registry = registry.with_controller("evict", evict::Evict);
+    registry
+}
