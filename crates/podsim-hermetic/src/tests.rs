@@ -18,7 +18,7 @@ fn draws() -> (Vec<u32>, u64, u64) {
 }
 
 fn sealed<T: Send + 'static>(seed: u64, body: impl FnOnce(&Seal) -> T + Send + 'static) -> T {
-    thread::spawn(move || body(&Seal::new(seed))).join().unwrap()
+    thread::spawn(move || body(&Seal::new(seed))).join().expect("the test's thread ends")
 }
 
 #[test]

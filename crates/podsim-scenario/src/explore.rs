@@ -79,12 +79,13 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
     let needs_faults = !finding.faults.is_empty();
     let mut stories = 0..MOST_STORIES;
     let steps = minimize(scenario.steps.clone(), |steps| {
-        let story = spelled_out(steps, &finding);
-        !steps.is_empty()
+        let story = spelled_out(&steps, &finding);
+        let fails = !steps.is_empty()
             && stories.next().is_some()
             && failure_of(&story, registry, story.faults.clone()).as_ref()
                 == Some(&finding.failure.kind)
-            && (!needs_faults || passes_without_faults(&story, registry))
+            && (!needs_faults || passes_without_faults(&story, registry));
+        fails.then_some(steps)
     });
     let is_confirmed = with_explorer(&spelled_out(&steps, &finding), registry, |explorer| {
         let faults = explorer.shrink(finding.seed, finding.faults.clone(), &finding.failure.kind);

@@ -87,7 +87,10 @@ impl World {
         let mut held = Some(held);
         let mut look = move |state: &State| {
             let done = held.take_if(|held| held.is_closed() || holds(state));
-            done.map_or(Continue(()), |held| Break(held.send(()).unwrap_or_default()))
+            let Some(held) = done else { return Continue(()) };
+            // The wait may have been given up.
+            let _ = held.send(());
+            Break(())
         };
         self.history().observe(|state| match look(state) {
             Break(()) => None,

@@ -79,8 +79,9 @@ impl Referee {
         self.state.lock().requests
     }
 
-    /// Counts a controller's request. `request` says who asks for what.
-    pub fn count(&self, now: Duration, request: String, may_repeat: bool) {
+    /// Counts a controller's request. `request` says who asks for what. Returns how often it
+    /// has been made of late.
+    pub fn count(&self, now: Duration, request: String, may_repeat: bool) -> u64 {
         let mut state = self.state.lock();
         state.advance(now);
         state.progress += 1;
@@ -98,10 +99,11 @@ impl Referee {
             let budget = self.budget;
             format!("a loop, or too small a budget: over {budget} requests; the last: {request}")
         } else {
-            return;
+            return repeats;
         };
         drop(state);
         self.fail_now(FailureKind::Loop, message);
+        repeats
     }
 
     pub fn count_test_request(&self, now: Duration) {

@@ -14,7 +14,6 @@ use std::{
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use podsim_apiserver::ApiServer;
 use podsim_hermetic::{OnConnect, Seal};
 use podsim_kube::{Clock, duration};
 use tokio::runtime::{Builder, Runtime};
@@ -34,7 +33,7 @@ const LOOKS: u32 = 20;
 /// What the watching thread sees of a run.
 struct Watched {
     referee: Arc<Referee>,
-    server: OnceLock<ApiServer>,
+    world: OnceLock<World>,
 }
 
 /// Starts a world on a fresh thread with a paused clock, and runs `body` in it.
@@ -57,7 +56,7 @@ where
     // On the wall clock, to wait is not to stall.
     let stall = if setup.pace == Pace::Virtual { setup.budget.stall } else { Duration::MAX };
     let referee = Arc::new(Referee::new(&setup.budget));
-    let watched = Arc::new(Watched { referee, server: OnceLock::new() });
+    let watched = Arc::new(Watched { referee, world: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
     // insta names a snapshot after its thread.
     let name = thread::current().name().unwrap_or("podsim").to_owned();
@@ -84,7 +83,8 @@ impl Watched {
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let progress = (self.referee.progress(), self.server.get().map(ApiServer::revision));
+            let progress =
+                (self.referee.progress(), self.world.get().map(|world| world.server().revision()));
             idle_looks = if last.replace(progress) == Some(progress) { idle_looks + 1 } else { 0 };
             if idle_looks == LOOKS {
                 // A thread that spins but yields sees this and ends. Any other is left behind.
@@ -94,7 +94,8 @@ impl Watched {
             }
         }
         let lost = || cannot_start("the run", &"its thread ended without a report");
-        Report::of(Err(self.referee.failure().unwrap_or_else(lost)))
+        let strikes = self.world.get().map(|world| world.injector().strikes()).unwrap_or_default();
+        Report { strikes, ..Report::of(Err(self.referee.failure().unwrap_or_else(lost))) }
     }
 }
 
@@ -167,7 +168,7 @@ where
     let _listening = logs::listen(clock.clone(), setup.keep_history);
     match World::with_referee(setup, clock.clone(), Arc::clone(referee)) {
         Ok(world) => {
-            watched.server.get_or_init(|| world.server().clone());
+            watched.world.get_or_init(|| world.clone());
             supervise(setup, &world, body).await
         }
         Err(failure) => Report::of(Err(failure)),

@@ -1,6 +1,12 @@
 //! The handle to everything in a run.
 
-use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    ops::ControlFlow,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use kube::Client;
 use parking_lot::Mutex;
@@ -172,7 +178,10 @@ impl World {
         if outcome.is_ok() {
             self.cluster().flush();
         }
-        self.history().catch_up();
+        // An observer that panics must not cost the run its report.
+        if let Err(failure) = self.catching(|| self.history().catch_up()) {
+            self.fail(failure);
+        }
         let outcome = match self.referee().failure().or_else(|| self.broken_invariant()) {
             Some(failure) => Err(failure),
             None => outcome.and_then(|value| self.last_objection().map_or(Ok(value), Err)),
@@ -203,9 +212,17 @@ impl World {
 
     fn summarize(&self) -> Result<Option<Value>, Failure> {
         let summarize = self.ending().lock().take();
-        let summary = summarize.map(|summarize| self.history().with_state(summarize));
+        let summary =
+            self.catching(|| summarize.map(|summarize| self.history().with_state(summarize)))?;
         summary.transpose().map_err(|error| {
             self.failure(FailureKind::Setup, format!("the ending's summary is not JSON: {error}"))
+        })
+    }
+
+    fn catching<T>(&self, act: impl FnOnce() -> T) -> Result<T, Failure> {
+        catch_unwind(AssertUnwindSafe(act)).map_err(|_| {
+            let unknown = || self.failure(FailureKind::Panic(String::new()), "a check panicked");
+            self.referee().failure().unwrap_or_else(unknown)
         })
     }
 

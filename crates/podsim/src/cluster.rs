@@ -117,7 +117,7 @@ impl Cluster {
     /// # podsim::Sim::new().run(async |cluster| {
     /// cluster.steps("
     ///     - stopNode: node-1
-    ///     - expect: {object: node/node-1, match: {spec: {taints: [{effect: NoExecute}]}}}
+    ///     - expect: {object: node/node-1, match: {spec: {taints: [{effect: NoSchedule}]}}}
     /// ").await?;
     /// # Ok(()) });
     /// ```

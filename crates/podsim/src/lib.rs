@@ -8,7 +8,7 @@
 //! # use k8s_openapi::api::core::v1::Pod;
 //! # use podsim::{Faults, Sim};
 //! # async fn my_controller(client: kube::Client) -> kube::Result<()> {
-//! #     let pod = serde_json::json!({"apiVersion": "v1", "kind": "Pod",
+//! #     let pod = serde_json::json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"},
 //! #         "spec": {"containers": [{"name": "main", "image": "web:1"}]}});
 //! #     let pods = kube::Api::<Pod>::default_namespaced(client);
 //! #     loop {
@@ -35,7 +35,7 @@
 //! # Environment
 //! | variable | effect |
 //! |---|---|
-//! | `PODSIM_SEEDS` | how many seeds a test runs, if it draws faults or sets [`Sim::seeds`] |
+//! | `PODSIM_SEEDS` | how many seeds a test runs, if it runs more than one |
 //! | `PODSIM_SEED` | the first seed |
 //! | `PODSIM_SHARD` | `2/5` runs the second fifth of the seeds |
 //! | `PODSIM_REPLAY` | the file that a failure saved; its test runs once, with that seed and those faults |

@@ -237,7 +237,7 @@ impl Sim {
             return Err(Failure::of_setup("`seeds(0)` would run nothing"));
         }
         let mut search = self.search.clone();
-        if let Some(seeds) = self.seeds.or(faults.drawn().next().map(|_| DEFAULT_SEEDS)) {
+        if let Some(seeds @ 2..) = self.seeds.or(faults.drawn().next().map(|_| DEFAULT_SEEDS)) {
             search.seeds = environment.seeds.map_or(seeds, NonZero::get);
             search.shard = environment.shard.unwrap_or_default();
         }

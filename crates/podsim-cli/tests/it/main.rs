@@ -4,6 +4,7 @@
 mod command;
 mod evict;
 mod explain;
+mod explore;
 #[cfg(unix)]
 mod program;
 mod reports;

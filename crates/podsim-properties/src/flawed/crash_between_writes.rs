@@ -3,7 +3,7 @@
 //! To resize, the StatefulSet is made anew and the claims are grown. The flawed form deletes the
 //! StatefulSet first, and with it the only sign that a resize is due. The mended form does it last.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::PersistentVolumeClaim};
 use kube::{
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Context, Error, Form, Outcome, is_live, stateful_set};
+use super::{Context, Error, Form, Outcome, RESYNC, is_live, stateful_set};
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "example.com", version = "v1", kind = "Archive", namespaced)]
@@ -50,7 +50,7 @@ async fn reconcile(archive: Arc<Archive>, context: Arc<Context>) -> Outcome {
         }
         Some(_) => {}
     }
-    Ok(Action::requeue(Duration::from_mins(5)))
+    Ok(Action::requeue(RESYNC))
 }
 
 async fn grow_claims(context: &Context, gibibytes: u32) -> Result<(), Error> {

@@ -47,6 +47,10 @@ enum Error {
     Cache(#[from] reflector::store::WriterDropped),
 }
 
+/// A watcher that has to list again does not tell of what was deleted meanwhile, so to wait for a
+/// change is not enough.
+const RESYNC: Duration = Duration::from_mins(5);
+
 type Outcome = Result<Action, Error>;
 
 /// A namespaced kind with a Rust type.

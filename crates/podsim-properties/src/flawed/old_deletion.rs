@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Context, Error, Form, Outcome, is_live, stateful_set};
+use super::{Context, Error, Form, Outcome, RESYNC, is_live, stateful_set};
 
 const FINALIZER: &str = "example.com/broker";
 
@@ -47,7 +47,7 @@ async fn reconcile(broker: Arc<Broker>, context: Arc<Context>) -> Outcome {
         let manifest = stateful_set(&*broker, &name, broker.spec.replicas, "1Gi");
         context.create::<StatefulSet>(manifest).await?;
     }
-    Ok(Action::await_change())
+    Ok(Action::requeue(RESYNC))
 }
 
 async fn clean_up(broker: &Broker, context: &Context) -> Result<(), Error> {

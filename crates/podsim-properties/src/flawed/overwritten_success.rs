@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Context, Error, Form, Outcome, owned_by, phase};
+use super::{Context, Error, Form, Outcome, RESYNC, owned_by, phase};
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "example.com", version = "v1", kind = "Workflow", namespaced, status = "Progress")]
@@ -58,18 +58,18 @@ async fn reconcile(workflow: Arc<Workflow>, context: Arc<Context>) -> Outcome {
             .create::<Pod>(json!({"metadata": owned_by(&*workflow, &name), "spec": spec}))
             .await?;
         set_phase(&workflow, &context, Phase::Running).await?;
-        return Ok(Action::await_change());
+        return Ok(Action::requeue(RESYNC));
     }
     if workflow.final_phase().is_none() {
         let ended = match context.api::<Pod>().get_opt(&name).await?.as_ref().map(phase) {
             Some("Succeeded") => Phase::Succeeded,
             Some("Failed") | None => Phase::Error,
-            Some(_) => return Ok(Action::await_change()),
+            Some(_) => return Ok(Action::requeue(RESYNC)),
         };
         set_phase(&workflow, &context, ended).await?;
     }
     context.delete::<Pod>(&name, &Default::default()).await?;
-    Ok(Action::await_change())
+    Ok(Action::requeue(RESYNC))
 }
 
 async fn set_phase(workflow: &Workflow, context: &Context, phase: Phase) -> Result<(), Error> {

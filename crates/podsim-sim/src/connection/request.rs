@@ -17,6 +17,8 @@ use crate::{
 
 /// Every request takes this long, or a hot loop would stop the clock.
 const TRAVEL_TIME: Duration = Duration::from_millis(1);
+const UNTHROTTLED_REPEATS: u64 = 30;
+const THROTTLED_TIME: Duration = Duration::from_secs(2);
 /// Answers that no correct controller gets in its ordinary work.
 const MISTAKES: [u16; 4] = [400, 403, 415, 422];
 const INJECTED: &str = "a fault that podsim injected";
@@ -43,7 +45,10 @@ where
     let name = name_of(&call, &json);
     let site = site(&instance, &call, &name, &json);
     // Many objects may be made from one `generateName`.
-    count(&instance, &site, site.verb == Verb::Create && name.ends_with('-'));
+    let may_repeat = site.verb == Verb::Create && name.ends_with('-');
+    if count(&instance, &site, may_repeat) > UNTHROTTLED_REPEATS && !may_repeat {
+        throttle(&instance).await;
+    }
 
     let effect = instance.strike(&site);
     match effect {
@@ -83,6 +88,18 @@ async fn travel(instance: &Instance, time: Duration) {
     }
 }
 
+/// Slows a repeated request down for as long as a fault lasts.
+///
+/// Sound controllers spin while their view is stale, say against the garbage collector. That is a
+/// hot loop only if it goes on once the fault is over.
+async fn throttle(instance: &Instance) {
+    let world = &instance.world;
+    let left = world.injector().busy_until().saturating_sub(world.clock().elapsed());
+    if !left.is_zero() {
+        travel(instance, left.min(THROTTLED_TIME)).await;
+    }
+}
+
 async fn forward(server: ApiServer, parts: Parts, body: Bytes) -> Response {
     let Ok(response) = server.oneshot(Request::from_parts(parts, Full::new(body))).await;
     response
@@ -111,10 +128,10 @@ fn asking(instance: &Instance, request: &dyn Display) -> String {
     format!("controller {} asked to {request}", instance.name())
 }
 
-fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) {
+fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) -> u64 {
     let now = instance.world.clock().elapsed();
     instance.activity().last_request = now;
-    instance.world.referee().count(now, asking(instance, request), may_repeat);
+    instance.world.referee().count(now, asking(instance, request), may_repeat)
 }
 
 /// A create has its name in the body, or only the start of one.

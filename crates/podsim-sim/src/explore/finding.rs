@@ -44,7 +44,7 @@ impl Explorer<'_> {
         let faults_at_first = faults.len();
         let mut finding =
             Finding { seed: trial.seed, failure, faults, faults_at_first, repeats: None, report };
-        // Each such run costs its stall budget, and a thread; and its faults are not known.
+        // Each such run costs its stall budget, and perhaps a thread.
         if finding.failure.kind == FailureKind::Blocked {
             return Some(finding);
         }

@@ -13,20 +13,23 @@ const MOST_RUNS: usize = 600;
 /// It makes fewer if they are long: this many requests in all.
 const MOST_REQUESTS: u64 = 100_000;
 
-/// Leaves out as many of `items` as it can while `still_fails` is true of the rest.
+/// Leaves out as many of `items` as it can.
 ///
-/// It tries large pieces first, and ends when no single item can go.
-pub fn minimize<T: Clone>(mut items: Vec<T>, mut still_fails: impl FnMut(&[T]) -> bool) -> Vec<T> {
+/// If the items that `attempt` is given still fail, it returns them, less any that played no part.
+/// Large pieces are tried first, and it ends when no single item can go.
+pub fn minimize<T: Clone>(
+    mut items: Vec<T>,
+    mut attempt: impl FnMut(Vec<T>) -> Option<Vec<T>>,
+) -> Vec<T> {
     let mut size = items.len();
     while size > 0 {
         let (before, mut end) = (items.len(), items.len());
         while end > 0 {
             let start = end.saturating_sub(size);
-            let rest = [&items[..start], &items[end..]].concat();
-            if still_fails(&rest) {
-                items = rest;
+            if let Some(fewer) = attempt([&items[..start], &items[end..]].concat()) {
+                items = fewer;
             }
-            end = start;
+            end = start.min(items.len());
         }
         size = if size == 1 && items.len() < before { 1 } else { size / 2 }.min(items.len());
     }
@@ -37,7 +40,7 @@ struct Shrinker<'a> {
     explorer: &'a Explorer<'a>,
     seed: u64,
     failure: &'a FailureKind,
-    tried: Vec<(Vec<Fault>, bool)>,
+    tried: Vec<Vec<Fault>>,
     requests: u64,
 }
 
@@ -48,17 +51,19 @@ impl Explorer<'_> {
             Shrinker { explorer: self, seed, failure, tried: Vec::new(), requests: 0 };
         let mut plan = faults;
         loop {
-            plan = minimize(plan, |plan| shrinker.fails(plan));
-            match shorter_plans(&plan).into_iter().find(|plan| shrinker.fails(plan)) {
+            plan = minimize(plan, |plan| shrinker.attempt(plan));
+            match shorter_plans(&plan).into_iter().find_map(|plan| shrinker.attempt(plan)) {
                 Some(shorter) => plan = shorter,
                 None => break,
             }
         }
-        for index in 0..plan.len() {
+        for index in (0..plan.len()).rev() {
             let mut simpler = plan.clone();
-            simpler[index].effect = without_delays(plan[index].effect);
-            if simpler != plan && shrinker.fails(&simpler) {
-                plan = simpler;
+            if let Some(fault) = simpler.get_mut(index) {
+                fault.effect = without_delays(fault.effect);
+            }
+            if simpler != plan {
+                plan = shrinker.attempt(simpler).unwrap_or(plan);
             }
         }
         plan
@@ -66,30 +71,30 @@ impl Explorer<'_> {
 }
 
 impl Shrinker<'_> {
-    fn fails(&mut self, plan: &[Fault]) -> bool {
-        if let Some((_, fails)) = self.tried.iter().find(|(tried, _)| tried == plan) {
-            return *fails;
+    /// The faults of `plan` that strike, if it fails in the same way.
+    fn attempt(&mut self, mut plan: Vec<Fault>) -> Option<Vec<Fault>> {
+        let is_spent = self.tried.len() >= MOST_RUNS || self.requests >= MOST_REQUESTS;
+        if is_spent || self.tried.contains(&plan) {
+            return None;
         }
-        if self.tried.len() >= MOST_RUNS || self.requests >= MOST_REQUESTS {
-            return false;
-        }
+        self.tried.push(plan.clone());
         let report = self.explorer.judge(&Trial::new(self.seed, plan.iter().cloned().collect()));
         self.requests += report.requests;
-        let fails = report.outcome.is_err_and(|failure| failure.kind == *self.failure);
-        self.tried.push((plan.to_vec(), fails));
-        fails
+        plan.retain(|fault| report.strikes.iter().any(|strike| strike.fault == *fault));
+        report.outcome.is_err_and(|failure| failure.kind == *self.failure).then_some(plan)
     }
 }
 
-/// Plans with one fault fewer, in which another is aimed anew.
+/// Plans without their first faults, or without one, in which a later fault is aimed anew.
 ///
 /// An early fault often matters only because it made a request repeat or a pod be replaced, which
 /// moved the `nth` or the generated name of the fault that does the harm.
 fn shorter_plans(plan: &[Fault]) -> Vec<Vec<Fault>> {
     let mut plans = Vec::new();
-    for dropped in 0..plan.len() {
-        let rest = [&plan[..dropped], &plan[dropped + 1..]].concat();
-        for moved in dropped..rest.len() {
+    let all_before = (2..plan.len()).rev().map(|end| 0..end);
+    for dropped in all_before.chain((0..plan.len()).map(|one| one..one + 1)) {
+        let rest = [&plan[..dropped.start], &plan[dropped.end..]].concat();
+        for moved in dropped.start..rest.len() {
             plans.extend(aimed_earlier(&rest[moved]).map(|fault| {
                 let mut plan = rest.clone();
                 plan[moved] = fault;
@@ -125,7 +130,8 @@ mod tests {
     #[test]
     fn only_the_items_that_matter_are_left() {
         for needed in [vec![], vec![0], vec![12], vec![3, 4, 11]] {
-            let fails = |items: &[u32]| needed.iter().all(|item| items.contains(item));
+            let fails =
+                |items: Vec<u32>| needed.iter().all(|item| items.contains(item)).then_some(items);
             assert_eq!(minimize((0..13).collect(), fails), needed);
         }
     }

@@ -39,6 +39,8 @@ impl Dice {
         if on.is_empty() {
             on.extend(kinds.choose(&mut rng));
         }
+        // It mostly strikes after another fault has made a watcher list again, so it is always on.
+        on.extend(kinds.iter().find(|kind| **kind == FaultKind::StaleRead && !on.contains(kind)));
         let mix = on.into_iter().map(|kind| (*kind, pick(&mut rng, &SPARSENESS))).collect();
         Self { rng, mix, left: MOST_FAULTS }
     }

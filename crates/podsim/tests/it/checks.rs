@@ -44,6 +44,19 @@ fn at_most_once_tells_keys_apart() {
 }
 
 #[test]
+fn a_check_that_panics_fails_the_run() {
+    let checks: [fn(&Cluster); 2] = [
+        |cluster| cluster.always("none", |state| secrets(state).is_empty() || panic!("oh no")),
+        |cluster| cluster.ends_as_without_faults_by(|_| -> u8 { panic!("oh no") }),
+    ];
+    for check in checks {
+        let failure = flickering(check).unwrap_err();
+        assert!(matches!(failure.kind(), FailureKind::Panic(_)) && failure.repeats());
+        assert_mentions(failure, &["oh no"]);
+    }
+}
+
+#[test]
 fn a_write_names_the_controller_that_made_it() {
     let failure = Sim::new().try_run(async |cluster| {
         cluster.every_write("by hand", |write: &Write<Secret>, _| write.controller.is_none());

@@ -44,7 +44,10 @@ fn after_a_crash_spawned_tasks_write_and_see_nothing_and_no_destructor_runs() {
             let (farewell, notes) = (Farewell(shared.clone()), shared.clone());
             let orders = Api::<ConfigMap>::default_namespaced(client.clone());
             let orders = watcher(orders, watcher::Config::default().labels("order"));
-            tokio::spawn(orders.applied_objects().for_each(move |_| ready(notes.add("saw"))));
+            tokio::spawn(orders.applied_objects().for_each(move |_| {
+                notes.add("saw");
+                ready(())
+            }));
             tokio::spawn(async move {
                 for count in 0.. {
                     let _ = create_secret(&client, &format!("n{count}")).await;
@@ -81,6 +84,27 @@ fn a_hot_loop_is_reported_with_its_request() {
         failure,
         &["a hot loop: controller mine asked to get secret/missing 201 times"],
     );
+}
+
+#[test]
+fn to_spin_only_while_a_fault_lasts_is_no_hot_loop() {
+    Sim::new().request_budget(2_500).faults(Fault::lag(SECOND * 60).nth(1)).run(async |cluster| {
+        cluster.controller("impatient", async |client| {
+            let spin = async {
+                loop {
+                    let _ = Api::<Secret>::default_namespaced(client.clone()).get("a").await;
+                }
+            };
+            let orders = Api::<ConfigMap>::default_namespaced(client.clone());
+            let orders = watcher(orders, watcher::Config::default().labels("order"));
+            let mut orders = orders.applied_objects().boxed();
+            tokio::select! { biased; _ = orders.next() => {}, () = spin => {} }
+            create_secret(&client, "a").await
+        });
+        cluster.wait(SECOND / 100).await;
+        cluster.apply(&order("tea")).await?;
+        cluster.until("the order has arrived", |state| secrets(state) == ["a"]).await
+    });
 }
 
 #[test]
