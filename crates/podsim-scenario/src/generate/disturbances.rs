@@ -62,7 +62,12 @@ impl Disturbance {
     pub fn steps(&self, nodes: usize, workloads: &[Workload]) -> [Value; 2] {
         let (node, workload) = (self.node(nodes), self.target.get(workloads));
         let (object, selector) = (workload.reference(), workload.selector());
-        let step = match self.what {
+        let what = match self.what {
+            What::Scale(_) if !workload.has_replicas() => What::EvictPods,
+            What::Undo | What::SetImage(_) if workload.is_job() => What::KillPod,
+            what => what,
+        };
+        let step = match what {
             What::Scale(replicas) => json!({"scale": {"object": object, "replicas": replicas}}),
             What::SetImage(tag) => {
                 json!({"setImage": {"object": object, "container": "main", "image": format!("{}:{tag}", workload.name)}})

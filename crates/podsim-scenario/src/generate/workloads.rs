@@ -121,6 +121,14 @@ impl Workload {
         format!("{:?}/{}", self.kind, self.name).to_lowercase()
     }
 
+    pub fn is_job(&self) -> bool {
+        self.kind == Kind::Job
+    }
+
+    pub fn has_replicas(&self) -> bool {
+        matches!(self.kind, Kind::Deployment | Kind::StatefulSet)
+    }
+
     pub fn selector(&self) -> String {
         format!("app={}", self.name)
     }
@@ -166,9 +174,7 @@ impl Workload {
         );
         json_patch::merge(&mut spec, &self.settings);
         let object = |api_version, kind: &str, spec| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": self.name}, "spec": spec});
-        let budget = self
-            .max_unavailable
-            .filter(|_| matches!(self.kind, Kind::Deployment | Kind::StatefulSet));
+        let budget = self.max_unavailable.filter(|_| self.has_replicas());
         let budget = budget.map(|most| {
             object(
                 "policy/v1",
