@@ -48,6 +48,12 @@ impl<T: Target> Runner<'_, T> {
                     .await
             }
             Action::Annotate(subject, notes) => {
+                let mut notes = notes.clone();
+                for text in notes.values_mut().flatten() {
+                    for (variable, name) in &self.kept {
+                        *text = text.replace(&format!("${{{variable}}}"), name);
+                    }
+                }
                 self.merge(
                     subject,
                     None,

@@ -115,6 +115,19 @@ fn is_noise(key: &str) -> bool {
     ) || key.starts_with("clusterIP")
 }
 
+/// An annotation that is JSON, less the members that differ between equal runs.
+fn without_tokens(note: &Value) -> Value {
+    let Some(mut text) = note.as_str().map(str::to_owned) else { return note.clone() };
+    for member in [r#","uid":""#, r#","lease":""#] {
+        if let Some((before, rest)) = text.split_once(member)
+            && let Some((_, after)) = rest.split_once('"')
+        {
+            text = format!("{before}{after}");
+        }
+    }
+    text.into()
+}
+
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -205,7 +218,8 @@ fn metadata(state: &mut State, object: &Object, value: &Value) {
         .flatten()
         .filter(|(key, _)| !is_kubernetes(key))
     {
-        state.field(&format!("annotation {key}"), note);
+        let (topic, text) = (format!("annotation {key}"), without_tokens(note));
+        state.say_of(&topic, format!("{topic}={}", plain(&text)), note);
     }
     for finalizer in object.meta.finalizers.iter().filter(|finalizer| !is_kubernetes(finalizer)) {
         state.say(format!("finalizer {finalizer}"), format!("finalizer {finalizer}"));
