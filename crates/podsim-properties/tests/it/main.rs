@@ -4,3 +4,4 @@
 mod classify;
 mod flawed;
 mod generated;
+mod recycle;

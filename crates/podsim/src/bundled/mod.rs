@@ -2,6 +2,8 @@
 
 #[cfg(feature = "evict")]
 mod evict;
+#[cfg(feature = "recycle")]
+mod recycle;
 
 use podsim_scenario::Registry;
 
@@ -11,5 +13,7 @@ pub fn registry() -> Registry {
     let registry = Registry::default();
     #[cfg(feature = "evict")]
     let registry = registry.with_controller("evict", evict::Evict);
+    #[cfg(feature = "recycle")]
+    let registry = registry.with_controller("recycle", recycle::Recycle);
     registry
 }

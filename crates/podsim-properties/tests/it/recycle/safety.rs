@@ -1,0 +1,327 @@
+//! The properties of a history: each write and each exec is judged as it comes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    time::Duration,
+};
+
+use podsim_apiserver::{Change, ChangeKind, ResourceId};
+use podsim_sim::EPOCH;
+
+use super::{
+    case::{BYSTANDER, Case, Recycling, Weather},
+    seen::{self, Pod, Sandbox},
+};
+
+pub type Verdict = Result<(), String>;
+
+macro_rules! ensure {
+    ($holds:expr, $($why:tt)+) => {
+        match $holds {
+            true => {}
+            false => return Err(format!($($why)+)),
+        }
+    };
+}
+pub(super) use ensure;
+
+/// A record has whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+/// The back-offs of a watch and of a pass, after the last fault.
+const RECOVERY: Duration = Duration::from_secs(90);
+
+/// An exec as it is sent, or as it is answered.
+pub struct Exec {
+    pub pod: String,
+    pub container: String,
+    /// The last write before it.
+    pub revision: u64,
+    pub at: Duration,
+    pub is_answer: bool,
+}
+
+/// The phases of a run. A range has the revisions that its writes came after.
+pub struct Milestones {
+    /// When the last fault was over.
+    pub peace: Duration,
+    /// The controller was restarted at rest.
+    pub quiet: Range<u64>,
+    /// The template was changed at rest.
+    pub update: Range<u64>,
+}
+
+/// How much there was to judge.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub faults: usize,
+    pub grants: usize,
+    /// Grants of a pod that another sandbox has had.
+    pub regrants: usize,
+    pub execs: usize,
+    pub replaced_in_updates: usize,
+}
+
+/// What is known of a pod, even after it has gone.
+#[derive(Default)]
+struct Past {
+    created_at: Duration,
+    was_fit_when_claimed: bool,
+    was_granted: bool,
+    deleted_by_the_pool_at: Option<Duration>,
+    recycling_since: Option<Duration>,
+    /// When each container was signalled in the present recycle.
+    execs: BTreeMap<String, Vec<Duration>>,
+}
+
+struct Judge<'a> {
+    case: &'a Case,
+    milestones: Option<&'a Milestones>,
+    tally: &'a mut Tally,
+    now: Duration,
+    pods: BTreeMap<String, Pod>,
+    pasts: BTreeMap<String, Past>,
+    sandboxes: BTreeMap<String, Sandbox>,
+    /// By a sandbox's uid.
+    most_replicas: BTreeMap<String, usize>,
+    /// By a sandbox's uid and a pod's name.
+    given_back_at: BTreeMap<(String, String), Duration>,
+    /// The uid of the sandbox that has used a pod or a container instance.
+    used_by: BTreeMap<String, String>,
+}
+
+pub fn judge(
+    case: &Case,
+    history: &[Change],
+    execs: &[Exec],
+    milestones: Option<&Milestones>,
+    tally: &mut Tally,
+) -> Verdict {
+    let mut judge = Judge {
+        case,
+        milestones,
+        tally,
+        now: Duration::ZERO,
+        pods: BTreeMap::new(),
+        pasts: BTreeMap::new(),
+        sandboxes: BTreeMap::new(),
+        most_replicas: BTreeMap::new(),
+        given_back_at: BTreeMap::new(),
+        used_by: BTreeMap::new(),
+    };
+    let mut execs = execs.iter().peekable();
+    for change in history {
+        while let Some(exec) = execs.next_if(|it| it.revision < change.object.meta.resource_version)
+        {
+            judge.exec(exec).map_err(|why| format!("{why}, at {:?}", exec.at))?;
+        }
+        judge.write(change).map_err(|why| format!("{why}, at {:?}", judge.now))?;
+    }
+    execs.try_for_each(|exec| judge.exec(exec))
+}
+
+impl Judge<'_> {
+    /// An exec and a create take no precondition, so their properties need a single instance.
+    fn is_alone(&self) -> bool {
+        self.case.weather != Weather::Overlaps
+    }
+
+    fn is_in_use(&self, pod: &str) -> bool {
+        self.sandboxes.values().flat_map(Sandbox::in_use).any(|name| name == pod)
+    }
+
+    fn write(&mut self, change: &Change) -> Verdict {
+        self.now = change.at.duration_since(EPOCH).unsigned_abs();
+        let (resource, by_pool) =
+            (&change.object.resource, change.writer.starts_with("controller/"));
+        let after = change.object.meta.resource_version.saturating_sub(1);
+        let is_quiet = self.milestones.is_some_and(|it| it.quiet.contains(&after));
+        let is_news = by_pool && *resource != ResourceId::EVENTS;
+        ensure!(!(is_quiet && is_news), "a restart at rest led to a write to {resource}");
+        if *resource == ResourceId::PODS {
+            let is_update = self.milestones.is_some_and(|it| it.update.contains(&after));
+            self.pod_write(change, by_pool, is_update)?;
+        } else if *resource == seen::sandboxes() {
+            self.sandbox_write(change, by_pool)?;
+        } else {
+            return Ok(());
+        }
+        self.nothing_serves_two_borrowers()
+    }
+
+    fn pod_write(&mut self, change: &Change, by_pool: bool, is_update: bool) -> Verdict {
+        let mut pod = Pod::of(&change.object);
+        pod.is_live &= change.kind != ChangeKind::Deleted;
+        let (name, now) = (pod.name.clone(), self.now);
+        if change.kind == ChangeKind::Added {
+            self.pasts.insert(name.clone(), Past { created_at: now, ..Past::default() });
+            let live = self.pods.values().filter(|pod| pod.is_live).count() + 1;
+            let fits = live <= self.case.capacity.pool_max;
+            ensure!(fits || !self.is_alone(), "a create took the pool to {live} pods");
+        } else if by_pool {
+            let before = self.pods[&name].clone();
+            ensure!(before.foreign_marks == pod.foreign_marks, "{name} lost an annotation");
+            if before.is_live && !pod.is_live {
+                self.deletion(&before, is_update)?;
+            }
+            let past = self.pasts.get_mut(&name).unwrap();
+            match &pod.claim {
+                None => (past.execs, past.recycling_since) = Default::default(),
+                Some(claim) if claim["stage"] == "Lent" => {
+                    past.was_fit_when_claimed = pod.is_live && pod.is_ready;
+                }
+                Some(_) => past.recycling_since = past.recycling_since.or(Some(now)),
+            }
+        }
+        self.pods.insert(name, pod);
+        Ok(())
+    }
+
+    fn deletion(&mut self, pod: &Pod, is_update: bool) -> Verdict {
+        let (name, case, now) = (&pod.name, self.case, self.now);
+        ensure!(!self.is_in_use(name), "the pool deleted {name} while it was in use");
+        self.pasts.get_mut(name).unwrap().deleted_by_the_pool_at = Some(now);
+        let past = &self.pasts[name];
+
+        if case.strategy == Recycling::Restart && pod.claim.is_some() && pod.is_running {
+            let had_to_succeed = case.weather == Weather::Calm && case.restarts_in_time();
+            ensure!(!had_to_succeed, "{name} was deleted although it restarts in time");
+            let is_overdue =
+                past.recycling_since.is_some_and(|it| it + case.restart_deadline() <= now);
+            let is_recent = |exec: &Duration| *exec + case.retry_interval > now + ROUNDING;
+            let is_early = past.execs.values().flatten().any(is_recent) && !is_overdue;
+            ensure!(!(is_early && self.is_alone()), "the last attempt on {name} got no time");
+        }
+
+        if is_update && pod.is_ready {
+            self.tally.replaced_in_updates += 1;
+            let is_unavailable = |pod: &&Pod| {
+                let past = &self.pasts[&pod.name];
+                let is_starting = pod.is_live && !pod.is_ready && pod.claim.is_none();
+                (is_starting && past.created_at < now)
+                    || (pod.is_ready && past.deleted_by_the_pool_at == Some(now))
+            };
+            let unavailable = self.pods.values().filter(is_unavailable).count();
+            ensure!(unavailable <= case.max_unavailable, "an update has {unavailable} pods down");
+        }
+        Ok(())
+    }
+
+    fn sandbox_write(&mut self, change: &Change, by_pool: bool) -> Verdict {
+        let mut sandbox = Sandbox::of(&change.object);
+        let (name, uid) = (sandbox.name.clone(), sandbox.uid.clone());
+        let before = self.sandboxes.remove(&name);
+        if change.kind == ChangeKind::Deleted {
+            let marks = before.map(|it| it.foreign_marks).unwrap_or_default();
+            let was_guarded = marks.iter().any(|mark| !mark.contains('='));
+            ensure!(!(by_pool && was_guarded), "{name} went despite another's finalizer");
+            return Ok(());
+        }
+        let most = self.most_replicas.entry(uid.clone()).or_default();
+        *most = sandbox.replicas.max(*most);
+        ensure!(sandbox.granted.len() <= *most, "{name} got more pods than it asked for");
+        if let Some(before) = before {
+            if sandbox.is_malformed {
+                sandbox.given_back.clone_from(&before.given_back);
+            }
+            let keeps_marks = before.foreign_marks == sandbox.foreign_marks;
+            ensure!(keeps_marks || !by_pool, "{name} lost a finalizer or an annotation");
+            lists_only_grow(&before, &sandbox)?;
+            for pod in &sandbox.granted[before.granted.len()..] {
+                self.grant(&sandbox, pod)?;
+            }
+            for pod in &sandbox.released[before.released.len()..] {
+                self.release(&sandbox, pod)?;
+            }
+        }
+        for pod in sandbox.held().filter(|pod| !sandbox.in_use().any(|it| it == *pod)) {
+            self.given_back_at.entry((uid.clone(), pod.clone())).or_insert(self.now);
+        }
+        self.sandboxes.insert(name, sandbox);
+        Ok(())
+    }
+
+    fn grant(&mut self, to: &Sandbox, pod: &str) -> Verdict {
+        let holder = self.sandboxes.values().find(|other| other.held().any(|it| it == pod));
+        ensure!(holder.is_none(), "{pod} went to {} while {holder:?} held it", to.name);
+        let past = self.pasts.get_mut(pod).ok_or(format!("{pod} was granted, and never was"))?;
+        let is_fit = past.was_fit_when_claimed && past.deleted_by_the_pool_at.is_none();
+        ensure!(is_fit, "{pod} was granted, but was not Ready or had been deleted");
+        self.tally.grants += 1;
+        self.tally.regrants += usize::from(std::mem::replace(&mut past.was_granted, true));
+        Ok(())
+    }
+
+    fn release(&self, from: &Sandbox, pod: &str) -> Verdict {
+        let given_back = self.given_back_at.get(&(from.uid.clone(), pod.to_owned()));
+        let given_back =
+            *given_back.ok_or(format!("{pod} was released before it was given back"))?;
+        let Some(milestones) = self.milestones else { return Ok(()) };
+        let (since, slack) = match self.case.weather {
+            Weather::Calm => (given_back, Duration::from_secs(2)),
+            Weather::Faults | Weather::Overlaps => (given_back.max(milestones.peace), RECOVERY),
+        };
+        let work = match self.case.strategy {
+            Recycling::Restart => self.case.restart_deadline(),
+            Recycling::Noop | Recycling::Delete => Duration::ZERO,
+        };
+        ensure!(self.now <= since + work + slack, "{pod}, given back at {given_back:?}, was late");
+        Ok(())
+    }
+
+    /// A borrower is taken to use every instance that runs while it has the pod.
+    fn nothing_serves_two_borrowers(&mut self) -> Verdict {
+        for sandbox in self.sandboxes.values() {
+            for pod in sandbox.in_use().map(|name| &self.pods[name]).filter(|pod| pod.is_live) {
+                let used: Vec<_> = match self.case.strategy {
+                    Recycling::Noop => Vec::new(),
+                    Recycling::Delete => vec![format!("pod {}", pod.uid)],
+                    Recycling::Restart => (pod.instances.iter())
+                        .filter(|(container, _)| *container != BYSTANDER)
+                        .map(|(_, id)| format!("container {id}"))
+                        .collect(),
+                };
+                for it in used {
+                    let first = self.used_by.entry(it.clone()).or_insert(sandbox.uid.clone());
+                    ensure!(*first == sandbox.uid, "a second borrower got {it} in {}", pod.name);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn exec(&mut self, Exec { pod, container, at, is_answer, .. }: &Exec) -> Verdict {
+        ensure!(container != BYSTANDER, "a blacklisted container of {pod} was signalled");
+        if !self.is_alone() {
+            return Ok(());
+        }
+        ensure!(!self.is_in_use(pod), "{pod} was signalled while it was in use");
+        if *is_answer {
+            return Ok(());
+        }
+        self.tally.execs += 1;
+        let past = self.pasts.get_mut(pod).unwrap();
+        let is_released = |claim: &serde_json::Value| {
+            self.sandboxes.values().any(|it| claim["uid"] == it.uid && it.released.contains(pod))
+        };
+        let is_over = self.pods[pod].claim.as_ref().is_none_or(is_released)
+            || past.deleted_by_the_pool_at.is_some();
+        ensure!(!is_over, "{pod} was signalled after a final answer");
+        let earlier = past.execs.entry(container.clone()).or_default();
+        ensure!(earlier.len() < self.case.max_retries as usize, "too many attempts on {pod}");
+        let is_due = |last: &Duration| *last + self.case.retry_interval <= *at + ROUNDING;
+        ensure!(earlier.last().is_none_or(is_due), "attempts on {pod} are too close");
+        earlier.push(*at);
+        Ok(())
+    }
+}
+
+fn lists_only_grow(before: &Sandbox, after: &Sandbox) -> Verdict {
+    for (was, is) in [(&before.granted, &after.granted), (&before.released, &after.released)] {
+        let is_distinct = is.iter().collect::<BTreeSet<_>>().len() == is.len();
+        ensure!(is.starts_with(was) && is_distinct, "a list went from {was:?} to {is:?}");
+    }
+    let is_within = after.released.iter().all(|pod| after.granted.contains(pod));
+    ensure!(is_within, "{} released a pod that it never had", after.name);
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Plans for pools that are written out by hand.
+
+use serde_json::{Value, from_value, json};
+
+use super::*;
+use crate::model::keys;
+
+/// Its buffer is 1 to 3 and its size 1 to 5. Each pod is Ready, and has its name and annotations.
+fn snapshot(pods: &[(&str, Value)], is_current: bool, sandboxes: &[Value]) -> Snapshot {
+    let pool = json!({
+        "metadata": {"name": "pool", "uid": "pool-uid"},
+        "spec": {
+            "capacitySpec": {"bufferMin": 1, "bufferMax": 3, "poolMin": 1, "poolMax": 5},
+            "template": {"spec": {"containers": [{"name": "main"}]}},
+        },
+    });
+    let pool = Pool::read(from_value(pool).unwrap());
+    let pod = |(name, annotations): &(&str, Value)| {
+        let mut pod = pool.new_pod(name);
+        pod["metadata"]["annotations"] = annotations.clone();
+        if !is_current {
+            pod["metadata"]["labels"][keys::REVISION] = json!("old");
+        }
+        pod["status"] =
+            json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        from_value(pod).unwrap()
+    };
+    let pods: Vec<_> = pods.iter().map(pod).collect();
+    let sandboxes: Vec<_> = sandboxes.iter().map(|it| from_value(it.clone()).unwrap()).collect();
+    let snapshot = Rehearsal::new(pool.object, &pods, &sandboxes).0;
+    Snapshot { reread: BTreeSet::from(["a".to_owned()]), ..snapshot }
+}
+
+fn idle(count: usize) -> Vec<(&'static str, Value)> {
+    ["p1", "p2", "p3", "p4", "p5"][..count].iter().map(|name| (*name, json!({}))).collect()
+}
+
+fn sandbox(replicas: usize, annotations: Value) -> Value {
+    json!({
+        "metadata": {"name": "a", "uid": "a-uid", "annotations": annotations},
+        "spec": {"poolRef": "pool", "replicas": replicas},
+    })
+}
+
+fn claimed() -> Value {
+    json!({(keys::CLAIM): r#"{"stage":"Lent","sandbox":"a","uid":"a-uid","lease":"1"}"#})
+}
+
+fn actions(snapshot: &Snapshot) -> Vec<String> {
+    let names = |pods: &[Arc<PoolPod>]| {
+        pods.iter().map(|pod| pod.id.name.as_str()).collect::<Vec<_>>().join(" ")
+    };
+    let describe = |action: &Action| match action {
+        Action::Create(_) => "create".to_owned(),
+        Action::Delete(pod, cause) => format!("delete {} {cause:?}", pod.id.name),
+        Action::Grant(_, pods) => format!("grant {}", names(pods)),
+        Action::Abandon(_, pods) => format!("abandon {}", names(pods)),
+        Action::Adopt(_, pod) => format!("adopt {}", pod.id.name),
+        other => format!("{other:?}"),
+    };
+    Plan::of(snapshot, Timestamp::UNIX_EPOCH).actions.iter().map(describe).collect()
+}
+
+#[test]
+fn the_buffer_is_brought_into_its_band_at_the_pace_allowed() {
+    assert_eq!(actions(&snapshot(&[], true, &[])), ["create"]);
+    assert_eq!(actions(&snapshot(&idle(1), true, &[])), [""; 0]);
+    assert_eq!(
+        actions(&snapshot(&idle(1), true, &[sandbox(3, json!({}))])),
+        ["grant p1", "create", "create"]
+    );
+    assert_eq!(
+        actions(&snapshot(&idle(5), true, &[])),
+        ["delete p1 Surplus", "delete p2 Surplus", "delete p3 Surplus"]
+    );
+    assert_eq!(actions(&snapshot(&idle(3), false, &[])), ["create", "delete p1 Outdated"]);
+}
+
+#[test]
+fn a_claim_that_its_sandbox_does_not_list_is_completed_or_abandoned() {
+    let pods = [("p1", json!({})), ("p2", claimed())];
+    assert_eq!(actions(&snapshot(&pods, true, &[sandbox(1, json!({}))])), ["grant p2"]);
+    assert_eq!(actions(&snapshot(&pods, true, &[sandbox(0, json!({}))])), ["abandon p2"]);
+    assert_eq!(actions(&snapshot(&pods, true, &[])), ["abandon p2"]);
+}
+
+#[test]
+fn what_no_precondition_guards_waits_for_a_fresh_read() {
+    let mut stale = snapshot(&[("p1", claimed())], true, &[]);
+    stale.listed_at = None;
+    stale.reread.clear();
+    let plan = Plan::of(&stale, Timestamp::UNIX_EPOCH);
+    assert!(plan.actions.is_empty() && plan.wants_pods);
+    assert_eq!(plan.wants_sandboxes, BTreeSet::from(["a".to_owned()]));
+}
+
+#[test]
+fn a_pod_that_a_malformed_list_seems_to_name_is_not_free() {
+    let broken = sandbox(2, json!({(keys::GRANTED): r#"{"pods":["p1""#}));
+    assert_eq!(actions(&snapshot(&idle(2), true, &[broken])), ["adopt p1"]);
+}
+
+#[test]
+fn a_malformed_sandbox_pins_no_pod_that_it_is_known_not_to_have() {
+    let pods = [("p1", json!({})), ("p2", claimed())];
+    let broken = |key: &str| actions(&snapshot(&pods, true, &[sandbox(1, json!({key: "{"}))]));
+    assert_eq!(broken(keys::GIVEN_BACK), ["abandon p2"]);
+    assert_eq!(broken(keys::GRANTED), [""; 0]);
+}
+
+#[test]
+fn a_pod_that_the_only_waiting_sandbox_has_had_makes_way() {
+    let list = r#"{"pods":["p1"]}"#;
+    let again = sandbox(2, json!({(keys::GRANTED): list, (keys::RELEASED): list}));
+    assert_eq!(actions(&snapshot(&idle(1), true, &[again])), ["create", "delete p1 Spent"]);
+}

@@ -1,0 +1,50 @@
+//! The pool controller of `podsim-recycle`.
+
+use std::{path::Path, time::Duration};
+
+use futures::future::BoxFuture;
+use kube::Client;
+use podsim_kube::{Clock, duration};
+use podsim_recycle::PoolController;
+use podsim_scenario::ControllerKind;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(super) struct Recycle;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Settings {
+    ready_deadline: Option<String>,
+}
+
+fn ready_deadline(settings: &Value) -> Result<Option<Duration>, String> {
+    let settings = Option::<Settings>::deserialize(settings).map_err(|error| error.to_string())?;
+    let text = settings.and_then(|settings| settings.ready_deadline);
+    let parsed = text.map(|text| duration::parse(&text)).transpose();
+    parsed.map_err(|error| format!("readyDeadline: {error}"))
+}
+
+impl ControllerKind for Recycle {
+    fn check(&self, settings: &Value, _: &Path) -> Result<(), String> {
+        ready_deadline(settings).map(drop)
+    }
+
+    fn run(
+        &self,
+        settings: &Value,
+        _: &Path,
+        client: Client,
+        clock: Clock,
+    ) -> BoxFuture<'static, Result<(), String>> {
+        let ready_deadline = ready_deadline(settings);
+        Box::pin(async move {
+            let mut controller = PoolController::new(client).clock(move || clock.now());
+            if let Some(deadline) = ready_deadline? {
+                controller = controller.ready_deadline(deadline);
+            }
+            controller.run().await;
+            Ok(())
+        })
+    }
+}
