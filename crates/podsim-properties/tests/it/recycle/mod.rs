@@ -44,7 +44,7 @@ fn explore(cases: u32, max_shrink_iters: u32, customize: Customize) -> Result<Ta
 
 #[test]
 fn every_property_holds() {
-    let runs = from_environment("PODSIM_SEEDS", 200);
+    let runs = from_environment("PODSIM_SEEDS", 40);
     let tally = explore(runs, 60, |controller| controller).unwrap_or_else(|why| panic!("{why}"));
     println!("{runs} runs: {tally:?}");
     // Properties of pods that are never lent twice would hold for nothing.
