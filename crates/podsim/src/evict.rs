@@ -17,7 +17,7 @@
 //!     metadata: {name: import}
 //!     spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: import}]}}}
 //! ";
-//! let slow = "behaviors: [{match: {image: import}, runs: [{exitAfter: 1h}]}]";
+//! let slow = "behaviors: [{match: {image: import}, runs: [{exitAfter: 1h, onTerm: {exitCode: 143}}]}]";
 //! podsim::Sim::new().cluster(slow).run_policy(policy.parse()?, steps, async |cluster, mut evictor| {
 //!     assert!(evictor.cycle().await?.attempts.is_empty());
 //!     cluster.wait(Duration::from_mins(11)).await;
