@@ -108,8 +108,10 @@ impl Protections {
         };
         match snapshot.priority_classes.iter().find(|class| key(&class.metadata).1 == name) {
             None => Err(PlanError::NoPriorityClass(name.clone())),
-            Some(class) if class.value > CRITICAL => Err(PlanError::PriorityTooHigh(name.clone())),
-            Some(class) => Ok(Some(class.value)),
+            Some(class) if crate::number(class.value) > CRITICAL => {
+                Err(PlanError::PriorityTooHigh(name.clone()))
+            }
+            Some(class) => Ok(Some(crate::number(class.value))),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use podsim_kube::pod;
 
 use crate::model::{Model, is_live, key};
+use crate::number;
 use crate::{Candidate, Limit, Obstacle};
 
 #[derive(Default)]
@@ -84,13 +85,14 @@ impl<'a> Ledger<'a> {
         let status = budget.status.as_ref();
         let policy =
             budget.spec.as_ref().and_then(|it| it.unhealthy_pod_eviction_policy.as_deref());
-        let healthy = status
-            .is_some_and(|it| it.desired_healthy > 0 && it.current_healthy >= it.desired_healthy);
+        let healthy = status.is_some_and(|it| {
+            (1..=number(it.current_healthy)).contains(&number(it.desired_healthy))
+        });
         if !pod::is_ready(pod.pod) && (healthy || policy == Some("AlwaysAllow")) {
             return Ok(None);
         }
         let current = status.filter(|it| it.observed_generation >= budget.metadata.generation);
-        let allowed = current.and_then(|it| usize::try_from(it.disruptions_allowed).ok());
+        let allowed = current.and_then(|it| usize::try_from(number(it.disruptions_allowed)).ok());
         let spent = self.budgets.get(&index).copied().unwrap_or(0);
         if spent < allowed.unwrap_or(0) { Ok(Some(index)) } else { Err(refusal()) }
     }

@@ -128,12 +128,14 @@ fn mounts(spec: &ContainerSpec) -> Option<Vec<VolumeMountStatus>> {
         let read_only = mount.read_only.filter(|read_only| *read_only);
         let recursive =
             matches!(mount.recursive_read_only.as_deref(), Some("Enabled" | "IfPossible"));
+        #[allow(clippy::needless_update, reason = "newer Kubernetes versions have more fields")]
         VolumeMountStatus {
             name: mount.name.clone(),
             mount_path: mount.mount_path.clone(),
             read_only,
             recursive_read_only: read_only
                 .map(|_| if recursive { "Enabled" } else { "Disabled" }.to_owned()),
+            ..VolumeMountStatus::default()
         }
     });
     Some(statuses.collect())
