@@ -1,6 +1,6 @@
 //! Makes a failing plan shorter for as long as it fails in the same way.
 
-use std::time::Duration;
+use std::{thread, time::Duration};
 
 use super::{Explorer, Trial};
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
 const MOST_RUNS: usize = 600;
 /// It makes fewer if they are long: this many requests in all.
 const MOST_REQUESTS: u64 = 100_000;
+/// Most re-aimed plans pass, so this many are tried side by side. The first in order counts.
+const AT_ONCE: usize = 4;
 
 /// Leaves out as many of `items` as it can.
 ///
@@ -52,7 +54,10 @@ impl Explorer<'_> {
         let mut plan = faults;
         loop {
             plan = minimize(plan, |plan| shrinker.attempt(plan));
-            match shorter_plans(&plan).into_iter().find_map(|plan| shrinker.attempt(plan)) {
+            match shorter_plans(&plan)
+                .chunks(AT_ONCE)
+                .find_map(|plans| shrinker.attempt_together(plans))
+            {
                 Some(shorter) => plan = shorter,
                 None => break,
             }
@@ -72,16 +77,38 @@ impl Explorer<'_> {
 
 impl Shrinker<'_> {
     /// The faults of `plan` that strike, if it fails in the same way.
-    fn attempt(&mut self, mut plan: Vec<Fault>) -> Option<Vec<Fault>> {
-        let is_spent = self.tried.len() >= MOST_RUNS || self.requests >= MOST_REQUESTS;
-        if is_spent || self.tried.contains(&plan) {
+    fn attempt(&mut self, plan: Vec<Fault>) -> Option<Vec<Fault>> {
+        self.attempt_together(&[plan])
+    }
+
+    /// As [`attempt`](Self::attempt), for the first of `plans` that fails in the same way.
+    fn attempt_together(&mut self, plans: &[Vec<Fault>]) -> Option<Vec<Fault>> {
+        if self.tried.len() >= MOST_RUNS || self.requests >= MOST_REQUESTS {
             return None;
         }
-        self.tried.push(plan.clone());
-        let report = self.explorer.judge(&Trial::new(self.seed, plan.iter().cloned().collect()));
-        self.requests += report.requests;
-        plan.retain(|fault| report.strikes.iter().any(|strike| strike.fault == *fault));
-        report.outcome.is_err_and(|failure| failure.kind == *self.failure).then_some(plan)
+        let untried: Vec<_> = plans.iter().filter(|plan| !self.tried.contains(plan)).collect();
+        let (explorer, seed) = (self.explorer, self.seed);
+        let judge =
+            |plan: &[Fault]| explorer.judge(&Trial::new(seed, plan.iter().cloned().collect()));
+        let name = thread::current().name().unwrap_or("podsim").to_owned();
+        let reports: Vec<_> = thread::scope(|scope| {
+            let start = |plan| {
+                thread::Builder::new().name(name.clone()).spawn_scoped(scope, move || judge(plan))
+            };
+            let threads: Vec<_> = untried.iter().map(|plan| start(plan.as_slice())).collect();
+            threads.into_iter().map(|thread| thread.ok()?.join().ok()).collect()
+        });
+        for (plan, report) in untried.into_iter().zip(reports) {
+            let report = report.unwrap_or_else(|| judge(plan));
+            self.tried.push(plan.clone());
+            self.requests += report.requests;
+            if report.outcome.is_err_and(|failure| failure.kind == *self.failure) {
+                let struck =
+                    |fault: &&Fault| report.strikes.iter().any(|strike| strike.fault == **fault);
+                return Some(plan.iter().filter(struck).cloned().collect());
+            }
+        }
+        None
     }
 }
 
