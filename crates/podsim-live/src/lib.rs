@@ -1,0 +1,1 @@
+//! Internal to podsim: scenarios on a real cluster.

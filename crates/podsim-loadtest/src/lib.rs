@@ -1,0 +1,1 @@
+//! Load-test backends for Kubernetes, and their controller.

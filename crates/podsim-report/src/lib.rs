@@ -1,0 +1,1 @@
+//! Reliable delivery of what became of Kubernetes pods, with the evidence.
