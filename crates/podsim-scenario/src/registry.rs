@@ -12,7 +12,7 @@ use podsim_kube::Clock;
 use podsim_sim::{Setup, World};
 use serde_json::Value;
 
-use crate::View;
+use crate::{Sink, View};
 
 /// A kind of controller that scenarios may list under `controllers`.
 pub trait ControllerKind: Send + Sync {
@@ -27,6 +27,23 @@ pub trait ControllerKind: Send + Sync {
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>>;
+
+    /// The JSON Schema of what it sends to the sink, if it sends anything.
+    fn message_schema(&self) -> Option<Value> {
+        None
+    }
+
+    /// As [`run`](Self::run), with the [runner's sink](crate::Runner::sink) to send to.
+    fn run_with_sink(
+        &self,
+        settings: &Value,
+        folder: &Path,
+        client: Client,
+        clock: Clock,
+        _sink: Sink,
+    ) -> BoxFuture<'static, Result<(), String>> {
+        self.run(settings, folder, client, clock)
+    }
 }
 
 /// A pod with its surroundings, at one moment.
@@ -39,6 +56,8 @@ pub struct PodFacts<'a> {
     pub node: Option<&'a Node>,
     /// The Events about it.
     pub events: &'a [Event],
+    /// The Events about its node, if the view asks for them.
+    pub node_events: &'a [Event],
     /// The moment.
     pub now: Timestamp,
 }

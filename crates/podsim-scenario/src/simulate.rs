@@ -114,7 +114,7 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
         let target = Simulated { world, outlasts_faults: scenario.outlasts_faults() };
         let runner = Runner::new(&scenario, &registry, &target, journal).await;
         let mut runner = runner.counting_from(target.world.clock().epoch());
-        start_controllers(&scenario, &registry, &target.world)?;
+        start_controllers(&scenario, &registry, &target.world, &runner.sink())?;
         let verdict = play_to_the_end(&scenario, &target.world, &mut runner).await;
         let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());
         *found.lock() = (verdict.err().map(|failure| *failure), runner.take_warnings());
@@ -172,7 +172,7 @@ pub async fn play_in(
     let target = Simulated { world: world.clone(), outlasts_faults: scenario.outlasts_faults() };
     let journal = Journal::new(world.clock().epoch(), &scenario.namespace, None, false);
     let mut runner = Runner::new(scenario, registry, &target, Arc::new(Mutex::new(journal))).await;
-    start_controllers(scenario, registry, world).map_err(Failure::from)?;
+    start_controllers(scenario, registry, world, &runner.sink()).map_err(Failure::from)?;
     let takes_time = |step: &Step| {
         matches!(
             step.action,

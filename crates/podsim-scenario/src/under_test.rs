@@ -8,7 +8,7 @@ use podsim_kube::Clock;
 use podsim_sim::{Calm, Controller, SETTLING_TIME, Setup, World};
 
 use crate::run::{Intervention, Process, Target};
-use crate::{FailureKind, Invariant, Kind, Registry, Scenario};
+use crate::{FailureKind, Invariant, Kind, Registry, Scenario, Sink};
 
 impl Scenario {
     /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
@@ -58,6 +58,7 @@ pub(crate) fn start_controllers(
     scenario: &Scenario,
     registry: &Registry,
     world: &World,
+    sink: &Sink,
 ) -> Result<(), podsim_sim::Failure> {
     let wrong = |message: String| world.failure(FailureKind::Setup, message);
     registry.supply(world);
@@ -74,9 +75,10 @@ pub(crate) fn start_controllers(
         let folder = listed.origin.path().and_then(|file| file.parent());
         let (settings, folder) =
             (listed.value.settings.clone(), folder.unwrap_or("".as_ref()).to_owned());
-        let clock = world.clock().clone();
+        let (clock, sink) = (world.clock().clone(), sink.clone());
         let controller = Controller::new(name, move |connection| {
-            kind.run(&settings, &folder, connection.into_client(), clock.clone())
+            let sink = sink.behind(&connection);
+            kind.run_with_sink(&settings, &folder, connection.into_client(), clock.clone(), sink)
         });
         world.start_controller(controller).map_err(|error| wrong(error.to_string()))?;
     }

@@ -22,6 +22,8 @@ pub struct View {
     pub describe: fn(&PodFacts<'_>) -> Value,
     /// Its top-level fields, by which a misspelt expectation is caught before the run.
     pub fields: &'static [(&'static str, Choices)],
+    /// Whether it needs the Events about the pod's node, which take time to parse.
+    pub reads_node_events: bool,
 }
 
 pub(crate) const CLASSIFIER: [(&str, View); 3] =
@@ -41,11 +43,13 @@ const STARTUP: View = View {
         ("startedAt", ANY),
         ("logsAvailable", ANY),
     ],
+    reads_node_events: false,
 };
 
 const HEALTH: View = View {
     describe: |facts| json!(Health::of(facts.pod)),
     fields: &[("status", variants::<HealthStatus>), ("message", ANY)],
+    reads_node_events: false,
 };
 
 const DIAGNOSIS: View = View {
@@ -64,6 +68,7 @@ const DIAGNOSIS: View = View {
         ("evidence", ANY),
         ("also", ANY),
     ],
+    reads_node_events: false,
 };
 
 /// The spellings of an enum's variants. serde lists them when it is given one that is not there.

@@ -24,7 +24,7 @@ mod setup;
 mod state;
 mod world;
 
-pub use connection::{Connection, ConnectionBody};
+pub use connection::{Connection, ConnectionBody, SinkError, send_to_sink};
 pub use controllers::{Controller, ControllerError, author};
 pub use logs::LogLine;
 pub use report::{Failure, FailureKind, Life, Report};

@@ -22,15 +22,15 @@ fn every_scenario_passes_with_its_recorded_timeline() {
     let mut problems = Vec::new();
     let mut expected = BTreeSet::new();
     for (header, body) in results(&said.stdout) {
-        let (scenario, rest) = header[5..].split_once(" (").unwrap();
+        // A scenario that draws faults has no time after its name.
+        let (title, description) = header[5..].split_once(": ").unwrap();
+        let scenario = title.split_once(" (").map_or(title, |(scenario, _)| scenario);
         let snapshot =
             Path::new("snapshots").join(Path::new(scenario).strip_prefix("scenarios").unwrap());
         let snapshot = repository().join(snapshot.with_extension("snap"));
         if header.starts_with("FAIL") {
             problems.push(format!("{header}\n{body}"));
-        } else if catch_unwind(|| compare(&snapshot, rest.split_once("): ").unwrap().1, &body))
-            .is_err()
-        {
+        } else if catch_unwind(|| compare(&snapshot, description, &body)).is_err() {
             problems.push(format!("{scenario}: its timeline is new or has changed"));
         }
         expected.insert(snapshot);

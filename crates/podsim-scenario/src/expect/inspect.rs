@@ -202,13 +202,19 @@ impl<'a> Inspection<'a> {
     fn view(&self, key: &str) -> Value {
         let Scene { objects, registry, now } = self.scene;
         let Some(view) = registry.view(key) else { return Value::Null };
+        let stored_node = || {
+            podsim_kube::pod::node_name(self.pod())
+                .and_then(|name| objects.get(&ResourceId::NODES, "", name))
+        };
+        let events_about = |object: &Object| -> Vec<Event> {
+            objects.events_about(object).filter_map(|event| event.object.decode().ok()).collect()
+        };
         let (node, events) = self.parsed.surroundings.get_or_init(|| {
-            let node = podsim_kube::pod::node_name(self.pod())
-                .and_then(|name| objects.get(&ResourceId::NODES, "", name));
-            let events =
-                objects.events_about(self.object).filter_map(|event| event.object.decode().ok());
-            (node.and_then(|node| node.decode().ok()), events.collect())
+            (stored_node().and_then(|node| node.decode().ok()), events_about(self.object))
         });
-        (view.describe)(&PodFacts { pod: self.pod(), node: node.as_ref(), events, now })
+        let asked_about = view.reads_node_events.then(stored_node).flatten();
+        let node_events = &asked_about.map(|node| events_about(node)).unwrap_or_default();
+        let node = node.as_ref();
+        (view.describe)(&PodFacts { pod: self.pod(), node, events, node_events, now })
     }
 }

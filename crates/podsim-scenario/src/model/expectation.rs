@@ -50,6 +50,7 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.which {
+            _ if self.kind == crate::sink::KIND => f.write_str("message at the sink")?,
             Which::Named(name) => write!(f, "{}/{name}", self.kind)?,
             Which::Selected { selector, .. } if selector.is_empty() => f.write_str(&self.kind)?,
             Which::Selected { selector, .. } => write!(f, "{} with {selector}", self.kind)?,

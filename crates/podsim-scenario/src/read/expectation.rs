@@ -82,20 +82,23 @@ impl Reader<'_> {
         }))
     }
 
-    fn check_keys(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn check_keys(&self) -> impl Iterator<Item = &str> {
         CHECKS.into_iter().chain(self.registry.view_keys())
     }
 
     fn expectation_fields<'a>(&self, at: Cursor<'a>) -> Option<Fields<'a>> {
         let keys = subject::KEYS
             .into_iter()
-            .chain(["count", "absent"])
+            .chain(["sink", "count", "absent"])
             .chain(self.check_keys())
             .chain(TIMING);
         at.fields("an expectation", &keys.collect::<Vec<_>>())
     }
 
     fn expectation(&self, fields: &Fields<'_>) -> Option<Expectation> {
+        if let Some(at) = fields.get("sink") {
+            return self.sink_expectation(at, fields, fields.optional("count", bounds));
+        }
         let subject = self.subject(fields);
         let given: Vec<_> =
             self.check_keys().filter_map(|key| Some((key, fields.get(key)?))).collect();

@@ -9,6 +9,7 @@ mod files;
 mod manifests;
 mod parts;
 mod shape;
+mod sink;
 mod steps;
 mod subject;
 

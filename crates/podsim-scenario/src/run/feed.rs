@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 use podsim_apiserver::{Change, Changes};
 
 use super::Target;
-use crate::Journal;
+use crate::{Journal, Sink};
 
 /// Every write goes to the journal as it arrives, and waits here for the runner.
 pub(super) struct Feed {
     changes: Changes,
+    pub sink: Sink,
+    deliveries: Changes,
     pending: VecDeque<Change>,
     journal: Arc<Mutex<Journal>>,
 }
@@ -24,14 +26,27 @@ impl Feed {
         target.catch_up().await;
         let pending: VecDeque<_> = std::iter::from_fn(|| changes.try_recv().ok()).collect();
         pending.iter().for_each(|change| journal.lock().record_existing(change));
-        Self { changes, pending, journal }
+        let (sink, deliveries) = Sink::new(target.clock().clone());
+        Self { changes, sink, deliveries, pending, journal }
     }
 
     /// Takes in the writes that have arrived.
     pub fn pull(&mut self) {
-        while let Ok(change) = self.changes.try_recv() {
+        self.pull_after(None);
+    }
+
+    /// The same, once `first` has been received. Deliveries to the sink go in between by time.
+    fn pull_after(&mut self, mut first: Option<Change>) {
+        let delivery = first.take_if(|change| crate::sink::is_message(&change.object));
+        let deliveries = std::iter::from_fn(|| self.deliveries.try_recv().ok());
+        let mut deliveries: VecDeque<_> = delivery.into_iter().chain(deliveries).collect();
+        while let Some(change) = first.take().or_else(|| self.changes.try_recv().ok()) {
+            while let Some(earlier) = deliveries.pop_front_if(|delivery| delivery.at < change.at) {
+                self.push(earlier);
+            }
             self.push(change);
         }
+        deliveries.into_iter().for_each(|delivery| self.push(delivery));
     }
 
     fn push(&mut self, change: Change) {
@@ -42,12 +57,16 @@ impl Feed {
     /// The next write, if there is one by `deadline`. It stays pending.
     pub async fn peek(&mut self, target: &impl Target, deadline: Timestamp) -> Option<&Change> {
         if self.pending.is_empty() {
-            tokio::select! {
+            let first = tokio::select! {
                 biased;
-                Some(change) = self.changes.recv() => self.push(change),
-                () = target.clock().sleep_until(deadline) => target.catch_up().await,
+                Some(change) = self.changes.recv() => Some(change),
+                Some(delivery) = self.deliveries.recv() => Some(delivery),
+                () = target.clock().sleep_until(deadline) => None,
+            };
+            if first.is_none() {
+                target.catch_up().await;
             }
-            self.pull();
+            self.pull_after(first);
         }
         self.pending.front().filter(|change| change.at <= deadline)
     }

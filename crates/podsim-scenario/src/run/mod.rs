@@ -96,7 +96,7 @@ impl<'a, T: Target> Runner<'a, T> {
             target,
             api: Api::new(target.client()),
             feed,
-            kinds: Kinds::default(),
+            kinds: Kinds(vec![crate::sink::kind()]),
             most_objects: objects.count(),
             objects,
             guards: scenario.invariants.iter().filter_map(Guard::new).collect(),
@@ -115,6 +115,11 @@ impl<'a, T: Target> Runner<'a, T> {
     #[must_use]
     pub fn counting_from(self, start: Timestamp) -> Self {
         Self { start, ..self }
+    }
+
+    /// The sink whose messages this run's expectations see.
+    pub fn sink(&self) -> crate::Sink {
+        self.feed.sink.clone()
     }
 
     /// Takes every step, until one fails or an invariant is broken.

@@ -59,7 +59,7 @@ impl State {
     /// `name=value`, unless there is no value.
     fn field(&mut self, name: &str, value: &Value) {
         if !value.is_null() {
-            self.say_of(name, format!("{name}={}", plain(value)), value);
+            self.say_of(name, format!("{name}={}", plain(&without_tokens(value))), value);
         }
     }
 
@@ -115,11 +115,11 @@ fn is_noise(key: &str) -> bool {
     ) || key.starts_with("clusterIP")
 }
 
-/// An annotation that is JSON, less the members that differ between equal runs.
+/// A text that is JSON, less the members that differ between equal runs.
 fn without_tokens(note: &Value) -> Value {
     let Some(mut text) = note.as_str().map(str::to_owned) else { return note.clone() };
     for member in [r#","uid":""#, r#","lease":""#] {
-        if let Some((before, rest)) = text.split_once(member)
+        while let Some((before, rest)) = text.split_once(member)
             && let Some((_, after)) = rest.split_once('"')
         {
             text = format!("{before}{after}");
@@ -141,6 +141,9 @@ pub(super) fn of(change: &Change) -> Vec<Fact> {
     let object = &change.object;
     if is_housekeeping(object) {
         return Vec::new();
+    }
+    if crate::sink::is_message(object) {
+        return vec![Fact::happening(delivery(change))];
     }
     let previous = match (change.kind, &change.previous) {
         (ChangeKind::Deleted, _) => return vec![Fact::happening("deleted")],
@@ -167,6 +170,22 @@ pub(super) fn of(change: &Change) -> Vec<Fact> {
         facts.push(Fact::happening(format!("and {more} more")));
     }
     facts
+}
+
+fn delivery(change: &Change) -> String {
+    match change.object.value()["summary"].as_str() {
+        _ if change.previous.is_some() => "received again".to_owned(),
+        None | Some("") => "received".to_owned(),
+        Some(summary) => format!("received: {summary}"),
+    }
+}
+
+/// The journal of `podsim-report` changes with every event. Only the plan in it is news.
+fn journal_plan(key: &str, note: &Value) -> Option<String> {
+    let text = note.as_str().filter(|_| key.ends_with("/journal"))?;
+    let journal: Value = serde_json::from_str(text).ok()?;
+    let first_key = |plan: &Value| plan.as_object()?.keys().next().cloned();
+    journal["plan"].as_str().map(str::to_owned).or_else(|| first_key(&journal["plan"]))
 }
 
 fn is_housekeeping(object: &Object) -> bool {
@@ -218,8 +237,12 @@ fn metadata(state: &mut State, object: &Object, value: &Value) {
         .flatten()
         .filter(|(key, _)| !is_kubernetes(key))
     {
-        let (topic, text) = (format!("annotation {key}"), without_tokens(note));
-        state.say_of(&topic, format!("{topic}={}", plain(&text)), note);
+        let topic = format!("annotation {key}");
+        match journal_plan(key, note).as_deref() {
+            Some("open") => {}
+            Some(plan) => state.say("verdict", format!("verdict {plan}")),
+            None => state.say_of(&topic, format!("{topic}={}", plain(&without_tokens(note))), note),
+        }
     }
     for finalizer in object.meta.finalizers.iter().filter(|finalizer| !is_kubernetes(finalizer)) {
         state.say(format!("finalizer {finalizer}"), format!("finalizer {finalizer}"));

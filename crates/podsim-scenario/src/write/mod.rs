@@ -276,7 +276,10 @@ fn invariant(invariant: &Invariant) -> Yaml {
 }
 
 fn expectation(Expectation { subject: of, count, checks }: &Expectation) -> Yaml {
-    let checked = checks.iter().fold(subject(of), check);
+    let checked = match &checks[..] {
+        [Check::Match(partial)] if of.kind == crate::sink::KIND => Yaml::map().set("sink", partial),
+        _ => checks.iter().fold(subject(of), check),
+    };
     match count {
         Some(count) if checks.is_empty() && *count == Bounds::exactly(0) => {
             checked.set("absent", true)

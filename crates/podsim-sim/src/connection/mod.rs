@@ -1,6 +1,7 @@
 //! The way to the API server, as a tower service. A controller's has the faults in it.
 
 mod request;
+mod sink;
 mod watch;
 
 use std::{
@@ -15,6 +16,7 @@ use http::{Request, Response};
 use kube::{Client, client::retry::RetryPolicy};
 use tower::{BoxError, Service, ServiceExt, retry::Retry};
 
+pub use self::sink::{SinkError, send_to_sink};
 use crate::{World, controllers::Instance};
 
 /// The body of an answer.

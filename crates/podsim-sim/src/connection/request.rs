@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Every request takes this long, or a hot loop would stop the clock.
-const TRAVEL_TIME: Duration = Duration::from_millis(1);
+pub(super) const TRAVEL_TIME: Duration = Duration::from_millis(1);
 const UNTHROTTLED_REPEATS: u64 = 30;
 const THROTTLED_TIME: Duration = Duration::from_secs(2);
 /// Answers that no correct controller gets in its ordinary work.
@@ -61,7 +61,7 @@ where
         }
         _ => {}
     }
-    let response = forward(view(&instance, &site, &parts), parts, body).await;
+    let response = forward(view(&instance, &site, &call, &parts), parts, body).await;
     let response = noting_mistakes(&instance, &site, response, &MISTAKES).await;
     match effect {
         Some(Effect::Crash { down, .. }) => {
@@ -81,7 +81,7 @@ where
 }
 
 /// Takes `time`. The request of a controller that has crashed by then never arrives.
-async fn travel(instance: &Instance, time: Duration) {
+pub(super) async fn travel(instance: &Instance, time: Duration) {
     instance.world.clock().sleep(time).await;
     if instance.is_revoked() {
         pending::<()>().await;
@@ -128,7 +128,7 @@ fn asking(instance: &Instance, request: &dyn Display) -> String {
     format!("controller {} asked to {request}", instance.name())
 }
 
-fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) -> u64 {
+pub(super) fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) -> u64 {
     let now = instance.world.clock().elapsed();
     instance.activity().last_request = now;
     instance.world.referee().count(now, asking(instance, request), may_repeat)
@@ -171,21 +171,21 @@ fn site<'a>(instance: &'a Instance, call: &'a Call, name: &'a str, body: &[u8]) 
         occasion: Occasion::Request { can_conflict },
         controller: instance.name(),
         verb,
-        resource: &call.resource,
+        resource: Some(&call.resource),
         subresource: call.subresource.map_or("", Subresource::name),
         name,
     }
 }
 
 /// The server that answers: one that lags, if the read allows that and a fault asks for it.
-fn view(instance: &Instance, site: &Site<'_>, parts: &Parts) -> ApiServer {
+fn view(instance: &Instance, site: &Site<'_>, call: &Call, parts: &Parts) -> ApiServer {
     let mut query = parts.uri.query().unwrap_or_default().split('&');
     if site.verb.is_write() || !query.any(|pair| pair == "resourceVersion=0") {
         return instance.server.clone();
     }
     let world = &instance.world;
     world.history().catch_up();
-    let resource = &site.resource.stored_as;
+    let resource = &call.resource.stored_as;
     let writes = world.recent_writes().lock().count(resource);
     let site = Site { occasion: Occasion::StaleableRead { writes }, ..*site };
     if let Some(effect @ Effect::StaleRead(staleness)) = instance.strike(&site)

@@ -98,7 +98,7 @@ impl Relay {
             occasion: Occasion::Event,
             controller: instance.name(),
             verb: Verb::Watch,
-            resource: &self.resource,
+            resource: Some(&self.resource),
             subresource: "",
             name: &metadata.name,
         };

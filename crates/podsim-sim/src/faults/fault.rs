@@ -241,6 +241,7 @@ impl Fault {
     }
 
     /// Strikes only this kind of object, named as kubectl takes it: `pod`, `widgets.example.com`.
+    /// `sink` stands for what a scenario's controller sends to its sink.
     pub fn kind(self, kind: impl Into<String>) -> Self {
         Self { kind: Some(kind.into()), ..self }
     }

@@ -7,13 +7,17 @@ use wildmatch::WildMatch;
 
 use super::{CrashPoint, Effect, Fault, Verb};
 
-/// One request, watch event or start of a pod.
+/// The kind by which faults know the messages to the sink.
+const SINK: &str = "sink";
+
+/// One request, message to the sink, watch event or start of a pod.
 pub(crate) struct Site<'a> {
     pub occasion: Occasion,
     /// Empty where the cluster itself is struck.
     pub controller: &'a str,
     pub verb: Verb,
-    pub resource: &'a Resource,
+    /// None for a message to the sink.
+    pub resource: Option<&'a Resource>,
     pub subresource: &'a str,
     /// Empty for a whole collection.
     pub name: &'a str,
@@ -84,7 +88,9 @@ impl Site<'_> {
             })
             && holds(&fault.controller, &|name| name == self.controller)
             && holds(&fault.subresource, &|name| name == self.subresource)
-            && holds(&fault.kind, &|kind| self.resource.answers_to(kind))
+            && holds(&fault.kind, &|kind| {
+                self.resource.map_or(kind == SINK, |resource| resource.answers_to(kind))
+            })
             && holds(&fault.name, &|glob| WildMatch::new(glob).matches(self.name))
     }
 
@@ -105,15 +111,17 @@ impl Site<'_> {
 
     /// The name by which a recorded fault knows the resource. Both Event APIs share theirs.
     pub fn kind(&self) -> String {
-        match self.resource.is_custom {
-            true => self.resource.id.to_string(),
-            false => self.resource.singular.clone(),
+        match self.resource {
+            Some(resource) if resource.is_custom => resource.id.to_string(),
+            Some(resource) => resource.singular.clone(),
+            None => SINK.to_owned(),
         }
     }
 }
 
 impl fmt::Display for Site<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(resource) = self.resource else { return write!(f, "send {SINK}/{}", self.name) };
         match self.occasion {
             Occasion::Request { .. } | Occasion::StaleableRead { .. } => {
                 write!(f, "{} ", self.verb)?;
@@ -122,8 +130,8 @@ impl fmt::Display for Site<'_> {
             Occasion::PodStarts | Occasion::NodeRunsPod => {}
         }
         match self.name {
-            "" => f.write_str(self.resource.id.plural())?,
-            name => write!(f, "{}/{name}", self.resource.singular)?,
+            "" => f.write_str(resource.id.plural())?,
+            name => write!(f, "{}/{name}", resource.singular)?,
         }
         match self.subresource {
             "" => Ok(()),

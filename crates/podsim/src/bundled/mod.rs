@@ -4,6 +4,8 @@
 mod evict;
 #[cfg(feature = "recycle")]
 mod recycle;
+#[cfg(feature = "report")]
+mod report;
 
 use podsim_scenario::Registry;
 
@@ -15,5 +17,9 @@ pub fn registry() -> Registry {
     let registry = registry.with_controller("evict", evict::Evict);
     #[cfg(feature = "recycle")]
     let registry = registry.with_controller("recycle", recycle::Recycle);
+    #[cfg(feature = "report")]
+    let registry = registry.with_controller("report", report::Report);
+    #[cfg(feature = "report")]
+    let registry = registry.with_view("report", report::PAYLOAD);
     registry
 }

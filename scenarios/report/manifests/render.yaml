@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: render
+  labels: {armada_job_id: render, armada_job_run_id: render-1}
+spec:
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 5
+  containers:
+    - {name: main, image: "render:1", resources: {limits: {memory: 64Mi}}}
