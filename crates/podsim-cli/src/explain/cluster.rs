@@ -10,8 +10,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Api, Client, Config};
 use serde::de::DeserializeOwned;
 
-use super::Args;
 use super::snapshot::Snapshot;
+use super::{Args, Format};
 use crate::terminal;
 
 const PAGE: u32 = 500;
@@ -65,6 +65,11 @@ pub fn read(kubeconfig: &Path, args: &Args) -> Result<Snapshot, Error> {
         }
         if let Err(cause) = reader.add_nodes(&mut snapshot).await {
             warn_without("nodes", &cause);
+        } else if matches!(args.output, Format::Json)
+            && let Err(cause) = reader.add_node_events(&mut snapshot).await
+        {
+            // Only the debug payload has them.
+            warn_without("the nodes' events", &cause);
         }
         Ok(snapshot)
     })
@@ -133,14 +138,22 @@ impl Reader {
 
     async fn add_nodes(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
-        if snapshot.unknown_nodes().len() > FEW_NODES {
+        if snapshot.unknown_nodes(|_| true).len() > FEW_NODES {
             for node in list(api.clone(), None).await? {
                 snapshot.add_node(node);
             }
         }
-        for name in snapshot.unknown_nodes() {
+        for name in snapshot.unknown_nodes(|_| true) {
             let node = api.get_opt(&name).await?;
             snapshot.nodes.insert(name, node);
+        }
+        Ok(())
+    }
+
+    async fn add_node_events(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
+        let fields = Some("involvedObject.kind=Node".to_owned());
+        for event in list::<Event>(Api::all(self.client.clone()), fields).await? {
+            snapshot.add_event(event);
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ pub fn read(paths: &[PathBuf]) -> outcome::Result<Snapshot> {
         return Err(format!("the input holds no pod, only {kinds}; {HOW}").into());
     }
     // A dump may hold only some nodes, so it cannot show that one is gone.
-    let missing = snapshot.unknown_nodes();
+    let missing = snapshot.unknown_nodes(|pod| !podsim_kube::pod::is_terminal(pod));
     if !snapshot.nodes.is_empty() && !missing.is_empty() {
         terminal::warning(&format!(
             "pods are bound to nodes that the input lacks, and that may be gone: {}",

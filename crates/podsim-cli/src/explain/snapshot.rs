@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use podsim_classify::{Classification, Context};
 use podsim_kube::pod;
+use podsim_report::{DebugSettings, Evidence, PodDebugInfo, Trigger};
 use serde::Serialize;
 
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub struct Explanation<'a> {
     pub name: &'a str,
     #[serde(flatten)]
     pub classification: Classification,
+    /// Null for a pod of which nothing at all is known.
+    pub report: Option<PodDebugInfo>,
     #[serde(skip)]
     pub pod: &'a Pod,
 }
@@ -37,9 +40,9 @@ impl Snapshot {
         self.events.entry(about).or_default().push(event);
     }
 
-    /// The nodes that unfinished pods are bound to, and that have not been looked up.
-    pub fn unknown_nodes(&self) -> Vec<String> {
-        let mut names: Vec<_> = (self.pods.iter().filter(|pod| !pod::is_terminal(pod)))
+    /// The nodes that the chosen pods are bound to, and that have not been looked up.
+    pub fn unknown_nodes(&self, is_chosen: fn(&Pod) -> bool) -> Vec<String> {
+        let mut names: Vec<_> = (self.pods.iter().filter(|pod| is_chosen(pod)))
             .filter_map(pod::node_name)
             .filter(|name| !self.nodes.contains_key(*name))
             .map(str::to_owned)
@@ -55,12 +58,20 @@ impl Snapshot {
 
     fn explain_pod<'a>(&self, pod: &'a Pod, now: Timestamp) -> Explanation<'a> {
         let name = pod.metadata.name.as_deref().unwrap_or_default();
-        let mut context = Context::at(now).events(self.events.get(name).into_iter().flatten());
+        let about = |name: &str| self.events.get(name).into_iter().flatten();
+        let mut context = Context::at(now).events(about(name));
+        // A pod may have the name of its node.
+        let node_name = pod::node_name(pod).filter(|node| *node != name);
+        let mut evidence =
+            Evidence::default().events(about(name).chain(node_name.into_iter().flat_map(about)));
         if let Some(node) = pod::node_name(pod).and_then(|name| self.nodes.get(name)) {
             context = context.node(node.as_ref());
+            evidence = evidence.node(node.as_ref());
         }
         let classification = Classification::of(pod, &context);
-        Explanation { namespace: namespace(pod), name, classification, pod }
+        let trigger = Trigger::for_inspection(pod, now);
+        let report = PodDebugInfo::render(pod, &evidence, trigger, &DebugSettings::default());
+        Explanation { namespace: namespace(pod), name, classification, report, pod }
     }
 }
 

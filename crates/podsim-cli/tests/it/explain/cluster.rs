@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{assert_refused, causes, explain};
+use super::{assert_refused, causes, explain, explain_json};
 use crate::server::Server;
 
 async fn create(client: kube::Client, objects: &[(&str, Value)]) {
@@ -30,7 +30,13 @@ async fn pods_are_read_with_their_nodes_and_events() {
         "involvedObject": {"kind": "Pod", "namespace": "default", "name": "unmounted"},
         "reason": "FailedMount",
     });
+    let loss = json!({
+        "metadata": {"name": "gone.1"},
+        "involvedObject": {"kind": "Node", "name": "gone"},
+        "reason": "RemovingNode",
+    });
     let objects = [
+        ("namespaces/default/events", loss),
         ("nodes", json!({"metadata": {"name": "here"}})),
         ("namespaces", json!({"metadata": {"name": "other"}})),
         ("namespaces/default/pods", pod("unmounted", "here")),
@@ -45,6 +51,9 @@ async fn pods_are_read_with_their_nodes_and_events() {
     assert_eq!(ask(&["-n", "other"]), ["orphan NodeLost"]);
     assert_eq!(ask(&["-A", "orphan"]), ["orphan NodeLost"]);
     assert_eq!(ask(&["-A"]), ["unmounted VolumeFailed", "orphan NodeLost"]);
+    let orphans = explain_json(&["--kubeconfig", kubeconfig, "-n", "other"], "");
+    let node = json!({"name": "gone", "exists": false, "events": [{"reason": "RemovingNode"}]});
+    assert_eq!(orphans[0]["report"]["node"], node);
     assert_refused(&["--kubeconfig", kubeconfig, "orphan"], "", "no pod `orphan` in namespace");
     assert_refused(&["--kubeconfig", kubeconfig, "--context", "typo"], "", "typo");
 }

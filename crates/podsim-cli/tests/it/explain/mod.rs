@@ -40,9 +40,10 @@ fn a_dump_is_explained_with_its_nodes_and_events() {
 }
 
 #[test]
-fn json_holds_all_four_views() {
+fn json_holds_all_four_views_and_the_payload() {
     let mut pods = explain_json(&[SHOP, "-n", "data"], "");
     assert_eq!(pods[0]["diagnosis"].take()["cause"], "NodeLost");
+    insta::assert_json_snapshot!("payload", pods[0]["report"].take());
     let expected = json!({
         "namespace": "data",
         "name": "db",
@@ -50,6 +51,7 @@ fn json_holds_all_four_views() {
         "health": {"status": "Progressing"},
         "startup": {"stage": "booting", "logsAvailable": true},
         "diagnosis": null,
+        "report": null,
     });
     assert_eq!(pods, [expected]);
 }
