@@ -19,6 +19,6 @@ steps:
   - expect:
       object: pod/db
       event: {reason: FailedScheduling, message: "0/4 *Insufficient cpu*selector*taint*unschedulable*"}
-  - expect: {object: pod/db, status: Pending, for: 1h}
+  - expect: {object: pod/db, status: Pending, for: 2m}
   - label: {object: node/slow, set: {disk: ssd}}
   - expect: {object: pod/db, ready: true, node: slow, within: 5s}

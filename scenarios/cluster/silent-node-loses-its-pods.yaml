@@ -30,6 +30,6 @@ steps:
       within: 12s
   - expect: {object: pod/$old, status: Running, ready: false, for: 299s}
   - expect: {kind: pod, ready: true, node: node-2, count: 1, within: 5s}
-  - expect: {object: pod/$old, status: Terminating, for: 1h}
+  - expect: {object: pod/$old, status: Terminating, for: 2m}
   - startNode: node-1
   - expect: {object: pod/$old, absent: true, within: 10s}

@@ -11,7 +11,7 @@ steps:
       kind: Pod
       metadata: {name: placed}
       spec: {nodeName: node-1, containers: [{name: web, image: "web:1"}]}
-  - expect: {object: pod/waits, phase: Pending, for: 1h}
+  - expect: {object: pod/waits, phase: Pending, for: 2m}
   - expect: {object: pod/placed, phase: Running, startup: {stage: booting}, within: 0s}
   - delete: pod/never-made
     refused: maybe

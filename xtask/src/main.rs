@@ -1,7 +1,7 @@
 //! Chores of the podsim workspace.
 
+mod scenarios;
 mod schema;
-mod simulate;
 
 use std::process::ExitCode;
 
@@ -9,13 +9,17 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Command {
-    Simulate(simulate::Args),
+    /// Run `podsim run`, on scenarios/ unless a path is given
+    Simulate(scenarios::Args),
+    /// Run `podsim live`, on scenarios/ unless a path is given
+    Live(scenarios::Args),
     Schema(schema::Args),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
-        Command::Simulate(args) => simulate::run(&args),
+        Command::Simulate(args) => scenarios::simulate(&args),
+        Command::Live(args) => scenarios::live(&args),
         Command::Schema(args) => schema::run(&args).map(|()| ExitCode::SUCCESS),
     }
 }

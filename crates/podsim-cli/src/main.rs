@@ -4,6 +4,8 @@ mod check;
 mod dump;
 mod evict;
 mod explain;
+#[cfg(feature = "live")]
+mod live;
 mod loopback;
 mod outcome;
 mod restore;
@@ -37,6 +39,9 @@ const EXIT_CODES: &str =
 enum Command {
     /// Replay scenarios in memory
     Run(run::Args),
+    /// Play scenarios on a real cluster, and compare what it does with the simulator
+    #[cfg(feature = "live")]
+    Live(live::Args),
     /// Read scenarios and report every mistake, without running them
     Check(check::Args),
     /// Say what is wrong with pods, whose fault it is, and whether a retry can help
@@ -55,6 +60,8 @@ fn registry() -> podsim_scenario::Registry {
 fn main() -> ExitCode {
     let result: outcome::Result = match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        #[cfg(feature = "live")]
+        Command::Live(args) => live::run(args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Evict(args) => evict::run(args),

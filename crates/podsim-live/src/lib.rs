@@ -1,1 +1,23 @@
-//! Internal to podsim: scenarios on a real cluster.
+//! Scenarios on a real cluster, and their histories compared with the simulator's.
+//!
+//! [`run`] first simulates each scenario, to learn what it needs. It then finds it a cluster and a
+//! namespace, and plays it with the runner and the fault layer that the simulator uses. What comes back
+//! is a [`History`], which can be kept as text and held against a simulated one.
+//!
+//! This crate is internal to podsim: its API may change in any release.
+
+mod cluster;
+mod error;
+mod feed;
+mod history;
+mod play;
+mod rehearsal;
+mod session;
+mod stage;
+mod stop;
+mod tidy;
+
+pub use cluster::Venue;
+pub use error::Error;
+pub use history::{Difference, History, ReadError};
+pub use session::{Options, Verdict, run};

@@ -52,7 +52,7 @@ impl Failure {
     }
 
     /// As the simulator keeps it: the cause, the place and the evidence in one text.
-    pub(crate) fn to_plain(&self) -> podsim_sim::Failure {
+    pub fn to_plain(&self) -> podsim_sim::Failure {
         // The simulator tells the time itself.
         let time = format!("error: at {}: ", crate::timeline::moment(self.at));
         let text = self.to_string();
@@ -61,7 +61,7 @@ impl Failure {
     }
 
     /// Adds the notes that the simulator put below it; `None` if `reported` is another failure.
-    pub(crate) fn with_notes_of(mut self, reported: &podsim_sim::Failure) -> Option<Self> {
+    pub fn with_notes_of(mut self, reported: &podsim_sim::Failure) -> Option<Self> {
         let notes = reported.message.strip_prefix(&self.to_plain().message)?;
         self.sections.extend(notes.lines().filter(|note| !note.is_empty()).map(Section::titled));
         Some(self)

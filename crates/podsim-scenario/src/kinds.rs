@@ -58,7 +58,7 @@ impl Kind {
     }
 
     /// Such as `apps/v1`.
-    pub(crate) fn api_version(&self) -> String {
+    pub fn api_version(&self) -> String {
         match self.id.group() {
             "" => self.version.clone(),
             group => format!("{group}/{}", self.version),

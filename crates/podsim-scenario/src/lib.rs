@@ -41,4 +41,5 @@ pub use run::{Intervention, Process, Runner, Target};
 pub use simulate::{Options, Outcome, play_in, simulate, take_steps};
 pub use sink::{Message, Sink};
 pub use timeline::Timeline;
+pub use under_test::{Simulated, start_controllers};
 pub use views::{Choices, View};

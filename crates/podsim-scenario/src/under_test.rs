@@ -29,7 +29,7 @@ impl Scenario {
     }
 
     /// The time in which the controllers have to come to rest after the last step, if they have to.
-    pub(crate) fn settling_time(&self) -> Option<Duration> {
+    pub fn settling_time(&self) -> Option<Duration> {
         let mut is_needed = self.draws_faults() && !self.controllers.is_empty();
         for invariant in &self.invariants {
             match invariant.value {
@@ -54,7 +54,7 @@ impl Scenario {
 }
 
 /// Starts the controllers that the scenario lists: the registry's, and those that a test supplies.
-pub(crate) fn start_controllers(
+pub fn start_controllers(
     scenario: &Scenario,
     registry: &Registry,
     world: &World,
@@ -85,9 +85,17 @@ pub(crate) fn start_controllers(
     Ok(())
 }
 
-pub(crate) struct Simulated {
-    pub world: World,
-    pub outlasts_faults: bool,
+/// A world as a target.
+pub struct Simulated {
+    pub(crate) world: World,
+    pub(crate) outlasts_faults: bool,
+}
+
+impl Simulated {
+    /// The target on which `scenario` is played in `world`.
+    pub fn new(world: World, scenario: &Scenario) -> Self {
+        Self { world, outlasts_faults: scenario.outlasts_faults() }
+    }
 }
 
 impl Target for Simulated {

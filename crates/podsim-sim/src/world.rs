@@ -4,7 +4,7 @@ use std::{
     fmt,
     ops::ControlFlow,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Connection, Failure, FailureKind, Report, Setup, State,
+    connection::Upstream,
     controllers::Controllers,
     ending::Summarize,
     faults::{self, FaultKind, Injector, RecentWrites},
@@ -37,6 +38,7 @@ struct Shared {
     injector: Injector,
     recent_writes: Mutex<RecentWrites>,
     controllers: Controllers,
+    upstream: OnceLock<Upstream>,
     ending: Mutex<Option<Summarize>>,
     warnings: Mutex<Vec<String>>,
 }
@@ -73,6 +75,7 @@ impl World {
             injector: Injector::new(seed, &setup.faults, clock),
             recent_writes: Mutex::default(),
             controllers: Controllers::default(),
+            upstream: OnceLock::new(),
             ending: Mutex::default(),
             warnings: Mutex::default(),
         }));
@@ -291,6 +294,10 @@ impl World {
 
     pub(crate) fn controllers(&self) -> &Controllers {
         &self.0.controllers
+    }
+
+    pub(crate) fn upstream(&self) -> &OnceLock<Upstream> {
+        &self.0.upstream
     }
 
     pub(crate) fn ending(&self) -> &Mutex<Option<Summarize>> {

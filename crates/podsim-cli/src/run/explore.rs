@@ -24,7 +24,7 @@ pub fn run(job: &Job, args: &Args) -> Ran {
     bar.finish_and_clear();
 
     if summary.seeds() == 0 && summary.crash_points() == 0 {
-        results::skipped(loaded);
+        results::skipped(loaded, "none of its runs falls to this shard");
         let ran = job.ran(scenario.seed, started.elapsed(), None, Report::of(Ok(())));
         return Ran { skipped: true, ..ran };
     }

@@ -2,11 +2,11 @@
 
 mod explore;
 mod junit;
-mod outputs;
+pub mod outputs;
 mod page;
 mod parallel;
 mod program;
-mod results;
+pub mod results;
 
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
@@ -21,7 +21,7 @@ use podsim_sim::explore::Shard;
 
 use self::{outputs::Output, program::Program};
 use crate::outcome::{self, Outcome};
-use crate::{check, serve, terminal};
+use crate::{check, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -150,14 +150,12 @@ pub fn run(args: Args) -> outcome::Result {
     }
     let failed = runs.iter().filter(|ran| ran.failure.is_some()).count();
     let skipped = runs.iter().filter(|ran| ran.skipped).count();
-    let ending = if skipped == 0 { String::new() } else { format!(", {skipped} skipped") };
-    let passed = runs.len() - failed - skipped;
-    terminal::print(format_args!("{passed} passed, {failed} failed{ending}"));
+    let outcome = results::summary(runs.len() - failed - skipped, failed, skipped);
     traced.map_err(|cause| format!("cannot write the trace: {cause}"))?;
     junit.map_or(Ok(()), |output| output.fill(junit::render(&runs)))?;
     runs.retain(|ran| !ran.skipped);
     html.map_or(Ok(()), |output| output.fill(page::render(&runs)))?;
-    Ok(if failed == 0 { Outcome::Held } else { Outcome::Failed })
+    Ok(outcome)
 }
 
 /// Reads the scenarios; none if any has a mistake, which is then shown.

@@ -4,10 +4,11 @@ use podsim_kube::{duration, printable, shell_word};
 use podsim_scenario::{Loaded, Outcome};
 
 use super::Job;
+use crate::outcome;
 use crate::terminal::{self, BAD, GOOD, NOTABLE};
 
 /// Prints a line for the scenario, then its warnings, its timeline and its failure.
-pub fn show(job: &Job, outcome: &Outcome) {
+pub(super) fn show(job: &Job, outcome: &Outcome) {
     let elapsed = duration::format(std::time::Duration::from_secs(outcome.elapsed.as_secs()));
     heading(&job.loaded, outcome.failure.is_none(), &format!(" ({elapsed})"));
     crate::check::show(&outcome.warnings);
@@ -29,13 +30,20 @@ pub fn heading(loaded: &Loaded, passed: bool, remark: &str) {
 }
 
 /// Prints the line of a scenario that was not run.
-pub fn skipped(loaded: &Loaded) {
-    let line = format!("{}: none of its runs falls to this shard", loaded.path.display());
+pub fn skipped(loaded: &Loaded, reason: &str) {
+    let line = format!("{}: {reason}", loaded.path.display());
     terminal::print(format_args!("{NOTABLE}skip{NOTABLE:#} {}", printable(&line)));
 }
 
+/// Prints the last line, and says how the command ends.
+pub fn summary(passed: usize, failed: usize, skipped: usize) -> outcome::Outcome {
+    let ending = if skipped == 0 { String::new() } else { format!(", {skipped} skipped") };
+    terminal::print(format_args!("{passed} passed, {failed} failed{ending}"));
+    if failed == 0 { outcome::Outcome::Held } else { outcome::Outcome::Failed }
+}
+
 /// The line with the command that makes one run again.
-pub fn replay(job: &Job, seed: u64) -> String {
+pub(super) fn replay(job: &Job, seed: u64) -> String {
     let path = shell_word(&job.loaded.path.to_string_lossy()).to_string();
     format!(
         "{}\n",

@@ -5,6 +5,8 @@ mod command;
 mod evict;
 mod explain;
 mod explore;
+#[cfg(feature = "live")]
+mod live;
 #[cfg(unix)]
 mod program;
 mod reports;

@@ -22,6 +22,21 @@ use crate::{World, controllers::Instance};
 /// The body of an answer.
 pub type ConnectionBody = podsim_apiserver::Body;
 
+/// Another API server, which answers the controllers in place of the world's own.
+pub(crate) type Upstream =
+    Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, Response<ConnectionBody>> + Send + Sync>;
+
+impl World {
+    /// Sends the controllers' requests to a real server, once they have passed the faults. A watch's
+    /// answer must have one event in each frame. The world's own server still has to know the kinds.
+    pub fn relay_to<F>(&self, server: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Response<ConnectionBody>> + Send + 'static,
+    {
+        self.upstream().get_or_init(|| Box::new(move |request| server(request).boxed()));
+    }
+}
+
 /// The tower service behind a client: HTTP requests go in, and the API server's answers come out.
 ///
 /// It takes any request body, so it also serves a client of another version of `kube`, or a hyper

@@ -37,7 +37,7 @@ where
     let Some(call) = instance.server.describe(&parts.method, &parts.uri) else {
         let request = format!("{} {}", parts.method, parts.uri.path());
         count(&instance, &request, false);
-        let response = forward(instance.server.clone(), parts, body).await;
+        let response = forward(&instance, instance.server.clone(), parts, body).await;
         // Most often a CustomResourceDefinition is missing.
         return Ok(noting_mistakes(&instance, &request, response, &[404, 405, 501]).await);
     };
@@ -61,7 +61,7 @@ where
         }
         _ => {}
     }
-    let response = forward(view(&instance, &site, &call, &parts), parts, body).await;
+    let response = forward(&instance, view(&instance, &site, &call, &parts), parts, body).await;
     let response = noting_mistakes(&instance, &site, response, &MISTAKES).await;
     match effect {
         Some(Effect::Crash { down, .. }) => {
@@ -100,7 +100,10 @@ async fn throttle(instance: &Instance) {
     }
 }
 
-async fn forward(server: ApiServer, parts: Parts, body: Bytes) -> Response {
+async fn forward(instance: &Instance, server: ApiServer, parts: Parts, body: Bytes) -> Response {
+    if let Some(upstream) = instance.world.upstream().get() {
+        return upstream(Request::from_parts(parts, body)).await;
+    }
     let Ok(response) = server.oneshot(Request::from_parts(parts, Full::new(body))).await;
     response
 }

@@ -125,7 +125,9 @@ impl Faults {
         self.drawn.is_empty() && self.scripted.is_empty()
     }
 
-    pub(crate) fn may_bring(&self, kind: FaultKind) -> bool {
+    /// Whether a fault of this kind is drawn or scripted.
+    #[doc(hidden)]
+    pub fn may_bring(&self, kind: FaultKind) -> bool {
         self.drawn.contains(&kind) || self.scripted.iter().any(|fault| fault.effect.kind() == kind)
     }
 }

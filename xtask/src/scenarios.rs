@@ -1,4 +1,4 @@
-//! `cargo xtask simulate`: builds the command and replays the project's scenarios.
+//! `cargo xtask simulate` and `cargo xtask live`: build the command, and give it the project's scenarios.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -6,26 +6,35 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 
-/// Run `podsim run`, on scenarios/ unless a path is given
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Args {
-    /// The arguments of `podsim run`
+    /// The arguments of the podsim command
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn simulate(args: &Args) -> anyhow::Result<ExitCode> {
+    // Without the Docker client, which only `live` needs.
+    podsim(&["--no-default-features"], "run", args)
+}
+
+pub fn live(args: &Args) -> anyhow::Result<ExitCode> {
+    podsim(&[], "live", args)
+}
+
+fn podsim(cargo_flags: &[&str], subcommand: &str, args: &Args) -> anyhow::Result<ExitCode> {
     let root =
         Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent folder")?;
     let scenarios = root.join("scenarios");
     let here = std::env::current_dir().unwrap_or_default();
     let status = cargo()
-        .args(["run", "--package", "podsim-cli", "--no-default-features", "--manifest-path"])
+        .args(["run", "--package", "podsim-cli", "--manifest-path"])
         .arg(root.join("Cargo.toml"))
-        .args(["--", "run"])
+        .args(cargo_flags)
+        .args(["--", subcommand])
         .args(&args.arguments)
-        // Only `podsim run` knows which of its arguments are paths, so it applies the default.
+        // Only podsim knows which of its arguments are paths, so it applies the default.
         .env(
             "PODSIM_SCENARIOS",
             scenarios.strip_prefix(here).ok().filter(|path| path.is_dir()).unwrap_or(&scenarios),

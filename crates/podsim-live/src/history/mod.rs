@@ -1,0 +1,146 @@
+//! What a cluster did in a run, condensed to what two runs can have in common.
+
+mod compare;
+mod pods;
+mod state;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use podsim_apiserver::{Change, Object, ResourceId};
+use podsim_scenario::{Action, Budget, Invariant, Options, Registry, Scenario, simulate};
+
+pub use compare::Difference;
+use state::State;
+pub use text::ReadError;
+
+/// A simulated history goes on for this long after the last step, since a real run may have got further.
+const AFTERMATH: Duration = Duration::from_mins(3);
+
+/// Each object's states and the reasons of its Events. It displays as YAML, which [`read`](Self::read) takes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct History {
+    /// When the last step was over, in seconds since the first. The history goes on beyond it.
+    end: f64,
+    /// In order of creation.
+    lives: Vec<Life>,
+}
+
+/// One object, from its creation on.
+#[derive(Clone, Debug, PartialEq)]
+struct Life {
+    /// Such as `pod/web`, or `pod of job/backup` where the name is generated.
+    label: String,
+    states: Vec<State>,
+    /// When each reason was first given.
+    events: BTreeMap<String, f64>,
+}
+
+impl History {
+    /// The history of a scenario's simulated run.
+    pub fn simulated(scenario: &Scenario, registry: &Registry) -> Self {
+        let mut longer = scenario.clone();
+        longer.steps.push(Action::Wait(AFTERMATH).into());
+        longer.invariants = vec![Invariant::Settles(None).into()];
+        longer.budget = Budget::default();
+        let options = Options { history: true, ..Options::default() };
+        let report = simulate(&Arc::new(longer), registry, options).report;
+        let aftermath = if report.outcome.is_ok() { AFTERMATH } else { Duration::ZERO };
+        let end = report
+            .start
+            .checked_add(report.elapsed.saturating_sub(aftermath))
+            .unwrap_or(report.start);
+        Self::condense(&report.history, &scenario.namespace, report.start, end)
+    }
+
+    pub(crate) fn condense(
+        writes: &[Change],
+        namespace: &str,
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Self {
+        let seconds =
+            |at: Timestamp| (at.duration_since(start).as_secs_f64().max(0.0) * 10.0).round() / 10.0;
+        let mut lives: Vec<(&Object, Life)> = Vec::new();
+        let mut by_uid = BTreeMap::new();
+        for change in writes.iter().filter(|change| belongs(&change.object, namespace)) {
+            let index = *by_uid.entry(change.object.meta.uid.as_str()).or_insert(lives.len());
+            if index == lives.len() {
+                let life =
+                    Life { label: String::new(), states: Vec::new(), events: BTreeMap::new() };
+                lives.push((&change.object, life));
+            }
+            let (states, state) =
+                (&mut lives[index].1.states, State::after(change, seconds(change.at)));
+            if states.last() != Some(&state) {
+                states.push(state);
+            }
+        }
+        for change in writes.iter().filter(|change| change.object.resource == ResourceId::EVENTS) {
+            let event = change.object.value();
+            let about = event["involvedObject"]["uid"].as_str().and_then(|uid| by_uid.get(uid));
+            // A Node's Events describe its host.
+            let about = about.filter(|index| lives[**index].0.resource != ResourceId::NODES);
+            if let Some((index, reason)) = about.zip(event["reason"].as_str()) {
+                lives[*index].1.events.entry(reason.to_owned()).or_insert(seconds(change.at));
+            }
+        }
+        let first_versions: Vec<_> = lives.iter().map(|(object, _)| *object).collect();
+        let labelled = lives.into_iter().zip(labels(&first_versions));
+        let lives = labelled.map(|((_, life), label)| Life { label, ..life }).collect();
+        Self { end: seconds(end), lives }
+    }
+}
+
+/// Whether an object is part of the story, and not of the cluster's furniture.
+fn belongs(object: &Object, namespace: &str) -> bool {
+    let (resource, meta) = (&object.resource, &object.meta);
+    match (resource.plural(), meta.name.as_str()) {
+        ("events" | "leases", _)
+        | ("serviceaccounts", "default")
+        | ("configmaps", "kube-root-ca.crt") => false,
+        ("namespaces", name) => name == namespace,
+        ("nodes", _) => true,
+        _ => meta.namespace == namespace,
+    }
+}
+
+/// For each object, a label that holds from run to run. Generated names give way to the owner's label.
+fn labels(objects: &[&Object]) -> Vec<String> {
+    let by_uid: BTreeMap<_, _> =
+        objects.iter().enumerate().map(|(index, it)| (it.meta.uid.as_str(), index)).collect();
+    let owner_of = |object: &Object| by_uid.get(object.meta.controller()?.uid.as_str()).copied();
+    let mut labels = vec![String::new(); objects.len()];
+    let mut order: Vec<_> = (0..objects.len()).collect();
+    // Watches of different kinds may deliver a pod before its owner.
+    let depth = |index: &usize| {
+        let mut seen = BTreeSet::new();
+        std::iter::successors(Some(*index), |it| owner_of(objects[*it]))
+            .take_while(|it| seen.insert(*it))
+            .count()
+    };
+    order.sort_by_key(depth);
+    for index in order {
+        let object = objects[index];
+        let kind = object.kind().to_lowercase();
+        let stem = object.value()["metadata"]["generateName"].as_str().map(str::to_owned);
+        let is_hashed = matches!(object.kind(), "ReplicaSet" | "ControllerRevision" | "Job");
+        let owner =
+            owner_of(object).filter(|owner| is_hashed || objects[*owner].kind() != "StatefulSet");
+        labels[index] = match (owner, stem) {
+            (Some(owner), stem) if is_hashed || stem.is_some() => {
+                let elders =
+                    labels[..owner].iter().filter(|label| **label == labels[owner]).count();
+                let number =
+                    if elders == 0 { String::new() } else { format!(" (no. {})", elders + 1) };
+                format!("{kind} of {}{number}", labels[owner])
+            }
+            (_, Some(stem)) if object.meta.controller().is_none() => format!("{kind}/{stem}*"),
+            _ => format!("{kind}/{}", object.meta.name),
+        };
+    }
+    labels
+}
