@@ -4,39 +4,62 @@
 //! `deschedule.rbac.yaml` grants what it needs.
 
 use std::error::Error;
+use std::process::ExitCode;
 use std::time::Duration;
 
-use podsim_evict::{Descheduler, Policy};
+use podsim_evict::{Descheduler, Plugins, Policy, Report};
 use podsim_kube::{Clock, printable};
 
+const INTERVAL: Duration = Duration::from_mins(5);
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Box<dyn Error>> {
+async fn main() -> ExitCode {
+    run()
+        .await
+        .inspect_err(|error| complain(&**error))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn run() -> Result<(), Box<dyn Error>> {
     let (path, evicts) = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [path] => (path.clone(), false),
         [path, flag] if flag == "--evict" => (path.clone(), true),
         _ => return Err("usage: deschedule POLICY [--evict]".into()),
     };
-    let policy: Policy = std::fs::read_to_string(path)?.parse()?;
+    let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {path}: {error}"))?;
+    let policy = Policy::read(&bytes, &Plugins::default())?;
     let mut config = kube::Config::infer().await?;
     // The client would take a budget's refusal for throttling, and wait it out.
     config.default_retry = false;
-    let client = kube::Client::try_from(config)?;
-    let mut descheduler = Descheduler::new(client, policy).dry_run(!evicts);
-    let mode = if evicts { "" } else { "(dry run) " };
+    let mut descheduler = Descheduler::new(kube::Client::try_from(config)?, policy)
+        .journal("kube-system", "podsim-evict", INTERVAL)
+        .dry_run(!evicts);
+    if !evicts {
+        print(&descheduler.cycle(Clock::wall().now()).await?, "(dry run) ");
+        return Ok(());
+    }
     loop {
         match descheduler.cycle(Clock::wall().now()).await {
-            Ok(report) => report.attempts.iter().for_each(|attempt| {
-                let (pod, outcome) = (&attempt.choice, &attempt.outcome);
-                let line =
-                    format!("{mode}{}/{} {outcome}: {}", pod.namespace, pod.name, pod.reason);
-                println!("{}", printable(&line));
-            }),
-            Err(error) if evicts => eprintln!("{error:?}"),
-            Err(error) => return Err(error.into()),
+            Ok(report) => print(&report, ""),
+            Err(error) => complain(&error),
         }
-        if !evicts {
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_mins(5)).await;
+        descheduler.pause(INTERVAL).await;
+    }
+}
+
+fn print(report: &Report, mode: &str) {
+    let attempts = report.attempts.iter().map(|it| (&it.choice, it.outcome.to_string()));
+    let spared = report.spared.iter().map(|it| (&it.choice, format!("spared, as {}", it.obstacle)));
+    let pods = attempts
+        .chain(spared)
+        .map(|(pod, fate)| format!("{}/{} {fate}: {}", pod.namespace, pod.name, pod.reason));
+    let notes = report.notes.iter().map(|note| format!("{}: {}", note.subject, note.text));
+    pods.chain(notes).for_each(|line| println!("{mode}{}", printable(&line)));
+}
+
+fn complain(error: &(dyn Error + 'static)) {
+    match error.source() {
+        Some(cause) => eprintln!("{error}: {}", printable(&cause.to_string())),
+        None => eprintln!("{error}"),
     }
 }

@@ -32,6 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod candidate;
 mod cycle;
 mod memory;
 mod model;
@@ -39,12 +40,13 @@ mod plan;
 mod plugin;
 mod policy;
 mod protections;
+mod room;
 mod shell;
 mod snapshot;
 mod strategies;
 
-pub use cycle::Cycle;
-pub use model::Candidate;
+pub use candidate::Candidate;
+pub use cycle::{Cycle, Spent};
 pub use plan::{Choice, Limit, Note, Obstacle, Plan, PlanError, Spared};
 pub use plugin::{Filter, Plugins, Strategy};
 pub use policy::{Args, Mistake, Policy, PolicyError};

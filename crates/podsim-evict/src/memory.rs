@@ -1,10 +1,11 @@
-//! What is known beyond the snapshot: the server's answers, and what earlier cycles did.
+//! What earlier cycles did: evictions that go on in the background, and moves that were undone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsim_kube::pod;
+use serde::{Deserialize, Serialize};
 
 use crate::Snapshot;
 use crate::model::{annotation, is_live};
@@ -13,20 +14,27 @@ const REQUEST_ONLY: &str = "descheduler.alpha.kubernetes.io/request-evict-only";
 const IN_PROGRESS: &str = "descheduler.alpha.kubernetes.io/eviction-in-progress";
 
 /// How long an accepted background eviction may take to show on its pod.
-const TIME_TO_START: SignedDuration = SignedDuration::from_mins(10);
+pub(crate) const TIME_TO_START: SignedDuration = SignedDuration::from_mins(10);
 /// From when a background eviction is reported as slow.
 const SLOW: SignedDuration = SignedDuration::from_hours(1);
 /// How long an eviction that the scheduler undid is not tried again.
 const BACK_OFF: SignedDuration = SignedDuration::from_hours(24);
 
-/// What came of this cycle's requests, by UID.
-pub(crate) type Answers = BTreeMap<String, Answer>;
+/// An eviction that a cycle was about to ask for. The journal stores these, so the form must last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Charge {
+    pub uid: String,
+    pub namespace: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// When that cycle began, in milliseconds since 1970.
+    pub at: i64,
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
-    /// It was evicted, or may have been.
-    Charged,
-    Refused,
+impl Charge {
+    pub fn time(&self) -> Timestamp {
+        Timestamp::from_millisecond(self.at).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,17 +46,26 @@ enum Background {
 /// The UID of an owner, and the name of a node.
 type Site = (String, String);
 
+#[derive(Debug)]
+struct Vacated {
+    at: Timestamp,
+    /// The UIDs of the pods that were there before the move.
+    residents: BTreeSet<String>,
+    has_newcomer: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Memory {
     background: BTreeMap<String, Background>,
-    /// How many pods the last evictions left at a site, and when.
-    left: BTreeMap<Site, (usize, Timestamp)>,
-    /// The sites that have more pods again.
-    refilled: BTreeSet<Site>,
+    vacated: BTreeMap<Site, Vacated>,
 }
 
 pub(crate) fn may_go_in_background(pod: &Pod) -> bool {
     annotation(pod, REQUEST_ONLY).is_some() && !pod::is_terminal(pod)
+}
+
+fn uid(pod: &Pod) -> &str {
+    pod.metadata.uid.as_deref().unwrap_or_default()
 }
 
 fn site(pod: &Pod) -> Option<Site> {
@@ -56,48 +73,58 @@ fn site(pod: &Pod) -> Option<Site> {
     Some((owner.uid.clone(), pod::node_name(pod)?.to_owned()))
 }
 
-fn census<'p>(pods: impl Iterator<Item = &'p Pod>) -> BTreeMap<Site, usize> {
-    let mut counts = BTreeMap::new();
-    for site in pods.filter(|pod| is_live(pod)).filter_map(site) {
-        *counts.entry(site).or_default() += 1;
-    }
-    counts
-}
-
 impl Memory {
     /// Starts a cycle.
     pub fn observe(&mut self, snapshot: &Snapshot, in_background: bool) {
         let (now, known) = (snapshot.now, std::mem::take(&mut self.background));
         for pod in snapshot.pods.iter().filter(|pod| in_background && may_go_in_background(pod)) {
-            let uid = pod.metadata.uid.clone().unwrap_or_default();
-            let entry = match (known.get(&uid), annotation(pod, IN_PROGRESS)) {
+            let entry = match (known.get(uid(pod)), annotation(pod, IN_PROGRESS)) {
                 (Some(&entry @ Background::InProgress(_)), Some(_)) => entry,
                 (_, Some(_)) => Background::InProgress(now),
-                (Some(&Background::Requested(at)), _) if now.duration_since(at) < TIME_TO_START => {
+                (Some(&Background::Requested(at)), _)
+                    if now.duration_since(at) < TIME_TO_START && is_live(pod) =>
+                {
                     Background::Requested(at)
                 }
                 _ => continue,
             };
-            self.background.insert(uid, entry);
+            self.background.insert(uid(pod).to_owned(), entry);
         }
-        self.left.retain(|_, (_, at)| now.duration_since(*at) < BACK_OFF);
-        let mut counts = census(snapshot.pods.iter());
-        counts.retain(|site, count| self.left.get(site).is_some_and(|(left, _)| *count > *left));
-        self.refilled = counts.into_keys().collect();
+        self.vacated.retain(|_, site| now.duration_since(site.at) < BACK_OFF);
+        self.visit(snapshot, |site, uid| site.has_newcomer |= !site.residents.contains(uid));
     }
 
-    /// Ends a cycle in which the pods with these UIDs were evicted.
-    pub fn remember(&mut self, snapshot: &Snapshot, evicted: &BTreeSet<&str>) {
-        let went = |pod: &&Pod| pod.metadata.uid.as_deref().is_some_and(|it| evicted.contains(it));
-        let staying = census(snapshot.pods.iter().filter(|pod| !went(pod)));
-        for site in snapshot.pods.iter().filter(went).filter_map(site) {
-            let left = staying.get(&site).copied().unwrap_or(0);
-            self.left.insert(site, (left, snapshot.now));
+    /// Ends a cycle that moved the pods with these UIDs.
+    pub fn remember(&mut self, snapshot: &Snapshot, moved: &BTreeSet<&str>) {
+        for site in snapshot.pods.iter().filter(|pod| moved.contains(uid(pod))).filter_map(site) {
+            let (at, residents) = (snapshot.now, BTreeSet::new());
+            self.vacated.insert(site, Vacated { at, residents, has_newcomer: false });
+        }
+        self.visit(snapshot, |site, uid| _ = site.residents.insert(uid.to_owned()));
+    }
+
+    /// Shows `act` each live pod on a site that has been vacated.
+    fn visit(&mut self, snapshot: &Snapshot, act: impl Fn(&mut Vacated, &str)) {
+        if self.vacated.is_empty() {
+            return;
+        }
+        for pod in snapshot.pods.iter().filter(|pod| is_live(pod)) {
+            if let Some(vacated) = site(pod).and_then(|site| self.vacated.get_mut(&site)) {
+                act(vacated, uid(pod));
+            }
         }
     }
 
-    pub fn requested(&mut self, uid: &str, now: Timestamp) {
-        self.background.insert(uid.to_owned(), Background::Requested(now));
+    /// Notes that another controller may have taken the eviction over, unless more is known.
+    pub fn requested(&mut self, uid: &str, at: Timestamp) {
+        let entry = self.background.entry(uid.to_owned()).or_insert(Background::Requested(at));
+        if let Background::Requested(earlier) = entry {
+            *earlier = at.max(*earlier);
+        }
+    }
+
+    pub fn in_background(&self) -> Vec<String> {
+        self.background.keys().cloned().collect()
     }
 
     pub fn is_in_background(&self, uid: &str) -> bool {
@@ -109,6 +136,6 @@ impl Memory {
     }
 
     pub fn came_back(&self, pod: &Pod) -> bool {
-        !self.refilled.is_empty() && site(pod).is_some_and(|site| self.refilled.contains(&site))
+        site(pod).and_then(|site| self.vacated.get(&site)).is_some_and(|site| site.has_newcomer)
     }
 }

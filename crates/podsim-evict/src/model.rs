@@ -3,19 +3,19 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Node, Pod, PodSpec, Taint, Toleration};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
-use podsim_kube::fit::{NodeAffinity, NodeRef, PodAffinity, PodRef, PodTerm};
+use k8s_openapi::api::core::v1::{
+    Node, NodeSelector, PersistentVolumeClaimSpec, Pod, Taint, Volume,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use podsim_kube::fit::{NodeRef, PodRef};
 use podsim_kube::{Resources, Selector, pod};
 
-use crate::Snapshot;
+use crate::candidate::Term;
+use crate::{Candidate, Snapshot};
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
 static NO_LABELS: Labels = Labels::new();
-
-pub(crate) const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
-pub(crate) const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 
 pub(crate) fn labels(meta: &ObjectMeta) -> &Labels {
     meta.labels.as_ref().unwrap_or(&NO_LABELS)
@@ -35,84 +35,9 @@ pub(crate) fn is_live(pod: &Pod) -> bool {
     !pod::is_terminal(pod) && !pod::is_terminating(pod)
 }
 
-/// A pod of the cycle's snapshot.
-#[derive(Debug)]
-pub struct Candidate<'a> {
-    pub(crate) id: usize,
-    pub(crate) pod: &'a Pod,
-    pub(crate) namespace: &'a str,
-    pub(crate) name: &'a str,
-    pub(crate) node: Option<usize>,
-    requests: OnceCell<Resources>,
-    pub(crate) neighbours: PodAffinity,
-}
-
-impl<'a> Candidate<'a> {
-    /// The pod.
-    pub fn pod(&self) -> &'a Pod {
-        self.pod
-    }
-
-    pub(crate) fn uid(&self) -> &'a str {
-        self.pod.metadata.uid.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn spec(&self) -> Option<&'a PodSpec> {
-        self.pod.spec.as_ref()
-    }
-
-    pub(crate) fn labels(&self) -> &'a Labels {
-        labels(&self.pod.metadata)
-    }
-
-    pub(crate) fn owners(&self) -> &'a [OwnerReference] {
-        self.pod.metadata.owner_references.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn has_owner_among(&self, kinds: &[impl AsRef<str>]) -> bool {
-        self.owners().iter().any(|owner| kinds.iter().any(|kind| kind.as_ref() == owner.kind))
-    }
-
-    pub(crate) fn has(&self, key: &str) -> bool {
-        annotation(self.pod, key).is_some()
-    }
-
-    /// Whether a kubelet runs it from a file, whatever the API says.
-    pub(crate) fn is_static(&self) -> bool {
-        self.has("kubernetes.io/config.mirror")
-            || annotation(self.pod, "kubernetes.io/config.source").is_some_and(|from| from != "api")
-    }
-
-    pub(crate) fn tolerations(&self) -> &'a [Toleration] {
-        self.spec().and_then(|spec| spec.tolerations.as_deref()).unwrap_or_default()
-    }
-
-    pub(crate) fn node_affinity(&self) -> NodeAffinity {
-        self.spec().map(NodeAffinity::of).unwrap_or_default()
-    }
-
-    pub(crate) fn requests(&self) -> &Resources {
-        self.requests.get_or_init(|| self.spec().map(pod::requests).unwrap_or_default())
-    }
-
-    pub(crate) fn priority(&self) -> Option<i32> {
-        self.spec()?.priority
-    }
-
-    /// Pods that matter least come first.
-    pub(crate) fn rank(&self) -> impl Ord + use<> {
-        (self.priority(), self.quality(), self.has(PREFER_NO_EVICTION), self.id)
-    }
-
-    /// The API server sets the class, so only a pod written by hand lacks it.
-    fn quality(&self) -> u8 {
-        match self.pod.status.as_ref().and_then(|status| status.qos_class.as_deref()) {
-            Some("BestEffort") => 0,
-            Some("Guaranteed") => 2,
-            Some(_) => 1,
-            None => u8::from(self.requests().iter().any(|(_, amount)| !amount.is_zero())),
-        }
-    }
+/// CPU in thousandths, and anything else in units.
+pub(crate) fn amount(resources: &Resources, name: &str) -> i64 {
+    if name == "cpu" { resources.get(name).millis() } else { resources.get(name).units() }
 }
 
 pub(crate) struct Host<'a> {
@@ -152,13 +77,13 @@ pub(crate) struct Model<'a> {
     /// By namespace and name.
     pub pods: Vec<Candidate<'a>>,
     pub namespaces: BTreeMap<&'a str, &'a Labels>,
-    /// The storage class of each claim, by namespace and name.
-    pub claims: BTreeMap<(&'a str, &'a str), Option<&'a str>>,
-    /// The selectors of each namespace's budgets, with their places in the snapshot.
-    budgets: BTreeMap<&'a str, Vec<(usize, Selector)>>,
-    by_label: BTreeMap<(&'a str, &'a str), Vec<usize>>,
-    /// Pods with anti-affinity, under a label that whom they repel must carry, if there is one.
-    repellers: BTreeMap<Option<(String, String)>, Vec<usize>>,
+    /// By namespace and name.
+    claims: BTreeMap<(&'a str, &'a str), &'a PersistentVolumeClaimSpec>,
+    /// The nodes that can reach each volume, by its name, unless all can.
+    sites: BTreeMap<&'a str, &'a NodeSelector>,
+    /// For each pod, the places in the snapshot of the budgets that cover it.
+    budgets: OnceCell<Vec<Vec<usize>>>,
+    by_label: OnceCell<BTreeMap<&'a str, BTreeMap<&'a str, Vec<usize>>>>,
 }
 
 impl<'a> Model<'a> {
@@ -166,92 +91,107 @@ impl<'a> Model<'a> {
         let mut hosts: Vec<_> = snapshot.nodes.iter().map(Host::of).collect();
         hosts.sort_by_key(|host| host.at.name);
         let namespaces = snapshot.namespaces.iter().map(|it| &it.metadata);
-        let claims = snapshot.claims.iter().map(|claim| {
-            let class = claim.spec.as_ref().and_then(|spec| spec.storage_class_name.as_deref());
-            (key(&claim.metadata), class)
+        let claims = snapshot.claims.iter();
+        let sites = snapshot.volumes.iter().filter_map(|volume| {
+            let site = volume.spec.as_ref()?.node_affinity.as_ref()?.required.as_ref()?;
+            Some((key(&volume.metadata).1, site))
         });
         let mut model = Self {
             snapshot,
             hosts,
             pods: Vec::with_capacity(snapshot.pods.len()),
             namespaces: namespaces.map(|meta| (key(meta).1, labels(meta))).collect(),
-            claims: claims.collect(),
-            budgets: BTreeMap::new(),
-            by_label: BTreeMap::new(),
-            repellers: BTreeMap::new(),
+            claims: claims.filter_map(|it| Some((key(&it.metadata), it.spec.as_ref()?))).collect(),
+            sites: sites.collect(),
+            budgets: OnceCell::new(),
+            by_label: OnceCell::new(),
         };
-        for (index, budget) in snapshot.budgets.iter().enumerate() {
-            let selector = budget.spec.as_ref().and_then(|spec| spec.selector.as_ref());
-            if let Some(Ok(selector)) = selector.map(Selector::try_from) {
-                model.budgets.entry(key(&budget.metadata).0).or_default().push((index, selector));
-            }
-        }
         let mut pods: Vec<_> = snapshot.pods.iter().collect();
         pods.sort_by_cached_key(|&pod| key(&pod.metadata));
-        pods.into_iter().for_each(|pod| model.add(pod));
+        for (id, pod) in pods.into_iter().enumerate() {
+            let node = pod::node_name(pod).and_then(|name| model.host(name));
+            if let Some(node) = node.filter(|_| !pod::is_terminal(pod)) {
+                model.hosts[node].pods.push(id);
+            }
+            model.pods.push(Candidate::new(id, pod, node));
+        }
         model
     }
 
-    fn add(&mut self, pod: &'a Pod) {
-        let (id, (namespace, name)) = (self.pods.len(), key(&pod.metadata));
-        let node = pod::node_name(pod)
-            .and_then(|name| self.hosts.binary_search_by_key(&name, |host| host.at.name).ok());
-        let neighbours = pod.spec.as_ref().map(|spec| PodAffinity::of(spec, namespace));
-        let neighbours = neighbours.unwrap_or_default();
-        if let Some(node) = node.filter(|_| !pod::is_terminal(pod)) {
-            self.hosts[node].pods.push(id);
-            for (key, value) in labels(&pod.metadata) {
-                self.by_label.entry((key, value)).or_default().push(id);
-            }
-            for selector in neighbours.forbidden.iter().filter_map(PodTerm::selector) {
-                let label = selector.required_labels().next().map(|(k, v)| (k.into(), v.into()));
-                self.repellers.entry(label).or_default().push(id);
-            }
-        }
-        let requests = OnceCell::new();
-        self.pods.push(Candidate { id, pod, namespace, name, node, requests, neighbours });
+    pub fn host(&self, name: &str) -> Option<usize> {
+        self.hosts.binary_search_by_key(&name, |host| host.at.name).ok()
     }
 
-    /// The unfinished pods on nodes, of any namespace, that `selector` matches.
-    pub fn matching(&self, selector: &Selector) -> Vec<&Candidate<'a>> {
+    /// The pods with this label, in order.
+    fn carriers(&self, (key, value): (&str, &str)) -> &[usize] {
+        let by_label = self.by_label.get_or_init(|| {
+            let mut by_label = BTreeMap::<&str, BTreeMap<&str, Vec<_>>>::new();
+            for pod in &self.pods {
+                for (key, value) in pod.labels() {
+                    by_label.entry(key).or_default().entry(value).or_default().push(pod.id);
+                }
+            }
+            by_label
+        });
+        by_label.get(key).and_then(|values| values.get(value)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of the labels that all of a selector's matches carry, the one that fewest pods have.
+    pub fn rarest_label<'s>(&self, selector: &'s Selector) -> Option<(&'s str, &'s str)> {
+        selector.required_labels().min_by_key(|label| self.carriers(*label).len())
+    }
+
+    /// The pods that `selector` matches, in order, of one namespace or of all.
+    pub fn matching(&self, selector: &Selector, namespace: Option<&str>) -> Vec<&Candidate<'a>> {
+        let (start, end) = namespace.map_or((0, self.pods.len()), |name| {
+            let start = self.pods.partition_point(|pod| pod.namespace < name);
+            (start, self.pods.partition_point(|pod| pod.namespace <= name))
+        });
         let matches = |pod: &&Candidate<'_>| selector.matches(pod.labels());
-        let carriers = |label| self.by_label.get(&label).map_or(&[][..], Vec::as_slice);
-        let pod = |id: &usize| &self.pods[*id];
-        match selector.required_labels().map(carriers).min_by_key(|ids| ids.len()) {
-            Some(ids) => ids.iter().map(pod).filter(matches).collect(),
-            None => self.hosts.iter().flat_map(|it| &it.pods).map(pod).filter(matches).collect(),
-        }
+        let Some(ids) = self.rarest_label(selector).map(|label| self.carriers(label)) else {
+            return self.pods[start..end].iter().filter(matches).collect();
+        };
+        let ids = &ids[ids.partition_point(|id| *id < start)..ids.partition_point(|id| *id < end)];
+        ids.iter().map(|id| &self.pods[*id]).filter(matches).collect()
     }
 
-    /// The unfinished pods on nodes that `term` is about.
-    pub fn selected_by(&self, term: &PodTerm) -> Vec<&Candidate<'a>> {
-        let mut pods = term.selector().map(|it| self.matching(it)).unwrap_or_default();
-        pods.retain(|pod| self.selects(term, pod));
-        pods
+    /// The pods that `term` is about, in order.
+    pub fn selected_by(&self, term: &Term<'_>) -> Vec<&Candidate<'a>> {
+        let matching = term.test.selector().map(|selector| self.matching(selector, term.only_in));
+        matching.into_iter().flatten().filter(|pod| self.selects(term, pod)).collect()
     }
 
-    pub fn selects(&self, term: &PodTerm, pod: &Candidate<'_>) -> bool {
-        let namespace_labels = self.namespaces.get(pod.namespace).copied().unwrap_or(&NO_LABELS);
-        term.selects(PodRef { namespace: pod.namespace, namespace_labels, labels: pod.labels() })
-    }
-
-    /// The pods whose anti-affinity is about `pod`, each with the term that says so.
-    pub fn repelling(&self, pod: &Candidate<'_>) -> Vec<(usize, &PodTerm)> {
-        let labels = pod.labels().iter().map(|(key, value)| Some((key.clone(), value.clone())));
-        (labels.chain([None]).filter_map(|label| self.repellers.get(&label)).flatten())
-            .flat_map(|&id| self.pods[id].neighbours.forbidden.iter().map(move |term| (id, term)))
-            .filter(|(_, term)| self.selects(term, pod))
-            .collect()
+    pub fn selects(&self, term: &Term<'_>, pod: &Candidate<'_>) -> bool {
+        let (namespace, labels) = (pod.namespace, pod.labels());
+        let namespace_labels = self.namespaces.get(namespace).copied().unwrap_or(&NO_LABELS);
+        term.test.selects(PodRef { namespace, namespace_labels, labels })
     }
 
     /// The places in the snapshot of the budgets that cover `pod`.
-    pub fn budgets_of(&self, pod: &Candidate<'_>) -> Vec<usize> {
-        let budgets = self.budgets.get(pod.namespace).into_iter().flatten();
-        budgets.filter(|(_, it)| it.matches(pod.labels())).map(|(index, _)| *index).collect()
+    pub fn budgets_of(&self, pod: &Candidate<'_>) -> &[usize] {
+        let budgets = self.budgets.get_or_init(|| {
+            let mut budgets = vec![Vec::new(); self.pods.len()];
+            for (index, budget) in self.snapshot.budgets.iter().enumerate() {
+                let selector = budget.spec.as_ref().and_then(|spec| spec.selector.as_ref());
+                if let Some(Ok(selector)) = selector.map(Selector::try_from) {
+                    let covered = self.matching(&selector, Some(key(&budget.metadata).0));
+                    covered.iter().for_each(|pod| budgets[pod.id].push(index));
+                }
+            }
+            budgets
+        });
+        &budgets[pod.id]
     }
 
-    /// The value of a node's label.
-    pub fn domain(&self, node: usize, key: &str) -> Option<&'a str> {
-        self.hosts[node].at.labels.get(key).map(String::as_str)
+    /// The claim that a pod's volume names, if the snapshot has it.
+    pub fn claim(&self, namespace: &str, volume: &Volume) -> Option<&'a PersistentVolumeClaimSpec> {
+        let name = volume.persistent_volume_claim.as_ref()?.claim_name.as_str();
+        self.claims.get(&(namespace, name)).copied()
+    }
+
+    /// Where the pod's volumes are, as far as that ties it to some nodes.
+    pub fn volume_sites(&self, pod: &Candidate<'a>) -> impl Iterator<Item = &'a NodeSelector> {
+        let claims = pod.volumes().iter().filter_map(|volume| self.claim(pod.namespace, volume));
+        claims.filter_map(|claim| self.sites.get(claim.volume_name.as_deref()?).copied())
     }
 }

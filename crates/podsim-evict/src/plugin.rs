@@ -8,7 +8,8 @@ use crate::{Args, Candidate, Cycle, Input, strategies};
 
 /// Chooses pods to evict.
 ///
-/// It may be run several times in one cycle, and must then choose the same given the same answers.
+/// After the API server has refused an eviction it is run again, on the same snapshot. The pods that
+/// have been evicted by then are leaving.
 pub trait Strategy: Send + Sync {
     /// Calls [`Cycle::evict`] for each pod that should go, the most pressing first.
     fn run(&self, cycle: &mut Cycle<'_>);

@@ -6,7 +6,8 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Volume;
 use podsim_kube::{Selector, duration, pod};
 
-use crate::model::{EVICT, Model, PREFER_NO_EVICTION, key};
+use crate::candidate::{EVICT, PREFER_NO_EVICTION};
+use crate::model::{Model, key};
 use crate::{Args, Candidate, Cycle, Input, Obstacle, PlanError, Snapshot};
 
 const CRITICAL: i32 = 2_000_000_000;
@@ -73,7 +74,7 @@ impl Protections {
         });
         Self {
             toggled: read_toggled(args, &lists),
-            storage_classes: classes.iter().filter_map(|class| class.require("name")).collect(),
+            storage_classes: classes.iter().filter_map(read_class).collect(),
             threshold: read_threshold(&args.section("priorityThreshold")),
             annotation_binds: args.word("noEvictionPolicy", &["Preferred", "Mandatory"])
                 == Some("Mandatory"),
@@ -94,6 +95,7 @@ impl Protections {
             (Input::Namespaces, !self.namespaces.is_empty()),
             (Input::Budgets, self.is_on(Protection::NoBudget)),
             (Input::Claims, self.is_on(Protection::Claims) && !self.storage_classes.is_empty()),
+            (Input::Volumes, self.homes.is_some()),
             (Input::PriorityClasses, matches!(self.threshold, Some(Threshold::Class(_)))),
         ];
         inputs.into_iter().filter_map(|(input, needed)| needed.then_some(input))
@@ -143,7 +145,7 @@ impl Protections {
 
     fn test(&self, it: Protection, pod: &Candidate<'_>, model: &Model<'_>) -> (bool, &'static str) {
         let on = self.is_on(it);
-        let mut volumes = pod.spec().into_iter().flat_map(|spec| spec.volumes.iter().flatten());
+        let mut volumes = pod.volumes().iter();
         match it {
             Protection::Critical => (on && pod.priority() >= Some(CRITICAL), "it is critical"),
             Protection::Bare => (
@@ -172,10 +174,10 @@ impl Protections {
     }
 
     fn guards(&self, volume: &Volume, namespace: &str, model: &Model<'_>) -> bool {
-        let Some(claim) = &volume.persistent_volume_claim else { return false };
-        let class = model.claims.get(&(namespace, claim.claim_name.as_str())).copied().flatten();
-        self.storage_classes.is_empty()
-            || class.is_none_or(|class| self.storage_classes.iter().any(|listed| listed == class))
+        let class = model.claim(namespace, volume).and_then(|it| it.storage_class_name.as_ref());
+        let listed = &self.storage_classes;
+        volume.persistent_volume_claim.is_some()
+            && (listed.is_empty() || class.is_none_or(|class| listed.contains(class)))
     }
 }
 
@@ -212,6 +214,14 @@ fn read_toggled(args: &Args<'_>, lists: &Args<'_>) -> BTreeSet<Protection> {
         }
     }
     toggled
+}
+
+fn read_class(args: &Args<'_>) -> Option<String> {
+    let name: String = args.require("name")?;
+    if name.is_empty() {
+        args.complain("name", "this must name a storage class");
+    }
+    Some(name)
 }
 
 fn read_threshold(args: &Args<'_>) -> Option<Threshold> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::jiff::Timestamp;
@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub budgets: Vec<PodDisruptionBudget>,
     /// The volume claims.
     pub claims: Vec<PersistentVolumeClaim>,
+    /// The persistent volumes. One that is missing ties its pod to no node.
+    pub volumes: Vec<PersistentVolume>,
     /// The priority classes.
     pub priority_classes: Vec<PriorityClass>,
     /// What nodes and pods were measured to use.
@@ -46,6 +48,8 @@ pub enum Input {
     Budgets,
     /// [`Snapshot::claims`].
     Claims,
+    /// [`Snapshot::volumes`] and the claims that lead to them, if any pod mounts a claim.
+    Volumes,
     /// [`Snapshot::priority_classes`].
     PriorityClasses,
     /// [`Snapshot::metrics`].

@@ -108,7 +108,7 @@ impl Sim {
     }
 }
 
-fn load(file: &Path, registry: &Registry) -> Result<Scenario, Failure> {
+pub(crate) fn load(file: &Path, registry: &Registry) -> Result<Scenario, Failure> {
     let loaded = podsim_scenario::load(file, registry).map_err(Failure::of_setup)?;
     loaded.warnings.iter().for_each(|warning| eprintln!("{warning}"));
     Ok(loaded.scenario)

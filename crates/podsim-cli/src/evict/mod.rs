@@ -20,10 +20,10 @@ use crate::{restore, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl get nodes,pods,namespaces,pdb,pvc,priorityclasses -A -o yaml > cluster.yaml
+  kubectl get nodes,pods,namespaces,pdb,pvc,pv,priorityclasses -A -o yaml > cluster.yaml
   podsim evict --policy policy.yaml --from cluster.yaml
 
-  kubectl get replicasets,statefulsets,daemonsets,controllerrevisions,jobs,pv -A -o yaml > owners.yaml
+  kubectl get replicasets,statefulsets,daemonsets,controllerrevisions,jobs -A -o yaml > owners.yaml
   podsim evict --policy policy.yaml --from cluster.yaml --from owners.yaml --cycles 10
 
 No cluster is contacted. The exit code is 0 whatever is evicted, and 2 if the input is wrong.";
@@ -103,6 +103,7 @@ fn read(paths: &[PathBuf], now: Timestamp) -> Result<Snapshot, dump::Error> {
             ("", "Node") => snapshot.nodes.push(decode(object)?),
             ("", "Namespace") => snapshot.namespaces.push(decode(object)?),
             ("", "PersistentVolumeClaim") => snapshot.claims.push(decode(object)?),
+            ("", "PersistentVolume") => snapshot.volumes.push(decode(object)?),
             ("policy", "PodDisruptionBudget") => snapshot.budgets.push(decode(object)?),
             ("scheduling.k8s.io", "PriorityClass") => {
                 snapshot.priority_classes.push(decode(object)?)
@@ -114,7 +115,7 @@ fn read(paths: &[PathBuf], now: Timestamp) -> Result<Snapshot, dump::Error> {
     Ok(snapshot)
 }
 
-/// Says what the dump lacks. Budgets and claims get a warning, since a cluster may have none.
+/// Says what the dump lacks. What a cluster may really be without gets only a warning.
 fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), String> {
     let needs = policy.needs();
     let lacks = |what: &str| format!("the dump has no {what}; add `{what}` to the `kubectl get`");
@@ -134,8 +135,16 @@ fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), String> {
     if snapshot.budgets.is_empty() {
         terminal::warning(&format!("{} if the cluster has any", lacks("pdb")));
     }
-    if needs.contains(&Input::Claims) && snapshot.claims.is_empty() {
-        terminal::warning(&format!("{} if the cluster has any", lacks("pvc")));
+    let specs = snapshot.pods.iter().filter_map(|pod| pod.spec.as_ref());
+    let mut mounts = specs.flat_map(|spec| spec.volumes.iter().flatten());
+    if mounts.any(|volume| volume.persistent_volume_claim.is_some()) {
+        let by_volumes = needs.contains(&Input::Volumes);
+        if (by_volumes || needs.contains(&Input::Claims)) && snapshot.claims.is_empty() {
+            terminal::warning(&format!("pods mount claims, but {}", lacks("pvc")));
+        }
+        if by_volumes && snapshot.volumes.is_empty() {
+            terminal::warning(&format!("a volume may tie its pod to a zone, but {}", lacks("pv")));
+        }
     }
     Ok(())
 }

@@ -62,6 +62,7 @@ fn snapshot(server: &ApiServer) -> serde_json::Result<Snapshot> {
     snapshot.pods = list(server, &ResourceId::PODS)?;
     snapshot.budgets = list(server, &ResourceId::POD_DISRUPTION_BUDGETS)?;
     snapshot.claims = list(server, &ResourceId::new("", "persistentvolumeclaims"))?;
+    snapshot.volumes = list(server, &ResourceId::PERSISTENT_VOLUMES)?;
     snapshot.priority_classes = list(server, &ResourceId::PRIORITY_CLASSES)?;
     // Those made just now are not from the dump, and lack the real labels.
     snapshot.namespaces = list(server, &ResourceId::NAMESPACES)?;

@@ -15,7 +15,7 @@ use crate::dump::{self, Item, Mistake};
 use crate::{outcome, terminal};
 
 pub const HOW: &str =
-    "give the output of `kubectl get nodes,pods,namespaces,pdb,pvc,priorityclasses -A -o yaml`";
+    "give the output of `kubectl get nodes,pods,namespaces,pdb,pvc,pv,priorityclasses -A -o yaml`";
 
 /// These would act on what a dump merely leaves out, such as owners, heartbeats and volumes, or
 /// would change it for reasons of their own.

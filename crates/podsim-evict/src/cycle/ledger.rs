@@ -1,18 +1,45 @@
 //! What a cycle has spent of its limits, of the disruption budgets and of each owner's replicas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use podsim_kube::pod;
 
+use crate::memory::Charge;
 use crate::model::{Model, is_live, key};
 use crate::number;
 use crate::{Candidate, Limit, Obstacle};
 
+/// How many evictions count against a policy's limits.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spent {
+    /// In all.
+    pub total: usize,
+    /// By the node's name. Pods that have no node are not among these.
+    pub nodes: BTreeMap<String, usize>,
+    /// By namespace.
+    pub namespaces: BTreeMap<String, usize>,
+}
+
+impl Spent {
+    pub(crate) fn shift(&mut self, namespace: &str, node: Option<&str>, change: isize) {
+        shift(&mut self.total, change);
+        for (counts, name) in [(&mut self.namespaces, Some(namespace)), (&mut self.nodes, node)] {
+            let Some(name) = name else { continue };
+            let count = counts.entry(name.to_owned()).or_default();
+            shift(count, change);
+            if *count == 0 {
+                counts.remove(name);
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Ledger<'a> {
-    total: usize,
-    nodes: BTreeMap<&'a str, usize>,
-    namespaces: BTreeMap<&'a str, usize>,
+    pub spent: Spent,
+    /// The UIDs and nodes of the pods that earlier cycles have been charged for.
+    paid: BTreeSet<(&'a str, Option<&'a str>)>,
     /// By the budget's place in the snapshot.
     budgets: BTreeMap<usize, usize>,
     /// Live pods that stay, by their owner's UID.
@@ -20,9 +47,13 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn of(model: &Model<'a>) -> Self {
+    pub fn of(model: &Model<'a>, charges: &'a [Charge]) -> Self {
         let mut ledger = Self::default();
         model.pods.iter().for_each(|pod| ledger.count_replica(pod, 1));
+        for Charge { uid, namespace, node, .. } in charges {
+            ledger.spent.shift(namespace, node.as_deref(), 1);
+            ledger.paid.insert((uid, node.as_deref()));
+        }
         ledger
     }
 
@@ -36,12 +67,14 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    pub fn is_paid(&self, pod: &Candidate<'_>) -> bool {
+        self.paid.contains(&(pod.uid(), pod::node_name(pod.pod)))
+    }
+
     /// Books an eviction, or with -1 takes it back.
     pub fn charge(&mut self, pod: &Candidate<'a>, budget: Option<usize>, change: isize) {
-        shift(&mut self.total, change);
-        shift(self.namespaces.entry(pod.namespace).or_default(), change);
-        if let Some(node) = pod::node_name(pod.pod) {
-            shift(self.nodes.entry(node).or_default(), change);
+        if !self.is_paid(pod) {
+            self.spent.shift(pod.namespace, pod::node_name(pod.pod), change);
         }
         if let Some(budget) = budget {
             shift(self.budgets.entry(budget).or_default(), change);
@@ -49,14 +82,15 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn check(&self, limits: &[(Limit, usize)], pod: &Candidate<'_>) -> Result<(), Obstacle> {
-        let of = |counts: &BTreeMap<&str, usize>, key: &str| counts.get(key).copied().unwrap_or(0);
+        let of = |counts: &BTreeMap<String, usize>, key: &str| *counts.get(key).unwrap_or(&0);
         let spent = |limit| match limit {
-            Limit::Total => Some(self.total),
-            Limit::Node => pod::node_name(pod.pod).map(|node| of(&self.nodes, node)),
-            Limit::Namespace => Some(of(&self.namespaces, pod.namespace)),
+            Limit::Total => Some(self.spent.total),
+            Limit::Node => pod::node_name(pod.pod).map(|node| of(&self.spent.nodes, node)),
+            Limit::Namespace => Some(of(&self.spent.namespaces, pod.namespace)),
         };
-        let reached = limits.iter().find(|(limit, most)| spent(*limit) >= Some(*most));
-        reached.map_or(Ok(()), |(limit, _)| Err(Obstacle::Limit(*limit)))
+        let own = usize::from(self.is_paid(pod));
+        let is_reached = |(limit, most): &&_| spent(*limit).is_some_and(|it| it - own >= *most);
+        limits.iter().find(is_reached).map_or(Ok(()), |(limit, _)| Err(Obstacle::Limit(*limit)))
     }
 
     /// The budget that the API server would charge for this eviction, or its refusal.
@@ -76,7 +110,7 @@ impl<'a> Ledger<'a> {
             names.sort_unstable();
             Obstacle::Budget(names.join(", overlapping "))
         };
-        let index = match covering[..] {
+        let index = match *covering {
             [] => return Ok(None),
             [index] => index,
             _ => return Err(refusal()),

@@ -1,7 +1,7 @@
 //! One cycle's decisions: every strategy in turn, against a model that each eviction changes.
 
 mod ledger;
-mod room;
+mod run;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,96 +9,41 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use ledger::Ledger;
-use podsim_kube::{Selector, pod};
-use room::Room;
+pub use ledger::Spent;
+use podsim_kube::pod;
+pub(crate) use run::{Decisions, Past, Step, decide};
 
-use crate::memory::{Answer, Answers, Memory};
-use crate::model::Model;
+use crate::model::{Model, is_live};
 use crate::policy::Profile;
 use crate::protections::forbid;
-use crate::{Candidate, Choice, Input, Note, Obstacle, Plan, PlanError, Policy, Snapshot, Spared};
+use crate::room::{NodeSet, Room};
+use crate::{Candidate, Choice, Note, Obstacle, Policy, Snapshot, Spared};
 
 /// A strategy's handle on the cluster and on the evictor.
 pub struct Cycle<'a> {
     pub(crate) model: &'a Model<'a>,
     pub(crate) ledger: Ledger<'a>,
     pub(crate) room: Room<'a>,
-    pub(crate) memory: &'a Memory,
-    /// The ready nodes that the policy selects, in ascending order.
-    pub(crate) hosts: &'a [usize],
+    /// The ready nodes that the policy selects.
+    pub(crate) hosts: &'a NodeSet,
     /// The running profile's priority threshold.
     pub(crate) threshold: Option<i32>,
+    /// Whether the running strategy's choices hold only if its earlier ones are carried out.
+    pub(crate) chooses_jointly: bool,
     /// The nodes that the running profile's `nodeFit` may count on.
-    homes: Option<Vec<usize>>,
+    homes: Option<NodeSet>,
     policy: &'a Policy,
     profile: &'a Profile,
     strategy: &'a str,
-    answers: &'a Answers,
+    past: &'a Past,
     leaving: Vec<bool>,
-    booked: Vec<Booking<'a>>,
+    booked: Vec<Step>,
     spared: BTreeMap<usize, Spared>,
     notes: Vec<Note>,
 }
 
-struct Booking<'a> {
-    pod: &'a Candidate<'a>,
-    budget: Option<usize>,
-    choice: Choice,
-}
-
-/// Plans a cycle. With more `answers`, the plan is the same up to the first pod that they add.
-pub(crate) fn decide(
-    policy: &Policy,
-    snapshot: &Snapshot,
-    memory: &Memory,
-    answers: &Answers,
-) -> Result<Plan, PlanError> {
-    if snapshot.metrics.is_none() && policy.needs().contains(&Input::Metrics) {
-        return Err(PlanError::NoMetrics);
-    }
-    let Some(profile) = policy.profiles.first() else { return Ok(Plan::default()) };
-    let model = Model::of(snapshot);
-    let hosts = ready_hosts(&model, &policy.nodes);
-    let mut cycle = Cycle {
-        model: &model,
-        ledger: Ledger::of(&model),
-        room: Room::of(&model),
-        memory,
-        hosts: &hosts,
-        threshold: None,
-        homes: None,
-        policy,
-        profile,
-        strategy: "",
-        answers,
-        leaving: model.pods.iter().map(|pod| pod::is_terminating(pod.pod)).collect(),
-        booked: Vec::new(),
-        spared: BTreeMap::new(),
-        notes: Vec::new(),
-    };
-    cycle.charge_background();
-    let first = policy.profiles.iter().map(|profile| (profile, &profile.deschedule));
-    let second = policy.profiles.iter().map(|profile| (profile, &profile.balance));
-    for (profile, strategies) in first.chain(second) {
-        cycle.profile = profile;
-        cycle.threshold = profile.protections.threshold(snapshot)?;
-        cycle.homes = profile.protections.homes.as_ref().map(|it| ready_hosts(&model, it));
-        for (name, strategy) in strategies {
-            cycle.strategy = name;
-            strategy.run(&mut cycle);
-        }
-    }
-    Ok(Plan {
-        evictions: cycle.booked.into_iter().map(|booking| booking.choice).collect(),
-        spared: cycle.spared.into_values().collect(),
-        notes: cycle.notes,
-    })
-}
-
-fn ready_hosts(model: &Model<'_>, selector: &Selector) -> Vec<usize> {
-    let hosts = model.hosts.iter().enumerate();
-    hosts.filter(|(_, it)| it.ready && selector.matches(it.at.labels)).map(|(id, _)| id).collect()
-}
+/// The node that a strategy has in mind for a pod, if any, or why the pod has to stay.
+type Home = Result<Option<usize>, Obstacle>;
 
 impl<'a> Cycle<'a> {
     /// The cluster as it was when the cycle began.
@@ -108,7 +53,7 @@ impl<'a> Cycle<'a> {
 
     /// The ready nodes that the policy selects, by name.
     pub fn nodes(&self) -> Vec<&'a Node> {
-        self.hosts.iter().map(|id| self.model.hosts[*id].node).collect()
+        self.hosts.iter().map(|id| self.model.hosts[id].node).collect()
     }
 
     /// The pods on those nodes that are not leaving, node by node. Finished ones are among them.
@@ -161,63 +106,74 @@ impl<'a> Cycle<'a> {
         &mut self,
         pod: &'a Candidate<'a>,
         reason: &str,
-        home: impl FnOnce(&Self) -> Result<Option<usize>, Obstacle>,
+        home: impl FnOnce(&Self) -> Home,
     ) -> bool {
         let booked = self.book(pod, reason, home);
         booked.map_err(|obstacle| self.spare(pod, reason, obstacle)).is_ok()
+    }
+
+    /// Like [`evict_to`](Self::evict_to), for a move that the scheduler is free to undo. One that
+    /// it has undone is not tried again.
+    pub(crate) fn relocate(
+        &mut self,
+        pod: &'a Candidate<'a>,
+        reason: &str,
+        home: impl FnOnce(&Self) -> Home,
+    ) -> bool {
+        let goes = self.evict_to(pod, reason, |cycle| {
+            if cycle.past.memory.came_back(pod.pod) {
+                Err(Obstacle::ComesBack)
+            } else {
+                home(cycle)
+            }
+        });
+        if let Some(step) = self.booked.last_mut().filter(|_| goes) {
+            step.may_be_undone = true;
+        }
+        goes
     }
 
     fn book(
         &mut self,
         pod: &'a Candidate<'a>,
         reason: &str,
-        home: impl FnOnce(&Self) -> Result<Option<usize>, Obstacle>,
+        home: impl FnOnce(&Self) -> Home,
     ) -> Result<(), Obstacle> {
         self.filter(pod)?;
+        if self.past.refused.contains(pod.uid()) {
+            return Err(Obstacle::Refused);
+        }
         self.ledger.check(&self.policy.limits, pod)?;
         let budget = self.ledger.budget(pod, self.model)?;
         let home = self.with_node_fit(pod, home(self)?)?;
-        if self.answers.get(pod.uid()) == Some(&Answer::Refused) {
-            return Err(Obstacle::Refused);
-        }
-        self.ledger.charge(pod, budget, 1);
-        self.booked.push(Booking { pod, budget, choice: self.choice(pod, reason) });
+        self.booked.push(Step {
+            choice: self.choice(pod, reason),
+            pod: pod.id,
+            home,
+            budget,
+            is_paid: self.ledger.is_paid(pod),
+            leans: self.chooses_jointly || (home.is_some() && self.room.minds_neighbours(pod)),
+            may_be_undone: false,
+        });
         self.spared.remove(&pod.id);
-        self.leave(pod, home);
+        self.leave(pod, budget, home);
         Ok(())
     }
 
     /// The node to reserve: the strategy's own choice, unless `nodeFit` asks for more.
-    fn with_node_fit(
-        &self,
-        pod: &'a Candidate<'a>,
-        chosen: Option<usize>,
-    ) -> Result<Option<usize>, Obstacle> {
-        let holds_a_place = self.room.place(pod).is_some();
+    fn with_node_fit(&self, pod: &'a Candidate<'a>, chosen: Option<usize>) -> Home {
+        let (room, holds_a_place) = (&self.room, self.room.place(pod).is_some());
         let Some(homes) = self.homes.as_ref().filter(|_| holds_a_place) else { return Ok(chosen) };
-        let chosen = chosen.filter(|node| homes.binary_search(node).is_ok());
-        let home = self.room.home(pod, chosen.as_slice()).or_else(|| self.room.home(pod, homes));
-        home.map(Some).ok_or(Obstacle::NoRoom)
+        let (wants, chosen) = (room.wants(pod), chosen.filter(|node| homes.contains(*node)));
+        let home = chosen.and_then(|node| room.search(&wants, &room.atlas.set([node]), None));
+        home.or_else(|| room.search(&wants, homes, None)).map(Some).ok_or(Obstacle::NoRoom)
     }
 
-    fn leave(&mut self, pod: &Candidate<'a>, home: Option<usize>) {
+    fn leave(&mut self, pod: &Candidate<'a>, budget: Option<usize>, home: Option<usize>) {
         self.leaving[pod.id] = true;
+        self.ledger.charge(pod, budget, 1);
         self.ledger.count_replica(pod, -1);
         self.room.put(pod, home);
-    }
-
-    fn charge_background(&mut self) {
-        let (model, memory) = (self.model, self.memory);
-        for pod in model.pods.iter().filter(|pod| memory.is_in_background(pod.uid())) {
-            self.ledger.charge(pod, None, 1);
-            self.leave(pod, None);
-            if memory.is_slow(pod.uid(), model.snapshot.now) {
-                self.notes.push(Note {
-                    subject: format!("{}/{}", pod.namespace, pod.name),
-                    text: "its eviction has been in progress for over an hour".to_owned(),
-                });
-            }
-        }
     }
 
     /// A point to which [`take_back`](Self::take_back) can return.
@@ -225,18 +181,23 @@ impl<'a> Cycle<'a> {
         self.booked.len()
     }
 
-    /// Spares the live pods booked since `mark`, but for those that were really evicted already.
+    /// Spares the live pods booked since `mark`.
     pub(crate) fn take_back(&mut self, mark: usize, obstacle: &Obstacle) {
-        while self.booked.len() > mark
-            && let Some(Booking { pod, budget, choice }) =
-                self.booked.pop_if(|last| !self.answers.contains_key(last.pod.uid()))
-        {
+        for Step { pod, budget, choice, .. } in self.booked.split_off(mark) {
+            let pod = &self.model.pods[pod];
             self.leaving[pod.id] = false;
             self.ledger.charge(pod, budget, -1);
             self.ledger.count_replica(pod, 1);
             self.room.put(pod, pod.node);
             self.spared.insert(pod.id, Spared { choice, obstacle: obstacle.clone() });
         }
+    }
+
+    /// The pods that the running strategy has evicted in this cycle's earlier plans.
+    pub(crate) fn sent_before(&self) -> impl Iterator<Item = &'a Candidate<'a>> {
+        let is_own = |it: &Choice| it.strategy == self.strategy && it.profile == self.profile.name;
+        let own = self.past.sent.iter().filter(move |step| is_own(&step.choice));
+        own.map(|step| &self.model.pods[step.pod])
     }
 
     pub(crate) fn spare(&mut self, pod: &Candidate<'_>, reason: &str, obstacle: Obstacle) {
@@ -261,6 +222,14 @@ impl<'a> Cycle<'a> {
         !self.leaving[pod.id]
     }
 
+    /// Whether the pod, or its replacement, is on its way to a node that the scheduler has yet to
+    /// choose. A group that forgot such pods would seem uneven, and lose more.
+    pub(crate) fn is_roaming(&self, pod: &Candidate<'_>) -> bool {
+        let is_unplaced = !self.stays(pod) || pod::node_name(pod.pod).is_none();
+        (is_unplaced && is_live(pod.pod) && !pod.owners().is_empty())
+            || pod.holds_up_its_replacement()
+    }
+
     /// The pods that a strategy may move to another node: none, if there is no other node.
     pub(crate) fn movable_pods(&mut self) -> Vec<&'a Candidate<'a>> {
         if self.hosts.len() < 2 {
@@ -268,11 +237,6 @@ impl<'a> Cycle<'a> {
             return Vec::new();
         }
         self.pods().into_iter().filter(|pod| !pod::is_terminal(pod.pod)).collect()
-    }
-
-    /// Refuses a move that the scheduler has undone before.
-    pub(crate) fn back_off(&self, pod: &Candidate<'_>) -> Result<(), Obstacle> {
-        if self.memory.came_back(pod.pod) { Err(Obstacle::ComesBack) } else { Ok(()) }
     }
 
     /// How long ago `time` was, unless it is absent or yet to come.

@@ -12,16 +12,20 @@ pub use args::Args;
 use podsim_kube::yaml::{self, Place};
 use podsim_kube::{Selector, printable};
 pub(crate) use profile::Profile;
+use serde_json::Value;
 
-use crate::memory::{Answers, Memory};
-use crate::{Input, Limit, Plan, PlanError, Plugins, Snapshot, cycle};
+use crate::cycle::{self, Past};
+use crate::{Cycle, Input, Limit, Plan, PlanError, Plugins, Snapshot};
 
 pub(crate) const NO_PROMETHEUS: &str =
     "Prometheus is not supported; use `KubernetesMetrics`, or leave this out to go by requests";
 
 /// A `DeschedulerPolicy`, checked and ready to run.
+///
+/// It prints as YAML that reads back as an equal policy. Two are equal if their files say the same.
 #[derive(Clone)]
 pub struct Policy {
+    document: Value,
     pub(crate) nodes: Selector,
     /// In the order in which they are tested.
     pub(crate) limits: Vec<(Limit, usize)>,
@@ -49,14 +53,15 @@ impl Policy {
             Mistake::new(again.place, &again.key, &problem)
         });
         let mistakes = RefCell::new(repeats.collect::<Vec<_>>());
-        let policy = Self::of(&Args::root(&document.root, &mistakes), plugins);
+        let policy =
+            Self::of(document.root.to_json(), &Args::root(&document.root, &mistakes), plugins);
         let mut mistakes = mistakes.into_inner();
         mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
         mistakes.dedup();
         if mistakes.is_empty() { Ok(policy) } else { Err(PolicyError(mistakes)) }
     }
 
-    fn of(root: &Args<'_>, plugins: &Plugins) -> Self {
+    fn of(document: Value, root: &Args<'_>, plugins: &Plugins) -> Self {
         for (key, value) in [("apiVersion", "descheduler/v1alpha2"), ("kind", "DeschedulerPolicy")]
         {
             if root.get::<String>(key).as_deref() != Some(value) {
@@ -66,6 +71,7 @@ impl Policy {
         let limit = |limit: Limit| Some((limit, root.get(limit.key())?));
         let profiles = root.sections("profiles");
         let policy = Self {
+            document,
             nodes: root.selector_text("nodeSelector"),
             limits: [Limit::Total, Limit::Node, Limit::Namespace]
                 .into_iter()
@@ -89,7 +95,19 @@ impl Policy {
 
     /// What a first cycle would do, if the API server refuses only what the budgets forbid.
     pub fn plan(&self, snapshot: &Snapshot) -> Result<Plan, PlanError> {
-        cycle::decide(self, snapshot, &Memory::default(), &Answers::new())
+        cycle::decide(self, snapshot, &Past::default(), |cycle| cycle.run_profiles())
+            .map(Plan::from)
+    }
+
+    /// Like [`plan`](Self::plan), but hands the cycle to `act` in place of the policy's strategies,
+    /// with its limits and the filters of its first profile. This is for tests of a plugin.
+    pub fn plan_with(
+        &self,
+        snapshot: &Snapshot,
+        act: impl FnOnce(&mut Cycle<'_>),
+    ) -> Result<Plan, PlanError> {
+        let act = |cycle: &mut Cycle<'_>| cycle.enter_first_profile().map(|()| act(cycle));
+        cycle::decide(self, snapshot, &Past::default(), act).map(Plan::from)
     }
 }
 
@@ -114,6 +132,18 @@ impl FromStr for Policy {
 
     fn from_str(text: &str) -> Result<Self, PolicyError> {
         Self::read(text.as_bytes(), &Plugins::default())
+    }
+}
+
+impl PartialEq for Policy {
+    fn eq(&self, other: &Self) -> bool {
+        self.document == other.document
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&yaml::to_string(&self.document).map_err(|_| fmt::Error)?)
     }
 }
 

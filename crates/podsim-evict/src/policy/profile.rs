@@ -12,7 +12,7 @@ const DEFAULT_EVICTOR: &str = "DefaultEvictor";
 
 type Named<T> = Vec<(String, Arc<T>)>;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Profile {
     pub name: String,
     pub protections: Protections,
@@ -23,13 +23,7 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub(super) fn read(args: &Args<'_>, plugins: &Plugins) -> Self {
-        let mut profile = Self {
-            name: args.get("name").unwrap_or_default(),
-            protections: Protections::default(),
-            filters: Vec::new(),
-            deschedule: Vec::new(),
-            balance: Vec::new(),
-        };
+        let mut profile = Self { name: args.get("name").unwrap_or_default(), ..Self::default() };
         let known: Vec<_> = plugins.0.keys().map(String::as_str).chain([DEFAULT_EVICTOR]).collect();
         let (mut seen, mut built) = (BTreeSet::new(), BTreeMap::new());
         for entry in args.sections("pluginConfig") {

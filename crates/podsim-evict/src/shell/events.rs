@@ -39,7 +39,12 @@ impl Descheduler {
         let writes = stream::iter(events).map(move |event: Event| {
             let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
             let api = Api::<Event>::namespaced(client.clone(), namespace);
-            async move { usize::from(api.create(&PostParams::default(), &event).await.is_ok()) }
+            async move {
+                match api.create(&PostParams::default(), &event).await {
+                    Err(kube::Error::Api(status)) => usize::from(status.is_already_exists()),
+                    written => usize::from(written.is_ok()),
+                }
+            }
         });
         let in_time = writes.buffered(AT_ONCE).take_until(tokio::time::sleep(self.deadline));
         let lost = wanted - in_time.collect::<Vec<_>>().await.iter().sum::<usize>();
@@ -50,6 +55,9 @@ impl Descheduler {
 
 fn event(pod: &Choice, failure: Option<String>, now: Timestamp) -> Event {
     let what = format!("pod eviction from {} node", pod.node.as_deref().unwrap_or("no"));
+    // A pod is evicted once, so a second instance or a second try must not say so again.
+    let suffix =
+        if failure.is_some() { format!("{:x}", now.as_nanosecond()) } else { "evicted".into() };
     let (type_, reason, mut note) = match failure {
         None => ("Normal", pod.strategy.as_str(), format!("{what}: {}", pod.reason)),
         Some(why) => ("Warning", "EvictionFailed", format!("{what} failed: {why}")),
@@ -58,7 +66,7 @@ fn event(pod: &Choice, failure: Option<String>, now: Timestamp) -> Event {
     Event {
         metadata: ObjectMeta {
             namespace: Some(pod.namespace.clone()),
-            name: Some(format!("{}.{:x}", pod.uid, now.as_nanosecond())),
+            name: Some(format!("{}.{suffix}", pod.uid)),
             ..ObjectMeta::default()
         },
         regarding: Some(ObjectReference {

@@ -5,12 +5,12 @@ use std::fmt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, PostParams};
 use kube::core::Status;
+use podsim_kube::pod;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Descheduler;
 use crate::Choice;
-use crate::memory::Answer;
 
 /// What came of asking for an eviction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,8 +20,8 @@ pub enum Outcome {
     Evicted,
     /// Another controller has taken the eviction over.
     InBackground,
-    /// The pod is leaving, or another has its name. An earlier try of the client's may be the
-    /// cause, so it counts against the limits.
+    /// The pod is leaving, or another has its name. A try whose answer was lost may be the cause,
+    /// so it counts against the limits.
     AlreadyGone,
     /// A disruption budget forbids it; with the server's words.
     BudgetForbids(String),
@@ -33,17 +33,6 @@ pub enum Outcome {
     Unknown(String),
 }
 
-impl Outcome {
-    pub(super) fn answer(&self) -> Answer {
-        match self {
-            Self::Evicted | Self::InBackground | Self::AlreadyGone | Self::Unknown(_) => {
-                Answer::Charged
-            }
-            Self::BudgetForbids(_) | Self::Throttled | Self::Refused(_) => Answer::Refused,
-        }
-    }
-}
-
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -53,6 +42,28 @@ impl fmt::Display for Outcome {
             Self::Throttled => f.write_str("refused: the API server is too busy"),
             Self::BudgetForbids(why) | Self::Refused(why) => write!(f, "refused: {why}"),
             Self::Unknown(why) => write!(f, "perhaps evicted: {why}"),
+        }
+    }
+}
+
+/// What a look at the pod shows after a request that did not succeed.
+enum Fate {
+    Stays,
+    Evicted,
+    /// It is gone or going, and nothing shows why.
+    Gone,
+}
+
+impl Fate {
+    fn of(uid: &str, found: Option<Pod>) -> Self {
+        let Some(found) = found.filter(|it| it.metadata.uid.as_deref() == Some(uid)) else {
+            return Self::Gone;
+        };
+        let mark = pod::condition(&found, "DisruptionTarget").and_then(|it| it.reason.as_deref());
+        match (pod::is_terminating(&found), mark) {
+            (false, _) => Self::Stays,
+            (true, Some("EvictionByEvictionAPI")) => Self::Evicted,
+            (true, _) => Self::Gone,
         }
     }
 }
@@ -72,15 +83,13 @@ impl Descheduler {
             Err(_) => ("there was no answer in time".to_owned(), None),
         };
         // Even a refusal may answer the client's second try, after the first was applied.
-        let stays = |found: Pod| {
-            found.metadata.uid.as_ref() == Some(&pod.uid)
-                && found.metadata.deletion_timestamp.is_none()
-        };
         let found = timeout(self.deadline, api.get_opt(&pod.name)).await.ok().and_then(Result::ok);
-        match (found.map(|found| found.is_some_and(stays)), refusal) {
-            (Some(false), Some(_)) => Outcome::AlreadyGone,
-            (Some(false), None) => Outcome::Evicted,
-            (Some(true), Some(refusal)) | (None, Some(refusal @ Outcome::InBackground)) => refusal,
+        match (found.map(|found| Fate::of(&pod.uid, found)), refusal) {
+            (Some(Fate::Evicted), None) => Outcome::Evicted,
+            (Some(Fate::Evicted | Fate::Gone), _) => Outcome::AlreadyGone,
+            (Some(Fate::Stays), Some(refusal)) | (None, Some(refusal @ Outcome::InBackground)) => {
+                refusal
+            }
             _ => Outcome::Unknown(cause),
         }
     }
@@ -112,6 +121,8 @@ fn refusal(Status { code, message, .. }: Status, may_go_in_background: bool) -> 
         }
         429 if message.contains("disruption budget") => Outcome::BudgetForbids(message),
         429 if !message.contains("denied the request") => Outcome::Throttled,
+        // No look at the pod can show that the other controller has not heard of it.
+        500 if may_go_in_background => return None,
         400..=500 => Outcome::Refused(message),
         _ => return None,
     })

@@ -1,19 +1,27 @@
 //! The part that talks to a cluster: it reads a snapshot, and sends what the plan says.
 
+mod carry_out;
 mod events;
 mod evictor;
+mod journal;
+mod metrics;
 mod read;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use evictor::Outcome;
-use k8s_openapi::jiff::Timestamp;
+use journal::{Journal, Shelf};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Client;
-pub use read::{MetricsApi, MetricsSource};
+use metrics::{Average, SAMPLE_EVERY};
+pub use metrics::{MetricsApi, MetricsSource};
+use tokio::time::{sleep, timeout};
 
-use crate::memory::{Answer, Answers, Memory, may_go_in_background};
-use crate::{Choice, Note, PlanError, Policy, Snapshot, Spared, cycle};
+use crate::cycle::Past;
+use crate::{Choice, Input, Note, PlanError, Policy, Spared, Spent};
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Runs a policy against a cluster, one cycle at a time.
 pub struct Descheduler {
@@ -23,7 +31,9 @@ pub struct Descheduler {
     dry_run: bool,
     in_background: bool,
     deadline: Duration,
-    memory: Memory,
+    journal: Option<Shelf>,
+    average: Average,
+    past: Past,
 }
 
 /// What one cycle did.
@@ -36,6 +46,11 @@ pub struct Report {
     pub spared: Vec<Spared>,
     /// What else an operator should know.
     pub notes: Vec<Note>,
+    /// What counts against the limits: this cycle's evictions, those that go on in the background,
+    /// and those in the journal's window.
+    pub spent: Spent,
+    /// The UIDs of the pods whose evictions went on in the background when the cycle began.
+    pub in_background: Vec<String>,
 }
 
 /// One request to evict.
@@ -77,7 +92,9 @@ impl Descheduler {
             dry_run: false,
             in_background: false,
             deadline: Duration::from_secs(30),
-            memory: Memory::default(),
+            journal: None,
+            average: Average::default(),
+            past: Past::default(),
         }
     }
 
@@ -106,52 +123,58 @@ impl Descheduler {
         Self { metrics: Box::new(source), ..self }
     }
 
+    /// Makes all cycles that begin within `window` of each other share the policy's limits, across
+    /// restarts and instances. Each eviction is noted in this ConfigMap before it is asked for.
+    ///
+    /// A window a little shorter than the time between cycles keeps the limits those of one cycle.
+    #[must_use]
+    pub fn journal(self, namespace: &str, name: &str, window: Duration) -> Self {
+        let window = window.try_into().unwrap_or(SignedDuration::MAX);
+        let shelf = Shelf { namespace: namespace.to_owned(), name: name.to_owned(), window };
+        Self { journal: Some(shelf), ..self }
+    }
+
     /// Reads the cluster, evicts what the policy says at the time `now`, and writes the Events.
     pub async fn cycle(&mut self, now: Timestamp) -> Result<Report, Error> {
-        let snapshot = self.read(now).await?;
-        self.memory.observe(&snapshot, self.in_background);
-        let mut report = self.carry_out(&snapshot).await?;
+        let journal = self.open_journal(now).await?;
+        let mut snapshot = self.read(now).await?;
+        snapshot.metrics.iter_mut().for_each(|metrics| self.average.smooth(&mut metrics.nodes));
+        self.past.charges = journal.as_ref().map(Journal::charges).unwrap_or_default();
+        for charge in journal.iter().flat_map(Journal::earlier) {
+            self.past.memory.requested(&charge.uid, charge.time());
+        }
+        self.past.memory.observe(&snapshot, self.in_background);
+        let mut report = self.carry_out(&snapshot, journal).await?;
         if !self.dry_run {
-            let with = |outcome: Outcome| {
-                let attempts = report.attempts.iter().filter(move |it| it.outcome == outcome);
-                attempts.map(|attempt| attempt.choice.uid.as_str())
-            };
-            with(Outcome::InBackground).for_each(|uid| self.memory.requested(uid, now));
-            self.memory.remember(&snapshot, &with(Outcome::Evicted).collect());
             let note = self.announce(&report, now).await;
             report.notes.extend(note);
         }
         Ok(report)
     }
 
-    /// Follows the plan. An answer that the plan did not expect frees what the pod had been
-    /// charged, so the rest is planned again.
-    async fn carry_out(&self, snapshot: &Snapshot) -> Result<Report, PlanError> {
-        let movers =
-            snapshot.pods.iter().filter(|it| self.in_background && may_go_in_background(it));
-        let movers: Vec<_> = movers.filter_map(|pod| pod.metadata.uid.as_ref()).collect();
-        let (mut answers, mut attempts, mut charged) = (Answers::new(), Vec::new(), Vec::new());
-        'plan: loop {
-            let plan = cycle::decide(&self.policy, snapshot, &self.memory, &answers)?;
-            let mut notes = plan.notes;
-            let Some(rest) = plan.evictions.strip_prefix(&charged[..]) else {
-                // What was sent is no longer counted, so going on could pass a limit.
-                let text = "the cycle ended early, as a plugin did not repeat its choices".into();
-                notes.push(Note { subject: "plugins".into(), text });
-                return Ok(Report { attempts, spared: plan.spared, notes });
-            };
-            for choice in rest {
-                let outcome = self.evict(choice, movers.contains(&&choice.uid)).await;
-                let answer = outcome.answer();
-                answers.insert(choice.uid.clone(), answer);
-                attempts.push(Attempt { choice: choice.clone(), outcome });
-                if answer != Answer::Charged {
-                    continue 'plan;
-                }
-                charged.push(choice.clone());
-            }
-            return Ok(Report { attempts, spared: plan.spared, notes });
+    /// Waits between two cycles. If the policy goes by measurements, it samples the nodes
+    /// meanwhile, so that the next cycle judges them by their average and not by one moment.
+    pub async fn pause(&mut self, time: Duration) {
+        if !self.policy.needs().contains(&Input::Metrics) {
+            return sleep(time).await;
         }
+        let sampling = async {
+            loop {
+                // A source that fails is reported by the next cycle.
+                if let Ok(mut sample) = self.in_time("metrics", self.metrics.measure_nodes()).await
+                {
+                    self.average.smooth(&mut sample);
+                }
+                sleep(SAMPLE_EVERY).await;
+            }
+        };
+        _ = timeout(time, sampling).await;
+    }
+
+    async fn open_journal(&self, now: Timestamp) -> Result<Option<Journal>, Error> {
+        let Some(shelf) = &self.journal else { return Ok(None) };
+        let what = format!("the journal, configmap {}/{}", shelf.namespace, shelf.name);
+        self.in_time(&what, Journal::open(&self.client, shelf, now)).await.map(Some)
     }
 }
 

@@ -1,24 +1,15 @@
 //! Reads a snapshot. Each cycle lists afresh, so it never judges by a cache that lags.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 
-use futures::future::BoxFuture;
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
+use kube::Resource;
 use kube::api::{Api, ListParams};
-use kube::core::Request;
-use kube::{Client, Resource};
-use podsim_kube::Resources;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use super::{Descheduler, Error};
-use crate::{Input, Metrics, Snapshot, Usage};
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+use super::{Cause, Descheduler, Error};
+use crate::{Input, Snapshot};
 
 const PAGE: u32 = 500;
 
@@ -29,9 +20,6 @@ impl Descheduler {
         snapshot.nodes = self.list().await?;
         snapshot.namespaces = self.list().await?;
         snapshot.budgets = self.list().await?;
-        if needs.contains(&Input::Claims) {
-            snapshot.claims = self.list().await?;
-        }
         if needs.contains(&Input::PriorityClasses) {
             snapshot.priority_classes = self.list().await?;
         }
@@ -39,6 +27,16 @@ impl Descheduler {
             snapshot.metrics = Some(self.in_time("metrics", self.metrics.measure()).await?);
         }
         snapshot.pods = self.list().await?;
+        let specs = snapshot.pods.iter().filter_map(|pod| pod.spec.as_ref());
+        let mut mounts = specs.flat_map(|spec| spec.volumes.iter().flatten());
+        let by_volumes = needs.contains(&Input::Volumes)
+            && mounts.any(|volume| volume.persistent_volume_claim.is_some());
+        if by_volumes || needs.contains(&Input::Claims) {
+            snapshot.claims = self.list().await?;
+        }
+        if by_volumes {
+            snapshot.volumes = self.list().await?;
+        }
         Ok(snapshot)
     }
 
@@ -58,7 +56,7 @@ impl Descheduler {
         }
     }
 
-    async fn in_time<T, E: Into<Cause>>(
+    pub(super) async fn in_time<T, E: Into<Cause>>(
         &self,
         what: &str,
         read: impl Future<Output = Result<T, E>>,
@@ -66,72 +64,5 @@ impl Descheduler {
         let failed = |source: Cause| Error::Read { what: what.to_owned(), source };
         let answer = timeout(self.deadline, read).await.map_err(|late| failed(late.into()))?;
         answer.map_err(|cause| failed(cause.into()))
-    }
-}
-
-/// Measures what nodes and pods use, for a policy with `metricsUtilization`.
-pub trait MetricsSource: Send + Sync {
-    /// The latest measurements. It is called once a cycle.
-    fn measure(&self) -> BoxFuture<'_, Result<Metrics, Cause>>;
-}
-
-/// The Kubernetes metrics API, `metrics.k8s.io`.
-#[derive(Clone)]
-pub struct MetricsApi(Client);
-
-#[derive(Deserialize)]
-struct Samples {
-    items: Vec<Sample>,
-}
-
-/// Of a node, a pod or one of its containers.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Sample {
-    metadata: ObjectMeta,
-    usage: Option<BTreeMap<String, Quantity>>,
-    containers: Vec<Sample>,
-}
-
-impl Sample {
-    fn total(&self) -> Usage {
-        let mut sum = Resources::of(self.usage.as_ref());
-        self.containers.iter().for_each(|it| sum.add(&Resources::of(it.usage.as_ref())));
-        Usage { millicores: sum.get("cpu").millis(), bytes: sum.get("memory").units() }
-    }
-}
-
-impl MetricsApi {
-    /// The API of the cluster that `client` talks to.
-    pub fn new(client: Client) -> Self {
-        Self(client)
-    }
-
-    async fn samples(&self, resource: &str) -> Result<Vec<Sample>, Cause> {
-        let path = format!("/apis/metrics.k8s.io/v1beta1/{resource}");
-        let request = Request::new(path).list(&ListParams::default())?;
-        Ok(self.0.request::<Samples>(request).await?.items)
-    }
-}
-
-impl MetricsSource for MetricsApi {
-    fn measure(&self) -> BoxFuture<'_, Result<Metrics, Cause>> {
-        Box::pin(async {
-            let mut metrics = Metrics::default();
-            for node in self.samples("nodes").await? {
-                metrics.nodes.insert(crate::model::key(&node.metadata).1.to_owned(), node.total());
-            }
-            for pod in self.samples("pods").await? {
-                let (namespace, name) = crate::model::key(&pod.metadata);
-                metrics.pods.insert((namespace.to_owned(), name.to_owned()), pod.total());
-            }
-            Ok(metrics)
-        })
-    }
-}
-
-impl Debug for MetricsApi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MetricsApi").finish_non_exhaustive()
     }
 }

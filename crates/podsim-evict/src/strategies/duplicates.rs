@@ -1,10 +1,11 @@
 //! `RemoveDuplicates`: spreads an owner's like pods over the nodes that they could use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use podsim_kube::{fit, pod};
+use podsim_kube::pod;
 
 use super::Scope;
+use crate::protections::forbid;
 use crate::{Args, Candidate, Cycle, Strategy};
 
 pub struct Duplicates {
@@ -21,7 +22,10 @@ impl Duplicates {
 impl Strategy for Duplicates {
     fn run(&self, cycle: &mut Cycle<'_>) {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for pod in self.scope.of(cycle.movable_pods()) {
+        let mut pods = cycle.movable_pods();
+        pods.extend(cycle.model.pods.iter().filter(|pod| cycle.is_roaming(pod)));
+        cycle.chooses_jointly = false;
+        for pod in self.scope.of(pods) {
             if pod.has_owner_among(&self.spared_owners) {
                 continue;
             }
@@ -39,51 +43,53 @@ impl Strategy for Duplicates {
     }
 }
 
-/// `pods` come node by node.
+/// The `pods` that are on nodes come node by node.
 fn thin_out<'a>(cycle: &mut Cycle<'a>, owner: &str, mut pods: Vec<&'a Candidate<'a>>) {
-    pods.retain(|pod| cycle.stays(pod));
+    let all = pods.len();
+    pods.retain(|pod| cycle.stays(pod) && pod.node.is_some());
     let crowds = || pods.chunk_by(|a, b| a.node == b.node).filter(|crowd| crowd.len() > 1);
-    let targets = count_targets(cycle, crowds().flat_map(|crowd| &crowd[1..]).copied(), pods.len());
+    let targets = count_targets(cycle, crowds().flat_map(|crowd| &crowd[1..]).copied());
     if targets == 0 {
         return;
     }
-    let share = pods.len().div_ceil(targets);
-    for crowd in crowds() {
+    // The descheduler counts only the pods that it may evict. No more go than by that count, and
+    // none from a node that has only its share of all.
+    let evictable = |cycle: &Cycle<'_>, pods: &[&Candidate<'_>]| {
+        pods.iter().filter(|pod| cycle.filter(pod).is_ok()).count()
+    };
+    let (share, evictable_share) =
+        (all.div_ceil(targets), evictable(cycle, &pods).div_ceil(targets));
+    for crowd in crowds().filter(|crowd| crowd.len() > share) {
         let reason =
             format!("its node has {} pods of {owner}, for a share of {share}", crowd.len());
-        let (mut excess, mut crowd) = (crowd.len().saturating_sub(share), crowd.to_vec());
+        let mut excess = crowd.len() - share;
+        let mut allowed = evictable(cycle, crowd).saturating_sub(evictable_share);
+        let mut crowd = crowd.to_vec();
         crowd.sort_by_cached_key(|pod| pod.rank());
         for pod in crowd {
-            if excess > 0
-                && cycle.evict_to(pod, &reason, |cycle| cycle.back_off(pod).map(|()| None))
-            {
-                excess -= 1;
+            let may_go = |_: &Cycle<'_>| {
+                let detail = "the pods of its owner that may be evicted are spread evenly";
+                forbid(allowed == 0, "RemoveDuplicates", detail).map(|()| None)
+            };
+            if excess > 0 && cycle.relocate(pod, &reason, may_go) {
+                (excess, allowed) = (excess - 1, allowed - 1);
             }
         }
     }
 }
 
-/// How many nodes the duplicates could use between them. Past `enough`, more change nothing.
+/// How many nodes the duplicates could use between them.
 fn count_targets<'a>(
     cycle: &Cycle<'a>,
     duplicates: impl Iterator<Item = &'a Candidate<'a>>,
-    enough: usize,
 ) -> usize {
-    let (mut targets, mut last) = (BTreeSet::<usize>::new(), None);
+    let mut targets = cycle.room.atlas.set([]);
     for pod in duplicates {
-        let asks = (pod.node_affinity(), pod.tolerations());
-        if last.as_ref() == Some(&asks) {
-            continue;
-        }
-        let usable = cycle.hosts.iter().filter(|node| {
-            let host = &cycle.model.hosts[**node];
-            asks.0.allows(host.at) && fit::blocking_taint(host.taints, asks.1).is_none()
-        });
-        let usable: Vec<_> = usable.take(enough).collect();
+        let mut usable = cycle.hosts.clone();
+        usable.keep(&cycle.room.atlas.reach(pod).nodes);
         if usable.len() > 1 {
-            targets.extend(usable);
+            targets.add(&usable);
         }
-        last = Some(asks);
     }
     targets.len()
 }

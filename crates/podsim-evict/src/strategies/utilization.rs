@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use podsim_kube::{Resources, pod};
+use podsim_kube::{pod, suggest};
 
+use crate::model::amount;
 use crate::policy::NO_PROMETHEUS;
 use crate::protections::forbid;
+use crate::room::{Needs, NodeSet, Space};
 use crate::{Args, Candidate, Cycle, Input, Obstacle, Strategy, Usage};
 
 type Percents = BTreeMap<String, f64>;
+
+const RESOURCES: [&str; 4] = ["cpu", "memory", "pods", "ephemeral-storage"];
 
 fn read_percents(args: &Args<'_>, key: &'static str) -> Percents {
     let percents: Option<Percents> = args.require(key);
@@ -18,11 +22,13 @@ fn read_percents(args: &Args<'_>, key: &'static str) -> Percents {
     {
         args.complain(key, "name at least one resource, each with a percentage from 0 to 100");
     }
+    // No node has a misspelt resource, so all would count as idle in it.
+    for name in percents.iter().flat_map(Percents::keys).filter(|name| !name.contains('/')) {
+        if let Some(meant) = suggest(name, RESOURCES).filter(|meant| meant != name) {
+            args.complain(key, &format!("no resource is named `{name}`; did you mean `{meant}`?"));
+        }
+    }
     percents.unwrap_or_default()
-}
-
-fn amount(resources: &Resources, name: &str) -> i64 {
-    if name == "cpu" { resources.get(name).millis() } else { resources.get(name).units() }
 }
 
 fn measured(usage: Usage, name: &str) -> Option<i64> {
@@ -42,6 +48,7 @@ struct Gauge {
 }
 
 /// A node's use and capacity of each resource that the thresholds name, in their order.
+#[derive(Clone)]
 struct Load {
     node: usize,
     used: Vec<i64>,
@@ -64,10 +71,10 @@ impl Load {
         self.percents().zip(bounds).all(|(percent, bound)| percent <= *bound)
     }
 
-    fn can_take(&self, pod: &[i64], bounds: &[f64]) -> bool {
-        let ceilings = self.capacity.iter().zip(bounds).map(|(all, it)| it * *all as f64 / 100.0);
-        let after = self.used.iter().zip(pod).map(|(used, more)| used.saturating_add(*more));
-        after.zip(ceilings).all(|(after, ceiling)| after as f64 <= ceiling)
+    /// What is left of one resource below a percentage.
+    fn headroom(&self, resource: usize, bound: f64) -> i64 {
+        ((bound * self.capacity[resource] as f64 / 100.0) as i64)
+            .saturating_sub(self.used[resource])
     }
 
     fn add(&mut self, pod: &[i64], sign: i64) {
@@ -77,32 +84,28 @@ impl Load {
     }
 }
 
-/// The nodes that may take pods, each up to the percentages in `bounds`.
+/// The nodes that may take pods.
 struct Destinations {
-    nodes: Vec<usize>,
-    loads: BTreeMap<usize, Load>,
-    bounds: Vec<f64>,
+    nodes: NodeSet,
+    /// What they have left under their ceilings, if those are lower than what they can allocate.
+    headroom: Option<Space>,
 }
 
-impl Destinations {
-    fn new(loads: Vec<Load>, bounds: Vec<f64>) -> Self {
-        let nodes = loads.iter().map(|load| load.node).collect();
-        Self { nodes, loads: loads.into_iter().map(|load| (load.node, load)).collect(), bounds }
-    }
-
-    fn add(&mut self, node: Option<usize>, size: &[i64], sign: i64) {
-        if let Some(load) = node.and_then(|node| self.loads.get_mut(&node)) {
-            load.add(size, sign);
-        }
-    }
+fn needs(size: Vec<i64>) -> Needs {
+    size.into_iter().enumerate().filter(|(_, amount)| *amount > 0).collect()
 }
 
 impl Gauge {
     fn read(args: &Args<'_>) -> Self {
+        let namespaces = args.section("evictableNamespaces");
+        if !namespaces.list::<String>("include").is_empty() {
+            namespaces
+                .complain("include", "load is that of whole nodes, so only `exclude` is allowed");
+        }
         Self {
             low: read_percents(args, "thresholds"),
             min_idle_nodes: args.get("numberOfNodes").unwrap_or(0),
-            spared_namespaces: args.section("evictableNamespaces").list("exclude"),
+            spared_namespaces: namespaces.list("exclude"),
             by_metrics: false,
         }
     }
@@ -122,10 +125,11 @@ impl Gauge {
         self.low.keys().map(of).collect()
     }
 
-    /// The load of each node once the pods that are leaving have moved.
+    /// The load of each node once the pods that are leaving have gone. Where they arrive is a guess,
+    /// which must not cost that node any pod.
     fn loads(&self, cycle: &mut Cycle<'_>) -> Vec<Load> {
         let (model, mut loads) = (cycle.model, Vec::new());
-        for &node in cycle.hosts {
+        for node in cycle.hosts.iter() {
             let host = &model.hosts[node];
             let capacity = self.low.keys().map(|name| amount(&host.allocatable, name)).collect();
             let mut load = Load { node, used: vec![0; self.low.len()], capacity };
@@ -146,7 +150,6 @@ impl Gauge {
             residents()
                 .filter(|it| !cycle.stays(it))
                 .for_each(|it| load.add(&self.size(cycle, it), -1));
-            cycle.room.arrivals(node).for_each(|pod| load.add(&self.size(cycle, pod), 1));
             loads.push(load);
         }
         loads
@@ -182,21 +185,19 @@ impl Gauge {
         reason: &str,
         to: &mut Destinations,
     ) -> bool {
-        let size = self.size(cycle, pod);
-        let moved = cycle.evict_to(pod, reason, |cycle| {
+        let size = needs(self.size(cycle, pod));
+        let moved = cycle.relocate(pod, reason, |cycle| {
             let excluded = self.spared_namespaces.iter().any(|name| name == pod.namespace);
             forbid(excluded, "evictableNamespaces", "its namespace is excluded")?;
             let unmeasured = self.by_metrics && self.sample(cycle, pod).is_none();
             forbid(unmeasured, "metricsUtilization", "it has no measurement")?;
-            cycle.back_off(pod)?;
-            let wants = cycle.room.wants(pod);
-            let home = cycle.room.search(&to.nodes, |node| {
-                to.loads[&node].can_take(&size, &to.bounds) && cycle.room.fits(&wants, node)
-            });
+            let headroom = to.headroom.as_ref().map(|headroom| (headroom, &size));
+            let home = cycle.room.search(&cycle.room.wants(pod), &to.nodes, headroom);
             home.map(Some).ok_or(Obstacle::NoRoom)
         });
-        if moved {
-            to.add(cycle.room.place(pod), &size, 1);
+        if moved && let Some((headroom, home)) = to.headroom.as_mut().zip(cycle.room.reserved(pod))
+        {
+            headroom.take(home, &size, 1);
         }
         moved
     }
@@ -217,6 +218,9 @@ impl Relieve {
             metrics.complain("source", NO_PROMETHEUS);
         }
         let by_old_flag = metrics.flag("metricsServer");
+        if by_old_flag && source.is_some() {
+            metrics.complain("metricsServer", "give this or `source`, not both");
+        }
         let gauge = Gauge { by_metrics: by_old_flag || source.is_some(), ..Gauge::read(args) };
         let high = read_percents(args, "targetThresholds");
         let around_mean = args.flag("useDeviationThresholds");
@@ -231,23 +235,53 @@ impl Relieve {
         Self { gauge, high, around_mean, most_per_node }
     }
 
-    /// `percents` as they are, or as distances from the mean in the direction of `sign`.
-    fn bounds(&self, percents: &Percents, sign: f64, loads: &[Load]) -> Vec<f64> {
-        let bound = |(index, percent): (usize, &f64)| {
-            let having = || loads.iter().filter(|load| load.capacity[index] > 0);
-            let sum: f64 = having().filter_map(|load| load.percents().nth(index)).sum();
-            let mean = sum / having().count().max(1) as f64;
-            if self.around_mean { (mean + sign * percent).clamp(0.0, 100.0) } else { *percent }
+    /// The two thresholds: as they are, or as distances from the mean.
+    fn bounds(&self, cycle: &Cycle<'_>, loads: &[Load]) -> [Vec<f64>; 2] {
+        let [low, high] = [&self.gauge.low, &self.high].map(|it| it.values().copied());
+        if !self.around_mean {
+            return [low.collect(), high.collect()];
+        }
+        // Pods on the move still belong to the mean, or each eviction would lower it.
+        let mut loads = loads.to_vec();
+        for load in &mut loads {
+            let pods = cycle.model.hosts[load.node].pods.iter().map(|id| &cycle.model.pods[*id]);
+            for pod in pods.filter(|pod| cycle.is_roaming(pod)) {
+                load.add(&self.gauge.size(cycle, pod), 1);
+            }
+        }
+        let mean = |resource: usize| {
+            let having = || loads.iter().filter(|load| load.capacity[resource] > 0);
+            let sum: f64 = having().filter_map(|load| load.percents().nth(resource)).sum();
+            sum / having().count().max(1) as f64
         };
-        percents.values().enumerate().map(bound).collect()
+        [(low, -1.0), (high, 1.0)].map(|(distances, sign)| {
+            let bound = |(resource, distance): (usize, f64)| mean(resource) + sign * distance;
+            distances.enumerate().map(|it| bound(it).clamp(0.0, 100.0)).collect()
+        })
+    }
+
+    fn destinations(&self, cycle: &Cycle<'_>, idle: &[Load], ceilings: &[f64]) -> Destinations {
+        let column = |(resource, ceiling): (usize, &f64)| {
+            let mut column = vec![0; cycle.model.hosts.len()];
+            idle.iter().for_each(|load| column[load.node] = load.headroom(resource, *ceiling));
+            column
+        };
+        let mut headroom = Space::new(ceilings.iter().enumerate().map(column).collect());
+        for pod in &cycle.model.pods {
+            if let Some(home) = cycle.room.reserved(pod) {
+                headroom.take(home, &needs(self.gauge.size(cycle, pod)), 1);
+            }
+        }
+        let nodes = cycle.room.atlas.set(idle.iter().map(|load| load.node));
+        Destinations { nodes, headroom: Some(headroom) }
     }
 }
 
 impl Strategy for Relieve {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        cycle.chooses_jointly = false;
         let loads = self.gauge.loads(cycle);
-        let low = self.bounds(&self.gauge.low, -1.0, &loads);
-        let high = self.bounds(&self.high, 1.0, &loads);
+        let [low, high] = self.bounds(cycle, &loads);
         let is_idle = |load: &Load| !cycle.model.hosts[load.node].cordoned && load.is_within(&low);
         let (idle, mut busy): (Vec<_>, Vec<_>) = loads.into_iter().partition(is_idle);
         busy.retain(|load| !load.is_within(&high));
@@ -255,27 +289,34 @@ impl Strategy for Relieve {
             return;
         }
         busy.sort_by(|a, b| b.peak().total_cmp(&a.peak()));
-        let mut to = Destinations::new(idle, high);
+        let mut to = self.destinations(cycle, &idle, &high);
+        let mut moves = vec![0; cycle.model.hosts.len()];
+        cycle.sent_before().filter_map(|pod| pod.node).for_each(|node| moves[node] += 1);
         for mut source in busy {
-            let mut moved = 0;
+            let moved = &mut moves[source.node];
             for pod in Gauge::pods(cycle, source.node) {
-                let over = (self.high.keys().zip(source.percents().zip(&to.bounds)))
+                let over = (self.high.keys().zip(source.percents().zip(&high)))
                     .find(|(_, (percent, bound))| percent > *bound);
-                let Some((name, (percent, bound))) = over.filter(|_| moved < self.most_per_node)
+                let Some((name, (percent, bound))) = over.filter(|_| *moved < self.most_per_node)
                 else {
                     break;
                 };
                 let reason = format!("its node is at {percent:.0}% of {name}, above {bound:.0}%");
                 if self.gauge.shift(cycle, pod, &reason, &mut to) {
                     source.add(&self.gauge.size(cycle, pod), -1);
-                    moved += 1;
+                    *moved += 1;
                 }
             }
         }
     }
 
     fn needs(&self) -> Vec<Input> {
-        Vec::from_iter(self.gauge.by_metrics.then_some(Input::Metrics))
+        self.gauge
+            .by_metrics
+            .then_some(Input::Metrics)
+            .into_iter()
+            .chain([Input::Volumes])
+            .collect()
     }
 }
 
@@ -311,11 +352,7 @@ impl Pack {
         };
         let obstacle =
             Obstacle::NodeStays(format!("{}/{}", pods[stuck].namespace, pods[stuck].name));
-        let homes: Vec<_> = pods[..stuck].iter().map(|pod| (*pod, cycle.room.place(pod))).collect();
         cycle.take_back(mark, &obstacle);
-        for (pod, home) in homes.into_iter().filter(|(pod, _)| cycle.stays(pod)) {
-            to.add(home, &self.gauge.size(cycle, pod), -1);
-        }
         pods.iter().for_each(|pod| cycle.spare(pod, &reason, obstacle.clone()));
     }
 }
@@ -328,8 +365,13 @@ impl Strategy for Pack {
         busy.retain(|load| !cycle.model.hosts[load.node].cordoned);
         if self.gauge.is_uneven(cycle, idle.len(), busy.len()) {
             idle.sort_by(|a, b| a.peak().total_cmp(&b.peak()));
-            let mut to = Destinations::new(busy, vec![100.0; low.len()]);
+            let nodes = cycle.room.atlas.set(busy.iter().map(|load| load.node));
+            let mut to = Destinations { nodes, headroom: None };
             idle.iter().for_each(|source| self.drain(cycle, source, &mut to));
         }
+    }
+
+    fn needs(&self) -> Vec<Input> {
+        vec![Input::Volumes]
     }
 }

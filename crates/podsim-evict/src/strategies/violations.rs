@@ -1,10 +1,14 @@
 //! Strategies for pods that the scheduler would no longer put where they are.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::Taint;
-use podsim_kube::fit;
+use podsim_kube::fit::{self, NodeAffinity};
 
 use super::Scope;
-use crate::{Args, Candidate, Cycle, Obstacle, Strategy};
+use crate::candidate::Term;
+use crate::room::NodeSet;
+use crate::{Args, Candidate, Cycle, Input, Obstacle, Strategy};
 
 pub struct Taints {
     scope: Scope,
@@ -45,10 +49,14 @@ impl Strategy for Taints {
         let mut pods = self.scope.of(cycle.movable_pods());
         pods.sort_by_cached_key(|pod| pod.rank());
         for pod in pods {
-            let mut taints = pod.node.into_iter().flat_map(|node| model.hosts[node].taints);
+            let taints = pod.node.into_iter().flat_map(|node| model.hosts[node].taints);
             let breaks = |it: &&Taint| self.counts(it) && !fit::is_tolerated(it, pod.tolerations());
-            if let Some(taint) = taints.find(breaks) {
-                let reason = format!("it does not tolerate {}:{}", spelling(taint), taint.effect);
+            let is_soft = |taint: &Taint| taint.effect != "NoSchedule";
+            let Some(taint) = taints.filter(breaks).min_by_key(|it| is_soft(it)) else { continue };
+            let reason = format!("it does not tolerate {}:{}", spelling(taint), taint.effect);
+            if is_soft(taint) {
+                cycle.relocate(pod, &reason, |_| Ok(None));
+            } else {
                 cycle.evict(pod, &reason);
             }
         }
@@ -76,18 +84,22 @@ impl Affinity {
 impl Strategy for Affinity {
     fn run(&self, cycle: &mut Cycle<'_>) {
         let mut pods = self.scope.of(cycle.movable_pods());
+        pods.retain(|pod| pod.stated_node_affinity().is_some());
         pods.sort_by_cached_key(|pod| pod.rank());
+        let mut preferences = Preferences::new();
         for type_ in &self.types {
             for &pod in &pods {
-                let affinity =
-                    pod.spec().and_then(|it| it.affinity.as_ref()?.node_affinity.as_ref());
-                let Some((affinity, node)) = affinity.zip(pod.node) else { continue };
-                let required = &affinity.required_during_scheduling_ignored_during_execution;
+                let Some((spec, node)) = pod.spec().zip(pod.node) else { continue };
+                let (affinity, own) = (NodeAffinity::of(spec), cycle.model.hosts[node].at);
                 if *type_ == PREFERRED {
-                    follow_preference(cycle, pod, node);
-                } else if required.is_some()
-                    && !pod.node_affinity().allows(cycle.model.hosts[node].at)
-                {
+                    follow_preference(
+                        cycle,
+                        pod,
+                        &affinity,
+                        affinity.preference(own),
+                        &mut preferences,
+                    );
+                } else if pod.required_nodes().is_some() && !affinity.allows(own) {
                     cycle.evict_to(
                         pod,
                         "its node no longer meets its required affinity",
@@ -97,65 +109,98 @@ impl Strategy for Affinity {
             }
         }
     }
+
+    fn needs(&self) -> Vec<Input> {
+        vec![Input::Volumes]
+    }
 }
 
-fn follow_preference<'a>(cycle: &mut Cycle<'a>, pod: &'a Candidate<'a>, node: usize) {
-    let (hosts, affinity) = (&cycle.model.hosts, pod.node_affinity());
-    let own = affinity.preference(hosts[node].at);
-    let terms = pod.spec().and_then(|spec| {
-        let affinity = spec.affinity.as_ref()?.node_affinity.as_ref()?;
-        affinity.preferred_during_scheduling_ignored_during_execution.as_ref()
+/// For pods of one reach and one score, the nodes that score higher.
+type Preferences = BTreeMap<(usize, i64), NodeSet>;
+
+fn follow_preference<'a>(
+    cycle: &mut Cycle<'a>,
+    pod: &'a Candidate<'a>,
+    affinity: &NodeAffinity,
+    own: i64,
+    known: &mut Preferences,
+) {
+    let terms = pod.stated_node_affinity().into_iter().flat_map(|affinity| {
+        affinity.preferred_during_scheduling_ignored_during_execution.iter().flatten()
     });
-    let best: i64 = terms.into_iter().flatten().map(|term| i64::from(term.weight)).sum();
-    let is_better = |node: usize| affinity.preference(hosts[node].at) > own;
-    if own < best && cycle.room.search(cycle.hosts, is_better).is_some() {
-        cycle.evict_to(pod, "it prefers another node", |cycle| {
-            cycle.back_off(pod)?;
-            let wants = cycle.room.wants(pod);
-            let home =
-                cycle.room.search(cycle.hosts, |it| is_better(it) && cycle.room.fits(&wants, it));
-            home.map(Some).ok_or(Obstacle::NoRoom)
+    if own >= terms.map(|term| i64::from(term.weight)).sum() {
+        return;
+    }
+    let (atlas, hosts) = (&cycle.room.atlas, &cycle.model.hosts);
+    let better = known.entry((atlas.reach(pod).id, own)).or_insert_with(|| {
+        atlas.set(cycle.hosts.iter().filter(|node| affinity.preference(hosts[*node].at) > own))
+    });
+    if !better.is_empty() {
+        cycle.relocate(pod, "it prefers another node", |cycle| {
+            cycle.room.home(pod, better).map(Some).ok_or(Obstacle::NoRoom)
         });
     }
 }
 
 pub struct AntiAffinity(Scope);
 
+/// What a term counts as one place: a value of its label, or a node that lacks the label.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place<'a> {
+    Domain(&'a str),
+    Node(usize),
+}
+
+impl<'a> Place<'a> {
+    fn of(node: usize, term: &Term<'_>, cycle: &Cycle<'a>) -> Self {
+        let value = cycle.model.hosts[node].at.labels.get(term.test.topology_key());
+        value.map_or(Self::Node(node), |value| Self::Domain(value))
+    }
+}
+
+/// The pods that a term is about, place by place.
+type Crowds<'a> = BTreeMap<Place<'a>, Vec<&'a Candidate<'a>>>;
+
 impl AntiAffinity {
     pub fn read(args: &Args<'_>) -> Self {
         Self(Scope::read(args))
     }
 
-    fn rival<'a>(&self, cycle: &Cycle<'a>, pod: &Candidate<'a>) -> Option<&'a Candidate<'a>> {
-        let (model, own) = (cycle.model, pod.node?);
-        pod.neighbours.forbidden.iter().find_map(|term| {
-            let domain = model.domain(own, term.topology_key())?;
-            let is_near = |node: usize| {
-                model.domain(node, term.topology_key()) == Some(domain)
-                    && cycle.hosts.binary_search(&node).is_ok()
-            };
-            model.selected_by(term).into_iter().find(|other| {
-                other.id != pod.id
-                    && cycle.stays(other)
-                    && other.node.is_some_and(is_near)
-                    && self.0.covers(other)
-            })
-        })
+    fn crowds<'a>(&self, cycle: &Cycle<'a>, term: &Term<'a>) -> Crowds<'a> {
+        let mut crowds = Crowds::new();
+        for pod in self.0.of(cycle.model.selected_by(term)) {
+            let node = cycle.room.place(pod).filter(|node| cycle.hosts.contains(*node));
+            if let Some(node) = node.filter(|_| cycle.stays(pod)) {
+                crowds.entry(Place::of(node, term, cycle)).or_default().push(pod);
+            }
+        }
+        // Those that go last are asked first, so that a search passes few that have gone.
+        crowds.values_mut().for_each(|crowd| crowd.sort_by_cached_key(|pod| pod.rank()));
+        crowds
     }
 }
 
 impl Strategy for AntiAffinity {
     fn run(&self, cycle: &mut Cycle<'_>) {
         let mut pods = self.0.of(cycle.movable_pods());
-        pods.retain(|pod| !pod.neighbours.forbidden.is_empty());
+        pods.retain(|pod| !pod.shuns.is_empty());
         pods.sort_by_cached_key(|pod| pod.rank());
+        let mut known = BTreeMap::new();
         for pod in pods {
-            if let Some(rival) = self.rival(cycle, pod) {
-                cycle.evict(
-                    pod,
-                    &format!("it must not run beside {}/{}", rival.namespace, rival.name),
-                );
-            }
+            let conflict = pod.shuns.iter().find_map(|term| {
+                let place = Place::of(pod.node?, term, cycle);
+                let crowd =
+                    known.entry(term).or_insert_with(|| self.crowds(cycle, term)).get(&place);
+                let rival =
+                    crowd?.iter().rfind(|other| other.id != pod.id && cycle.stays(other))?;
+                Some((format!("it must not run beside {}/{}", rival.namespace, rival.name), place))
+            });
+            match conflict {
+                Some((reason, Place::Domain(_))) => cycle.evict(pod, &reason),
+                // The scheduler sees no conflict on a node without the label.
+                Some((reason, Place::Node(_))) => cycle.relocate(pod, &reason, |_| Ok(None)),
+                None => false,
+            };
         }
     }
 }

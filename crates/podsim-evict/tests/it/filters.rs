@@ -80,3 +80,57 @@ fn a_budget_is_spent_as_the_plan_goes() {
     assert_eq!(victims(OLD, "ignorePodsWithoutPDB: true", &objects), "web-1");
     assert_eq!(plan(OLD, "", &objects).spared[0].obstacle, Obstacle::Budget("web".into()));
 }
+
+#[test]
+fn node_fit_looks_only_where_the_volume_can_be_reached() {
+    let term = json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": ["a"]}]});
+    let volume = json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"},
+        "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
+    });
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+        "metadata": {"namespace": "shop", "name": "data"}, "spec": {"volumeName": "disk"},
+    });
+    let mounts = json!([{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let db = with(pod("db-1", "a1", "1"), [("/spec/volumes", mounts)]);
+    let objects = [volume, claim, db, node("a1"), node("b"), node("a2")];
+    assert_eq!(victims(OLD, "nodeFit: true", &objects[..5]), "");
+    assert_eq!(victims(OLD, "nodeFit: true", &objects), "db-1");
+    assert_eq!(victims(OLD, "nodeFit: true", &objects[1..5]), "db-1");
+}
+
+#[test]
+fn node_fit_heeds_a_hard_spread_constraint() {
+    let spread = |kind| {
+        let constraint = json!([{
+            "maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": kind,
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        }]);
+        let web = |name, node| {
+            with(pod(name, node, "1"), [("/spec/topologySpreadConstraints", constraint.clone())])
+        };
+        [node("a"), node("b"), web("web-1", "a"), web("web-2", "b")]
+    };
+    assert_eq!(victims(OLD, "nodeFit: true", &spread("DoNotSchedule")), "");
+    assert_eq!(victims(OLD, "nodeFit: true", &spread("ScheduleAnyway")), "web-1 web-2");
+}
+
+#[test]
+fn node_fit_finds_the_one_roomy_node_among_hundreds() {
+    let small =
+        |number| with(node(&format!("n{number:03}")), [("/status/allocatable/cpu", "1".into())]);
+    let mut objects: Vec<_> = (0..200).map(small).collect();
+    objects[130] = node("n130");
+    objects.extend(["web-1", "web-2", "web-3"].map(|name| pod(name, "n199", "2")));
+    assert_eq!(victims(OLD, "nodeFit: true", &objects), "web-1 web-2");
+}
+
+#[test]
+fn a_pod_written_by_hand_is_ranked_by_the_class_that_it_would_get() {
+    let exact = json!({"cpu": "1", "memory": "1Gi"});
+    let mut objects = ["a", "b", "c"].map(|name| pod(name, "a", "1"));
+    objects[0]["spec"]["containers"][0]["resources"] = json!({"requests": exact, "limits": exact});
+    objects[2]["spec"]["containers"][0]["resources"] = json!({});
+    assert_eq!(victims(OLD, "", &objects), "c b a");
+}

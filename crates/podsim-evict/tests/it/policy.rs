@@ -40,6 +40,14 @@ fn a_mistake_gets_its_line_its_key_and_advice() {
         (policy_text(("PodLifeTime", "{}"), "", ""), "give this, `states`"),
         (policy_text(("LowNodeUtilization", low), "", ""), "below its `thresholds` value"),
         (policy_text(OLD, "", "").replace("{deschedule", "{balance"), "belongs under `deschedule`"),
+        (
+            policy_text(("HighNodeUtilization", "{thresholds: {CPU: 9}}"), "", ""),
+            "did you mean `cpu`?",
+        ),
+        (
+            policy_text(("HighNodeUtilization", "{evictableNamespaces: {include: [a]}}"), "", ""),
+            "only `exclude` is allowed",
+        ),
         ("[]".to_owned(), "this must be a mapping"),
     ];
     for (text, expected) in cases {

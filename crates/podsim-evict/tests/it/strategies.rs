@@ -103,7 +103,11 @@ fn spread_over(sizes: &[usize], max_skew: u32) -> Vec<Value> {
 
 #[test]
 fn spreading_goes_on_until_the_skew_is_allowed() {
-    let cases: [(&[usize], u32, usize); 5] = [
+    let cases: [(&[usize], u32, usize); 8] = [
+        // These three are not the fewest moves, but the descheduler makes as many.
+        (&[0, 0, 4], 1, 3),
+        (&[0, 0, 9], 3, 5),
+        (&[0, 0, 12], 3, 7),
         (&[2, 3, 5, 5, 7, 8], 1, 5),
         (&[0, 0, 6], 1, 4),
         (&[0, 3], 1, 1),
@@ -166,4 +170,62 @@ fn an_idle_node_is_emptied_whole_or_not_at_all() {
     let plan = plan(PACK, "", &objects);
     assert_eq!(plan.evictions, []);
     assert_eq!(plan.spared[0].obstacle, Obstacle::NodeStays("shop/web-2".into()));
+}
+
+/// It has been evicted, and its replacement has to wait for its name.
+fn awaited(mut pod: Value) -> Value {
+    pod["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
+    terminating(pod)
+}
+
+#[test]
+fn a_replacement_that_is_yet_to_come_counts_as_arriving() {
+    let mut objects = spread_over(&[3, 0], 1);
+    objects[0] = terminating(objects[0].clone());
+    assert_eq!(victims(SPREAD, "", &objects), "web-a1");
+    objects[0] = awaited(objects[0].clone());
+    assert_eq!(victims(SPREAD, "", &objects), "");
+
+    let mut objects = [node("a"), node("b"), pod("db-1", "a", "3"), pod("db-2", "a", "3")];
+    assert_eq!(victims(OLD, "nodeFit: true", &objects), "db-1");
+    objects[2] = awaited(objects[2].clone());
+    assert_eq!(victims(OLD, "nodeFit: true", &objects), "");
+}
+
+#[test]
+fn spreading_does_not_shuffle_pods_around_a_zone_that_takes_none() {
+    let mut objects = spread_over(&[0, 2, 3], 1);
+    objects[0]["spec"]["unschedulable"] = true.into();
+    let strategy = (SPREAD.0, "{topologyBalanceNodeFit: true}");
+    assert_eq!(victims(strategy, "", &objects), "");
+}
+
+#[test]
+fn protected_duplicates_never_make_more_pods_go() {
+    let crowd = |nodes: [&str; 4]| {
+        let mut pods = [0, 1, 2, 3].map(|it| pod(&format!("web-{it}"), nodes[it], "0"));
+        pods[2..].iter_mut().for_each(|pod| pod["spec"]["priority"] = 100.into());
+        [&pods[..], &[node("a"), node("b")]].concat()
+    };
+    let (strategy, evictor) = (("RemoveDuplicates", "{}"), "priorityThreshold: {value: 100}");
+    assert_eq!(victims(strategy, evictor, &crowd(["a", "a", "a", "a"])), "web-0");
+    assert_eq!(victims(strategy, evictor, &crowd(["a", "a", "b", "b"])), "");
+}
+
+#[test]
+fn pods_on_one_node_conflict_even_if_it_lacks_the_label() {
+    let term = json!([{"topologyKey": "rack", "labelSelector": {"matchLabels": {"app": "db"}}}]);
+    let key = "/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+    let db = |name, node| with(pod(name, node, "1"), [(key, term.clone())]);
+    let objects = [node("a"), node("b"), db("db-1", "a"), db("db-2", "b"), db("db-3", "b")];
+    assert_eq!(victims(("RemovePodsViolatingInterPodAntiAffinity", "{}"), "", &objects), "db-2");
+}
+
+#[test]
+fn a_wildcard_toleration_answers_all_of_a_destinations_taints() {
+    let taints = json!(["one", "two"].map(|key| json!({"key": key, "effect": "NoSchedule"})));
+    let tolerant =
+        with(pod("db", "a", "1"), [("/spec/tolerations", json!([{"operator": "Exists"}]))]);
+    let idle = with(node("b"), [("/spec/taints", taints)]);
+    assert_eq!(victims(RELIEVE, "", &[node("a"), idle, pod("api", "a", "1500m"), tolerant]), "db");
 }

@@ -51,6 +51,10 @@ pub fn snapshot(objects: &[Value]) -> Snapshot {
         match object["kind"].as_str().unwrap() {
             "Node" => snapshot.nodes.push(serde_json::from_value(object).unwrap()),
             "Pod" => snapshot.pods.push(serde_json::from_value(object).unwrap()),
+            "PersistentVolumeClaim" => {
+                snapshot.claims.push(serde_json::from_value(object).unwrap())
+            }
+            "PersistentVolume" => snapshot.volumes.push(serde_json::from_value(object).unwrap()),
             _ => snapshot.budgets.push(serde_json::from_value(object).unwrap()),
         }
     }

@@ -20,17 +20,23 @@ struct Settings {
     interval: Option<String>,
     #[serde(default)]
     dry_run: bool,
+    #[serde(default)]
+    evictions_in_background: bool,
+    /// The window of a journal, which is kept in the ConfigMap `evict`.
+    journal: Option<String>,
 }
 
 struct Job {
     policy: Policy,
     interval: Duration,
-    dry_run: bool,
+    journal: Option<Duration>,
+    settings: Settings,
 }
 
 fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
     let settings = Option::<Settings>::deserialize(settings).map_err(|error| error.to_string())?;
-    let Settings { policy, interval, dry_run } = settings.ok_or("it needs a `policy`")?;
+    let settings = settings.ok_or("it needs a `policy`")?;
+    let Settings { policy, interval, journal, .. } = &settings;
     let policy = match policy.as_str() {
         Some(path) => File::open(folder.join(path))
             .and_then(|file| yaml::read_bounded(file, yaml::MAX_BYTES))
@@ -45,7 +51,10 @@ fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
     };
     let interval = duration::parse(interval.as_deref().unwrap_or("1m")).ok();
     let interval = interval.filter(|interval| *interval >= Duration::from_secs(1));
-    Ok(Job { policy, interval: interval.ok_or("`interval` must be 1s or longer")?, dry_run })
+    let interval = interval.ok_or("`interval` must be 1s or longer")?;
+    let journal = journal.as_deref().map(duration::parse).transpose();
+    let journal = journal.map_err(|error| format!("`journal` must be a duration: {error}"))?;
+    Ok(Job { policy, interval, journal, settings })
 }
 
 impl ControllerKind for Evict {
@@ -62,10 +71,16 @@ impl ControllerKind for Evict {
     ) -> BoxFuture<'static, Result<(), String>> {
         let job = job(settings, folder);
         Box::pin(async move {
-            let Job { policy, interval, dry_run } = job?;
-            let mut descheduler = Descheduler::new(client, policy).dry_run(dry_run);
+            let Job { policy, interval, journal, settings } = job?;
+            let namespace = client.default_namespace().to_owned();
+            let mut descheduler = Descheduler::new(client, policy)
+                .dry_run(settings.dry_run)
+                .evictions_in_background(settings.evictions_in_background);
+            if let Some(window) = journal {
+                descheduler = descheduler.journal(&namespace, "evict", window);
+            }
             loop {
-                clock.sleep(interval).await;
+                descheduler.pause(interval).await;
                 if let Err(error) = descheduler.cycle(clock.now()).await {
                     // As a pod would, it ends on an error, and is started again if a fault was to blame.
                     return Err(describe(&error));
