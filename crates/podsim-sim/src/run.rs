@@ -58,10 +58,8 @@ where
     let referee = Arc::new(Referee::new(&setup.budget));
     let watched = Arc::new(Watched { referee, world: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
-    // insta names a snapshot after its thread.
-    let name = thread::current().name().unwrap_or("podsim").to_owned();
     let inside = Arc::clone(&watched);
-    let thread = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
+    let thread = namesake_thread().stack_size(STACK_BYTES).spawn(move || {
         // The watcher is gone only if it has given up on this thread.
         let _ = sender.send(match setup.pace {
             Pace::Virtual => simulate(&setup, &inside, body),
@@ -72,6 +70,11 @@ where
         return Report::of(Err(cannot_start("a thread", &error)));
     }
     watched.wait(&receiver, stall)
+}
+
+/// A thread that has the name of this one: insta names a snapshot after its thread.
+pub(crate) fn namesake_thread() -> thread::Builder {
+    thread::Builder::new().name(thread::current().name().unwrap_or("podsim").to_owned())
 }
 
 impl Watched {

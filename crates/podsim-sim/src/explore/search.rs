@@ -14,6 +14,7 @@ use super::{Explorer, Summary, Trial};
 use crate::{
     FailureKind, Report,
     faults::{CrashPoint, Fault, Faults, Verb},
+    run::namesake_thread,
 };
 
 /// Which runs to make.
@@ -163,11 +164,10 @@ fn sweep(
             end.fetch_min(index, Relaxed);
         }
     };
-    let name = thread::current().name().unwrap_or("podsim").to_owned();
     thread::scope(|scope| {
         for _ in 1..count.min(threads.get() as u64) {
             // This thread works too, so the search goes on if no other can start.
-            let _ = thread::Builder::new().name(name.clone()).spawn_scoped(scope, work);
+            let _ = namesake_thread().spawn_scoped(scope, work);
         }
         work();
     });

@@ -6,6 +6,7 @@ use super::{Explorer, Trial};
 use crate::{
     FailureKind,
     faults::{Effect, Fault},
+    run::namesake_thread,
 };
 
 /// Shrinking makes no more runs than this.
@@ -90,11 +91,8 @@ impl Shrinker<'_> {
         let (explorer, seed) = (self.explorer, self.seed);
         let judge =
             |plan: &[Fault]| explorer.judge(&Trial::new(seed, plan.iter().cloned().collect()));
-        let name = thread::current().name().unwrap_or("podsim").to_owned();
         let reports: Vec<_> = thread::scope(|scope| {
-            let start = |plan| {
-                thread::Builder::new().name(name.clone()).spawn_scoped(scope, move || judge(plan))
-            };
+            let start = |plan| namesake_thread().spawn_scoped(scope, move || judge(plan));
             let threads: Vec<_> = untried.iter().map(|plan| start(plan.as_slice())).collect();
             threads.into_iter().map(|thread| thread.ok()?.join().ok()).collect()
         });
