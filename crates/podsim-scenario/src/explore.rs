@@ -47,7 +47,15 @@ pub fn explore(
         let Exploration { summary, failed } = explorer.explore(&scenario.faults, search, progress);
         (summary, failed.and_then(|(trial, report)| explorer.investigate(&trial, report)))
     });
-    Explored { summary, failed: finding.map(|finding| shrink(&scenario, registry, finding)) }
+    let mut failed = finding.map(|finding| shrink(&scenario, registry, finding));
+    // Faults that nobody wrote are aimed at this version of the code. Once mended, it may elude them.
+    if let Some(Shrunk { finding, scenario: shrunk }) = &mut failed
+        && finding.faults.iter().any(|fault| !scenario.faults.scripted().contains(fault))
+        && finding.failure.kind != FailureKind::UnstruckFault
+    {
+        Arc::make_mut(shrunk).faults_may_miss = true;
+    }
+    Explored { summary, failed }
 }
 
 fn with_explorer<T>(

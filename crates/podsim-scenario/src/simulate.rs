@@ -152,6 +152,7 @@ async fn play_to_the_end(
 fn setup(scenario: &Scenario, registry: &Registry, trial: &Trial) -> Setup {
     let mut setup = trial.set_up(&registry.base_setup());
     scenario.describe_cluster(&mut setup);
+    setup.faults_may_miss = scenario.faults_may_miss;
     // The runner's budget ends first, since it can name the step.
     setup.budget.time = setup.budget.time.saturating_add(scenario.budget.time);
     if setup.io == podsim_sim::Io::None && !scenario.controllers.is_empty() {

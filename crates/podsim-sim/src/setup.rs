@@ -25,6 +25,8 @@ pub struct Setup {
     pub disabled: BTreeSet<BuiltIn>,
     /// What goes wrong for the controllers.
     pub faults: Faults,
+    /// Whether a scripted fault that never strikes is only a warning, as in a replay.
+    pub faults_may_miss: bool,
     /// Whether the report has every write and the `tracing` output.
     pub keep_history: bool,
     /// The bounds that turn a run without end into a failure.
@@ -44,6 +46,7 @@ impl Default for Setup {
             behaviors: Vec::new(),
             disabled: BTreeSet::new(),
             faults: Faults::none(),
+            faults_may_miss: false,
             keep_history: false,
             budget: Budget::default(),
             io: Io::None,

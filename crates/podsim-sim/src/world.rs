@@ -36,6 +36,7 @@ struct Shared {
     history: History,
     referee: Arc<Referee>,
     injector: Injector,
+    faults_may_miss: bool,
     recent_writes: Mutex<RecentWrites>,
     controllers: Controllers,
     upstream: OnceLock<Upstream>,
@@ -73,6 +74,7 @@ impl World {
             server,
             referee,
             injector: Injector::new(seed, &setup.faults, clock),
+            faults_may_miss: setup.faults_may_miss,
             recent_writes: Mutex::default(),
             controllers: Controllers::default(),
             upstream: OnceLock::new(),
@@ -251,6 +253,10 @@ impl World {
                 _ => format!("it matched {matches} times"),
             };
             let message = format!("the fault {fault} never struck: {cause}");
+            if self.0.faults_may_miss {
+                self.warn(message);
+                return None;
+            }
             Some(self.failure(FailureKind::UnstruckFault, message))
         })
     }

@@ -107,6 +107,8 @@ impl Sim {
     }
 
     /// Runs once, with the seed and the faults of the file that a failure saved.
+    ///
+    /// A fault that no longer finds anything to strike gets a warning.
     pub fn replay(self, file: impl Into<PathBuf>) -> Self {
         Self { replay: Some(file.into()), ..self }
     }
@@ -176,11 +178,12 @@ impl Sim {
         F: Future<Output = Result>,
     {
         let environment = Environment::read().map_err(Failure::of_setup)?;
-        let setup = self.described_setup()?;
+        let mut setup = self.described_setup()?;
         let own_faults = self.faults.clone().unwrap_or_default();
         let (seed, faults, search) = match self.replayed_file(&environment)? {
             Some(file) => {
                 let plan = Plan::load(&file).map_err(Failure::of_setup)?;
+                setup.faults_may_miss = true;
                 (plan.seed, plan.faults.into_iter().collect(), Search::default())
             }
             None => {

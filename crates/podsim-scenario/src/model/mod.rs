@@ -37,6 +37,8 @@ pub struct Scenario {
     pub faults: Faults,
     /// Whether `within` starts anew after each fault with an `nth`, as it does after a drawn one.
     pub outlast_faults: bool,
+    /// Whether a scripted fault that never strikes is only a warning.
+    pub faults_may_miss: bool,
     /// The seed to use unless the caller gives one.
     pub seed: u64,
     /// How far a run may go before it is stopped.
@@ -59,6 +61,7 @@ impl Default for Scenario {
             disabled: BTreeSet::new(),
             faults: Faults::none(),
             outlast_faults: false,
+            faults_may_miss: false,
             seed: 0,
             budget: Budget::default(),
             invariants: Vec::new(),

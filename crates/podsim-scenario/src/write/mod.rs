@@ -46,7 +46,8 @@ impl Scenario {
             .unless_default("disable", &self.disabled, |parts| Yaml::list(parts, text))
             .items("behaviors", &self.behaviors, |placed| behavior(&placed.value))
             .items("controllers", &self.controllers, |placed| controller(&placed.value))
-            .plain("outlastFaults", &self.outlast_faults);
+            .plain("outlastFaults", &self.outlast_faults)
+            .plain("faultsMayMiss", &self.faults_may_miss);
         let story = Yaml::map().with("steps", Yaml::list(&self.steps, step)).items(
             "invariants",
             &self.invariants,

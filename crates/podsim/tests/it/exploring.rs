@@ -63,6 +63,14 @@ fn a_failure_that_does_not_repeat_is_reported_as_such() {
 }
 
 #[test]
+fn a_replay_passes_with_a_warning_once_its_fault_has_nothing_to_strike() {
+    let sim = Sim::new().crash_at_every_write();
+    let failure = sim.try_run(|cluster| serve_orders(cluster, false)).unwrap_err();
+    let without_writes = Sim::new().replay(failure.saved().unwrap()).run(async |_| Ok(()));
+    assert_mentions(without_writes.warnings().collect::<String>(), &["never struck"]);
+}
+
+#[test]
 fn the_environment_replays_a_saved_plan() {
     if is_child() {
         let sim = Sim::new().faults(Faults::only([FaultKind::Crash]));

@@ -55,6 +55,13 @@ steps:
 
     let again = Sim::new().try_run_scenario(saved, with_careless).unwrap_err();
     assert_eq!((again.kind(), again.summary().seeds()), (failure.kind(), 1));
+
+    // Mended code may never make the request at which the fault is aimed.
+    let mended = Sim::new().run_scenario(saved, |cluster| {
+        let client = cluster.client();
+        cluster.controller("shop", move |_| careful(client.clone()));
+    });
+    assert_mentions(mended.warnings().collect::<String>(), &["never struck"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ seed: 15
 controllers:
 - recycle
 outlastFaults: true
+faultsMayMiss: true
 faults:
 - {lostAnswer: true, controller: recycle, verb: patch, kind: batchsandboxes.sandbox.opensandbox.io, name: a, nth: 1}
 steps:
