@@ -122,6 +122,12 @@ impl<'a> Cursor<'a> {
         self.node.get(key).map(|node| self.file.cursor(node))
     }
 
+    /// The items, if this is a list.
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        let items = if let Content::List(items) = &self.node.content { &items[..] } else { &[] };
+        items.iter().map(|node| self.file.cursor(node))
+    }
+
     /// Visits this value and all that it holds.
     pub fn walk(self, visit: &mut impl FnMut(Self)) {
         visit(self);

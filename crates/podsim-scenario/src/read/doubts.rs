@@ -1,11 +1,14 @@
-//! Warns of values in an expectation that are well formed, but will hardly ever match.
+//! Warns of values that are well formed, but will hardly ever match or have an effect.
 
 use std::collections::BTreeSet;
 
 use podsim_kube::suggest;
+use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::cursor::Cursor;
 use crate::words::kept_name;
+use crate::{Action, Step};
 
 /// The usual words of a pod's STATUS column. Any reason can stand there, so there are others.
 const POD_STATUSES: &[&str] = &[
@@ -44,6 +47,15 @@ const POD_STATUSES: &[&str] = &[
     "TaintToleration",
     "Terminating",
     "Unknown",
+];
+
+/// The keys of a run that act through a probe or a hook, each with that field of the container.
+const NEEDS: [(&str, &str, &str); 5] = [
+    ("failing", "startup", "startupProbe"),
+    ("failing", "readiness", "readinessProbe"),
+    ("failing", "liveness", "livenessProbe"),
+    ("hooks", "postStart", "postStart"),
+    ("hooks", "preStop", "preStop"),
 ];
 
 /// Warns of a near miss of a word that kubectl prints in the STATUS column of `kind`.
@@ -120,4 +132,61 @@ pub(super) fn unkept_names(at: Cursor<'_>, kept: &BTreeSet<String>) {
             );
         }
     });
+}
+
+/// Warns where a behavior tells how a probe or a hook goes that none of its containers has.
+pub(super) fn missing_probes_and_hooks(behaviors: Cursor<'_>, steps: &[Step]) {
+    let (mut applied, mut patched, mut images_change) = (Vec::new(), Vec::new(), false);
+    for step in steps {
+        match &step.action {
+            Action::Apply { manifests, .. } => {
+                manifests.iter().for_each(|manifest| containers(&manifest.value, &mut applied));
+            }
+            Action::Patch(_, patch) => patched.push(patch.body.to_string()),
+            Action::SetImage { .. } => images_change = true,
+            _ => {}
+        }
+    }
+    let is_patched = |field: &str| patched.iter().any(|patch| patch.contains(field));
+    let images_change = images_change || is_patched("image");
+    for behavior in behaviors.items() {
+        let fits = |key: &str, value: &Value| {
+            let glob = behavior.get("match").and_then(|at| at.get(key)?.node.as_str());
+            glob.zip(value.as_str()).is_none_or(|(glob, text)| WildMatch::new(glob).matches(text))
+        };
+        let may_match = |container: &&&Value| {
+            fits("container", &container["name"])
+                && (images_change || fits("image", &container["image"]))
+        };
+        let matched: Vec<_> = applied.iter().filter(may_match).collect();
+        for (key, what, field) in NEEDS {
+            let has = |it: &&&Value| it[field].is_object() || it["lifecycle"][field].is_object();
+            if matched.is_empty() || matched.iter().any(has) || is_patched(field) {
+                continue;
+            }
+            let runs = behavior.get("runs").into_iter().flat_map(Cursor::items);
+            for at in runs.filter_map(|run| run.get(key)?.get(what)) {
+                at.doubt(
+                    format!("this has no effect: no container that it matches has a `{field}`"),
+                    "add one to the manifest; a behavior only says how it goes",
+                );
+            }
+        }
+    }
+}
+
+/// Gathers the containers of every pod spec in a manifest.
+fn containers<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| containers(item, found)),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                match (key.as_str(), value) {
+                    ("containers" | "initContainers", Value::Array(items)) => found.extend(items),
+                    _ => containers(value, found),
+                }
+            }
+        }
+        _ => {}
+    }
 }

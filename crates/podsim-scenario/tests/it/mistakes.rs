@@ -176,3 +176,45 @@ fn a_value_that_can_hardly_match_is_a_warning() {
         assert_eq!(warnings(expectation), "");
     }
 }
+
+#[test]
+fn a_probe_or_a_hook_that_the_container_lacks_is_a_warning() {
+    let warnings = |behavior: &str, more: &str| {
+        let text = format!(
+            "version: 1
+behaviors: [{behavior}]
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {{name: web}}
+      spec:
+        containers:
+          - {{name: bare, image: bare}}
+          - name: full
+            image: full
+            readinessProbe: {{tcpSocket: {{port: 80}}}}
+            lifecycle: {{preStop: {{sleep: {{seconds: 1}}}}}}
+{more}"
+        );
+        read(&text).unwrap().warnings.iter().map(ToString::to_string).collect::<String>()
+    };
+    let unready = "runs: [{}, {failing: {readiness: 5s..}}]";
+    for (behavior, field) in [
+        (&*format!("{{match: {{image: 'ba*'}}, {unready}}}"), "readinessProbe"),
+        ("{runs: [{failing: {liveness: 5s..}}]}", "livenessProbe"),
+        ("{runs: [{hooks: {postStart: {fails: true}}}]}", "postStart"),
+        ("{match: {container: bare}, runs: [{hooks: {preStop: {takes: 1s}}}]}", "preStop"),
+    ] {
+        let said = warnings(behavior, "");
+        assert!(said.contains(&format!("has a `{field}`")) && said.contains(".yaml:2:"), "{said}");
+    }
+    let set_image = "  - setImage: {object: pod/web, container: full, image: bare}";
+    for (behavior, more) in [
+        (&*format!("{{{unready}}}"), ""),
+        ("{match: {image: full}, runs: [{hooks: {preStop: {takes: 1s}}}]}", ""),
+        (&format!("{{match: {{image: bare}}, {unready}}}"), set_image),
+    ] {
+        assert_eq!(warnings(behavior, more), "");
+    }
+}
