@@ -43,8 +43,6 @@ mod restart;
 
 pub use controller::PoolController;
 pub use handler::{Delete, Error, Handler, Noop, Request, State, Status};
-#[doc(hidden)]
-pub use plan::Rehearsal;
 pub use restart::Restart;
 
 /// The definitions of `Pool` and `BatchSandbox`, in YAML.

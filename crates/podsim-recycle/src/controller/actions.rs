@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Request, State,
-    model::{Claim, Pool, PoolPod, Sandbox, Stage, keys},
+    model::{Claim, Identity, Pool, PoolPod, Sandbox, Stage, keys},
     plan::{Action, Cause, Note},
 };
 
@@ -136,12 +136,17 @@ impl Actor<'_> {
             let fence = json!({"annotations": {(keys::FENCE): sandbox.id.version}});
             self.requests.patch_sandbox(sandbox, fence).await?;
         }
-        for pod in pods {
-            let Some(claim) = pod.claim() else { continue };
-            let claim = Claim { stage: Stage::Abandoned, ..claim.clone() };
-            out.keep(self.requests.set_claim(&pod.id, Some(&claim)).await);
+        let claims = pods.iter().filter_map(|pod| Some((&pod.id, pod.claim()?)));
+        let writes = claims.map(|(pod, claim)| self.advance(pod, claim, Stage::Abandoned).boxed());
+        let writes = writes.collect();
+        for result in together(writes).await {
+            out.keep(result);
         }
         Ok(())
+    }
+
+    async fn advance(&self, pod: &Identity, claim: &Claim, stage: Stage) -> Result<Pod> {
+        self.requests.set_claim(pod, Some(&Claim { stage, ..claim.clone() })).await
     }
 
     /// The claims stay. A later pass clears them, once it has seen this write.
@@ -179,8 +184,7 @@ impl Actor<'_> {
             let Some(claim) = pod.claim() else { return Ok(false) };
             if claim.uid == sandbox.id.uid {
                 if claim.stage == Stage::Lent {
-                    let returned = Claim { stage: Stage::Returned, ..claim.clone() };
-                    object = self.requests.set_claim(&pod.id, Some(&returned)).await?;
+                    object = self.advance(&pod.id, claim, Stage::Returned).await?;
                 }
                 return self.recycle(Some(&object), &claim.sandbox, &claim.lease, out).await;
             }
@@ -191,10 +195,15 @@ impl Actor<'_> {
     /// The handler has the last word, whatever the sandbox says: a borrower can edit its lists.
     async fn free(&self, seen: &PoolPod, out: &mut Outcome) -> Result {
         let found = self.requests.pod(self.pool, &seen.id.name).await?;
-        if let Some((object, pod)) = found
-            && let Some(claim) = pod.claim().filter(|claim| Some(*claim) == seen.claim())
-            && self.recycle(Some(&object), &claim.sandbox, &claim.lease, out).await?
-        {
+        let Some((object, pod)) = found else { return Ok(()) };
+        let Some(claim) = pod.claim().filter(|claim| Some(*claim) == seen.claim()) else {
+            return Ok(());
+        };
+        // Its borrower has listed it as released, and could take that back once it is restarted.
+        if claim.stage == Stage::Lent {
+            return self.advance(&pod.id, claim, Stage::Returned).await.map(drop);
+        }
+        if self.recycle(Some(&object), &claim.sandbox, &claim.lease, out).await? {
             self.requests.set_claim(&pod.id, None).await?;
         }
         Ok(())
@@ -235,11 +244,11 @@ impl Actor<'_> {
     }
 
     async fn report_lost(&self, sandbox: &Sandbox, pods: &[String]) -> Result {
+        let reads = pods.iter().map(|name| self.requests.pod(self.pool, name).boxed()).collect();
         let mut lost = Vec::new();
-        for name in pods {
-            let found = self.requests.pod(self.pool, name).await?;
+        for (name, found) in pods.iter().zip(together(reads).await) {
             let is_anothers = |claim: &Claim| claim.uid != sandbox.id.uid;
-            if found.is_none_or(|(_, pod)| pod.claim().is_some_and(is_anothers)) {
+            if found?.is_none_or(|(_, pod)| pod.claim().is_some_and(is_anothers)) {
                 lost.push(name.as_str());
             }
         }

@@ -60,7 +60,8 @@ async fn send(api: &Api<Event>, event: &Event) -> Option<String> {
         kube::Error::Api(status) if status.is_already_exists() => None,
         error => {
             tracing::warn!(%error, "cannot create an event");
-            let is_final = matches!(&error, kube::Error::Api(status) if status.code < 500);
+            let is_final =
+                matches!(&error, kube::Error::Api(it) if it.code < 500 && it.code != 429);
             event.metadata.name.clone().filter(|_| !is_final)
         }
     }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use kube::{Api, ResourceExt};
+use tokio::time::Instant;
 
 use super::{
     PoolController,
@@ -13,13 +14,15 @@ use super::{
     requests::{Requests, Result},
 };
 use crate::{
-    model::{Pool, PoolPod, Sandbox, until},
+    model::{Pool, PoolPod, PoolStatus, Sandbox, until},
     plan::{Note, Plan, Snapshot},
 };
 
 /// Each round of reading can raise new doubts. After this many, the next pass takes them up.
 const MOST_ROUNDS: usize = 4;
 const TASKS_AT_ONCE: usize = 64;
+/// One grant or return is several passes. The status waits this long, and is written once for all.
+const STATUS_DELAY: Duration = Duration::from_millis(100);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(200);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 
@@ -35,11 +38,12 @@ pub(super) struct Observed {
 pub(super) struct Memory {
     published: Published,
     failures: u32,
+    status_due: Option<Instant>,
 }
 
 impl Memory {
     pub fn is_empty(&self) -> bool {
-        self.published.is_empty() && self.failures == 0
+        self.published.is_empty() && self.failures == 0 && self.status_due.is_none()
     }
 }
 
@@ -51,12 +55,29 @@ pub(super) async fn run(
     memory: &mut Memory,
 ) -> Option<Duration> {
     let requests = Requests::new(&controller.client, namespace);
+    let status_due = memory.status_due.take();
     let mut outcome = match pool.filter(|pool| !pool.id.is_terminating) {
         Some(pool) => {
             let (reread, ready_deadline) = (Default::default(), controller.ready_deadline);
-            let snapshot =
-                Snapshot { pool, pods, sandboxes, listed_at: None, reread, ready_deadline };
-            with_pool(controller, &requests, snapshot).await
+            let snapshot = Snapshot {
+                pool: Arc::clone(&pool),
+                pods,
+                sandboxes,
+                listed_at: None,
+                reread,
+                ready_deadline,
+            };
+            let (mut outcome, status) = with_pool(controller, &requests, snapshot).await;
+            if pool.status.as_ref() != Some(&status) {
+                let due = status_due.unwrap_or_else(|| Instant::now() + STATUS_DELAY);
+                if due > Instant::now() {
+                    outcome.wake_within(due - Instant::now());
+                    memory.status_due = Some(due);
+                } else if outcome.keep(requests.set_status(&pool.id, &status).await).is_none() {
+                    memory.status_due = Some(due);
+                }
+            }
+            outcome
         }
         None if sandboxes.is_empty() => Outcome::default(),
         None => without_pool(controller, &requests, name, &sandboxes).await,
@@ -74,11 +95,12 @@ pub(super) async fn run(
     outcome.wait
 }
 
+/// Also returns the status that the pool should have.
 async fn with_pool(
     controller: &PoolController,
     requests: &Requests,
     mut snapshot: Snapshot,
-) -> Outcome {
+) -> (Outcome, PoolStatus) {
     let pool = Arc::clone(&snapshot.pool);
     let mut outcome = Outcome::default();
     let mut plan = Plan::of(&snapshot, controller.now());
@@ -99,9 +121,6 @@ async fn with_pool(
     let actor = Actor { controller, requests, pool: &pool };
     let tasks = plan.actions.iter().map(|action| actor.act(action).boxed()).collect();
     outcome.extend(together(tasks).await);
-    if pool.status.as_ref() != Some(&plan.status) {
-        outcome.keep(requests.set_status(&pool.id, &plan.status).await);
-    }
 
     let mut mistakes = controller.strategy_named(&pool.strategy).mistakes(&pool.object);
     if !controller.strategies.contains_key(&pool.strategy) {
@@ -110,7 +129,8 @@ async fn with_pool(
     }
     let warning = |mistake: String| Note::warning(&pool.id, "InvalidStrategy", mistake);
     outcome.notes.extend(mistakes.into_iter().map(warning));
-    conclude(controller, plan, outcome)
+    let status = plan.status.clone();
+    (conclude(controller, plan, outcome), status)
 }
 
 async fn without_pool(

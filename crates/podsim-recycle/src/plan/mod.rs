@@ -4,7 +4,6 @@
 //! their writes are conditional. The others are held back, and the plan names what to read afresh.
 
 mod lending;
-mod rehearsal;
 mod sizing;
 #[cfg(test)]
 mod tests;
@@ -17,7 +16,6 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 
-pub use self::rehearsal::Rehearsal;
 use crate::model::{Identity, Pool, PoolPod, PoolStatus, Sandbox};
 
 /// What is known of one pool.

@@ -22,14 +22,18 @@ pub(super) fn resize(
     let mut actions = Vec::new();
     let mut delete = |pod: &Arc<PoolPod>, cause| actions.push(Action::Delete(pod.clone(), cause));
     idle.sort_by(|a, b| a.deletion_order().cmp(&b.deletion_order()));
+    let ready = idle.iter().filter(|pod| pod.is_ready).count();
+    let not_ready = idle.len() - ready;
     idle.retain(|&pod| {
         let death = death(pod, snapshot.ready_deadline).filter(|(at, _)| plan.has_come(*at, now));
         death.map(|(_, cause)| delete(pod, cause)).is_none()
     });
 
-    let (count, starting) = (allocated + idle.len(), idle.iter().filter(|it| !it.is_ready).count());
+    let (count, starting) = (allocated + idle.len(), idle.len() - ready);
     let size = size(shape, allocated, idle.len(), unmet);
-    let mut budget = shape.updating.of(count).saturating_sub(starting);
+    // Pods that the pool lacks count too, or a template that is refused would drain it.
+    let unavailable = not_ready.max(size.saturating_sub(allocated + ready));
+    let mut budget = shape.updating.of(count).saturating_sub(unavailable);
     // A Ready pod is left over beside unmet need only if those who wait have had it before.
     let mut spent = unmet.saturating_sub(starting);
     idle.retain(|&pod| {

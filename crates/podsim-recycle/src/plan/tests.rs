@@ -23,12 +23,20 @@ fn snapshot(pods: &[(&str, Value)], is_current: bool, sandboxes: &[Value]) -> Sn
         }
         pod["status"] =
             json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        from_value(pod).unwrap()
+        ((*name).to_owned(), Arc::new(PoolPod::read(&from_value(pod).unwrap())))
     };
-    let pods: Vec<_> = pods.iter().map(pod).collect();
-    let sandboxes: Vec<_> = sandboxes.iter().map(|it| from_value(it.clone()).unwrap()).collect();
-    let snapshot = Rehearsal::new(pool.object, &pods, &sandboxes).0;
-    Snapshot { reread: BTreeSet::from(["a".to_owned()]), ..snapshot }
+    let sandbox = |sandbox: &Value| {
+        let sandbox = Sandbox::read(&from_value(sandbox.clone()).unwrap());
+        (sandbox.id.name.clone(), Arc::new(sandbox))
+    };
+    Snapshot {
+        pods: pods.iter().map(pod).collect(),
+        sandboxes: sandboxes.iter().map(sandbox).collect(),
+        pool: Arc::new(pool),
+        listed_at: Some("1".into()),
+        reread: BTreeSet::from(["a".to_owned()]),
+        ready_deadline: Duration::MAX,
+    }
 }
 
 fn idle(count: usize) -> Vec<(&'static str, Value)> {

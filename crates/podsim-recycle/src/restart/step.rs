@@ -22,7 +22,7 @@ pub(super) struct Record {
     #[serde(default)]
     pub lease: String,
     pub start_time: Timestamp,
-    /// The ID that each container had before the restart.
+    /// The ID that each container had at the first attempt.
     pub containers: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_retry_time: Option<Timestamp>,
@@ -61,14 +61,17 @@ pub(super) fn next(pod: &Pod, config: &Config, id: &str, lease: &str, now: Times
         .and_then(|text| serde_json::from_str::<Record>(text).ok())
         .filter(|record| record.id == id && record.lease == lease);
     let is_new = stored.is_none();
-    let record = stored.unwrap_or_else(|| Record {
+    let mut record = stored.unwrap_or_else(|| Record {
         id: id.to_owned(),
         lease: lease.to_owned(),
         start_time: stamp(now),
-        containers: targets(pod, config),
+        containers: BTreeMap::new(),
         last_retry_time: None,
         retry_count: 0,
     });
+    if record.retry_count == 0 {
+        record.containers = targets(pod, config);
+    }
     let mut step = follow(pod, config, &record, now);
     if is_new && step.write.is_none() && !step.answer.need_delete() {
         step.write = Some(record);
@@ -122,11 +125,14 @@ fn follow(pod: &Pod, config: &Config, record: &Record, now: Timestamp) -> Step {
     let wait = |message: String, wake: Timestamp| {
         Status::recycling(message, until(wake.min(deadline), now).max(Duration::from_millis(1)))
     };
+    // The kubelet reports late: a container that shows as down may have run for the borrower
+    // already. So the first attempt waits until all are seen to run, and goes to all.
+    let awaits_kubelet = unchanged.is_empty() || (is_any_down && record.retry_count == 0);
     let due = record.last_retry_time.map_or(now, |last| after(last, config.retry_interval));
     if now >= deadline {
         let limit = duration::format(config.deadline());
         Status::failed(format!("the containers were not back within {limit}")).into()
-    } else if unchanged.is_empty() {
+    } else if awaits_kubelet {
         wait("waiting for the kubelet to start a container".into(), deadline).into()
     } else if now < due {
         wait(format!("retry interval not elapsed, next retry after {due}"), due).into()

@@ -75,6 +75,16 @@ fn a_container_in_back_off_costs_no_attempt_but_has_a_deadline() {
 }
 
 #[test]
+fn a_container_that_was_down_on_return_is_restarted_once_it_runs() {
+    let mut both = pod(&[("up", "u1", true), ("down", "d1", false)]);
+    assert_eq!(call(&mut both, "{}", "1", 0), (State::Recycling, vec![]));
+    both.status = pod(&[("up", "u1", true), ("down", "d2", true)]).status;
+    assert_eq!(call(&mut both, "{}", "1", 1).1, ["down", "up"]);
+    both.status = pod(&[("up", "u2", true), ("down", "d3", true)]).status;
+    assert_eq!(call(&mut both, "{}", "1", 2), (State::Succeeded, vec![]));
+}
+
+#[test]
 fn a_pod_with_nothing_to_restart_is_not_clean() {
     let answer = call(&mut pod(&[("main", "c1", true)]), r#"{"blacklist":["main"]}"#, "1", 0);
     assert_eq!(answer, (State::Failed, vec![]));
