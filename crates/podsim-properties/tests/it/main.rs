@@ -5,3 +5,7 @@ mod classify;
 mod flawed;
 mod generated;
 mod recycle;
+
+/// A run makes and drops JSON values by the million.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

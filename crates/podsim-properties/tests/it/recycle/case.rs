@@ -1,8 +1,8 @@
 //! Generated pools, and what their borrowers and operators do.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use podsim::{FaultKind, Faults};
+use podsim_sim::faults::{FaultKind, Faults};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ pub struct Case {
     pub weather: Weather,
     pub strategy: Recycling,
     pub capacity: Capacity,
-    pub max_unavailable: usize,
+    pub max_unavailable: Pace,
     pub containers: Vec<OnTerm>,
     /// Whether there is one more container, which is blacklisted.
     pub has_bystander: bool,
@@ -23,6 +23,8 @@ pub struct Case {
     pub retry_interval: Duration,
     /// Each after a pause.
     pub steps: Vec<(Duration, Step)>,
+    /// These follow once faults have stopped and the pool is at rest.
+    pub later_steps: Vec<(Duration, Step)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,12 @@ pub struct Capacity {
 }
 
 #[derive(Clone, Copy, Debug)]
+pub enum Pace {
+    Pods(usize),
+    Half,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub enum OnTerm {
     ExitsAfterSeconds(u64),
     Ignores,
@@ -63,6 +71,8 @@ pub enum Step {
         replicas: usize,
     },
     GiveBack(usize),
+    /// Kills a process, and gives its pod back as the next one starts.
+    GiveBackCrashed(usize),
     /// Lists a pod as given back, whoever has it.
     GiveBackAny {
         sandbox: usize,
@@ -88,7 +98,7 @@ pub fn any_case() -> impl Strategy<Value = Case> {
         4 => Just(Weather::Faults),
         1 => Just(Weather::Overlaps),
     ];
-    let capacity = (0..3_usize, 0..2_usize, 0..3_usize, 1..4_usize).prop_map(
+    let capacity = (0..3_usize, 0..2_usize, 0..4_usize, select(&[1, 2, 2, 3, 3, 5][..])).prop_map(
         |(buffer_min, band, pool_min, pool_max)| Capacity {
             buffer_min,
             buffer_max: buffer_min + band,
@@ -97,11 +107,11 @@ pub fn any_case() -> impl Strategy<Value = Case> {
         },
     );
     let on_term = prop_oneof![5 => select(&[0, 0, 3, 20][..]).prop_map(ExitsAfterSeconds), 1 => Just(Ignores)];
-    let pause = select(&[0, 2, 3, 1_000, 4_000, 4_000, 15_000, 60_000][..]);
-    let pool = (select(&[Noop, Delete, Restart, Restart][..]), capacity, 1..3_usize);
+    let pace = select(&[Pace::Pods(1), Pace::Pods(1), Pace::Pods(2), Pace::Half][..]);
+    let pool = (select(&[Noop, Delete, Restart, Restart][..]), capacity, pace);
     let pods = (vec(on_term, 1..3), proptest::bool::weighted(0.2), select(&[0, 0, 4][..]));
     let restart = (1..4_u32, select(&[5, 30][..]).prop_map(Duration::from_secs));
-    let steps = vec((pause.prop_map(Duration::from_millis), any_step()), 3..14);
+    let steps = (any_steps(3..14), any_steps(2..6));
     (any::<u64>().no_shrink(), weather, pool, pods, restart, steps).prop_map(
         |(seed, weather, pool, pods, (max_retries, retry_interval), steps)| Case {
             seed,
@@ -114,9 +124,15 @@ pub fn any_case() -> impl Strategy<Value = Case> {
             ready_after_seconds: pods.2,
             max_retries,
             retry_interval,
-            steps,
+            steps: steps.0,
+            later_steps: steps.1,
         },
     )
+}
+
+fn any_steps(count: Range<usize>) -> impl Strategy<Value = Vec<(Duration, Step)>> {
+    let pause = select(&[0, 2, 3, 1_000, 4_000, 4_000, 15_000, 60_000][..]);
+    vec((pause.prop_map(Duration::from_millis), any_step()), count)
 }
 
 fn any_step() -> impl Strategy<Value = Step> {
@@ -125,6 +141,7 @@ fn any_step() -> impl Strategy<Value = Step> {
     prop_oneof![
         10 => borrow.prop_map(|(name, replicas)| Step::Borrow { name, replicas }),
         6 => pick().prop_map(Step::GiveBack),
+        1 => pick().prop_map(Step::GiveBackCrashed),
         4 => pick().prop_map(Step::Delete),
         1 => (pick(), pick()).prop_map(|(sandbox, pod)| Step::GiveBackAny { sandbox, pod }),
         1 => pick().prop_map(Step::Vanish),
@@ -133,7 +150,7 @@ fn any_step() -> impl Strategy<Value = Step> {
         1 => pick().prop_map(Step::DeletePod),
         1 => pick().prop_map(Step::KillProcess),
         1 => pick().prop_map(Step::Evict),
-        1 => Just(Step::ChangeTemplate),
+        3 => Just(Step::ChangeTemplate),
         1 => Just(Step::RestartController),
     ]
 }
@@ -177,6 +194,10 @@ impl Case {
             "blacklist": [BYSTANDER],
         });
         let Capacity { buffer_min, buffer_max, pool_min, pool_max } = self.capacity;
+        let max_unavailable = match self.max_unavailable {
+            Pace::Pods(count) => json!(count),
+            Pace::Half => json!("50%"),
+        };
         json!({
             "apiVersion": API_VERSION,
             "kind": "Pool",
@@ -191,8 +212,8 @@ impl Case {
                     "poolMin": pool_min,
                     "poolMax": pool_max,
                 },
-                "scaleStrategy": {"maxUnavailable": self.max_unavailable},
-                "updateStrategy": {"maxUnavailable": self.max_unavailable},
+                "scaleStrategy": {"maxUnavailable": max_unavailable},
+                "updateStrategy": {"maxUnavailable": max_unavailable},
                 "recycleStrategy": {"type": format!("{:?}", self.strategy)},
                 "template": {
                     "metadata": {"annotations": {"example.com/edition": "0"}},

@@ -1,35 +1,36 @@
-//! Plays one case in the simulator, and hands its history to the judge.
+//! Plays one case in the simulator.
 
 use std::{
-    sync::{Arc, LazyLock, Mutex},
+    sync::{
+        Arc, LazyLock, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
 use kube::{
-    Api, Client,
+    Api,
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch},
-    client::Body,
 };
-use podsim_apiserver::ResourceId;
+use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::yaml;
 use podsim_recycle::PoolController;
 use podsim_scenario::Timeline;
-use podsim_sim::{Controller, EPOCH, Failure, FailureKind, Setup, World};
+use podsim_sim::{Controller, EPOCH, Failure, FailureKind, Setup, World, faults::Strike};
 use serde_json::{Value, json};
 
 use super::{
     case::{Case, Step},
+    requests::{self, Request, Requests, What},
     rest,
-    safety::{self, Exec, Milestones, Tally},
     seen::{self, API_VERSION, EVICT, GIVEN_BACK},
 };
-
-pub type Customize = fn(PoolController) -> PoolController;
-type Execs = Arc<Mutex<Vec<Exec>>>;
 
 const CONTROLLER: &str = "recycle";
 /// Longer than any timer of the controller.
 const PATIENCE: Duration = Duration::from_mins(10);
+/// Long enough for a killed process to be replaced, and too short for the kubelet to report that.
+const UNREPORTED_START: Duration = Duration::from_millis(1_200);
 
 static MANIFESTS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let files = [podsim_recycle::CRDS, podsim_recycle::RBAC];
@@ -37,39 +38,81 @@ static MANIFESTS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     objects.map(|(_, object)| object).collect()
 });
 
-/// Returns the first violation, with the faults and the timeline of its run.
-pub fn judge(case: &Case, customize: Customize, tally: &mut Tally) -> Result<(), String> {
-    let mut setup =
-        Setup { seed: case.seed, faults: case.faults(), keep_history: true, ..Setup::default() };
-    let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
-    cluster.scenario.describe_cluster(&mut setup);
-    let execs = Execs::default();
-    let (played, noted) = (case.clone(), Arc::clone(&execs));
-    let report = podsim_sim::try_run(setup, async move |world| {
-        start(&world, &played, customize, noted);
-        play(&world, &played).await
-    });
-    tally.faults += report.strikes.len();
-    let milestones = report.outcome.as_ref().ok();
-    let verdict = safety::judge(case, &report.history, &execs.lock().unwrap(), milestones, tally)
-        .and(report.outcome.as_ref().map(drop).map_err(ToString::to_string));
-    verdict.map_err(|violation| {
-        let mut timeline = Timeline::new(EPOCH, "default");
-        report.history.iter().for_each(|change| timeline.record(change));
-        let strikes: Vec<_> = report.strikes.iter().map(|it| format!("{:?} {it}", it.at)).collect();
-        format!("{violation}\n{}\n{timeline}", strikes.join("\n"))
-    })
+/// Changes the controller or its pool behind the judge's back, to show that a check can fail.
+#[derive(Clone, Copy)]
+pub struct Flaw {
+    pub controller: fn(PoolController) -> PoolController,
+    pub pool: fn(&mut Value),
 }
 
-fn start(world: &World, case: &Case, customize: Customize, execs: Execs) {
+impl Flaw {
+    pub const NONE: Self = Self { controller: |controller| controller, pool: |_| {} };
+}
+
+/// What happens to the controller once the pool has first come to rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AtRest {
+    Restart,
+    Nothing,
+}
+
+pub struct Run {
+    /// Or why the run did not get to its end.
+    pub milestones: Result<Milestones, Failure>,
+    pub history: Vec<Change>,
+    pub requests: Vec<Request>,
+    pub strikes: Vec<Strike>,
+}
+
+pub struct Milestones {
+    /// When the last fault was over.
+    pub peace: Duration,
+    /// The last write before the pool first came to rest.
+    pub quiet: u64,
+}
+
+impl Run {
+    /// The faults and the timeline.
+    pub fn story(&self) -> String {
+        let mut timeline = Timeline::new(EPOCH, "default");
+        self.history.iter().for_each(|change| timeline.record(change));
+        let strikes = self.strikes.iter().map(|it| format!("{:?} {it}\n", it.at));
+        format!("{}{timeline}", strikes.collect::<String>())
+    }
+}
+
+pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
+    let mut setup = Setup { seed: case.seed, faults: case.faults(), ..Setup::default() };
+    let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
+    cluster.scenario.describe_cluster(&mut setup);
+    let (history, requests) = (Arc::new(Mutex::new(Vec::new())), Requests::default());
+    let (case, written, noted) = (case.clone(), Arc::clone(&history), Arc::clone(&requests));
+    let report = podsim_sim::try_run(setup, async move |world| {
+        // The report's own history would bring the logs with it, which cost more.
+        world.observe(move |change| written.lock().unwrap().push(change.clone()));
+        start(&world, &case, flaw, Arc::clone(&noted));
+        play(&world, &case, at_rest, &noted).await
+    });
+    Run {
+        milestones: report.outcome,
+        history: std::mem::take(&mut history.lock().unwrap()),
+        requests: std::mem::take(&mut requests.lock().unwrap()),
+        strikes: report.strikes,
+    }
+}
+
+fn start(world: &World, case: &Case, flaw: Flaw, requests: Requests) {
     MANIFESTS.iter().for_each(|manifest| create(world, manifest.clone()));
     world.catch_up();
-    create(world, case.pool());
-    let outer = world.clone();
+    let mut pool = case.pool();
+    (flaw.pool)(&mut pool);
+    create(world, pool);
+    let (outer, starts) = (world.clone(), AtomicUsize::new(0));
     let controller = Controller::new(CONTROLLER, move |connection| {
-        let client = noting_execs(connection.into_client(), outer.clone(), Arc::clone(&execs));
+        let (instance, requests) = (starts.fetch_add(1, Ordering::Relaxed), Arc::clone(&requests));
+        let client = requests::noting(connection.into_client(), outer.clone(), instance, requests);
         let clock = outer.clock().clone();
-        let controller = customize(PoolController::new(client).clock(move || clock.now()));
+        let controller = (flaw.controller)(PoolController::new(client).clock(move || clock.now()));
         async move {
             controller.run().await;
             Ok(())
@@ -78,74 +121,77 @@ fn start(world: &World, case: &Case, customize: Customize, execs: Execs) {
     world.start_controller(controller.service_account("recycle-system", "recycle")).unwrap();
 }
 
-/// An exec leaves no trace in the history, so it is noted on its way.
-fn noting_execs(client: Client, world: World, execs: Execs) -> Client {
-    let service = tower::service_fn(move |request: http::Request<Body>| {
-        let (client, world, execs, uri) =
-            (client.clone(), world.clone(), Arc::clone(&execs), request.uri().clone());
-        let note = move |is_answer: bool| {
-            let Some(path) = uri.path().strip_suffix("/exec") else { return };
-            let mut query = uri.query().unwrap().split('&');
-            execs.lock().unwrap().push(Exec {
-                pod: path.rsplit('/').next().unwrap().to_owned(),
-                container: query.find_map(|it| it.strip_prefix("container=")).unwrap().to_owned(),
-                revision: world.server().revision(),
-                at: world.clock().elapsed(),
-                is_answer,
-            });
-        };
-        async move {
-            note(false);
-            let response = client.send(request).await;
-            note(true);
-            response
-        }
-    });
-    Client::new(service, "default")
-}
-
-async fn play(world: &World, case: &Case) -> Result<Milestones, Failure> {
-    for (pause, step) in &case.steps {
-        world.clock().sleep(*pause).await;
-        take(world, *step).await;
-    }
+async fn play(
+    world: &World,
+    case: &Case,
+    at_rest: AtRest,
+    requests: &Requests,
+) -> Result<Milestones, Failure> {
+    take_all(world, &case.steps).await;
     world.clock().sleep(Duration::from_secs(30)).await;
     let (calm, calmed_at) = (world.calm(), world.clock().elapsed());
-    come_to_rest(world, case).await?;
-    let peace = calm.since().max(calmed_at);
+    come_to_rest(world, case, requests).await?;
+    let (peace, quiet) = (calm.since().max(calmed_at), world.server().revision());
 
-    let quiet_from = world.server().revision();
-    take(world, Step::RestartController).await;
-    world.clock().sleep(PATIENCE).await;
+    let quiet_at = world.clock().elapsed();
+    if at_rest == AtRest::Restart {
+        world.restart(CONTROLLER).unwrap();
+    }
+    world.clock().sleep(Duration::from_secs(1)).await;
+    let is_news = |it: &&Request| it.at >= quiet_at && it.what != What::Event;
+    if let Some(request) = requests.lock().unwrap().iter().find(is_news) {
+        return Err(unrest(world, format!("a restart at rest led to {request:?}")));
+    }
+    if !case.later_steps.is_empty() {
+        take_all(world, &case.later_steps).await;
+        come_to_rest(world, case, requests).await?;
+    }
 
-    let update_from = world.server().revision();
-    take(world, Step::ChangeTemplate).await;
-    come_to_rest(world, case).await?;
-
-    let ending_from = world.server().revision();
     for sandbox in rest::sandboxes(world) {
         delete(world, "BatchSandbox", &sandbox.name).await;
     }
-    come_to_rest(world, case).await?;
-    Ok(Milestones { peace, quiet: quiet_from..update_from, update: update_from..ending_from })
+    come_to_rest(world, case, requests).await?;
+    Ok(Milestones { peace, quiet })
 }
 
-async fn come_to_rest(world: &World, case: &Case) -> Result<(), Failure> {
+async fn come_to_rest(world: &World, case: &Case, requests: &Requests) -> Result<(), Failure> {
     world.settle(PATIENCE).await?;
-    rest::judge(world, case).map_err(|why| world.failure(FailureKind::Check("rest".into()), why))
+    let last = requests.lock().unwrap().last().cloned();
+    let verdict = match last.filter(|it| it.at + PATIENCE / 2 > world.clock().elapsed()) {
+        Some(request) => Err(format!("at rest, the controller still asks: {request:?}")),
+        None => rest::judge(world, case),
+    };
+    verdict.map_err(|why| unrest(world, why))
+}
+
+fn unrest(world: &World, why: String) -> Failure {
+    world.failure(FailureKind::Check("rest".into()), why)
+}
+
+async fn take_all(world: &World, steps: &[(Duration, Step)]) {
+    for (pause, step) in steps {
+        world.clock().sleep(*pause).await;
+        take(world, *step).await;
+    }
 }
 
 async fn take(world: &World, step: Step) -> Option<()> {
     world.catch_up();
-    let (sandboxes, pods) = (rest::sandboxes(world), rest::live_pods(world));
+    let sandboxes = rest::sandboxes(world);
+    let mut pods = world.server().list(&ResourceId::PODS, Some("default"));
+    pods.retain(|pod| !pod.meta.is_terminating());
     let sandbox = |pick: usize| sandboxes.get(pick.checked_rem(sandboxes.len())?);
-    let pod = |pick: usize| Some(&pods.get(pick.checked_rem(pods.len())?)?.name);
+    let pod = |pick: usize| Some(&pods.get(pick.checked_rem(pods.len())?)?.meta.name);
     match step {
         Step::Borrow { name, replicas } => borrow(world, &name.to_string(), replicas).await,
-        Step::GiveBack(pick) => {
+        Step::GiveBack(pick) | Step::GiveBackCrashed(pick) => {
             let lent: Vec<_> =
                 sandboxes.iter().flat_map(|it| it.in_use().map(move |pod| (it, pod))).collect();
             let (sandbox, pod) = lent[pick.checked_rem(lent.len())?];
+            if matches!(step, Step::GiveBackCrashed(_)) {
+                world.cluster().kill_container("default", pod, Some("c0")).ok()?;
+                world.clock().sleep(UNREPORTED_START).await;
+            }
             give_back(world, sandbox, pod).await;
         }
         Step::GiveBackAny { sandbox: by, pod: it } => {

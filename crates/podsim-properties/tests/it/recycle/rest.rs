@@ -14,7 +14,7 @@ pub fn sandboxes(world: &World) -> Vec<Sandbox> {
     objects.iter().map(|object| Sandbox::of(object)).collect()
 }
 
-pub fn live_pods(world: &World) -> Vec<Pod> {
+fn live_pods(world: &World) -> Vec<Pod> {
     let objects = world.server().list(&ResourceId::PODS, Some("default"));
     objects.iter().map(|object| Pod::of(object)).filter(|pod| pod.is_live).collect()
 }
@@ -39,8 +39,8 @@ pub fn judge(world: &World, case: &Case) -> Verdict {
     let pool = world.server().get(&seen::pools(), "default", "pool").unwrap().value();
     let edition = &pool["spec"]["template"]["metadata"]["annotations"]["example.com/edition"];
     for pod in &idle {
-        let is_fit = pod.is_ready && pod.edition == *edition && !pod.is_to_be_evicted;
-        ensure!(is_fit && pod.claim.is_none(), "an idle pod is not fit to be lent: {pod:?}");
+        let is_fit = pod.is_ready && pod.edition == *edition && pod.is_idle();
+        ensure!(is_fit, "an idle pod is not fit to be lent: {pod:?}");
     }
     let (total, buffer) = (pods.len(), idle.len());
     let is_in_band = (buffer >= buffer_min || total >= pool_max)

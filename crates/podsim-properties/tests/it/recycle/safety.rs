@@ -1,8 +1,7 @@
-//! The properties of a history: each write and each exec is judged as it comes.
+//! The properties of a history: each write and each request is judged as it comes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ops::Range,
     time::Duration,
 };
 
@@ -11,7 +10,10 @@ use podsim_sim::EPOCH;
 
 use super::{
     case::{BYSTANDER, Case, Recycling, Weather},
-    seen::{self, Pod, Sandbox},
+    pacing::Pacing,
+    play::{Milestones, Run},
+    requests::{Request, What},
+    seen::{Claim, Pod, Sandbox},
 };
 
 pub type Verdict = Result<(), String>;
@@ -31,25 +33,8 @@ const ROUNDING: Duration = Duration::from_secs(1);
 /// The back-offs of a watch and of a pass, after the last fault.
 const RECOVERY: Duration = Duration::from_secs(90);
 
-/// An exec as it is sent, or as it is answered.
-pub struct Exec {
-    pub pod: String,
-    pub container: String,
-    /// The last write before it.
-    pub revision: u64,
-    pub at: Duration,
-    pub is_answer: bool,
-}
-
-/// The phases of a run. A range has the revisions that its writes came after.
-pub struct Milestones {
-    /// When the last fault was over.
-    pub peace: Duration,
-    /// The controller was restarted at rest.
-    pub quiet: Range<u64>,
-    /// The template was changed at rest.
-    pub update: Range<u64>,
-}
+/// The kubelet reports a process this long after it has started.
+const NOTICE: Duration = Duration::from_millis(500);
 
 /// How much there was to judge.
 #[derive(Debug, Default)]
@@ -59,19 +44,25 @@ pub struct Tally {
     /// Grants of a pod that another sandbox has had.
     pub regrants: usize,
     pub execs: usize,
-    pub replaced_in_updates: usize,
+    /// Ready, idle pods that were deleted within a budget.
+    pub paced_deletes: usize,
+    /// Runs that were compared with their twin.
+    pub twins: usize,
 }
 
 /// What is known of a pod, even after it has gone.
 #[derive(Default)]
 struct Past {
-    created_at: Duration,
     was_fit_when_claimed: bool,
     was_granted: bool,
-    deleted_by_the_pool_at: Option<Duration>,
+    was_deleted_by_the_pool: bool,
+    /// The uid of the sandbox that has used it last, and until when.
+    last_use: Option<(String, Duration)>,
     recycling_since: Option<Duration>,
     /// When each container was signalled in the present recycle.
     execs: BTreeMap<String, Vec<Duration>>,
+    /// The ID under which each container ran when it was first signalled.
+    signalled: BTreeMap<String, String>,
 }
 
 struct Judge<'a> {
@@ -88,18 +79,13 @@ struct Judge<'a> {
     given_back_at: BTreeMap<(String, String), Duration>,
     /// The uid of the sandbox that has used a pod or a container instance.
     used_by: BTreeMap<String, String>,
+    pacing: Pacing,
 }
 
-pub fn judge(
-    case: &Case,
-    history: &[Change],
-    execs: &[Exec],
-    milestones: Option<&Milestones>,
-    tally: &mut Tally,
-) -> Verdict {
+pub fn judge(case: &Case, run: &Run, tally: &mut Tally) -> Verdict {
     let mut judge = Judge {
         case,
-        milestones,
+        milestones: run.milestones.as_ref().ok(),
         tally,
         now: Duration::ZERO,
         pods: BTreeMap::new(),
@@ -108,16 +94,17 @@ pub fn judge(
         most_replicas: BTreeMap::new(),
         given_back_at: BTreeMap::new(),
         used_by: BTreeMap::new(),
+        pacing: Pacing::default(),
     };
-    let mut execs = execs.iter().peekable();
-    for change in history {
-        while let Some(exec) = execs.next_if(|it| it.revision < change.object.meta.resource_version)
-        {
-            judge.exec(exec).map_err(|why| format!("{why}, at {:?}", exec.at))?;
+    let mut requests = run.requests.iter().peekable();
+    for change in &run.history {
+        let revision = change.object.meta.resource_version;
+        while let Some(request) = requests.next_if(|it| it.revision < revision) {
+            judge.request(request)?;
         }
         judge.write(change).map_err(|why| format!("{why}, at {:?}", judge.now))?;
     }
-    execs.try_for_each(|exec| judge.exec(exec))
+    requests.try_for_each(|request| judge.request(request))
 }
 
 impl Judge<'_> {
@@ -131,30 +118,30 @@ impl Judge<'_> {
     }
 
     fn write(&mut self, change: &Change) -> Verdict {
-        self.now = change.at.duration_since(EPOCH).unsigned_abs();
-        let (resource, by_pool) =
-            (&change.object.resource, change.writer.starts_with("controller/"));
-        let after = change.object.meta.resource_version.saturating_sub(1);
-        let is_quiet = self.milestones.is_some_and(|it| it.quiet.contains(&after));
-        let is_news = by_pool && *resource != ResourceId::EVENTS;
-        ensure!(!(is_quiet && is_news), "a restart at rest led to a write to {resource}");
-        if *resource == ResourceId::PODS {
-            let is_update = self.milestones.is_some_and(|it| it.update.contains(&after));
-            self.pod_write(change, by_pool, is_update)?;
-        } else if *resource == seen::sandboxes() {
-            self.sandbox_write(change, by_pool)?;
-        } else {
+        let is_pod = change.object.resource == ResourceId::PODS;
+        if !is_pod && change.object.resource.plural() != "batchsandboxes" {
             return Ok(());
+        }
+        self.now = change.at.duration_since(EPOCH).unsigned_abs();
+        for sandbox in self.sandboxes.values() {
+            for pod in sandbox.in_use() {
+                self.pasts.get_mut(pod).unwrap().last_use = Some((sandbox.uid.clone(), self.now));
+            }
+        }
+        let by_pool = podsim_sim::author(change).is_some();
+        match is_pod {
+            true => self.pod_write(change, by_pool)?,
+            false => self.sandbox_write(change, by_pool)?,
         }
         self.nothing_serves_two_borrowers()
     }
 
-    fn pod_write(&mut self, change: &Change, by_pool: bool, is_update: bool) -> Verdict {
+    fn pod_write(&mut self, change: &Change, by_pool: bool) -> Verdict {
         let mut pod = Pod::of(&change.object);
         pod.is_live &= change.kind != ChangeKind::Deleted;
         let (name, now) = (pod.name.clone(), self.now);
         if change.kind == ChangeKind::Added {
-            self.pasts.insert(name.clone(), Past { created_at: now, ..Past::default() });
+            self.pasts.insert(name.clone(), Past::default());
             let live = self.pods.values().filter(|pod| pod.is_live).count() + 1;
             let fits = live <= self.case.capacity.pool_max;
             ensure!(fits || !self.is_alone(), "a create took the pool to {live} pods");
@@ -162,48 +149,48 @@ impl Judge<'_> {
             let before = self.pods[&name].clone();
             ensure!(before.foreign_marks == pod.foreign_marks, "{name} lost an annotation");
             if before.is_live && !pod.is_live {
-                self.deletion(&before, is_update)?;
+                self.deletion(&before)?;
             }
             let past = self.pasts.get_mut(&name).unwrap();
             match &pod.claim {
-                None => (past.execs, past.recycling_since) = Default::default(),
-                Some(claim) if claim["stage"] == "Lent" => {
+                None => (past.execs, past.signalled, past.recycling_since) = Default::default(),
+                Some(claim) if claim.stage == "Lent" => {
                     past.was_fit_when_claimed = pod.is_live && pod.is_ready;
                 }
                 Some(_) => past.recycling_since = past.recycling_since.or(Some(now)),
             }
+        } else if let Some((uid, until)) = &self.pasts[&name].last_use
+            && now < *until + NOTICE
+        {
+            // These ran while the borrower had the pod, even if they are reported only now.
+            for id in pod.instances.values() {
+                self.used_by.entry(format!("container {id}")).or_insert_with(|| uid.clone());
+            }
         }
+        self.pacing.written(&pod);
         self.pods.insert(name, pod);
         Ok(())
     }
 
-    fn deletion(&mut self, pod: &Pod, is_update: bool) -> Verdict {
+    fn deletion(&mut self, pod: &Pod) -> Verdict {
         let (name, case, now) = (&pod.name, self.case, self.now);
         ensure!(!self.is_in_use(name), "the pool deleted {name} while it was in use");
-        self.pasts.get_mut(name).unwrap().deleted_by_the_pool_at = Some(now);
+        self.pasts.get_mut(name).unwrap().was_deleted_by_the_pool = true;
+        if case.strategy != Recycling::Restart || pod.claim.is_none() || !pod.is_running {
+            return Ok(());
+        }
         let past = &self.pasts[name];
-
-        if case.strategy == Recycling::Restart && pod.claim.is_some() && pod.is_running {
-            let had_to_succeed = case.weather == Weather::Calm && case.restarts_in_time();
-            ensure!(!had_to_succeed, "{name} was deleted although it restarts in time");
-            let is_overdue =
-                past.recycling_since.is_some_and(|it| it + case.restart_deadline() <= now);
-            let is_recent = |exec: &Duration| *exec + case.retry_interval > now + ROUNDING;
-            let is_early = past.execs.values().flatten().any(is_recent) && !is_overdue;
-            ensure!(!(is_early && self.is_alone()), "the last attempt on {name} got no time");
-        }
-
-        if is_update && pod.is_ready {
-            self.tally.replaced_in_updates += 1;
-            let is_unavailable = |pod: &&Pod| {
-                let past = &self.pasts[&pod.name];
-                let is_starting = pod.is_live && !pod.is_ready && pod.claim.is_none();
-                (is_starting && past.created_at < now)
-                    || (pod.is_ready && past.deleted_by_the_pool_at == Some(now))
-            };
-            let unavailable = self.pods.values().filter(is_unavailable).count();
-            ensure!(unavailable <= case.max_unavailable, "an update has {unavailable} pods down");
-        }
+        let is_back = |(container, id): &(&String, &String)| {
+            pod.instances.get(*container).is_some_and(|present| present != *id)
+        };
+        let are_all_back = past.signalled.iter().filter(is_back).count() == case.containers.len();
+        ensure!(!are_all_back, "{name} was deleted although its containers had come back");
+        let had_to_succeed = case.weather == Weather::Calm && case.restarts_in_time();
+        ensure!(!had_to_succeed, "{name} was deleted although it restarts in time");
+        let is_overdue = past.recycling_since.is_some_and(|it| it + case.restart_deadline() <= now);
+        let is_recent = |exec: &Duration| *exec + case.retry_interval > now + ROUNDING;
+        let is_early = past.execs.values().flatten().any(is_recent) && !is_overdue;
+        ensure!(!is_early, "the last attempt on {name} got no time");
         Ok(())
     }
 
@@ -237,6 +224,9 @@ impl Judge<'_> {
         for pod in sandbox.held().filter(|pod| !sandbox.in_use().any(|it| it == *pod)) {
             self.given_back_at.entry((uid.clone(), pod.clone())).or_insert(self.now);
         }
+        if sandbox.is_live && sandbox.granted.len() < sandbox.replicas {
+            self.pacing.pass_over(sandbox.given_back.iter().chain(&sandbox.released));
+        }
         self.sandboxes.insert(name, sandbox);
         Ok(())
     }
@@ -245,7 +235,7 @@ impl Judge<'_> {
         let holder = self.sandboxes.values().find(|other| other.held().any(|it| it == pod));
         ensure!(holder.is_none(), "{pod} went to {} while {holder:?} held it", to.name);
         let past = self.pasts.get_mut(pod).ok_or(format!("{pod} was granted, and never was"))?;
-        let is_fit = past.was_fit_when_claimed && past.deleted_by_the_pool_at.is_none();
+        let is_fit = past.was_fit_when_claimed && !past.was_deleted_by_the_pool;
         ensure!(is_fit, "{pod} was granted, but was not Ready or had been deleted");
         self.tally.grants += 1;
         self.tally.regrants += usize::from(std::mem::replace(&mut past.was_granted, true));
@@ -290,28 +280,51 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn exec(&mut self, Exec { pod, container, at, is_answer, .. }: &Exec) -> Verdict {
+    fn request(&mut self, Request { instance, at, what, .. }: &Request) -> Verdict {
+        let verdict = match what {
+            What::Exec { pod, container } => self.exec(pod, container, *at),
+            What::ExecAnswered { pod } => self.is_spared_if_in_use(pod),
+            What::PodsListed => {
+                self.pacing.listed(*instance, self.case, self.pods.values());
+                Ok(())
+            }
+            What::CreatePod => self.pacing.create(*instance),
+            What::DeletePod(pod) => {
+                let counts = self.pacing.delete(*instance, pod);
+                counts.map(|counts| self.tally.paced_deletes += usize::from(counts))
+            }
+            What::Event | What::OtherWrite => Ok(()),
+        };
+        verdict.map_err(|why| format!("{why}, at {at:?}"))
+    }
+
+    fn is_spared_if_in_use(&self, pod: &str) -> Verdict {
+        ensure!(!(self.is_alone() && self.is_in_use(pod)), "{pod} was signalled while in use");
+        Ok(())
+    }
+
+    fn exec(&mut self, pod: &String, container: &str, at: Duration) -> Verdict {
         ensure!(container != BYSTANDER, "a blacklisted container of {pod} was signalled");
+        self.is_spared_if_in_use(pod)?;
         if !self.is_alone() {
-            return Ok(());
-        }
-        ensure!(!self.is_in_use(pod), "{pod} was signalled while it was in use");
-        if *is_answer {
             return Ok(());
         }
         self.tally.execs += 1;
         let past = self.pasts.get_mut(pod).unwrap();
-        let is_released = |claim: &serde_json::Value| {
-            self.sandboxes.values().any(|it| claim["uid"] == it.uid && it.released.contains(pod))
+        let is_released = |claim: &Claim| {
+            self.sandboxes.values().any(|it| claim.uid == it.uid && it.released.contains(pod))
         };
-        let is_over = self.pods[pod].claim.as_ref().is_none_or(is_released)
-            || past.deleted_by_the_pool_at.is_some();
+        let is_over =
+            self.pods[pod].claim.as_ref().is_none_or(is_released) || past.was_deleted_by_the_pool;
         ensure!(!is_over, "{pod} was signalled after a final answer");
-        let earlier = past.execs.entry(container.clone()).or_default();
+        if let Some(id) = self.pods[pod].instances.get(container) {
+            past.signalled.entry(container.to_owned()).or_insert_with(|| id.clone());
+        }
+        let earlier = past.execs.entry(container.to_owned()).or_default();
         ensure!(earlier.len() < self.case.max_retries as usize, "too many attempts on {pod}");
-        let is_due = |last: &Duration| *last + self.case.retry_interval <= *at + ROUNDING;
+        let is_due = |last: &Duration| *last + self.case.retry_interval <= at + ROUNDING;
         ensure!(earlier.last().is_none_or(is_due), "attempts on {pod} are too close");
-        earlier.push(*at);
+        earlier.push(at);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use podsim_apiserver::{Object, ResourceId};
-use serde_json::Value;
+use serde::{Deserialize, de::IgnoredAny};
 
 pub const API_VERSION: &str = "sandbox.opensandbox.io/v1alpha1";
 pub const GRANTED: &str = "sandbox.opensandbox.io/alloc-status";
@@ -26,12 +26,61 @@ pub fn parse_list(annotation: Option<&str>) -> Option<Vec<String>> {
     serde_json::from_str::<BTreeMap<String, Vec<String>>>(text).ok()?.remove("pods")
 }
 
-/// What other parties have put on an object.
-fn foreign_marks(object: &Object, value: &Value) -> Vec<String> {
-    let annotations = value["metadata"]["annotations"].as_object().into_iter().flatten();
-    let marks = annotations.map(|(key, value)| format!("{key}={value}"));
-    let marks = marks.chain(object.meta.finalizers.iter().cloned());
-    marks.filter(|mark| mark.starts_with("example.com/")).collect()
+/// As much of a pod or a sandbox as the checks need.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    replicas: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Deserialize)]
+struct ContainerStatus {
+    name: String,
+    #[serde(default, rename = "containerID")]
+    id: String,
+    state: BTreeMap<String, IgnoredAny>,
+}
+
+impl Metadata {
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// What other parties have put on the object.
+    fn foreign_marks(&self, object: &Object) -> Vec<String> {
+        let is_foreign = |key: &&String| key.starts_with("example.com/");
+        let annotations = self.annotations.iter().filter(|(key, _)| is_foreign(key));
+        let annotations = annotations.map(|(key, value)| format!("{key}={value}"));
+        annotations.chain(object.meta.finalizers.iter().filter(is_foreign).cloned()).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -50,19 +99,19 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn of(object: &Object) -> Self {
-        let value = object.value();
-        let list = |key: &str| parse_list(value["metadata"]["annotations"][key].as_str());
+        let Wire { metadata, spec, .. } = object.decode().unwrap();
+        let list = |key: &str| parse_list(metadata.annotation(key));
         Self {
             name: object.meta.name.clone(),
             uid: object.meta.uid.clone(),
             is_live: !object.meta.is_terminating(),
             has_finalizer: object.meta.finalizers.iter().any(|it| it == FINALIZER),
             is_malformed: list(GIVEN_BACK).is_none(),
-            replicas: value["spec"]["replicas"].as_u64().unwrap() as usize,
+            replicas: spec.replicas,
             granted: list(GRANTED).unwrap(),
             given_back: list(GIVEN_BACK).unwrap_or_default(),
             released: list(RELEASED).unwrap(),
-            foreign_marks: foreign_marks(object, &value),
+            foreign_marks: metadata.foreign_marks(object),
         }
     }
 
@@ -84,34 +133,42 @@ pub struct Pod {
     pub is_running: bool,
     pub is_ready: bool,
     pub is_to_be_evicted: bool,
-    pub edition: Value,
+    pub edition: String,
     /// The ID of each container that runs, by its name.
     pub instances: BTreeMap<String, String>,
-    pub claim: Option<Value>,
+    pub claim: Option<Claim>,
     pub foreign_marks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Claim {
+    pub stage: String,
+    pub uid: String,
 }
 
 impl Pod {
     pub fn of(object: &Object) -> Self {
-        let value = object.value();
-        let (status, annotations) = (&value["status"], &value["metadata"]["annotations"]);
-        let items = |key: &str| status[key].as_array().into_iter().flatten();
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let running = items("containerStatuses").filter(|it| it["state"]["running"].is_object());
-        let is_running = status["phase"] == "Running";
-        let claim = annotations["recycle.podsim/claim"].as_str();
+        let Wire { metadata, status, .. } = object.decode().unwrap();
+        let is_running = status.phase == "Running";
+        let is_ready = |it: &Condition| it.r#type == "Ready" && it.status == "True";
+        let running =
+            status.container_statuses.into_iter().filter(|it| it.state.contains_key("running"));
+        let claim = metadata.annotation("recycle.podsim/claim");
         Self {
             name: object.meta.name.clone(),
             uid: object.meta.uid.clone(),
             is_live: !object.meta.is_terminating(),
             is_running,
-            is_ready: is_running
-                && items("conditions").any(|it| it["type"] == "Ready" && it["status"] == "True"),
+            is_ready: is_running && status.conditions.iter().any(is_ready),
             is_to_be_evicted: object.meta.labels.contains_key(EVICT),
-            edition: annotations["example.com/edition"].clone(),
-            instances: running.map(|it| (text(&it["name"]), text(&it["containerID"]))).collect(),
+            edition: metadata.annotation("example.com/edition").unwrap().to_owned(),
+            instances: running.map(|it| (it.name, it.id)).collect(),
             claim: claim.map(|claim| serde_json::from_str(claim).unwrap()),
-            foreign_marks: foreign_marks(object, &value),
+            foreign_marks: metadata.foreign_marks(object),
         }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.claim.is_none() && !self.is_to_be_evicted
     }
 }
