@@ -2,30 +2,65 @@
 
 use std::path::PathBuf;
 
-use podsim_scenario::{Diagnostic, Found, Registry};
+use podsim_scenario::{Diagnostic, Found, Registry, Severity};
+use serde_json::{Value, json};
 
 use crate::outcome::{self, Outcome};
-use crate::terminal;
+use crate::terminal::{self, Format};
 
 /// How many diagnostics of one file are shown.
 const MOST_SHOWN: usize = 50;
 
+const EXAMPLES: &str = "\
+Examples:
+  podsim check scenarios/
+  podsim check crash-loop.yaml -o json";
+
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub struct Paths {
     /// Scenario files, and folders to search for them
     #[arg(required = true, value_name = "PATH", env = "PODSIM_SCENARIOS", hide_env_values = true)]
     pub paths: Vec<PathBuf>,
 }
 
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    input: Paths,
+    /// How to print the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
 pub fn run(args: Args) -> outcome::Result {
-    let found = read(&args.paths, &crate::registry());
-    terminal::print(format_args!(
-        "{} valid, {} invalid",
-        found.scenarios.len(),
-        found.mistakes.len()
-    ));
-    Ok(if found.mistakes.is_empty() { Outcome::Held } else { Outcome::WrongInput })
+    let found = match args.output {
+        Format::Text => read(&args.input.paths, &crate::registry()),
+        Format::Json => podsim_scenario::find(&args.input.paths, &crate::registry()),
+    };
+    let (valid, invalid) = (found.scenarios.len(), found.mistakes.len());
+    match args.output {
+        Format::Text => terminal::print(format_args!("{valid} valid, {invalid} invalid")),
+        Format::Json => {
+            let warnings = found.scenarios.iter().flat_map(|loaded| &loaded.warnings);
+            let mistakes = found.mistakes.iter().flat_map(|mistakes| &mistakes.0);
+            let all: Vec<_> = mistakes.chain(warnings).map(to_json).collect();
+            terminal::print_json(&json!({"valid": valid, "invalid": invalid, "diagnostics": all}))?;
+        }
+    }
+    Ok(if invalid == 0 { Outcome::Held } else { Outcome::WrongInput })
+}
+
+fn to_json(Diagnostic { severity, message, origin, help }: &Diagnostic) -> Value {
+    json!({
+        "severity": if *severity == Severity::Error { "error" } else { "warning" },
+        "path": origin.path().map(|path| path.to_string_lossy()),
+        "line": origin.place().map(|place| place.line),
+        "column": origin.place().map(|place| place.column),
+        "message": message,
+        "help": help,
+    })
 }
 
 /// Reads the scenarios under `paths`, and shows every mistake and warning.

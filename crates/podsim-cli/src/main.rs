@@ -1,6 +1,7 @@
 //! The `podsim` command. Each subcommand is a module with its `Args` and its `run`.
 
 mod check;
+mod completions;
 mod dump;
 mod evict;
 mod explain;
@@ -10,6 +11,7 @@ mod loopback;
 mod outcome;
 mod restore;
 mod run;
+mod schema;
 mod serve;
 mod signal;
 mod terminal;
@@ -26,14 +28,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Kubernetes cluster in memory, for testing controllers.
 #[derive(Parser)]
-#[command(name = "podsim", version, after_help = EXIT_CODES)]
+#[command(name = "podsim", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 all held, 1 a check failed, 2 the input or the call is wrong.";
+const EXAMPLES: &str = "\
+Examples:
+  podsim run scenarios/
+  podsim serve --kubeconfig sim.kubeconfig
+  podsim explain -n shop
+
+Exit codes: 0 all held, 1 a check failed, 2 the input or the call is wrong.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -50,6 +57,10 @@ enum Command {
     Evict(evict::Args),
     /// Serve the cluster on loopback, for kubectl and for controllers in any language
     Serve(serve::Args),
+    /// Print the JSON Schema of scenarios, for editors
+    Schema(schema::Args),
+    /// Print a script that completes podsim's commands in a shell
+    Completions(completions::Args),
 }
 
 /// The controllers that scenarios may name.
@@ -66,6 +77,8 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(args),
         Command::Evict(args) => evict::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Schema(args) => schema::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     result.unwrap_or_else(|error| Outcome::report(&*error)).into()
 }

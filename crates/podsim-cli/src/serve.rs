@@ -19,7 +19,15 @@ use crate::{
 const FASTEST: f64 = 10_000.0;
 const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 
+const EXAMPLES: &str = "\
+Examples:
+  podsim serve --kubeconfig sim.kubeconfig --nodes 3 &
+  KUBECONFIG=sim.kubeconfig kubectl get nodes
+
+  podsim serve --kubeconfig sim.kubeconfig --scenario outage.yaml --speed 10";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Where to write the kubeconfig; it appears once the cluster is ready
     #[arg(long, value_name = "FILE")]

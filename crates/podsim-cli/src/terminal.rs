@@ -7,6 +7,7 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use podsim_kube::printable;
+use serde::Serialize;
 
 use crate::outcome::Outcome;
 
@@ -16,6 +17,13 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 /// What deserves a look.
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
+
+/// What `--output` chooses.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
 
 /// Writes `text` and a line end to standard output.
 ///
@@ -27,6 +35,23 @@ pub fn print(text: impl Display) {
         error(&format!("cannot write to standard output: {cause}"));
         std::process::exit(Outcome::WrongInput as i32);
     }
+}
+
+/// Writes JSON that is also safe to show: JSON itself lets some control characters stand unescaped.
+pub fn print_json(value: &impl Serialize) -> serde_json::Result<()> {
+    let json = serde_json::to_string_pretty(value)?;
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        let mut buffer = [0; 4];
+        let text = &*character.encode_utf8(&mut buffer);
+        if printable(text) == text {
+            safe.push(character);
+        } else {
+            safe.extend(text.encode_utf16().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    print(safe);
+    Ok(())
 }
 
 /// Writes `text` and a line end to standard error.

@@ -17,6 +17,7 @@ mod model;
 mod read;
 mod registry;
 mod run;
+mod schema;
 mod simulate;
 mod sink;
 pub mod timeline;
@@ -38,6 +39,7 @@ pub use model::{
 pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
 pub use registry::{ControllerKind, PodFacts, Registry};
 pub use run::{Intervention, Process, Runner, Target};
+pub use schema::json_schema;
 pub use simulate::{Options, Outcome, play_in, simulate, take_steps};
 pub use sink::{Message, Sink};
 pub use timeline::Timeline;

@@ -19,6 +19,11 @@ pub trait ControllerKind: Send + Sync {
     /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
     fn check(&self, settings: &Value, folder: &Path) -> Result<(), String>;
 
+    /// The JSON Schema of those settings, for editors. By default it allows anything.
+    fn schema(&self) -> Value {
+        Value::Bool(true)
+    }
+
     /// Runs it, with settings that have passed [`check`](Self::check). Each start calls this anew.
     fn run(
         &self,

@@ -14,9 +14,10 @@ use podsim_evict::{Input, PlanError, Plugins, Policy, Snapshot};
 use podsim_kube::{Clock, duration, printable};
 
 use crate::dump::{self, Item, decode};
-use crate::explain::{Format, timestamp};
+use crate::explain::timestamp;
 use crate::outcome::{self, Outcome};
-use crate::{restore, terminal};
+use crate::restore;
+use crate::terminal::{self, Format};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,10 +84,10 @@ pub fn run(args: Args) -> outcome::Result {
             Findings::of_plan(policy.plan(&snapshot).map_err(advise)?)
         }
     };
-    terminal::print(match args.output {
-        Format::Text => findings.to_string(),
-        Format::Json => serde_json::to_string_pretty(&findings)?,
-    });
+    match args.output {
+        Format::Text => terminal::print(findings),
+        Format::Json => terminal::print_json(&findings)?,
+    }
     Ok(Outcome::Held)
 }
 

@@ -1,5 +1,6 @@
 //! Reads pods, their events and their nodes from a cluster. It writes nothing.
 
+use std::env;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,24 +23,29 @@ const FEW_NODES: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot use the kubeconfig {}", path.display())]
-    Kubeconfig { path: PathBuf, source: Box<KubeconfigError> },
+    #[error("there is no kubeconfig at {0}; give --kubeconfig, set KUBECONFIG, or name files")]
+    NoKubeconfig(String),
+    #[error("cannot use the kubeconfig {paths}")]
+    Kubeconfig { paths: String, source: Box<KubeconfigError> },
     #[error("cannot start the client")]
     Runtime(#[from] std::io::Error),
     #[error("cannot read pods from {server}: {}", describe(cause))]
     Pods { server: String, cause: Box<kube::Error> },
     #[error("there is no pod `{name}` in {scope}")]
     NoSuchPod { name: String, scope: String },
-    #[error("`{0}` is not the name of a pod; files cannot be given together with --kubeconfig")]
+    #[error(
+        "`{0}` is not the name of a pod; files cannot be given together with --kubeconfig or --context"
+    )]
     NotAName(String),
 }
 
-pub fn read(kubeconfig: &Path, args: &Args) -> Result<Snapshot, Error> {
+pub fn read(args: &Args) -> Result<Snapshot, Error> {
     let names = args.subjects.iter().map(|name| pod_name(name)).collect::<Result<Vec<_>, _>>()?;
+    let paths = args.kubeconfig.clone().map_or_else(usual_kubeconfigs, |path| Ok(vec![path]))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let config = configure(kubeconfig, args.context.clone()).await.map_err(|source| {
-            Error::Kubeconfig { path: kubeconfig.into(), source: source.into() }
-        })?;
+        let config = configure(&paths, args.context.clone())
+            .await
+            .map_err(|source| Error::Kubeconfig { paths: listed(&paths), source: source.into() })?;
         let server = config.cluster_url.to_string();
         let failed = |cause| Error::Pods { server: server.clone(), cause: Box::new(cause) };
         let namespace = args.namespace.as_ref().unwrap_or(&config.default_namespace).clone();
@@ -75,7 +81,7 @@ pub fn read(kubeconfig: &Path, args: &Args) -> Result<Snapshot, Error> {
     })
 }
 
-fn pod_name(argument: &Path) -> Result<String, Error> {
+pub fn pod_name(argument: &Path) -> Result<String, Error> {
     let text = argument.to_string_lossy();
     let name = match text.split_once('/') {
         Some(("pod" | "pods" | "po", name)) => name,
@@ -87,9 +93,25 @@ fn pod_name(argument: &Path) -> Result<String, Error> {
     Ok(name.to_owned())
 }
 
-async fn configure(path: &Path, context: Option<String>) -> Result<Config, KubeconfigError> {
+/// Where kubectl looks. Like kubectl, it passes over files that do not exist.
+fn usual_kubeconfigs() -> Result<Vec<PathBuf>, Error> {
+    let paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => env::split_paths(&list).collect(),
+        None => vec![env::home_dir().unwrap_or_else(|| "~".into()).join(".kube").join("config")],
+    };
+    let found: Vec<_> = paths.iter().filter(|path| path.exists()).cloned().collect();
+    if found.is_empty() { Err(Error::NoKubeconfig(listed(&paths))) } else { Ok(found) }
+}
+
+fn listed(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
+}
+
+async fn configure(paths: &[PathBuf], context: Option<String>) -> Result<Config, KubeconfigError> {
+    let merge = |merged: Kubeconfig, path| merged.merge(Kubeconfig::read_from(path)?);
+    let kubeconfig = paths.iter().try_fold(Kubeconfig::default(), merge)?;
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-    let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?;
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
     config.connect_timeout = Some(PATIENCE);
     config.read_timeout = Some(PATIENCE);
     // Its fifteen retries would keep a person waiting for minutes.

@@ -2,7 +2,6 @@
 
 mod cluster;
 mod files;
-mod json;
 mod snapshot;
 mod text;
 
@@ -12,30 +11,31 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_kube::{Clock, names};
 
 use crate::outcome::{self, Outcome};
-use crate::terminal;
+use crate::terminal::{self, Format};
 
 const EXAMPLES: &str = "\
 Examples:
+  podsim explain -A
+  podsim explain --context staging -n shop web-0
   kubectl get pods,events,nodes -o yaml | podsim explain -
   podsim explain incident.yaml --now 2026-03-01T09:30:00Z
-  podsim explain --kubeconfig ~/.kube/config -n shop web-0
 
 The exit code is 0 whatever state the pods are in, and 2 if they cannot be read.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files from `kubectl get -o yaml` or `json`, or `-` for standard input; with --kubeconfig,
-    /// names of pods
-    #[arg(value_name = "FILE|POD", required_unless_present = "kubeconfig")]
+    /// Files from `kubectl get -o yaml` or `json`, or `-` for standard input; or names of pods in
+    /// the cluster [default: all of the namespace's]
+    #[arg(value_name = "FILE|POD")]
     subjects: Vec<PathBuf>,
 
-    /// Read the pods, their events and their nodes from this cluster
+    /// The cluster to read [default: KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
     /// The kubeconfig's context to use [default: its current one]
-    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    #[arg(long, value_name = "NAME")]
     context: Option<String>,
 
     /// Only this namespace [default: the context's; in files, all]
@@ -55,10 +55,16 @@ pub struct Args {
     output: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
+impl Args {
+    fn is_about_a_cluster(&self) -> bool {
+        // Few pods have a dot in their name and most files do, so a misspelt file is still a file.
+        let is_pod = |subject: &PathBuf| {
+            let is_bare = subject.components().count() == 1;
+            let looks_like_a_file = subject.exists() || (is_bare && subject.extension().is_some());
+            !looks_like_a_file && cluster::pod_name(subject).is_ok()
+        };
+        self.kubeconfig.is_some() || self.context.is_some() || self.subjects.iter().all(is_pod)
+    }
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
@@ -73,17 +79,17 @@ pub fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub fn run(args: Args) -> outcome::Result {
-    let mut snapshot = match &args.kubeconfig {
-        Some(kubeconfig) => cluster::read(kubeconfig, &args)?,
-        None => files::read(&args.subjects)?,
+    let mut snapshot = match args.is_about_a_cluster() {
+        true => cluster::read(&args)?,
+        false => files::read(&args.subjects)?,
     };
     if let Some(namespace) = &args.namespace {
         snapshot.pods.retain(|pod| snapshot::namespace(pod) == namespace);
     }
     let explanations = snapshot.explain(args.now.unwrap_or_else(|| Clock::wall().now()));
-    terminal::print(match args.output {
-        Format::Text => text::Report(&explanations).to_string(),
-        Format::Json => json::render(&explanations)?,
-    });
+    match args.output {
+        Format::Text => terminal::print(text::Report(&explanations).to_string()),
+        Format::Json => terminal::print_json(&explanations)?,
+    }
     Ok(Outcome::Held)
 }

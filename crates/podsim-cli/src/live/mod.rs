@@ -29,7 +29,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    input: check::Args,
+    input: check::Paths,
     #[command(flatten)]
     place: Place,
     /// Allow a cluster that is not kind's, by naming the kubeconfig's current context

@@ -11,7 +11,7 @@ use podsim_sim::Report;
 use podsim_sim::explore::{Search, save};
 
 use super::{Args, Job, Ran, results};
-use crate::terminal;
+use crate::terminal::{self, Format};
 
 pub fn run(job: &Job, args: &Args) -> Ran {
     let (Job { loaded, registry, .. }, started) = (job, Instant::now());
@@ -23,13 +23,18 @@ pub fn run(job: &Job, args: &Args) -> Ran {
     let Explored { summary, failed, .. } = explore(&scenario, registry, &search, &|| bar.inc(1));
     bar.finish_and_clear();
 
+    let is_text = args.output == Format::Text;
     if summary.seeds() == 0 && summary.crash_points() == 0 {
-        results::skipped(loaded, "none of its runs falls to this shard");
+        if is_text {
+            results::skipped(loaded, "none of its runs falls to this shard");
+        }
         let ran = job.ran(scenario.seed, started.elapsed(), None, Report::of(Ok(())));
         return Ran { skipped: true, ..ran };
     }
-    results::heading(loaded, failed.is_none(), "");
-    summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
+    if is_text {
+        results::heading(loaded, failed.is_none(), "");
+        summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
+    }
     summary.warnings().for_each(terminal::warning);
     // A search keeps nothing of the runs that pass, so one to show is made anew.
     let shown = failed.as_ref().map_or(Arc::new(scenario), |shrunk| shrunk.scenario.clone());
@@ -37,14 +42,14 @@ pub fn run(job: &Job, args: &Args) -> Ran {
         Options { timeline: args.timeline, history: args.html.is_some(), ..Options::default() };
     let again = (args.timeline || args.html.is_some() && failed.is_none())
         .then(|| simulate(&shown, registry, options));
-    again.iter().flat_map(|outcome| &outcome.timeline).for_each(terminal::print);
-    let Some(shrunk) = failed else {
-        let report = again.map_or_else(|| Report::of(Ok(())), |outcome| outcome.report);
-        return job.ran(shown.seed, started.elapsed(), None, report);
-    };
-    let failure = describe(job, &shrunk);
-    terminal::print(&failure);
-    job.ran(shrunk.finding.seed, started.elapsed(), Some(failure), shrunk.finding.report)
+    let timeline = again.as_ref().and_then(|it| it.timeline.as_ref()).map(ToString::to_string);
+    let failure = failed.as_ref().map(|shrunk| describe(job, shrunk));
+    if is_text {
+        timeline.iter().chain(&failure).for_each(terminal::print);
+    }
+    let report = failed.map(|shrunk| shrunk.finding.report).or(again.map(|it| it.report));
+    let report = report.unwrap_or_else(|| Report::of(Ok(())));
+    Ran { timeline, ..job.ran(shown.seed, started.elapsed(), failure, report) }
 }
 
 /// It is drawn only on a terminal.

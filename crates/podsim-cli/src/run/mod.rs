@@ -1,6 +1,7 @@
 //! `podsim run`: replays scenarios in memory.
 
 mod explore;
+mod json;
 mod junit;
 pub mod outputs;
 mod page;
@@ -21,6 +22,7 @@ use podsim_sim::explore::Shard;
 
 use self::{outputs::Output, program::Program};
 use crate::outcome::{self, Outcome};
+use crate::terminal::{self, Format};
 use crate::{check, serve};
 
 const EXAMPLES: &str = "\
@@ -34,7 +36,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    input: check::Args,
+    input: check::Paths,
     /// The seed, in place of each scenario's own
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -59,6 +61,9 @@ pub struct Args {
     /// Show what happened in each scenario
     #[arg(long)]
     timeline: bool,
+    /// How to print the results
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     /// With a COMMAND: how many times faster than the wall clock the cluster's time passes
     #[arg(long, value_name = "X", requires = "command", value_parser = serve::read_speed)]
     speed: Option<f64>,
@@ -89,6 +94,7 @@ struct Ran {
     took: Duration,
     failure: Option<String>,
     report: Report<()>,
+    timeline: Option<String>,
     /// None of its runs fell to this shard.
     skipped: bool,
 }
@@ -97,7 +103,7 @@ impl Job {
     fn ran(&self, seed: u64, took: Duration, failure: Option<String>, report: Report<()>) -> Ran {
         let (path, description) =
             (self.loaded.path.display().to_string(), self.loaded.scenario.description.clone());
-        Ran { path, description, seed, took, failure, report, skipped: false }
+        Ran { path, description, seed, took, failure, report, timeline: None, skipped: false }
     }
 }
 
@@ -140,17 +146,28 @@ pub fn run(args: Args) -> outcome::Result {
             )
         };
         parallel::in_order(batch, once, |job, (outcome, took)| {
-            results::show(job, &outcome);
+            match args.output {
+                Format::Text => results::show(job, &outcome),
+                Format::Json => check::show(&outcome.warnings),
+            }
+            let timeline = outcome.timeline.as_ref().map(ToString::to_string);
             let failure = outcome
                 .failure
                 .map(|failure| format!("{failure}\n{}", results::replay(job, outcome.seed)));
-            runs.push(job.ran(outcome.seed, took, failure, outcome.report));
+            runs.push(Ran { timeline, ..job.ran(outcome.seed, took, failure, outcome.report) });
             traced = outcome.trace;
         });
     }
     let failed = runs.iter().filter(|ran| ran.failure.is_some()).count();
     let skipped = runs.iter().filter(|ran| ran.skipped).count();
-    let outcome = results::summary(runs.len() - failed - skipped, failed, skipped);
+    let passed = runs.len() - failed - skipped;
+    let outcome = match args.output {
+        Format::Text => results::summary(passed, failed, skipped),
+        Format::Json => {
+            terminal::print_json(&json::render(&runs, passed, failed, skipped))?;
+            if failed == 0 { Outcome::Held } else { Outcome::Failed }
+        }
+    };
     traced.map_err(|cause| format!("cannot write the trace: {cause}"))?;
     junit.map_or(Ok(()), |output| output.fill(junit::render(&runs)))?;
     runs.retain(|ran| !ran.skipped);

@@ -20,12 +20,18 @@ pub fn podsim(folder: &Path, arguments: &[&str]) -> Said {
 }
 
 pub fn podsim_reading(input: &str, folder: &Path, arguments: &[&str]) -> Said {
+    said_by(command(folder, arguments), input)
+}
+
+/// It sees none of the settings, and none of the clusters, of whoever runs the tests.
+pub fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
+    command.current_dir(folder).args(arguments).env("KUBECONFIG", "no-such-kubeconfig");
+    command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("PODSIM_SCENARIOS");
     command
-        .current_dir(folder)
-        .args(arguments)
-        .env_remove("CLICOLOR_FORCE")
-        .env_remove("PODSIM_SCENARIOS");
+}
+
+pub fn said_by(mut command: Command, input: &str) -> Said {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

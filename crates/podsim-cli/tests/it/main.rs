@@ -7,10 +7,12 @@ mod explain;
 mod explore;
 #[cfg(feature = "live")]
 mod live;
+mod manners;
 #[cfg(unix)]
 mod program;
 mod reports;
 mod run;
+mod schema;
 #[cfg(unix)]
 mod serve;
 mod server;

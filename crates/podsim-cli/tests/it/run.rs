@@ -1,19 +1,18 @@
 //! `podsim run` and `podsim check`: exit codes, traces, and what reaches the terminal.
 
 use std::fs;
-use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::command::{podsim, repository};
+use crate::command::{command, podsim, repository};
 
 const PASSES: &str = "version: 1\nsteps:\n  - expect: {kind: node, ready: true}\n";
-const FAILS: &str = "version: 1\nsteps:\n  - expect: {kind: node, count: 2}\n";
+pub const FAILS: &str = "version: 1\nsteps:\n  - expect: {kind: node, count: 2}\n";
 const WRONG: &str = "version: 1\nsteps:\n  - wait: 3\n";
 const MANIFEST: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     folder
@@ -107,31 +106,43 @@ fn a_trace_never_replaces_a_scenario() {
 fn no_escape_from_a_file_reaches_the_terminal() {
     let scenario = "version: 1\ndescription: \"\\e[2J\"\nsteps:\n  - expect: {kind: node, status: \"\\e]0;x\\a\"}\n";
     let folder = folder(&[("a.yaml", scenario)]);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
-    command
-        .current_dir(folder.path())
-        .args(["run", "a.yaml"])
-        .env("CLICOLOR_FORCE", "1")
-        .env_remove("NO_COLOR");
+    let mut command = command(folder.path(), &["run", "a.yaml"]);
+    command.env("CLICOLOR_FORCE", "1");
     let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
     assert!(output.contains("\u{1b}[31m") && output.contains(r"\u{1b}[2J"), "{output}");
     assert!(!output.contains("\u{1b}[2J") && !output.contains("\u{1b}]"), "{output}");
 }
 
 #[test]
-fn a_closed_pipe_is_passed_over_in_silence() {
-    let folder = folder(&[("a.yaml", FAILS)]);
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
-    let output = command
-        .current_dir(folder.path())
-        .args(["run", "."])
-        .stdout(writer)
-        .stderr(Stdio::piped())
-        .output()
-        .unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
+fn json_is_all_that_reaches_standard_output() {
+    let folder = folder(&[("a.yaml", PASSES), ("b.yaml", FAILS)]);
+    for seeds in ["1", "2"] {
+        let said =
+            podsim(folder.path(), &["run", ".", "-o", "json", "--timeline", "--seeds", seeds]);
+        let all: Value = serde_json::from_str(&said.stdout).unwrap();
+        assert_eq!((said.code, &all["passed"], &all["failed"]), (1, &json!(1), &json!(1)));
+        let (a, b) = (&all["scenarios"][0], &all["scenarios"][1]);
+        assert_eq!([&a["result"], &b["result"], &b["path"]], ["passed", "failed", "./b.yaml"]);
+        assert!(a["failure"].is_null() && a["timeline"].is_string(), "{a}");
+        assert!(b["failure"].as_str().unwrap().contains("replay: podsim run ./b.yaml"), "{b}");
+    }
+}
+
+#[test]
+fn check_gives_each_mistake_in_json_with_its_place() {
+    let folder = folder(&[("a.yaml", PASSES), ("b.yaml", &PASSES.replace("ready", "redy"))]);
+    let said = podsim(folder.path(), &["check", ".", "-o", "json"]);
+    let mistake = json!({
+        "severity": "error",
+        "path": "./b.yaml",
+        "line": 3,
+        "column": 26,
+        "message": "unknown key `redy` in an expectation",
+        "help": "did you mean `ready`?",
+    });
+    let expected = json!({"valid": 1, "invalid": 1, "diagnostics": [mistake]});
+    assert_eq!(serde_json::from_str::<Value>(&said.stdout).unwrap(), expected);
+    assert_eq!((said.code, &*said.stderr), (2, ""));
 }
 
 #[test]

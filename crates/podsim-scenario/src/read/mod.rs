@@ -194,7 +194,8 @@ impl<'a> Reader<'a> {
         }
         let steps = fields.required("steps", |at| self.steps(at));
         // Code under test may make pods that no manifest shows.
-        if let (Some(behaviors), Some(steps), []) = (at.get("behaviors"), &steps, &controllers[..]) {
+        if let (Some(behaviors), Some(steps), []) = (at.get("behaviors"), &steps, &controllers[..])
+        {
             doubts::missing_probes_and_hooks(behaviors, steps);
         }
         // These come after the steps, which declare the custom kinds, but cannot use the names kept there.

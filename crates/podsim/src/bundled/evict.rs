@@ -8,7 +8,7 @@ use podsim_evict::{Descheduler, Error, Plugins, Policy};
 use podsim_kube::{Clock, duration, yaml};
 use podsim_scenario::ControllerKind;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) struct Evict;
 
@@ -60,6 +60,22 @@ fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
 impl ControllerKind for Evict {
     fn check(&self, settings: &Value, folder: &Path) -> Result<(), String> {
         job(settings, folder).map(drop)
+    }
+
+    fn schema(&self) -> Value {
+        let (duration, flag) = (json!({"type": ["string", "null"]}), json!({"type": "boolean"}));
+        json!({
+            "type": "object",
+            "additionalProperties": false,
+            "required": ["policy"],
+            "properties": {
+                "policy": {"type": ["object", "string"]},
+                "interval": duration,
+                "dryRun": flag,
+                "evictionsInBackground": flag,
+                "journal": duration,
+            },
+        })
     }
 
     fn run(

@@ -8,7 +8,7 @@ use podsim_kube::{Clock, duration};
 use podsim_recycle::PoolController;
 use podsim_scenario::ControllerKind;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) struct Recycle;
 
@@ -28,6 +28,14 @@ fn ready_deadline(settings: &Value) -> Result<Option<Duration>, String> {
 impl ControllerKind for Recycle {
     fn check(&self, settings: &Value, _: &Path) -> Result<(), String> {
         ready_deadline(settings).map(drop)
+    }
+
+    fn schema(&self) -> Value {
+        json!({
+            "type": ["object", "null"],
+            "additionalProperties": false,
+            "properties": {"readyDeadline": {"type": ["string", "null"]}},
+        })
     }
 
     fn run(

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{assert_refused, causes, explain, explain_json};
+use crate::command::{command, said_by};
 use crate::server::Server;
 
 async fn create(client: kube::Client, objects: &[(&str, Value)]) {
@@ -99,4 +100,30 @@ fn a_user_who_may_read_only_pods_gets_an_answer_and_warnings() {
          warning: cannot read nodes, so a cause may be missed: not for you\n"
     );
     assert_refused(&[&args[..], &["-A"]].concat(), "", "cannot read pods from http://127.0.0.1");
+}
+
+#[test]
+fn the_kubeconfig_is_found_and_merged_as_kubectl_does_it() {
+    let home = tempfile::tempdir().unwrap();
+    let home = home.path();
+    std::fs::create_dir(home.join(".kube")).unwrap();
+    serve_only_pods(&home.join(".kube/config"));
+    let other = "contexts: [{name: other, context: {cluster: c, namespace: closed}}]";
+    std::fs::write(home.join("other"), other).unwrap();
+    let ask = |files: &[&str], args: &[&str]| {
+        let mut command = command(home, &[&["explain"], args].concat());
+        command.env("HOME", home).env("USERPROFILE", home);
+        command.env("KUBECONFIG", std::env::join_paths(files).unwrap());
+        said_by(command, "")
+    };
+    let all = ["missing", "other", ".kube/config"];
+    for files in [&[][..], &all] {
+        let said = ask(files, &[]);
+        assert!(said.stdout.contains("default/first"), "{said:?}");
+    }
+    // The server forbids these, which shows that it was asked.
+    for args in [&["first"][..], &["po/a.b"], &["--context", "other"]] {
+        assert!(ask(&all, args).stderr.contains("not for you"), "{args:?}");
+    }
+    assert_eq!(ask(&["missing"], &["--kubeconfig", ".kube/config"]).code, 0);
 }

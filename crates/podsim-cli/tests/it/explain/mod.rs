@@ -137,7 +137,8 @@ fn wrong_input_gets_its_place_and_its_cause() {
 #[test]
 fn a_wrong_call_is_refused() {
     assert_refused(&[SHOP, "missing.yaml"], "", "cannot read missing.yaml");
-    assert_refused(&[], "", "<FILE|POD>");
+    assert_refused(&[], "", "there is no kubeconfig at no-such-kubeconfig");
+    assert_refused(&["missing.yaml"], "", "cannot read missing.yaml");
     assert_refused(&[SHOP, "-n", "a/b"], "", "a namespace's name");
     assert_refused(&[SHOP, "--context", "a"], "", "--kubeconfig");
     assert_refused(&["--kubeconfig", "missing"], "", "cannot use the kubeconfig missing");
