@@ -2,6 +2,8 @@
 
 #[cfg(feature = "evict")]
 mod evict;
+#[cfg(feature = "loadtest")]
+mod loadtest;
 #[cfg(feature = "recycle")]
 mod recycle;
 #[cfg(feature = "report")]
@@ -15,6 +17,8 @@ pub fn registry() -> Registry {
     let registry = Registry::default();
     #[cfg(feature = "evict")]
     let registry = registry.with_controller("evict", evict::Evict);
+    #[cfg(feature = "loadtest")]
+    let registry = registry.with_controller("loadtest", loadtest::LoadTests);
     #[cfg(feature = "recycle")]
     let registry = registry.with_controller("recycle", recycle::Recycle);
     #[cfg(feature = "report")]
