@@ -4,7 +4,9 @@
 mod classify;
 mod flawed;
 mod generated;
+mod loadtest;
 mod recycle;
+mod support;
 
 /// A run makes and drops JSON values by the million.
 #[global_allocator]

@@ -10,7 +10,7 @@ use std::{
 
 use kube::{
     Api,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch},
+    api::{DynamicObject, Patch},
 };
 use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::yaml;
@@ -25,6 +25,7 @@ use super::{
     rest,
     seen::{self, API_VERSION, EVICT, GIVEN_BACK},
 };
+use crate::support::{create, resource};
 
 const CONTROLLER: &str = "recycle";
 /// Longer than any timer of the controller.
@@ -102,11 +103,11 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
 }
 
 fn start(world: &World, case: &Case, flaw: Flaw, requests: Requests) {
-    MANIFESTS.iter().for_each(|manifest| create(world, manifest.clone()));
+    MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.catch_up();
     let mut pool = case.pool();
     (flaw.pool)(&mut pool);
-    create(world, pool);
+    create(world, "default", pool);
     let (outer, starts) = (world.clone(), AtomicUsize::new(0));
     let controller = Controller::new(CONTROLLER, move |connection| {
         let (instance, requests) = (starts.fetch_add(1, Ordering::Relaxed), Arc::clone(&requests));
@@ -240,7 +241,7 @@ async fn borrow(world: &World, name: &str, replicas: usize) {
     });
     match world.server().get(&seen::sandboxes(), "default", name) {
         Some(_) => patch(world, "BatchSandbox", name, sandbox).await,
-        None => create(world, sandbox),
+        None => create(world, "default", sandbox),
     }
 }
 
@@ -251,20 +252,6 @@ async fn give_back(world: &World, sandbox: &seen::Sandbox, pod: &str) {
         let list = json!({"pods": pods}).to_string();
         edit(world, sandbox, json!({"annotations": {GIVEN_BACK: list}})).await;
     }
-}
-
-fn resource(api_version: &str, kind: &str) -> ApiResource {
-    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
-}
-
-fn create(world: &World, object: Value) {
-    let kind = object["kind"].as_str().unwrap();
-    let resource = resource(object["apiVersion"].as_str().unwrap(), kind);
-    let usual = if object["apiVersion"] == API_VERSION { "default" } else { "" };
-    let namespace = object["metadata"]["namespace"].as_str().unwrap_or(usual).to_owned();
-    let id = ResourceId::new(&resource.group, &resource.plural);
-    world.server().writer("test").create(&id, &namespace, object).unwrap();
 }
 
 fn api(world: &World, kind: &str) -> Api<DynamicObject> {

@@ -15,18 +15,7 @@ use super::{
     requests::{Request, What},
     seen::{Claim, Pod, Sandbox},
 };
-
-pub type Verdict = Result<(), String>;
-
-macro_rules! ensure {
-    ($holds:expr, $($why:tt)+) => {
-        match $holds {
-            true => {}
-            false => return Err(format!($($why)+)),
-        }
-    };
-}
-pub(super) use ensure;
+pub(super) use crate::support::{Verdict, ensure};
 
 /// A record has whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);

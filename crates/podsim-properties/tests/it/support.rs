@@ -1,0 +1,52 @@
+//! What the libraries' property tests share.
+
+use kube::api::{ApiResource, GroupVersionKind};
+use podsim_apiserver::ResourceId;
+use podsim_scenario::Timeline;
+use podsim_sim::{EPOCH, Report, World};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+pub type Verdict = Result<(), String>;
+
+macro_rules! ensure {
+    ($holds:expr, $($why:tt)+) => {
+        match $holds {
+            true => {}
+            false => return Err(format!($($why)+)),
+        }
+    };
+}
+pub(crate) use ensure;
+
+pub fn from_environment(name: &str, default: u32) -> u32 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+/// The cases of `PODSIM_SEED`.
+pub fn seeded(cases: u32, max_shrink_iters: u32) -> Config {
+    let rng_seed = RngSeed::Fixed(from_environment("PODSIM_SEED", 0).into());
+    Config { cases, max_shrink_iters, rng_seed, failure_persistence: None, ..Config::default() }
+}
+
+pub fn resource(api_version: &str, kind: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
+}
+
+/// Creates an object in its own namespace, or else in the `usual` one.
+pub fn create(world: &World, usual: &str, object: Value) {
+    let resource =
+        resource(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let namespace = object["metadata"]["namespace"].as_str().unwrap_or(usual).to_owned();
+    let id = ResourceId::new(&resource.group, &resource.plural);
+    world.server().writer("test").create(&id, &namespace, object).unwrap();
+}
+
+/// A violation, with the faults and the timeline of its run.
+pub fn with_its_story<T>(violation: &str, report: &Report<T>) -> String {
+    let mut timeline = Timeline::new(EPOCH, "default");
+    report.history.iter().for_each(|change| timeline.record(change));
+    let strikes: Vec<_> = report.strikes.iter().map(|it| format!("{:?} {it}", it.at)).collect();
+    format!("{violation}\n{}\n{timeline}", strikes.join("\n"))
+}
