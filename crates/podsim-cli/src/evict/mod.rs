@@ -11,7 +11,7 @@ use std::time::Duration;
 use findings::Findings;
 use k8s_openapi::jiff::Timestamp;
 use podsim_evict::{Input, PlanError, Plugins, Policy, Snapshot};
-use podsim_kube::{Clock, duration, printable};
+use podsim_kube::{Clock, duration, pod, printable};
 
 use crate::dump::{self, Item, decode};
 use crate::explain::timestamp;
@@ -96,6 +96,9 @@ fn read(paths: &[PathBuf], now: Timestamp) -> Result<Snapshot, dump::Error> {
     let mut seen = BTreeSet::new();
     dump::read(paths, restore::HOW, |Item { group, kind, object }| {
         let meta = |key| object.get("metadata")?.get(key)?.as_str().map(str::to_owned);
+        if meta("name").is_none_or(|name| name.is_empty()) {
+            return Err(dump::Mistake::at(object, format!("this {kind} has no name")));
+        }
         if !seen.insert((format!("{kind}.{group}"), meta("namespace"), meta("name"))) {
             return Err(dump::Mistake::at(object, format!("this {kind} is in the dump twice")));
         }
@@ -135,6 +138,15 @@ fn check(policy: &Policy, snapshot: &Snapshot) -> Result<(), String> {
     }
     if snapshot.budgets.is_empty() {
         terminal::warning(&format!("{} if the cluster has any", lacks("pdb")));
+    }
+    let nodes: BTreeSet<_> = snapshot.nodes.iter().map(|it| it.metadata.name.as_deref()).collect();
+    let named = snapshot.pods.iter().filter_map(pod::node_name);
+    let absent: BTreeSet<_> = named.filter(|name| !nodes.contains(&Some(name))).collect();
+    if let Some(first) = absent.first() {
+        terminal::warning(&format!(
+            "the dump lacks {} of the nodes that its pods are on, such as {first}; most strategies pass over those pods",
+            absent.len()
+        ));
     }
     let specs = snapshot.pods.iter().filter_map(|pod| pod.spec.as_ref());
     let mut mounts = specs.flat_map(|spec| spec.volumes.iter().flatten());

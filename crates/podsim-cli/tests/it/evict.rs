@@ -98,6 +98,20 @@ fn pods_whose_owner_is_not_in_the_dump_stay_until_evicted() {
 }
 
 #[test]
+fn a_dump_that_leaves_out_a_node_or_the_volumes_gets_a_warning() {
+    let mut objects = cluster(4);
+    objects[2]["spec"]["volumes"] =
+        json!([{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]);
+    let args = "{nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]}";
+    let said = evict("RemovePodsViolatingNodeAffinity", args, &objects[1..], &[]);
+    for warning in
+        ["lacks 1 of the nodes that its pods are on, such as old", "add `pvc`", "add `pv`"]
+    {
+        assert!(said.stderr.contains(warning), "{said:?}");
+    }
+}
+
+#[test]
 fn wrong_input_says_where_and_what_to_do() {
     let misspelt = evict("PodLifeTime", "{maxPodLifetimeSeconds: 60}", &cluster(4), &[]);
     let nodeless = evict(TAINTS, "{}", &cluster(4)[2..], &[]);
