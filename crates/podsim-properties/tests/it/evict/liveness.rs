@@ -1,0 +1,130 @@
+//! What must come about.
+
+use podsim_kube::jiff::SignedDuration;
+
+use super::case::{Mark, Wish};
+use super::choices::offends;
+use super::record::Judged;
+use super::rules::{BUSY, Guards, IDLE, Rule};
+use super::safety::TIME_TO_START;
+use super::view::Seen;
+use super::{Coverage, Verdict, ensure};
+
+/// Eight reads, five minutes of evictions and the last one's two requests, the journal, and the
+/// Events: each of them with 30 seconds.
+const LONGEST_CYCLE: SignedDuration = SignedDuration::from_secs(300 + 12 * 30);
+
+/// An undisturbed cycle makes progress if any pod offends, may go, and has a home and a budget.
+/// As evictions come to an end, each such pod is reached.
+pub fn offenders_go(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
+    let (view, Some(report)) = (&it.view, &it.round.report) else { return Ok(()) };
+    let earlier = || {
+        let own = all.iter().filter(|other| other.round.instance == it.round.instance);
+        own.filter(|other| other.round.began < it.round.began)
+    };
+    let last = earlier().rev().find_map(|other| other.round.report.as_ref());
+    // After one that was cut short, the pods that were refused in it wait a cycle.
+    let is_catching_up = last.is_some_and(|it| it.notes.iter().any(|it| it.subject == "the cycle"));
+    let is_paid = |at| view.case.window().is_some_and(|it| view.now < at + it);
+    if !it.is_undisturbed
+        || is_catching_up
+        || view.ready_nodes().count() < 2
+        || view.case.rules.limits.contains(&Some(0))
+        || !report.in_background.is_empty()
+        || view.journal.iter().any(|(_, at)| is_paid(*at))
+    {
+        return Ok(());
+    }
+    let is_vetoed = |pod: &Seen| view.app(pod).mark == Mark::Vetoed;
+    let mut asked = it.round.asks.iter().map(|ask| view.named(&ask.pod));
+    let (has_veto, has_progress) = (asked.clone().any(is_vetoed), asked.any(|pod| !is_vetoed(pod)));
+    for (rule, guards) in view.case.rules.all() {
+        for pod in view.pods.iter().filter(|pod| !is_vetoed(pod)) {
+            let was_moved = || {
+                let mut asks = earlier()
+                    .flat_map(|other| other.round.asks.iter().map(move |ask| (other, ask)));
+                asks.any(|(other, ask)| other.view.named(&ask.pod).app == pod.app)
+            };
+            if is_due(it, rule, guards, pod) && !(may_be_undone(it, rule, pod) && was_moved()) {
+                ensure!(has_progress, "{} left {} alone", rule.name(), pod.name);
+                coverage.note("an offender has a home and a budget", true);
+                coverage.note("an offender is beside a pod that can never go", has_veto);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn may_be_undone(it: &Judged<'_>, rule: Rule, pod: &Seen) -> bool {
+    match rule {
+        Rule::Taints { .. } => pod.node.is_some_and(|node| !it.view.hosts[node].has_hard_taint),
+        Rule::Affinity => it.view.app(pod).wish == Wish::PrefersFast,
+        _ => matches!(rule, Rule::Relieve { .. }),
+    }
+}
+
+fn is_due(it: &Judged<'_>, rule: Rule, guards: Guards, pod: &Seen) -> bool {
+    let (view, app, places) = (&it.view, it.view.app(pod), it.view.places(&[]));
+    let suits = |node: usize| match rule {
+        Rule::Affinity if app.wish == Wish::PrefersFast => view.case.machines[node].is_fast,
+        Rule::Relieve { .. } => {
+            let load = view.load(&places, node);
+            load <= IDLE && load + view.percent(app.millicores, node) <= BUSY
+        }
+        _ => true,
+    };
+    let has_home = || {
+        !view.pods.iter().any(|other| view.is_awaited(other))
+            && view.ready_nodes().any(|node| suits(node) && view.fits(pod, node, &places))
+    };
+    let needs_home = matches!(rule, Rule::Affinity | Rule::Relieve { .. })
+        || (guards.node_fit && places[pod.id].is_some());
+    let has_budget = || {
+        let own = it.round.budgets.iter().find(|budget| pod.name.starts_with(&budget.meta.name));
+        own.is_none_or(|budget| budget.value()["status"]["disruptionsAllowed"].as_i64() > Some(0))
+    };
+    // Of these `offends` knows only a bound.
+    !matches!(rule, Rule::Duplicates | Rule::Relieve { around_mean: true })
+        && offends(view, rule, pod, &[])
+        && view.protection(pod, guards, &[]).is_none()
+        && (!needs_home || has_home())
+        && has_budget()
+}
+
+/// The evictions that count as going on are those that show on their pods, and recent requests.
+pub fn background_is_released(
+    all: &[Judged<'_>],
+    it: &Judged<'_>,
+    coverage: &mut Coverage,
+) -> Verdict {
+    let (view, round) = (&it.view, it.round);
+    let is_quick =
+        round.ended.is_none_or(|ended| ended.duration_since(round.began) <= LONGEST_CYCLE);
+    ensure!(is_quick, "the cycle took until {:?}", round.ended);
+    let Some(report) = &round.report else { return Ok(()) };
+    let is_recent = |at| view.now.duration_since(at) < TIME_TO_START;
+    let own = || {
+        let own = all.iter().filter(|other| other.round.instance == round.instance);
+        own.filter(|other| other.round.began < round.began)
+    };
+    let mut expected = 0;
+    for pod in view.pods.iter().filter(|pod| !pod.is_finished()) {
+        let askers = || own().filter(|other| other.has_asked_for(pod));
+        let was_noted = |other: &Judged<'_>| {
+            other.view.journal.iter().any(|(uid, at)| *uid == pod.uid && is_recent(*at))
+        };
+        let is_requested = pod.is_live()
+            && (askers().any(|other| is_recent(other.round.began))
+                || own().chain([it]).any(was_noted));
+        let is_held = it.is_in_background(pod);
+        expected += usize::from(is_held);
+        ensure!(is_held || !pod.is_being_moved, "the move of {} is overlooked", pod.name);
+        ensure!(!is_held || pod.is_being_moved || is_requested, "{} is held for nothing", pod.name);
+        let was_held = own().last().is_some_and(|last| last.is_in_background(pod));
+        coverage.note("a move is found after a restart", pod.is_being_moved && own().count() == 0);
+        coverage.note("a move lapses or is given up", was_held && !is_held && pod.is_live());
+        coverage.note("a move outlasts its request", pod.is_being_moved && !is_requested);
+    }
+    ensure!(expected == report.in_background.len(), "a pod that has ended is still held");
+    Ok(())
+}
