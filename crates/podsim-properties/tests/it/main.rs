@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod classify;
+mod evict;
 mod flawed;
 mod generated;
 mod loadtest;

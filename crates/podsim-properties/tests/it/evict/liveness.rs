@@ -120,7 +120,7 @@ pub fn background_is_released(
         expected += usize::from(is_held);
         ensure!(is_held || !pod.is_being_moved, "the move of {} is overlooked", pod.name);
         ensure!(!is_held || pod.is_being_moved || is_requested, "{} is held for nothing", pod.name);
-        let was_held = own().last().is_some_and(|last| last.is_in_background(pod));
+        let was_held = own().next_back().is_some_and(|last| last.is_in_background(pod));
         coverage.note("a move is found after a restart", pod.is_being_moved && own().count() == 0);
         coverage.note("a move lapses or is given up", was_held && !is_held && pod.is_live());
         coverage.note("a move outlasts its request", pod.is_being_moved && !is_requested);

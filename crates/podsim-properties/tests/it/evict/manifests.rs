@@ -57,7 +57,7 @@ fn create(world: &World, namespace: &str, object: Value) -> Arc<Object> {
 
 pub fn create_all(world: &World, case: &Case) {
     for manifest in &*RIGHTS {
-        create(world, HOME.0, manifest.clone());
+        crate::support::create(world, "", manifest.clone());
     }
     for (name, value) in [("mid", 10), ("high", 100)] {
         let class = json!({"kind": "PriorityClass", "metadata": {"name": name}, "value": value});
