@@ -16,4 +16,5 @@ mod schema;
 #[cfg(unix)]
 mod serve;
 mod server;
+mod sink;
 mod timelines;

@@ -7,6 +7,7 @@ mod flawed;
 mod generated;
 mod loadtest;
 mod recycle;
+mod report;
 mod support;
 
 /// A run makes and drops JSON values by the million.

@@ -1,7 +1,7 @@
 //! When to give up on a pod that does not start.
 //!
 //! Each check that applies yields a finding with the time at which it falls due. None of them
-//! depends on the present, so a verdict can only harden as time passes.
+//! depends on the present, so time alone never turns a verdict back to waiting.
 
 use std::{cmp::Reverse, time::Duration};
 

@@ -25,6 +25,8 @@ pub(super) enum Witnessed {
     Nothing,
     EndedFirst,
     DeletedAt(Timestamp),
+    /// It was first seen when both had happened, and their times do not say which came first.
+    Both,
 }
 
 impl Witnessed {
@@ -33,14 +35,16 @@ impl Witnessed {
             return;
         }
         let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or_default();
-        match moment(&pod.metadata.deletion_timestamp) {
-            None if pod::is_terminal(pod) || last_exit(pod).is_some() => *self = Self::EndedFirst,
-            Some(due) if grace > 0 || !pod::is_terminal(pod) => {
-                let asked = Timestamp::from_second(due.as_second().saturating_sub(grace));
-                *self = Self::DeletedAt(asked.unwrap_or(due));
+        let ended = last_exit(pod).map(|exit| exit.at);
+        let Some(due) = moment(&pod.metadata.deletion_timestamp) else {
+            if pod::is_terminal(pod) || ended.is_some() {
+                *self = Self::EndedFirst;
             }
-            _ => {}
-        }
+            return;
+        };
+        let asked = Timestamp::from_second(due.as_second().saturating_sub(grace)).unwrap_or(due);
+        let is_erased = grace == 0 && pod::is_terminal(pod);
+        *self = if is_erased || ended == Some(asked) { Self::Both } else { Self::DeletedAt(asked) };
     }
 }
 
@@ -72,9 +76,9 @@ pub(super) fn last_exit(pod: &Pod) -> Option<LastExit> {
     }
 }
 
-/// Whether only its Events can tell: it was first seen when its deletion was all but over.
+/// Whether only its Events can tell.
 pub(super) fn hangs_on_events(pod: &Pod, witnessed: Witnessed) -> bool {
-    witnessed == Witnessed::Nothing && pod::is_terminating(pod) && last_exit(pod).is_some()
+    witnessed == Witnessed::Both && last_exit(pod).is_some()
 }
 
 pub(super) fn course(pod: &Pod, witnessed: Witnessed, events: &[&Event]) -> Course {
@@ -86,8 +90,8 @@ pub(super) fn course(pod: &Pod, witnessed: Witnessed, events: &[&Event]) -> Cour
             (Witnessed::EndedFirst, _) => true,
             // Times are whole seconds, and most processes exit in the second of their SIGTERM.
             (Witnessed::DeletedAt(asked), exit) => exit.is_some_and(|exit| exit.at < asked),
-            (Witnessed::Nothing, Some(exit)) => !was_stopped(pod, exit, events),
-            (Witnessed::Nothing, None) => {
+            (_, Some(exit)) => !was_stopped(pod, exit, events),
+            (_, None) => {
                 pod::node_name(pod).is_some() && pod::app_statuses(pod).is_empty()
             }
         };

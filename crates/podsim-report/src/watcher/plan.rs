@@ -24,7 +24,6 @@ use crate::{
 const REJECTION_PAUSE: Duration = Duration::from_mins(1);
 /// All of a pod's annotations may have 256 KiB.
 const LONGEST_EVENT: usize = 48 << 10;
-const LONGEST_LEAN_EVENT: usize = 1 << 10;
 
 /// What the watcher remembers of a run, and can do without after a crash.
 #[derive(Default)]
@@ -197,12 +196,9 @@ impl<'a> Planner<'a> {
         let Some(mut event) = event else { return };
         let is_known = self.journal.has(event.slot())
             || is_marked(self.pod, event.slot(), &event.run, self.subject.config);
-        if !is_known {
-            event.encode_within(if self.notes.is_lean {
-                LONGEST_LEAN_EVENT
-            } else {
-                LONGEST_EVENT
-            });
+        let room = if self.notes.is_lean { 0 } else { LONGEST_EVENT };
+        // Evidence alone cannot be shortened, and must not keep a verdict from being written.
+        if !is_known && (event.encode_within(room).len() <= room || event.debug.is_none()) {
             self.journal.add(event);
         }
     }

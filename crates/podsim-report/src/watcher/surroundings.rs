@@ -17,7 +17,7 @@ use crate::{
 
 /// After a start, decisions wait this long for the pods' Events, on which verdicts rest,
 const WAIT_FOR_POD_EVENTS: Duration = Duration::from_mins(1);
-/// and this long for what goes only into the payload.
+/// and this long for what goes only into the payload, unless that fails.
 const WAIT_FOR_NODES: Duration = Duration::from_secs(5);
 
 pub(super) struct Surroundings {
@@ -43,8 +43,9 @@ impl Surroundings {
     /// Whether all is known that is worth waiting for.
     pub fn is_ready(&self, needs_nodes: bool, alarm: &mut Alarm) -> bool {
         let has_nodes = self.nodes.fill != Fill::Awaited && self.node_events.fill != Fill::Awaited;
+        let has_events = matches!(self.pod_events.fill, Fill::Listed | Fill::Forbidden);
         let mut has_waited = |time| alarm.has_passed(later(self.started, time));
-        (self.pod_events.fill != Fill::Awaited || has_waited(WAIT_FOR_POD_EVENTS))
+        (has_events || has_waited(WAIT_FOR_POD_EVENTS))
             && (!needs_nodes || has_nodes || has_waited(WAIT_FOR_NODES))
     }
 
@@ -61,6 +62,8 @@ impl Surroundings {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fill {
     Awaited,
+    /// The first list has failed, and is tried again.
+    Late,
     Forbidden,
     Listed,
 }
@@ -115,6 +118,7 @@ impl<K: Resource> Cache<K> {
             {
                 self.fill = Fill::Forbidden;
             }
+            Err(_) if self.fill == Fill::Awaited => self.fill = Fill::Late,
             Err(_) => {}
         }
         Vec::new()

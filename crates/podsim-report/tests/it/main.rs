@@ -1,0 +1,7 @@
+//! The parts of the reporter that need no cluster. `podsim-properties` has the rest.
+#![allow(clippy::unwrap_used)]
+
+mod payload;
+mod senders;
+mod settings;
+mod verdicts;
