@@ -15,6 +15,10 @@ use podsim_report::{
 };
 use tokio::runtime::{Builder, Runtime};
 
+/// As in the `podsim` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Five times what the queue holds, so that the producer has to wait.
 const EVENTS: u64 = 50_000;
 

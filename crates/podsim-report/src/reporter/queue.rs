@@ -140,10 +140,7 @@ impl Queue {
             shed.push(victim);
         }
         self.held.add(&entry.item);
-        match self.pending.get_mut(&entry.item.event.run) {
-            Some(count) => *count += 1,
-            None => drop(self.pending.insert(entry.item.event.run.clone(), 1)),
-        }
+        *self.pending.entry(entry.item.event.run.clone()).or_default() += 1;
         if entry.is_diagnostic() {
             self.diagnostics.add(&entry.item);
         }
@@ -194,9 +191,8 @@ impl Queue {
     /// Notes that the completions of these have returned.
     pub fn forget<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) {
         for event in events {
-            match self.pending.get_mut(&event.run) {
-                Some(count @ 2..) => *count -= 1,
-                _ => drop(self.pending.remove(&event.run)),
+            if let Some((run, count @ 2..)) = self.pending.remove_entry(&event.run) {
+                self.pending.insert(run, count - 1);
             }
         }
     }

@@ -104,7 +104,7 @@ fn what_the_first_release_wrote_is_taken_up() {
 fn a_pod_with_little_room_for_annotations_is_reported_without_its_payload() {
     Sim::new().run(async |cluster| {
         let mut crowded = pod();
-        crowded["metadata"]["annotations"] = json!({"notes": "x".repeat((256 << 10) - 1000)});
+        crowded["metadata"]["annotations"] = json!({"notes": "x".repeat((256 << 10) - 800)});
         cluster.apply(&crowded).await?;
         let sink = Memory::default();
         run_for(330, &cluster, &sink).await;

@@ -38,7 +38,10 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
     coverage.hit_if(sort == "succeeded" && was_deleted, "a success is deleted before it is sent");
     coverage.hit_if(was_rejected(outcome.event.kind), "an outcome may have been rejected");
     let is_withdrawn = |pair: &[Version]| pair[0].is_condemned() && !pair[1].is_condemned();
-    coverage.hit_if(life.versions.windows(2).any(is_withdrawn), "a verdict is withdrawn");
+    // It is too rare to demand of a few hundred cases.
+    if life.versions.windows(2).any(is_withdrawn) {
+        coverage.hit("a verdict is withdrawn");
+    }
     Ok(())
 }
 

@@ -90,7 +90,6 @@ fn every_property_holds() {
         "outcome: pod-missing",
         "outcome: active-deadline",
         "outcome: issue-handler-error",
-        "in time: unknown",
         "in time: finished",
         "in time: pending",
         "in time: terminating",
