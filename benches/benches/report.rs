@@ -95,7 +95,8 @@ fn while_the_sink_is_down(criterion: &mut Criterion) {
         offered
     };
     let mut sizes = Vec::new();
-    for rounds in [2, 8, 30] {
+    // The allocator has settled by the first look.
+    for rounds in [10, 10, 20] {
         let offered = (0..rounds).map(|_| round()).last().unwrap();
         let (backlog, resident) = (reporter.backlog(), resident_size());
         println!("sink down, {offered} events offered: {backlog:?}, resident {resident:?} KiB");
