@@ -151,7 +151,7 @@ async fn run(mut descheduler: Descheduler, clock: Clock, cycles: Arc<Mutex<u32>>
 #[test]
 fn exploration_finds_both_flaws_and_nothing_without_them() {
     for (flaw, check) in [(Flaw::EvictsByName, ONLY_OLD), (Flaw::ForgetsLostAnswers, ONE_A_CYCLE)] {
-        let failure = explore(Some(flaw), 300).unwrap_err();
+        let failure = explore(Some(flaw), 2_000).unwrap_err();
         println!("{}\n{failure}", failure.summary());
         assert_eq!(*failure.kind(), FailureKind::Check(check.into()));
         assert!((1..=2).contains(&failure.faults().len()));
