@@ -12,11 +12,10 @@ use std::{cell::RefCell, collections::BTreeMap, fmt::Debug};
 
 use proptest::{
     strategy::Strategy,
-    test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
+    test_runner::{TestCaseError, TestError, TestRunner},
 };
 
-/// The first property that a case breaks.
-type Verdict = Result<(), String>;
+use crate::support::{Verdict, ensure, from_environment, seeded};
 
 /// How often the cases reached each situation that a property is about.
 #[derive(Debug, Default)]
@@ -32,20 +31,6 @@ impl Coverage {
     }
 }
 
-/// Fails the case unless the condition holds.
-macro_rules! require {
-    ($holds:expr, $($message:tt)+) => {
-        if $holds {} else {
-            return Err(format!($($message)+));
-        }
-    };
-}
-use require;
-
-fn from_environment(name: &str, default: u32) -> u32 {
-    std::env::var(name).map_or(default, |value| value.parse().expect(name))
-}
-
 /// Returns what the cases reached, or the violation of the smallest case that has one.
 fn explore<Case: Debug>(
     cases: u32,
@@ -53,10 +38,8 @@ fn explore<Case: Debug>(
     strategy: impl Strategy<Value = Case>,
     judge: impl Fn(&Case, &mut Coverage) -> Verdict,
 ) -> Result<Coverage, String> {
-    let rng_seed = RngSeed::Fixed(from_environment("PODSIM_SEED", 0).into());
-    let config = Config { cases, max_shrink_iters, rng_seed, ..Config::default() };
     let coverage = RefCell::default();
-    let mut runner = TestRunner::new(Config { failure_persistence: None, ..config });
+    let mut runner = TestRunner::new(seeded(cases, max_shrink_iters));
     let judge = |case| judge(&case, &mut coverage.borrow_mut()).map_err(TestCaseError::fail);
     match runner.run(&strategy, judge) {
         Ok(()) => Ok(coverage.into_inner()),

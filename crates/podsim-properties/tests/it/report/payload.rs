@@ -7,7 +7,7 @@ use podsim_report::{DebugSettings, Evidence, PodDebugInfo, Trigger};
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use serde_json::{Value, from_value, json};
 
-use super::{Coverage, Verdict, holds, require};
+use super::{Coverage, Verdict, ensure, holds};
 
 const SECRET: &str = "hunter2";
 const ALLOWED: &str = "example.com/zone";
@@ -109,20 +109,20 @@ fn judge(case: &Case, coverage: &mut Coverage) -> Verdict {
         PodDebugInfo::render(pod, &evidence, Trigger::PodFailed, settings)
     };
     let info = render(events);
-    require!(info == render(shuffled), "the order of the Events matters");
+    ensure!(info == render(shuffled), "the order of the Events matters");
     coverage.hit_if(info.is_none(), "no payload");
     let Some(info) = info else { return Ok(()) };
     let text = info.to_string();
-    require!(text.parse::<PodDebugInfo>().ok().as_ref() == Some(&info), "not read back: {text}");
-    require!(text.len() <= settings.max_bytes, "it has {} bytes", text.len());
-    require!(longest_text(&json!(info)) <= 270, "a text is not capped: {text}");
-    require!(!text.contains('\u{fffd}'), "a character is cut in two: {text}");
-    require!(!text.contains(SECRET), "it leaks: {text}");
+    ensure!(text.parse::<PodDebugInfo>().ok().as_ref() == Some(&info), "not read back: {text}");
+    ensure!(text.len() <= settings.max_bytes, "it has {} bytes", text.len());
+    ensure!(longest_text(&json!(info)) <= 270, "a text is not capped: {text}");
+    ensure!(!text.contains('\u{fffd}'), "a character is cut in two: {text}");
+    ensure!(!text.contains(SECRET), "it leaks: {text}");
     coverage.hit_if(text.contains("...[truncated]"), "a text is cut");
     coverage.hit_if(text.contains(ALLOWED), "an allowed label is shown");
     let on_node = info.node.as_ref().map_or(0, |node| node.events.len());
-    require!(on_node <= settings.max_node_events, "too many of the node's Events");
-    require!(info.pod.finalizers.len() <= 10, "too many finalizers");
+    ensure!(on_node <= settings.max_node_events, "too many of the node's Events");
+    ensure!(info.pod.finalizers.len() <= 10, "too many finalizers");
     judge_containers(case, &info, coverage)?;
     judge_events(case, &info, coverage)
 }
@@ -134,11 +134,11 @@ fn omitted(counts: &BTreeMap<String, usize>, list: &str) -> usize {
 fn judge_containers(case: &Case, info: &PodDebugInfo, coverage: &mut Coverage) -> Verdict {
     let (all, shown) = (podsim_kube::pod::app_statuses(&case.pod), &info.pod.containers);
     let left_out = omitted(&info.pod.omitted, "containers");
-    require!(shown.len() <= 10 && shown.len() + left_out == all.len(), "containers are miscounted");
+    ensure!(shown.len() <= 10 && shown.len() + left_out == all.len(), "containers are miscounted");
     let exits = all.iter().filter_map(podsim_kube::pod::terminated);
     let failed = exits.filter(|exit| exit.exit_code != 0).count();
     let failed_shown = shown.iter().filter(|it| it.exit.exit_code.is_some_and(|code| code != 0));
-    require!(failed_shown.count() == failed.min(shown.len()), "a failed container is left out");
+    ensure!(failed_shown.count() == failed.min(shown.len()), "a failed container is left out");
     coverage.hit_if(left_out > 0 && failed > 0, "a failed container is among too many");
     Ok(())
 }
@@ -150,16 +150,16 @@ fn judge_events(case: &Case, info: &PodDebugInfo, coverage: &mut Coverage) -> Ve
         .collect();
     let (shown, room) = (&info.pod.events, case.settings.max_pod_events.min(ranked.len()));
     let is_roomy = case.settings.max_bytes > 100_000;
-    require!(shown.len() == room || (!is_roomy && shown.len() < room), "{} Events", shown.len());
+    ensure!(shown.len() == room || (!is_roomy && shown.len() < room), "{} Events", shown.len());
     coverage.hit_if(shown.len() < room, "the total size costs Events");
     let left_out = omitted(&info.pod.omitted, "events");
-    require!(shown.len() + left_out == ranked.len(), "Events are miscounted");
-    require!(shown.is_sorted_by_key(|event| event.timestamp), "Events are out of order");
+    ensure!(shown.len() + left_out == ranked.len(), "Events are miscounted");
+    ensure!(shown.is_sorted_by_key(|event| event.timestamp), "Events are out of order");
     let mut kept: Vec<_> = shown.iter().map(|it| (it.kind == "Warning", it.timestamp)).collect();
     kept.sort();
     ranked.sort();
     coverage.hit_if(left_out > 0 && !kept.is_empty(), "Events are chosen");
-    require!(ranked.ends_with(&kept), "it keeps {kept:?} of {ranked:?}, not the newest warnings");
+    ensure!(ranked.ends_with(&kept), "it keeps {kept:?} of {ranked:?}, not the newest warnings");
     Ok(())
 }
 

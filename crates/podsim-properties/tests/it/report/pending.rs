@@ -8,7 +8,7 @@ use podsim_report::{PendingChecks, Verdict};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, from_value, json};
 
-use super::{Coverage, holds, require};
+use super::{Coverage, ensure, holds};
 
 #[derive(Debug)]
 struct Case {
@@ -86,13 +86,13 @@ fn judge(checks: &PendingChecks, case: &Case, coverage: &mut Coverage) -> super:
     for second in [0, 30, 95, 200, 310, 520, 910, 1200, 1800, 2000, 3000] {
         let verdict = checks.verdict(&case.pod, &case.events, at(second));
         let other = checks.verdict(&case.pod, &case.shuffled, at(second));
-        require!(verdict == other, "at {second}s the order of the Events matters");
+        ensure!(verdict == other, "at {second}s the order of the Events matters");
         let has_relented = before != Verdict::Wait && verdict == Verdict::Wait;
-        require!(!has_relented, "at {second}s it is back from {before:?} to Wait");
+        ensure!(!has_relented, "at {second}s it is back from {before:?} to Wait");
         let is_overdue =
             (phase == "Pending" && second >= 1800) || (phase == "Unknown" && second >= 2000);
-        require!(!is_overdue || verdict != Verdict::Wait, "at {second}s it still waits");
-        require!(phase != "Running" || verdict == Verdict::Wait, "it gives up on a running pod");
+        ensure!(!is_overdue || verdict != Verdict::Wait, "at {second}s it still waits");
+        ensure!(phase != "Running" || verdict == Verdict::Wait, "it gives up on a running pod");
         if verdict != before {
             coverage.hit(&format!("{before:?} turns to {verdict:?}"));
         }

@@ -8,7 +8,7 @@ use super::{
     Case, Shape, Step, Way,
     play::{Moment, Notes, Offered},
 };
-use crate::report::{Coverage, Verdict, require};
+use crate::report::{Coverage, Verdict, ensure};
 
 /// Each arrival of each event, by its index among the offers.
 type Arrivals<'a> = BTreeMap<usize, Vec<(Moment, usize, &'a Event)>>;
@@ -23,7 +23,7 @@ pub fn judge(case: &Case, notes: &Notes, coverage: &mut Coverage) -> Verdict {
                 .for_each(|it| arrivals.entry(event.id.parse().unwrap()).or_default().push(it));
         }
     }
-    require!(notes.lies.is_empty(), "{}", notes.lies[0]);
+    ensure!(notes.lies.is_empty(), "{}", notes.lies[0]);
     coverage.hit_if(notes.most_pending > 256, "a run has more than 256 pending events");
     bounds(case, notes, coverage)?;
     completions(notes, &arrivals, coverage)?;
@@ -40,18 +40,18 @@ fn bounds(case: &Case, notes: &Notes, coverage: &mut Coverage) -> Verdict {
     let settings = &case.settings;
     for attempt in &notes.attempts {
         let (events, bytes) = (attempt.events.len(), attempt.json.len().max(attempt.line_bytes));
-        require!((1..=settings.max_batch_events).contains(&events), "a batch of {events} events");
-        require!(bytes <= settings.max_batch_bytes, "a batch of {bytes} bytes");
+        ensure!((1..=settings.max_batch_events).contains(&events), "a batch of {events} events");
+        ensure!(bytes <= settings.max_batch_bytes, "a batch of {bytes} bytes");
         let parsed: Vec<Event> = serde_json::from_slice(&attempt.json).unwrap();
-        require!(parsed == attempt.events, "the JSON of a batch is not its events");
+        ensure!(parsed == attempt.events, "the JSON of a batch is not its events");
         coverage.hit_if(events > 1 && bytes + 100 > settings.max_batch_bytes, "bytes fill a batch");
     }
     for Backlog { events, bytes, .. } in &notes.backlogs {
-        require!(*events <= settings.max_events, "it holds {events} events");
-        require!(*bytes <= settings.max_bytes, "it holds {bytes} bytes");
+        ensure!(*events <= settings.max_events, "it holds {events} events");
+        ensure!(*bytes <= settings.max_bytes, "it holds {bytes} bytes");
     }
     let left = notes.left_at_the_end;
-    require!(left == Backlog::default(), "after the shutdown it holds {left:?}");
+    ensure!(left == Backlog::default(), "after the shutdown it holds {left:?}");
     Ok(())
 }
 
@@ -60,7 +60,7 @@ fn completions(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> V
         if let Some(cause) = &it.refused {
             coverage.hit(&format!("refused: {}", variant(cause)));
             let is_gone = it.completions.is_empty() && !arrivals.contains_key(&index);
-            require!(is_gone, "event {index} was refused, and went on");
+            ensure!(is_gone, "event {index} was refused, and went on");
             continue;
         }
         let [(completed, result)] = &it.completions[..] else {
@@ -80,7 +80,7 @@ fn completions(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> V
             Err(Undelivered::TooLarge { .. }) => it.offer.shape == Shape::Monstrous,
             Err(cause) => *cause == Undelivered::Closed,
         };
-        require!(is_deserved, "event {index}, {:?}, is completed with {result:?}", it.offer);
+        ensure!(is_deserved, "event {index}, {:?}, is completed with {result:?}", it.offer);
         let is_isolated = matches!(result, Err(Undelivered::Rejected(_)));
         coverage.hit_if(
             is_isolated && it.offer.shape == Shape::Poisonous,
@@ -96,10 +96,10 @@ fn contents(case: &Case, notes: &Notes, arrivals: &Arrivals, coverage: &mut Cove
     for (index, all) in arrivals {
         let (given, (.., first)) = (&notes.offers[*index].event, all[0]);
         let fits = serde_json::to_vec(given).unwrap().len() + 2 <= case.settings.max_batch_bytes;
-        require!(fits == (first == given), "event {index} arrives as {first:?}");
+        ensure!(fits == (first == given), "event {index} arrives as {first:?}");
         coverage.hit_if(!fits, "an event is shortened");
-        require!(all.iter().all(|(.., it)| *it == first), "a repeat of event {index} differs");
-        require!(all.len() == 1 || loses_answers, "event {index} is repeated for no reason");
+        ensure!(all.iter().all(|(.., it)| *it == first), "a repeat of event {index} differs");
+        ensure!(all.len() == 1 || loses_answers, "event {index} is repeated for no reason");
         coverage.hit_if(all.len() > 1, "an event is repeated");
     }
     Ok(())
@@ -118,7 +118,7 @@ fn order(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> Verdict
         let Offered { offer, offered, accepted, .. } = &notes.offers[index];
         let (bound, way) =
             latest.entry((!is_smooth).then_some(offer.run)).or_insert((*offered, offer.way));
-        require!(accepted.is_none_or(|it| it >= *bound), "event {index} was overtaken");
+        ensure!(accepted.is_none_or(|it| it >= *bound), "event {index} was overtaken");
         coverage.hit_if(
             offer.way == Way::Report && *way != Way::Report,
             "a report follows a queued event",
@@ -134,7 +134,7 @@ fn progress(case: &Case, notes: &Notes, arrivals: &Arrivals, coverage: &mut Cove
     let is_wedged = left == case.settings.max_events
         || notes.left_at_rest.bytes + 200 > case.settings.max_bytes;
     let has_excuse = is_wedged && notes.offers.iter().any(is_stuck_alone);
-    require!(left == 0 || has_excuse, "{left} events are never completed");
+    ensure!(left == 0 || has_excuse, "{left} events are never completed");
 
     let is_healthy = case.steps.iter().all(|(_, step)| {
         matches!(step, Step::Offer(it) if !matches!(it.shape, Shape::Rejected | Shape::Poisonous))
@@ -147,7 +147,7 @@ fn progress(case: &Case, notes: &Notes, arrivals: &Arrivals, coverage: &mut Cove
             between.filter(|moment| accepted < *moment && *moment <= arrived).count() as u32;
         let allowed = case.settings.linger + (case.delay + Duration::from_millis(2)) * sends;
         let took = arrived.1 - accepted.1;
-        require!(took <= allowed, "event {index} takes {took:?} to a healthy sink");
+        ensure!(took <= allowed, "event {index} takes {took:?} to a healthy sink");
         coverage.hit_if(sends > 1, "an event waits for the sends ahead of it");
     }
     Ok(())

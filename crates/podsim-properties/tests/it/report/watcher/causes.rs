@@ -9,7 +9,7 @@ use super::{
     history::{Life, Version, sort_of},
     play::Played,
 };
-use crate::report::{Coverage, Verdict, require};
+use crate::report::{Coverage, Verdict, ensure};
 
 pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage) -> Verdict {
     let run = &life.run;
@@ -17,16 +17,16 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
     let is_owed = life.was_held() || (case.is_calm() && !restarts);
     let was_rejected = |kind| case.rejected == Some(kind) && run.starts_with("job-0.");
     let has = |kind| life.delivery(|it| it == kind).is_some() || was_rejected(kind);
-    require!(!is_owed || has(EventKind::Assigned), "{run} is never reported as assigned");
+    ensure!(!is_owed || has(EventKind::Assigned), "{run} is never reported as assigned");
     let Some(outcome) = life.outcome() else {
-        require!(!is_owed || life.is_cancelled(), "{run} never has its outcome");
+        ensure!(!is_owed || life.is_cancelled(), "{run} never has its outcome");
         return Ok(());
     };
     let sort = sort_of(&outcome.event);
     coverage.hit(&format!("outcome: {sort}"));
-    require!(is_borne_out(played, life, &outcome.event), "{run} is reported as {sort}, untruly");
+    ensure!(is_borne_out(played, life, &outcome.event), "{run} is reported as {sort}, untruly");
     let has_run = matches!(sort, "succeeded" | "failed, transient" | "lease returned");
-    require!(!has_run || has(EventKind::Running), "{run} is never reported as running");
+    ensure!(!has_run || has(EventKind::Running), "{run} is never reported as running");
 
     let ended = life.first(|version| version.is_finished() || version.is_deleted());
     let waited = ended.map_or(outcome.at, |version| version.at)..outcome.at;

@@ -20,7 +20,7 @@ use self::{
     history::Life,
     play::{Played, Variant},
 };
-use super::{Coverage, Verdict, explore, holds, require};
+use super::{Coverage, Verdict, ensure, explore, holds};
 
 /// Returns the first violation, with the faults, the deliveries and the timeline of its run.
 fn judge(case: &Case, flaw: Option<Flaw>, coverage: &mut Coverage) -> Verdict {
@@ -68,7 +68,7 @@ fn payload_changes_nothing(case: &Case, played: &Played, coverage: &mut Coverage
     let is_blind = case.seed.is_multiple_of(2);
     let twin = play::play(case, Variant { is_blind, has_no_payload: !is_blind, flaw: None });
     let (with, without) = (state_events(played), state_events(&twin));
-    require!(with == without, "the payload changes {without:?}\nto {with:?}");
+    ensure!(with == without, "the payload changes {without:?}\nto {with:?}");
     let had_payload = played.deliveries.iter().any(|it| it.event.debug.is_some());
     coverage.hit_if(had_payload && is_blind, "a payload's lookups fail");
     coverage.hit_if(had_payload && !is_blind, "a payload is turned off");

@@ -9,7 +9,7 @@ use super::{
     history::{Life, sort_of},
     play::Played,
 };
-use crate::report::{Coverage, Verdict, require};
+use crate::report::{Coverage, Verdict, ensure};
 
 pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage) -> Verdict {
     marks(life, coverage)?;
@@ -28,13 +28,13 @@ fn marks(life: &Life, coverage: &mut Coverage) -> Verdict {
             if matches!(slot, "journal" | "request") {
                 continue;
             }
-            require!(marked == run, "{run} has the mark of another run: {key}={marked}");
+            ensure!(marked == run, "{run} has the mark of another run: {key}={marked}");
             let was_sent = life.deliveries.iter().any(|it| {
                 it.event.id == format!("{run}/{slot}")
                     && it.event.pod.as_ref().is_some_and(|pod| pod.uid == life.uid)
                     && it.revision < version.revision
             });
-            require!(was_sent, "{run}/{slot} is marked, and the sink does not have it");
+            ensure!(was_sent, "{run}/{slot} is marked, and the sink does not have it");
         }
     }
     Ok(())
@@ -50,10 +50,10 @@ fn repeats(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage) -
             firsts.insert(slot, *delivery);
             continue;
         };
-        require!(first.event == *event, "{} is first {:?}, then {event:?}", life.run, first.event);
+        ensure!(first.event == *event, "{} is first {:?}, then {event:?}", life.run, first.event);
         let before_its_mark = first.at..first.at + Duration::from_millis(10);
         let was_restarted = played.report.lives.iter().any(|it| before_its_mark.contains(&it.at));
-        require!(!case.is_calm() || was_restarted, "{} is repeated with no fault", event.id);
+        ensure!(!case.is_calm() || was_restarted, "{} is repeated with no fault", event.id);
         coverage.hit_if(event.kind.is_outcome(), "an outcome is repeated");
     }
     Ok(())
@@ -74,7 +74,7 @@ fn order(case: &Case, life: &Life, coverage: &mut Coverage) -> Verdict {
         let mut seen = [false; 4];
         stages.retain(|stage| !std::mem::replace(&mut seen[*stage], true));
     }
-    require!(stages.is_sorted(), "the events of {} come in the order {stages:?}", life.run);
+    ensure!(stages.is_sorted(), "the events of {} come in the order {stages:?}", life.run);
     let ended = life.first(|version| version.is_finished() || version.is_condemned());
     let running = life.delivery(|kind| kind == EventKind::Running);
     let is_backed_up = ended.zip(running).is_some_and(|(ended, running)| ended.at < running.at);
@@ -86,7 +86,7 @@ fn deletion(life: &Life, coverage: &mut Coverage) -> Verdict {
     let (run, outcome) = (&life.run, life.outcome());
     for lease in life.deliveries.iter().filter(|it| it.event.kind == EventKind::LeaseReturned) {
         let is_gone = life.gone().is_some_and(|gone| gone.revision <= lease.revision);
-        require!(is_gone, "the lease of {run} is returned while its pod exists");
+        ensure!(is_gone, "the lease of {run} is returned while its pod exists");
     }
     let Some((before, deleted)) = life.deletion().filter(|(_, it)| it.is_by_reporter) else {
         return Ok(());
@@ -94,16 +94,16 @@ fn deletion(life: &Life, coverage: &mut Coverage) -> Verdict {
     let Some(outcome) = outcome else {
         // The only other way to have no outcome is to lose it with a finalizer that is torn off.
         let is_explained = before.asks("cancel") || life.is_cancelled() || !life.was_held();
-        require!(is_explained, "{run} is deleted, and never has an outcome");
+        ensure!(is_explained, "{run} is deleted, and never has an outcome");
         coverage.hit_if(life.is_cancelled(), "a cancelled pod is deleted");
         return Ok(());
     };
     let sort = sort_of(&outcome.event);
     let is_own_doing = matches!(sort, "externally-deleted" | "pod-missing");
-    require!(!is_own_doing, "the reporter deletes {run}, and reports it as {sort}");
-    require!(before.journal()["plan"] != "cancel", "{run} is cancelled, and reported as {sort}");
+    ensure!(!is_own_doing, "the reporter deletes {run}, and reports it as {sort}");
+    ensure!(before.journal()["plan"] != "cancel", "{run} is cancelled, and reported as {sort}");
     if before.is_finished() && matches!(sort, "succeeded" | "failed") {
-        require!(outcome.revision < deleted.revision, "{run} is cleaned up before it is reported");
+        ensure!(outcome.revision < deleted.revision, "{run} is cleaned up before it is reported");
         coverage.hit("a reported pod is cleaned up");
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::{
     history::{Life, Version, sort_of},
     play::Rest,
 };
-use crate::report::{Coverage, Verdict, require};
+use crate::report::{Coverage, Verdict, ensure};
 
 pub fn judge(case: &Case, rest: &Rest, life: &Life, coverage: &mut Coverage) -> Verdict {
     at_rest(rest, life)?;
@@ -23,11 +23,11 @@ fn at_rest(rest: &Rest, life: &Life) -> Verdict {
     let run = &life.run;
     let last = life.versions.iter().rfind(|version| version.revision <= rest.revision);
     let Some(pod) = last.filter(|version| !version.is_gone) else { return Ok(()) };
-    require!(pod.is_deleted() || !pod.is_condemned(), "{run} is kept, and noted for deletion");
+    ensure!(pod.is_deleted() || !pod.is_condemned(), "{run} is kept, and noted for deletion");
     let is_reported = life.outcome().is_some_and(|outcome| outcome.at <= rest.at);
     let is_well = pod.status.phase == "Running" && !pod.is_deleted();
-    require!(is_well || is_reported || life.is_cancelled(), "{run} is stuck with no verdict");
-    require!(is_well || !pod.is_held(), "{run} is held for no reason");
+    ensure!(is_well || is_reported || life.is_cancelled(), "{run} is stuck with no verdict");
+    ensure!(is_well || !pod.is_held(), "{run} is held for no reason");
     Ok(())
 }
 
@@ -62,7 +62,7 @@ fn in_time(case: &Case, life: &Life, coverage: &mut Coverage) -> Verdict {
     for (state, deadline) in deadlines {
         let Some(deadline) = deadline else { continue };
         let run = &life.run;
-        require!(outcome.at <= deadline + sending, "{run} is {state}, and its outcome is late");
+        ensure!(outcome.at <= deadline + sending, "{run} is {state}, and its outcome is late");
         coverage.hit(&format!("in time: {state}"));
     }
     Ok(())
