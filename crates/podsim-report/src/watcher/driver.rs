@@ -120,10 +120,10 @@ impl Driver {
                 }
             }
             Change::PodEvent(sighting) => {
-                self.surroundings.pod_events.apply(sighting).iter().for_each(|uid| self.wake(uid));
+                self.surroundings.pod_events.apply(*sighting).iter().for_each(|uid| self.wake(uid));
             }
-            Change::Node(sighting) => drop(self.surroundings.nodes.apply(sighting)),
-            Change::NodeEvent(sighting) => drop(self.surroundings.node_events.apply(sighting)),
+            Change::Node(sighting) => drop(self.surroundings.nodes.apply(*sighting)),
+            Change::NodeEvent(sighting) => drop(self.surroundings.node_events.apply(*sighting)),
         }
     }
 

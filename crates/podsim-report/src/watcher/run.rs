@@ -187,7 +187,7 @@ impl Run {
                 job(match Planner::new(&subject, &self.notes, alarm).last_words(*exit) {
                     Err(EventsNeeded) => Some(Job::Act(identity, Action::ReadEvents)),
                     Ok(left) if left.pending.is_empty() => {
-                        is_held.then(|| Job::Bury(identity, None))
+                        is_held.then_some(Job::Bury(identity, None))
                     }
                     Ok(left) => Some(Job::Bury(identity, Some(left))),
                 })

@@ -9,7 +9,7 @@ use k8s_openapi::{
 use kube::{Resource, runtime::watcher};
 use podsim_kube::pod;
 
-use super::{plan::Alarm, watches::Sighting};
+use super::plan::Alarm;
 use crate::{
     Evidence,
     facts::{later, text},
@@ -89,7 +89,7 @@ impl<K: Resource> Cache<K> {
     }
 
     /// Returns the groups that have news.
-    pub fn apply(&mut self, sighting: Sighting<K>) -> Vec<String> {
+    pub fn apply(&mut self, sighting: watcher::Result<watcher::Event<K>>) -> Vec<String> {
         let group_of = self.group_of;
         let key = |it: &K| (text(group_of(it)).to_owned(), text(&it.meta().uid).to_owned());
         let insert = |groups: &mut Groups<K>, object: K| {
@@ -97,7 +97,7 @@ impl<K: Resource> Cache<K> {
             groups.entry(group.clone()).or_default().insert(uid, object);
             group
         };
-        match *sighting {
+        match sighting {
             Ok(watcher::Event::Apply(object)) => return vec![insert(&mut self.groups, object)],
             Ok(watcher::Event::Delete(object)) => {
                 let (group, uid) = key(&object);
