@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
+pub mod any_version;
 mod clock;
 pub mod columns;
 pub mod duration;

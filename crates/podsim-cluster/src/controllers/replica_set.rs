@@ -7,11 +7,11 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use podsim_apiserver::{ApiError, ResourceId};
+use podsim_kube::any_version::{or_default, text, text_field};
 
 use super::common::{
-    BURST, Controller, Family, Member, Owners, Phase, Standing, Synced, Turn,
-    any_version::{or_default, text, text_field},
-    int32, nonzero, size, template,
+    BURST, Controller, Family, Member, Owners, Phase, Standing, Synced, Turn, int32, nonzero, size,
+    template,
 };
 use crate::{
     Overrun,

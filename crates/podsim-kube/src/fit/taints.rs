@@ -9,12 +9,17 @@ pub fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
     let any_or = |field: &Option<String>, actual: &str| {
         field.as_deref().is_none_or(|wanted| wanted.is_empty() || wanted == actual)
     };
+    let number = |value: &Option<String>| value.as_ref()?.parse::<i64>().ok();
+    let numbers = || number(&taint.value).zip(number(&toleration.value));
     let value_fits = match toleration.operator.as_deref().unwrap_or_default() {
         "Exists" => true,
         "" | "Equal" => {
             toleration.value.as_deref().unwrap_or_default()
                 == taint.value.as_deref().unwrap_or_default()
         }
+        // Kubernetes 1.35 adds these two.
+        "Lt" => numbers().is_some_and(|(own, bound)| own < bound),
+        "Gt" => numbers().is_some_and(|(own, bound)| own > bound),
         _ => false,
     };
     value_fits && any_or(&toleration.effect, &taint.effect) && any_or(&toleration.key, &taint.key)

@@ -3,7 +3,6 @@
 //! A [`Runner`] queues the owners of one kind and gives its [`Controller`] a [`Turn`] on each. The
 //! controller finds an owner's children in a [`Family`].
 
-pub(super) mod any_version;
 mod family;
 mod member;
 mod revisions;

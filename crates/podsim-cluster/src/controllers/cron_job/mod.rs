@@ -12,10 +12,11 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use podsim_apiserver::{DeleteOptions, Object, Propagation, ResourceId};
+use podsim_kube::any_version::or_default;
 use serde_json::json;
 
 use super::{
-    common::{Child, Controller, Family, Owners, Synced, Turn, any_version::or_default, size},
+    common::{Child, Controller, Family, Owners, Synced, Turn, size},
     job,
 };
 use crate::frame::{Context, Observed, time};

@@ -10,10 +10,11 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use podsim_apiserver::ResourceId;
+use podsim_kube::any_version::or_default;
 
 use super::common::{
     BURST, Controller, Family, History, Member, Owners, Phase, REVISION_LABEL, Revision, Synced,
-    Turn, any_version::or_default, int32, nonzero, size,
+    Turn, int32, nonzero, size,
 };
 use crate::frame::{Context, Observed, time};
 use placement::{Daemon, Host, Placement, Suitability};

@@ -10,13 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec, DeploymentStatus};
 use podsim_apiserver::ResourceId;
+use podsim_kube::any_version::or_default;
 use podsim_kube::pod;
 use serde_json::Value;
 
-use super::common::{
-    Controller, Family, Owners, Round, Synced, Turn, any_version::or_default, portion, size,
-    template,
-};
+use super::common::{Controller, Family, Owners, Round, Synced, Turn, portion, size, template};
 use crate::frame::{Context, Observed};
 use set::{Annotations, Set};
 

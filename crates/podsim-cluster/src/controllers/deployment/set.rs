@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::apps::v1::{ReplicaSet, ReplicaSetSpec, ReplicaSetStatus};
 use podsim_apiserver::{Object, ResourceId};
+use podsim_kube::any_version::or_default;
 use serde_json::Value;
 
 use crate::{
-    controllers::common::{Child, any_version::or_default, size, template},
+    controllers::common::{Child, size, template},
     frame::Observed,
 };
 

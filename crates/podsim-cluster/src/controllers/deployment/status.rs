@@ -4,14 +4,11 @@ use k8s_openapi::{
     api::apps::v1::{DeploymentCondition, DeploymentStatus},
     jiff::Timestamp,
 };
+use podsim_kube::any_version::{text, text_field};
 
 use super::{Rollout, set::Set};
 use crate::{
-    controllers::common::{
-        Synced,
-        any_version::{text, text_field},
-        nonzero, size,
-    },
+    controllers::common::{Synced, nonzero, size},
     frame::time,
 };
 

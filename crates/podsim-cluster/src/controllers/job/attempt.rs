@@ -10,12 +10,13 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use podsim_apiserver::{ApiError, Meta, Object, ResourceId, Writer};
+use podsim_kube::any_version::text;
 use podsim_kube::pod;
 
 use super::FINALIZER;
 use crate::{
     controllers::{
-        common::{Child, Member, Phase, any_version::text},
+        common::{Child, Member, Phase},
         edit_list,
     },
     frame::{Key, Observed, time},

@@ -7,10 +7,11 @@ use std::{collections::BTreeMap, ops::Range};
 
 use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetStatus};
 use podsim_apiserver::ResourceId;
+use podsim_kube::any_version::or_default;
 
 use super::common::{
     BURST, Controller, Family, History, Member, Owners, Phase, REVISION_LABEL, Revision, Standing,
-    Synced, Turn, any_version::or_default, int32, nonzero, size,
+    Synced, Turn, int32, nonzero, size,
 };
 use crate::frame::{Context, Observed};
 use claims::Claims;
