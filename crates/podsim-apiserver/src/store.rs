@@ -188,7 +188,7 @@ impl Store {
     /// Removes an object, and returns it with the revision of its removal.
     pub fn remove(&mut self, object: &Object, at: Timestamp, writer: Arc<str>) -> Arc<Object> {
         let previous = self.collection(&object.resource).objects.remove(&key_of(object));
-        let object = object.at_revision(self.revision + 1);
+        let object = Arc::new(object.revised(self.revision + 1, &[]));
         self.record(Change {
             kind: ChangeKind::Deleted,
             at,

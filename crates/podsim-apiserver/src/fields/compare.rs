@@ -1,6 +1,6 @@
 //! Which fields differ between two versions of an object.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     element::{self, Parts},
@@ -31,10 +31,11 @@ impl Difference {
     }
 
     fn of(old: Option<&Value>, new: Option<&Value>, ty: &Type) -> Self {
+        if old == new { Self::default() } else { Self::of_unequal(old, new, ty) }
+    }
+
+    fn of_unequal(old: Option<&Value>, new: Option<&Value>, ty: &Type) -> Self {
         let mut difference = Self::default();
-        if old == new {
-            return difference;
-        }
         let (before, after) = (old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null));
         let is_whole = match Parts::of(ty) {
             Parts::None => true,
@@ -61,15 +62,22 @@ impl Difference {
     }
 
     fn add_members(&mut self, old: &Value, new: &Value, ty: &Type, ignored: &[&str]) {
-        let present = new.entries().map(|(key, value)| (key, old.get(key), Some(value)));
-        let gone = old
-            .entries()
-            .filter(|(key, _)| new.get(key).is_none())
-            .map(|(key, value)| (key, Some(value), None));
-        for (key, old, new) in present.chain(gone) {
-            if !ignored.contains(&key.as_str()) && old != new {
-                self.attach(|| element::field(key), Self::of(old, new, ty.member(key)));
+        let mut changed = |key: &str, old: Option<&Value>, new: Option<&Value>| {
+            if old != new && !ignored.contains(&key) {
+                self.attach(|| element::field(key), Self::of_unequal(old, new, ty.member(key)));
             }
+        };
+        // Most objects keep their keys, so the next old one is tried before a search.
+        let (mut in_order, mut kept) = (old.entries().peekable(), 0);
+        for (key, value) in new.entries() {
+            let before = in_order.next_if(|(other, _)| *other == key).map(|(_, value)| value);
+            let before = before.or_else(|| old.get(key));
+            kept += usize::from(before.is_some());
+            changed(key, before, Some(value));
+        }
+        if kept < old.as_object().map_or(0, Map::len) {
+            let gone = old.entries().filter(|(key, _)| new.get(key).is_none());
+            gone.for_each(|(key, value)| changed(key, Some(value), None));
         }
     }
 

@@ -49,13 +49,16 @@ pub(super) fn field(name: &str) -> String {
 pub(super) fn item(list: &List, item: &Value) -> Result<String, String> {
     let problem = match (&list.kind, item) {
         (ListKind::Map(keys), Value::Object(entries)) => {
-            let pair = |key: &String| {
-                let value = entries.get(key).or_else(|| list.item.field(key)?.default.as_ref())?;
-                Some(["\"", key, "\":", &go::to_json(value)].concat())
-            };
-            let pairs: Vec<_> = keys.iter().filter_map(pair).collect();
-            if !pairs.is_empty() {
-                return Ok(["k:{", &pairs.join(","), "}"].concat());
+            let mut element = String::with_capacity(48);
+            for key in keys {
+                let value = entries.get(key).or_else(|| list.item.field(key)?.default.as_ref());
+                if let Some(value) = value {
+                    let opening = if element.is_empty() { "k:{\"" } else { ",\"" };
+                    element.extend([opening, key, "\":", &go::to_json(value)]);
+                }
+            }
+            if !element.is_empty() {
+                return Ok(element + "}");
             }
             let keys = keys.iter().map(|key| format!("{key:?}")).collect::<Vec<_>>().join(" ");
             &format!(

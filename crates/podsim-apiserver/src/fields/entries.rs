@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Beyond this many updaters, the oldest are folded into one.
-const MOST_UPDATERS: usize = 10;
+pub(super) const MOST_UPDATERS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -203,7 +203,7 @@ impl Entries {
         }
     }
 
-    fn sort(&mut self) {
+    pub(super) fn sort(&mut self) {
         self.0.sort_by(|a, b| a.rank().cmp(&b.rank()));
     }
 

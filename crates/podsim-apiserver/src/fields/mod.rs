@@ -15,6 +15,7 @@ mod merge;
 mod prune;
 mod scale;
 mod set;
+mod status;
 
 use std::sync::LazyLock;
 
@@ -24,6 +25,7 @@ use serde_json::{Value, json};
 pub(crate) use self::{
     apply::apply,
     scale::{lend_replicas, return_replicas},
+    status::track_status,
 };
 use self::{compare::Difference, entries::Entries, set::Tree};
 use crate::{

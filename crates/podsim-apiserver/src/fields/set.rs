@@ -30,11 +30,12 @@ pub(super) fn is_member(node: &Tree) -> bool {
 
 /// Marks a node as a member or not, and returns whether anything is left of it.
 pub(super) fn seal(node: &mut Tree, is_member: bool) -> bool {
-    let has_children = node.len() > usize::from(node.contains_key(SELF));
-    if !(is_member && has_children) {
-        node.remove(SELF);
-    } else if !node.contains_key(SELF) {
-        node.insert(SELF.to_owned(), Tree::new().into());
+    let is_marked = node.contains_key(SELF);
+    let has_children = node.len() > usize::from(is_marked);
+    match (is_marked, is_member && has_children) {
+        (true, false) => drop(node.remove(SELF)),
+        (false, true) => drop(node.insert(SELF.to_owned(), Tree::new().into())),
+        _ => {}
     }
     is_member || has_children
 }

@@ -215,7 +215,7 @@ fn seen(selection: &Selection, Change { kind, object, previous, .. }: Change) ->
         (None, true) => Some(Event::Object(ChangeKind::Added, object)),
         (Some(before), false) if kind != ChangeKind::Deleted => Some(Event::Object(
             ChangeKind::Deleted,
-            before.at_revision(object.meta.resource_version),
+            Arc::new(before.revised(object.meta.resource_version, &[])),
         )),
         (Some(_), _) => Some(Event::Object(kind, object)),
     }

@@ -23,6 +23,7 @@ mod webhooks;
 
 use serde_json::Value;
 
+pub(crate) use self::pod::defaults::addresses as default_pod_addresses;
 use crate::{
     Resource, ResourceId,
     Subresource::{self, Scale, Status},

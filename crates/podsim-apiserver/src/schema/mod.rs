@@ -74,6 +74,11 @@ impl Schema {
         }
     }
 
+    /// As [`Self::decode`], for only the status of a built-in kind.
+    pub(crate) fn decode_status(&self, status: &mut Value) -> Result<Vec<String>, DecodeError> {
+        decode::run(status, self.root.member("status"), Some("status"))
+    }
+
     /// The object that Go starts from: it has only the fields that are never left out.
     pub(crate) fn zero(&self) -> Value {
         self.root.zero()

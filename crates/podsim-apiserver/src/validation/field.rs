@@ -11,8 +11,7 @@ use crate::{FieldError, json::Json};
 
 /// Runs `rules` on the root of `object`, and returns the faults that they report.
 pub(crate) fn check(object: &Value, rules: impl FnOnce(Field)) -> Vec<FieldError> {
-    let report =
-        Report { steps: RefCell::new(Vec::with_capacity(256)), faults: RefCell::default() };
+    let report = Report { steps: RefCell::new(Vec::with_capacity(24)), faults: RefCell::default() };
     rules(Field { value: object, report: &report, step: None });
     report.faults.into_inner()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::{RngExt, seq::IndexedRandom};
 use serde_json::{Value, json};
 
-use super::{Operation, Target, View};
+use super::{Operation, Target, View, refuse};
 use crate::{
     ApiError, Object, Resource, Subresource, admission,
     json::{Json, timestamp},
@@ -65,15 +65,7 @@ impl Operation<'_> {
         strategy.prepare_create(&mut object, self)?;
 
         let name = object["metadata"]["name"].text();
-        let errors = validation::before_create(resource, &object);
-        if !errors.is_empty() {
-            return Err(ApiError::invalid(
-                resource.stored_as.group(),
-                &resource.kind,
-                name,
-                errors,
-            ));
-        }
+        refuse(resource, name, validation::before_create(resource, &object))?;
         strategy.warnings(&object, None).into_iter().for_each(|warning| self.warn(warning));
         if !object["metadata"]["resourceVersion"].text().is_empty() && !self.dry_run {
             return Err(ApiError::new(

@@ -6,6 +6,7 @@
 mod create;
 mod delete;
 mod patch;
+mod pod_status;
 mod scale;
 mod strictness;
 mod update;
@@ -22,7 +23,8 @@ pub(crate) use strictness::Flaws;
 pub(crate) use view::View;
 
 use crate::{
-    ApiError, Object, Resource, ResourceId, Stream, Subresource, crd, json::Json, server::State,
+    ApiError, FieldError, Object, Resource, ResourceId, Stream, Subresource, crd, json::Json,
+    object::Part, server::State,
 };
 
 /// etcd's default limit.
@@ -169,7 +171,21 @@ impl Operation<'_> {
         resource: &ResourceId,
         object: Value,
     ) -> Result<Arc<Object>, ApiError> {
-        let object = self.next_version(resource, object);
+        self.commit_if_it_fits(self.next_version(resource, object))
+    }
+
+    /// Like [`Self::store`], for the next version of `stored` with other JSON for some parts.
+    pub fn store_parts(
+        &mut self,
+        stored: &Object,
+        values: &[(Part, &[u8])],
+    ) -> Result<Arc<Object>, ApiError> {
+        let next = self.state.store.revision() + 1;
+        let revision = if self.dry_run { stored.meta.resource_version } else { next };
+        self.commit_if_it_fits(Arc::new(stored.revised(revision, values)))
+    }
+
+    fn commit_if_it_fits(&mut self, object: Arc<Object>) -> Result<Arc<Object>, ApiError> {
         if object.json.len() > LARGEST_OBJECT_BYTES {
             return Err(ApiError::new(500, "", "etcdserver: request is too large"));
         }
@@ -204,4 +220,12 @@ impl Operation<'_> {
     fn current(&self, target: &Target<'_>) -> Option<Arc<Object>> {
         self.get(&target.resource.stored_as, target.namespace, target.name)
     }
+}
+
+/// Fails if validation has found anything.
+fn refuse(resource: &Resource, name: &str, faults: Vec<FieldError>) -> Result<(), ApiError> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(ApiError::invalid(resource.stored_as.group(), &resource.kind, name, faults))
 }

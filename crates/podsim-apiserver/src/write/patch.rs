@@ -58,8 +58,11 @@ impl Operation<'_> {
             }
         }
 
-        let patched = schema::go::to_json(&object);
+        // Decoding changes the object, and a refusal quotes it as it was.
+        let undecoded = serde_json::to_vec(&object).unwrap_or_default();
         let invalid = |cause: &str| {
+            let patched =
+                schema::go::to_json(&serde_json::from_slice(&undecoded).unwrap_or_default());
             ApiError::invalid("", "", "", vec![FieldError::invalid("patch", &patched, cause)])
         };
         view.check_type(&mut object).map_err(|error| invalid(&error.message))?;

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Operation, Target, Updated, View};
-use crate::{ApiError, FieldError, Object, Subresource, admission, fields, json::Json, validation};
+use super::{Operation, Target, Updated, View, refuse};
+use crate::{
+    ApiError, FieldError, Object, ResourceId, Subresource, admission, fields, json::Json,
+    validation,
+};
 
 /// An object as it is stored, and as the request's version shows it.
 pub(super) struct Current {
@@ -57,14 +60,22 @@ impl Operation<'_> {
     pub fn replace_status(
         &mut self,
         target: &Target<'_>,
-        status: Value,
+        mut status: Value,
     ) -> Result<Arc<Object>, ApiError> {
-        let current = self.read(target).ok_or_else(|| target.not_found())?;
-        let mut object = Value::from_iter([("status", status)]);
-        for key in ["apiVersion", "kind"] {
-            object.copy_from(&current.value, key);
+        let stored = self.current(target).ok_or_else(|| target.not_found())?;
+        if stored.resource == ResourceId::PODS
+            && let Some(written) = self.replace_pod_status(target, &stored, &mut status)?
+        {
+            return Ok(written);
         }
-        self.decode_body(&View::of(target), &mut object)?;
+        let view = View::of(target);
+        let mut object = Value::from_iter([
+            ("apiVersion", view.api_version.into()),
+            ("kind", view.kind.into()),
+            ("status", status),
+        ]);
+        self.decode_body(&view, &mut object)?;
+        let current = Current { value: target.resource.value_of(&stored), stored };
         for key in ["metadata", "spec"] {
             object.copy_from(&current.value, key);
         }
@@ -154,15 +165,8 @@ impl Operation<'_> {
             object["metadata"].set("generation", current.stored.meta.generation.saturating_add(1));
         }
 
-        let errors = validation::before_update(resource, subresource, &object, old);
-        if !errors.is_empty() {
-            return Err(ApiError::invalid(
-                resource.stored_as.group(),
-                &resource.kind,
-                target.name,
-                errors,
-            ));
-        }
+        let faults = validation::before_update(resource, subresource, &object, old);
+        refuse(resource, target.name, faults)?;
         if is_main {
             strategy
                 .warnings(&object, Some(old))

@@ -9,6 +9,7 @@ mod kinds;
 mod kube_runtime;
 mod malformed;
 mod patches;
+mod pod_status;
 mod rbac;
 mod streams;
 mod support;

@@ -1,10 +1,19 @@
 //! The `binding` subresource, by which a scheduler gives a pod its node.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use crate::{
-    ApiError, ResourceId, json::Json, kinds::set_condition, validation::check, write::Operation,
+    ApiError, Meta, ResourceId, json::Json, kinds::set_condition, object::Part, validation::check,
+    write::Operation,
 };
+
+/// A pod's spec, with the values of its fields left unparsed.
+type Spec<'a> = BTreeMap<&'a str, &'a RawValue>;
 
 pub(super) fn bind(
     namespace: &str,
@@ -14,18 +23,27 @@ pub(super) fn bind(
 ) -> Result<(), ApiError> {
     validate(binding)?;
     let stored = operation.get(&ResourceId::PODS, namespace, name);
-    let mut pod = stored.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?.value();
-    if let Some(cause) = failed_precondition(&pod["metadata"], &binding["metadata"]) {
+    let stored = stored.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?;
+    if let Some(cause) = failed_precondition(&stored.meta, &binding["metadata"]) {
         return Err(ApiError::conflict(&ResourceId::PODS, name, cause));
     }
-    if let Some(cause) = obstacle(&pod) {
+    let mut spec: Spec<'_> = serde_json::from_str(stored.text(Part::Spec)).unwrap_or_default();
+    if let Some(cause) = obstacle(&stored.meta, &spec) {
         return Err(ApiError::conflict(&ResourceId::new("", "pods/binding"), name, cause));
     }
-    pod["spec"].set("nodeName", binding["target"]["name"].clone());
+    let node = to_raw_value(&binding["target"]["name"]).unwrap_or_default();
+    spec.insert("nodeName", &node);
+    let mut status: Value = stored.status().unwrap_or_default();
+    set_condition(&mut status, super::condition("PodScheduled", "True", operation.now));
+    let (spec, status) = (serde_json::to_vec(&spec).unwrap_or_default(), status.to_string());
+    let parts = [(Part::Spec, spec.as_slice()), (Part::Status, status.as_bytes())];
+    if binding["metadata"]["annotations"].is_null() {
+        return operation.store_parts(&stored, &parts).map(drop);
+    }
+    let mut pod = stored.revised(stored.meta.resource_version, &parts).value();
     for (key, value) in binding["metadata"]["annotations"].entries() {
         pod["metadata"]["annotations"].set(key, value.clone());
     }
-    set_condition(&mut pod["status"], super::condition("PodScheduled", "True", operation.now));
     operation.store(&ResourceId::PODS, pod);
     Ok(())
 }
@@ -50,29 +68,27 @@ fn validate(binding: &Value) -> Result<(), ApiError> {
     }
 }
 
-fn failed_precondition(meta: &Value, asked: &Value) -> Option<String> {
-    [("uid", "UID"), ("resourceVersion", "ResourceVersion")].into_iter().find_map(
-        |(field, label)| {
-            let (asked, stored) = (asked[field].as_str()?, meta[field].text());
-            (asked != stored).then(|| format!(
+fn failed_precondition(meta: &Meta, asked: &Value) -> Option<String> {
+    let version = meta.resource_version.to_string();
+    let checks = [("uid", "UID", &meta.uid), ("resourceVersion", "ResourceVersion", &version)];
+    checks.into_iter().find_map(|(field, label, stored)| {
+        let asked = asked[field].as_str().filter(|asked| asked != stored)?;
+        Some(format!(
             "StorageError: invalid object, Code: 4, Key: /registry/pods/{}/{}, ResourceVersion: 0, \
              AdditionalErrorMsg: Precondition failed: {label} in precondition: {asked}, {label} in \
              object meta: {stored}",
-            meta["namespace"].text(),
-            meta["name"].text()
+            meta.namespace, meta.name
         ))
-        },
-    )
+    })
 }
 
-fn obstacle(pod: &Value) -> Option<String> {
-    let (meta, spec) = (&pod["metadata"], &pod["spec"]);
-    let name = meta["name"].text();
-    if !meta["deletionTimestamp"].is_null() {
+fn obstacle(meta: &Meta, spec: &Spec<'_>) -> Option<String> {
+    let name = &meta.name;
+    if meta.is_terminating() {
         Some(format!("pod {name} is being deleted, cannot be assigned to a host"))
-    } else if !spec["nodeName"].is_null() {
-        Some(format!("pod {name} is already assigned to node {}", spec["nodeName"]))
-    } else if !spec["schedulingGates"].is_null() {
+    } else if let Some(node) = spec.get("nodeName") {
+        Some(format!("pod {name} is already assigned to node {node}"))
+    } else if spec.contains_key("schedulingGates") {
         Some(format!("pod {name} has non-empty .spec.schedulingGates"))
     } else {
         None

@@ -107,7 +107,7 @@ fn pod_level_requests(spec: &mut Value) {
 }
 
 /// `podIP` is the first of `podIPs`, and wins if they disagree.
-fn addresses(status: &mut Value) {
+pub(crate) fn addresses(status: &mut Value) {
     let first = status["podIPs"][0]["ip"].clone();
     if status["podIP"].is_null() {
         status.set("podIP", first);

@@ -1,0 +1,51 @@
+//! A kubelet's report, the most common write of all.
+//!
+//! It passes the same tracking, preparation and validation as any update, but they see only the
+//! status. The rest of the pod cannot change, and is copied as bytes.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Operation, Target, View, refuse};
+use crate::{ApiError, Object, fields, json::Json, kinds, object::Part};
+
+impl Operation<'_> {
+    /// Gives `None`, and leaves `status`, for the rare write that needs a whole update.
+    pub(super) fn replace_pod_status(
+        &mut self,
+        target: &Target<'_>,
+        stored: &Arc<Object>,
+        status: &mut Value,
+    ) -> Result<Option<Arc<Object>>, ApiError> {
+        let (resource, view) = (&target.resource, View::of(target));
+        let is_decoded = resource.schema().decode_status(status).is_ok();
+        if !is_decoded || stored.meta.deletion_grace_period_seconds == Some(0) {
+            return Ok(None);
+        }
+        kinds::default_pod_addresses(status);
+        let mut old = Value::from_iter([("status", stored.status::<Value>().unwrap_or_default())]);
+        let mut new = Value::from_iter([("status", status.take())]);
+        let (entries, manager) = (stored.text(Part::ManagedFields), self.manager(target, &view));
+        let Some(entries) = fields::track_status(entries, &old, &new, resource.schema(), &manager)
+        else {
+            *status = new["status"].take();
+            return Ok(None);
+        };
+        // Only the rule that an ended container stays so reads the spec.
+        if stored.text(Part::Status).contains(r#""terminated":"#) {
+            old.set("spec", stored.spec::<Value>().unwrap_or_default());
+        }
+        resource.strategy.prepare_update(&mut new, &old, target.subresource, self)?;
+        let faults = resource.strategy.validate_update(&new, &old, target.subresource);
+        refuse(resource, target.name, faults)?;
+        if new["status"] == old["status"] {
+            return Ok(Some(stored.clone()));
+        }
+        let mut status = Vec::with_capacity(2048);
+        // Writing a JSON value to memory cannot fail.
+        let _ = serde_json::to_writer(&mut status, &new["status"]);
+        self.store_parts(stored, &[(Part::ManagedFields, &entries), (Part::Status, &status)])
+            .map(Some)
+    }
+}
