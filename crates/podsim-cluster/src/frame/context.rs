@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Object, ResourceId};
 use podsim_kube::Clock;
 
-use super::{Key, Overrun};
+use super::{Key, Overrun, specs::Specs};
 
 /// Past this many different warnings, more would not be read.
 const MAX_WARNINGS: usize = 100;
@@ -23,6 +23,7 @@ pub(crate) struct Context {
     pub(super) events: usize,
     /// The number in the name of the latest Event.
     pub(super) last_event: Cell<i128>,
+    pub specs: RefCell<Specs>,
     warnings: RefCell<Vec<String>>,
     overrun: OnceCell<Overrun>,
 }
@@ -36,6 +37,7 @@ impl Context {
             clock,
             events: 0,
             last_event: Cell::default(),
+            specs: RefCell::default(),
             warnings: RefCell::default(),
             overrun: OnceCell::new(),
         }

@@ -145,7 +145,7 @@ impl Engine {
     }
 
     fn observe(&mut self, change: Change) {
-        let change = Observed::new(change);
+        let change = Observed::new(change, self.cx.specs.get_mut());
         let is_event = change.is(&ResourceId::EVENTS);
         let count = if is_event { &mut self.cx.events } else { &mut self.objects };
         match change.kind {
@@ -157,7 +157,7 @@ impl Engine {
             component.observe(&change, &self.cx);
         }
         if !is_event {
-            self.last_write = Some(change.into_change());
+            self.last_write = Some(change.into_change(self.cx.specs.get_mut()));
         }
         if self.objects > MAX_OBJECTS {
             let last_write = self.describe_last_write();

@@ -4,8 +4,10 @@ mod context;
 pub(crate) mod decode;
 mod engine;
 mod events;
+mod lookup;
 mod observed;
 mod queue;
+mod specs;
 pub(crate) mod time;
 
 pub(crate) use context::Context;
@@ -13,6 +15,7 @@ pub use engine::Overrun;
 pub(crate) use engine::{Engine, Step};
 pub(crate) use events::{EventExpiry, Recorder, Severity, Subject};
 use k8s_openapi::jiff::Timestamp;
+pub(crate) use lookup::Lookup;
 pub(crate) use observed::{Key, Observed};
 pub(crate) use queue::Queue;
 

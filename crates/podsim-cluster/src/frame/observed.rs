@@ -5,21 +5,32 @@ use std::{cell::OnceCell, fmt, ops::Deref, sync::Arc};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 
-use super::decode;
+use super::{decode, specs::Specs};
 
 /// A [`Change`], whose object is decoded at most once for all who look at it.
 pub(crate) struct Observed {
     change: Change,
-    pod: OnceCell<Option<Box<Pod>>>,
+    key: OnceCell<Key>,
+    pod: Option<Box<Pod>>,
     node: OnceCell<Option<Box<Node>>>,
 }
 
 impl Observed {
-    pub(super) fn new(change: Change) -> Self {
-        Self { change, pod: OnceCell::new(), node: OnceCell::new() }
+    pub(super) fn new(change: Change, specs: &mut Specs) -> Self {
+        let pod = (change.object.resource == ResourceId::PODS).then(|| {
+            let mut pod: Box<Pod> = change.object.decode_without_spec().ok()?;
+            pod.spec = Some(*specs.take(&change.object)?);
+            Some(pod)
+        });
+        Self { change, key: OnceCell::new(), pod: pod.flatten(), node: OnceCell::new() }
     }
 
-    pub(super) fn into_change(self) -> Change {
+    pub(super) fn into_change(self, specs: &mut Specs) -> Change {
+        match self.pod.and_then(|pod| pod.spec) {
+            Some(_) if self.change.kind == ChangeKind::Deleted => specs.forget(&self.change.object),
+            Some(spec) => specs.keep(&self.change.object, Box::new(spec)),
+            None => {}
+        }
         self.change
     }
 
@@ -33,12 +44,18 @@ impl Observed {
     }
 
     pub fn key(&self) -> Key {
-        Key::of(&self.object)
+        self.key.get_or_init(|| Key::of(&self.object)).clone()
+    }
+
+    /// Whether the object was there before and still is, with the same spec.
+    pub fn keeps_spec(&self) -> bool {
+        !self.is_deletion()
+            && self.previous.as_ref().is_some_and(|old| old.has_spec_of(&self.object))
     }
 
     /// The object, if it is a pod.
     pub fn pod(&self) -> Option<&Pod> {
-        self.pod.get_or_init(|| decode::pod(&self.object).map(Box::new)).as_deref()
+        self.pod.as_deref()
     }
 
     /// The object, if it is a node.
@@ -56,7 +73,7 @@ impl Deref for Observed {
 }
 
 /// Names an object of a known kind. The namespace is empty for one that has none.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub namespace: Arc<str>,
     pub name: Arc<str>,

@@ -10,7 +10,7 @@ use podsim_kube::{Quantity, Resources, pod};
 
 use super::{Checker, KUBELET};
 use crate::{
-    frame::{Context, Observed},
+    frame::{Context, Lookup, Observed},
     scheduler,
 };
 
@@ -37,9 +37,9 @@ struct Entry {
 
 #[derive(Default)]
 pub(super) struct Commitments {
-    nodes: BTreeMap<String, Books>,
+    nodes: Lookup<String, Books>,
     /// By uid.
-    pods: BTreeMap<String, Entry>,
+    pods: Lookup<String, Entry>,
 }
 
 impl Checker for Commitments {
@@ -47,7 +47,7 @@ impl Checker for Commitments {
         let Some(node) = change.node() else { return self.check_pod(change, change.pod()?) };
         let allocatable =
             Resources::of(node.status.as_ref().and_then(|it| it.allocatable.as_ref()));
-        let books = self.nodes.entry(change.object.meta.name.clone()).or_default();
+        let books = self.nodes.get_or_insert_with(change.object.meta.name.clone(), Books::default);
         books.allocatable =
             allocatable.iter().map(|(name, it)| (name.to_owned(), thousandths(name, it))).collect();
         for (name, amount) in &books.allocatable {
@@ -61,7 +61,7 @@ impl Checker for Commitments {
 impl Commitments {
     fn check_pod(&mut self, change: &Observed, pod: &Pod) -> Option<String> {
         let (meta, node, spec) = (&change.object.meta, pod::node_name(pod)?, pod.spec.as_ref()?);
-        let books = self.nodes.entry(node.to_owned()).or_default();
+        let books = self.nodes.get_or_insert_with(node.to_owned(), Books::default);
         let old = self.pods.remove(&meta.uid);
         old.iter().for_each(|old| books.post(old, -1));
         if change.is_deletion() || pod::is_terminal(pod) {

@@ -12,7 +12,7 @@ use super::{
     Kubelets, PodId, Task,
     admission::is_critical,
     layout::slots,
-    pod::{Body, Stage, Worker},
+    pod::{Stage, Worker},
     status::Outcome,
     timing,
     usage::{self, Scarce},
@@ -33,8 +33,8 @@ impl Kubelets {
         let users = self
             .pods_on(node)
             .filter(|(_, pod)| pod.stage < Stage::Terminated && usage::uses_anything(pod));
-        let users = users
-            .filter_map(|(id, worker)| Some(User { id, spec: Body::of(&worker.object)?.spec }));
+        let users =
+            users.filter_map(|(id, worker)| Some(User { id, spec: worker.object.spec().ok()? }));
         let users: Vec<_> = users.collect();
         for user in users.iter().filter(|user| !is_critical(&user.spec)) {
             if let Some(message) = passed_limit(&self.workers[&user.id], &user.spec, cx.now) {
@@ -80,12 +80,20 @@ impl Kubelets {
         if !is_short {
             return lifts;
         }
+        // The next victim is chosen as soon as the last is gone.
+        let is_leaving = |user: &User| {
+            self.workers[&user.id].outcome.as_ref().is_some_and(|outcome| outcome.is_eviction())
+        };
+        if users.iter().any(is_leaving) {
+            return Some(time::after(cx.now, timing::AWAIT_VICTIM));
+        }
         let message = format!("Attempting to reclaim {}", scarce.resource());
         self.tools.recorder.warning(cx, &subject, "EvictionThresholdMet", message);
         if let Some(victim) = self.choose_victim(scarce, users, cx.now) {
             let message = shortage_message(scarce, allocatable, used)
                 + &excess_message(scarce, &self.workers[&victim.id], &victim.spec, cx.now);
             self.evict(victim.id, Outcome::disrupted(message), cx);
+            return Some(time::after(cx.now, timing::AWAIT_VICTIM));
         }
         Some(time::after(cx.now, timing::MONITOR_PERIOD))
     }

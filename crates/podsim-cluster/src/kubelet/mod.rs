@@ -39,7 +39,7 @@ use podsim_apiserver::ResourceId;
 
 use crate::{
     BuiltIn, ClusterConfig,
-    frame::{Component, Context, Observed, Queue, Recorder, time},
+    frame::{Component, Context, Lookup, Observed, Queue, Recorder, time},
 };
 
 pub(crate) const MANAGER: &str = "kubelet";
@@ -51,7 +51,7 @@ pub(crate) struct Kubelets {
     machines_added: u32,
     /// Every bound pod has a worker, even on a node that has no machine yet.
     workers: BTreeMap<PodId, Box<Worker>>,
-    by_uid: BTreeMap<String, PodId>,
+    by_uid: Lookup<String, PodId>,
     by_node: BTreeMap<Arc<str>, BTreeSet<PodId>>,
     last_id: PodId,
     tools: Tools,
@@ -77,7 +77,7 @@ impl Kubelets {
             machines: BTreeMap::new(),
             machines_added: 0,
             workers: BTreeMap::new(),
-            by_uid: BTreeMap::new(),
+            by_uid: Lookup::default(),
             by_node: BTreeMap::new(),
             last_id: PodId(0),
             tools: Tools {
@@ -154,7 +154,8 @@ impl Kubelets {
     fn work_on(&mut self, id: PodId, cx: &Context) -> Option<()> {
         let worker = self.workers.get_mut(&id)?;
         self.machines.get(&worker.node).filter(|machine| machine.is_up())?;
-        let mut pod = worker.decoded.take().or_else(|| Body::of(&worker.object).map(Box::new))?;
+        let mut pod =
+            worker.decoded.take().or_else(|| Body::of(&worker.object, cx).map(Box::new))?;
         let rejection =
             if worker.stage == Stage::Arrived { self.admit(id, &pod, cx).err() } else { None };
 
@@ -173,7 +174,11 @@ impl Kubelets {
             Some(rejection) => turn.reject(rejection),
             None => turn.run(),
         }
-        worker.decoded = worker.is_troubled().then_some(pod);
+        if worker.is_troubled() {
+            worker.decoded = Some(pod);
+        } else if !worker.gone {
+            cx.specs.borrow_mut().keep(&worker.object, pod.spec);
+        }
         if worker.gone && worker.stage == Stage::Finished {
             self.forget(id);
         }

@@ -25,3 +25,5 @@ pub(super) const MONITOR_PERIOD: Duration = Duration::from_secs(10);
 pub(super) const MEASURE_DISK: Duration = Duration::from_secs(20);
 /// How long a node reports pressure after it has passed.
 pub(super) const PRESSURE_LINGERS: Duration = Duration::from_secs(300);
+/// How often the eviction manager looks whether its victim is gone.
+pub(super) const AWAIT_VICTIM: Duration = Duration::from_secs(1);

@@ -11,7 +11,7 @@ use super::{
     pods::{Profile, Tenant},
 };
 use crate::{
-    frame::Key,
+    frame::{Key, Lookup},
     label_index::{Labelled, Labels, Selecting},
 };
 
@@ -37,7 +37,7 @@ pub(super) struct Placement {
     pub namespace_labels: BTreeMap<Arc<str>, Labels>,
     /// Waiting pods that have been promised a node, by that node.
     pub nominees: BTreeMap<NodeId, BTreeMap<Key, Tenant>>,
-    homes: BTreeMap<Key, NodeId>,
+    homes: Lookup<Key, NodeId>,
     tenants: BTreeMap<NodeId, BTreeMap<Key, Box<Tenant>>>,
     priorities: BTreeMap<i32, i64>,
     claim_users: BTreeMap<Key, i64>,

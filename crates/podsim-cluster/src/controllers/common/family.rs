@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Interrupt, Owners, Synced, Turn};
 use crate::{
     controllers::{controller_reference, edit_list},
-    frame::Observed,
+    frame::{Lookup, Observed},
 };
 
 /// What a controller keeps of a child.
@@ -22,14 +22,14 @@ pub(crate) trait Child: Sized {
 
 pub(crate) struct Family<T> {
     /// By the controller's uid, and by name.
-    owned: BTreeMap<String, BTreeMap<String, T>>,
+    owned: Lookup<String, BTreeMap<String, T>>,
     /// Those without a controller that are not being deleted, by namespace and name.
-    orphans: BTreeMap<String, BTreeMap<String, T>>,
+    orphans: Lookup<String, BTreeMap<String, T>>,
 }
 
 impl<T> Default for Family<T> {
     fn default() -> Self {
-        Self { owned: BTreeMap::new(), orphans: BTreeMap::new() }
+        Self { owned: Lookup::default(), orphans: Lookup::default() }
     }
 }
 
@@ -62,7 +62,7 @@ impl<T: Child> Family<T> {
             _ => return,
         };
         if let Some(child) = T::read(change) {
-            shelf.entry(key.clone()).or_default().insert(meta.name.clone(), child);
+            shelf.get_or_insert_with(key.clone(), BTreeMap::new).insert(meta.name.clone(), child);
         }
     }
 

@@ -12,7 +12,8 @@ pub(super) struct Residents(BTreeMap<String, BTreeSet<Key>>);
 impl Residents {
     /// Takes in a write, and says whether it brought a pod onto a node.
     pub fn observe(&mut self, change: &Observed) -> bool {
-        let Some(node) = change.pod().and_then(pod::node_name) else { return false };
+        let node = change.pod().filter(|_| !change.keeps_spec()).and_then(pod::node_name);
+        let Some(node) = node else { return false };
         let pods = match self.0.get_mut(node) {
             Some(pods) => pods,
             None => self.0.entry(node.to_owned()).or_default(),

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Severity, Subject};
-use crate::frame::time::after_secs;
+use crate::frame::{Lookup, time::after_secs};
 
 const SPAM_BURST: i64 = 25;
 const SPAM_REFILL_SECS: i64 = 300;
@@ -39,8 +39,8 @@ pub(super) struct Report {
 /// Remembers the subjects of the latest Events, in two generations of bounded size.
 #[derive(Default)]
 pub(super) struct Correlator {
-    recent: BTreeMap<String, History>,
-    older: BTreeMap<String, History>,
+    recent: Lookup<String, History>,
+    older: Lookup<String, History>,
 }
 
 #[derive(Default)]
@@ -113,8 +113,8 @@ impl Correlator {
         if self.recent.len() >= MAX_SUBJECTS {
             self.older = mem::take(&mut self.recent);
         }
-        let entry = self.recent.entry(subject.uid.clone());
-        entry.or_insert_with(|| self.older.remove(&subject.uid).unwrap_or_default())
+        let earlier = || self.older.remove(&subject.uid).unwrap_or_default();
+        self.recent.get_or_insert_with(subject.uid.clone(), earlier)
     }
 }
 

@@ -141,7 +141,6 @@ impl Recorder {
         };
         let Some(report) = report else { return };
         let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
-        let mut event = self.changing_fields(cx, &report);
         if report.count > 1 && cx.server.get(&ResourceId::EVENTS, namespace, &report.name).is_some()
         {
             let _ = self.writer.patch(
@@ -149,9 +148,10 @@ impl Recorder {
                 namespace,
                 &report.name,
                 None,
-                Patch::Merge(event),
+                Patch::Merge(self.changing_fields(cx, &report)),
             );
         } else if cx.events < MAX_EVENTS {
+            let mut event = self.changing_fields(cx, &report);
             event["metadata"] = json!({"namespace": namespace, "name": report.name});
             self.add_fixed_fields(&mut event, occurrence, &report);
             let _ = self.writer.create(&ResourceId::EVENTS, namespace, event);

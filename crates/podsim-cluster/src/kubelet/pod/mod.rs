@@ -30,20 +30,19 @@ use super::{
 };
 use crate::{
     behavior::{ProbeKind, PullFailure},
-    frame::time,
+    frame::{Context, time},
 };
 
 /// A pod without its metadata, which the store has already parsed.
-#[derive(serde::Deserialize)]
 pub(super) struct Body {
-    pub spec: PodSpec,
-    #[serde(default)]
+    pub spec: Box<PodSpec>,
     pub status: PodStatus,
 }
 
 impl Body {
-    pub fn of(object: &Object) -> Option<Self> {
-        object.decode().ok()
+    pub fn of(object: &Object, cx: &Context) -> Option<Self> {
+        let status: Option<PodStatus> = object.status().ok()?;
+        Some(Self { spec: cx.specs.borrow_mut().take(object)?, status: status.unwrap_or_default() })
     }
 }
 
