@@ -52,8 +52,3 @@ pub use plugin::{Filter, Plugins, Strategy};
 pub use policy::{Args, Mistake, Policy, PolicyError};
 pub use shell::{Attempt, Descheduler, Error, MetricsApi, MetricsSource, Outcome, Report};
 pub use snapshot::{Input, Metrics, Snapshot, Usage};
-
-/// Reads a field that is optional in some of k8s-openapi's Kubernetes versions and required in others.
-fn number(field: impl Into<Option<i32>>) -> i32 {
-    field.into().unwrap_or_default()
-}

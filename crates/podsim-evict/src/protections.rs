@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Volume;
+use podsim_kube::any_version::or_default;
 use podsim_kube::{Selector, duration, pod};
 
 use crate::candidate::{EVICT, PREFER_NO_EVICTION};
@@ -110,10 +111,10 @@ impl Protections {
         };
         match snapshot.priority_classes.iter().find(|class| key(&class.metadata).1 == name) {
             None => Err(PlanError::NoPriorityClass(name.clone())),
-            Some(class) if crate::number(class.value) > CRITICAL => {
+            Some(class) if or_default::<i32>(class.value) > CRITICAL => {
                 Err(PlanError::PriorityTooHigh(name.clone()))
             }
-            Some(class) => Ok(Some(crate::number(class.value))),
+            Some(class) => Ok(Some(or_default::<i32>(class.value))),
         }
     }
 

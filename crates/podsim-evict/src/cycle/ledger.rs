@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use podsim_kube::any_version::or_default;
 use podsim_kube::pod;
 
 use crate::memory::Charge;
 use crate::model::{Model, is_live, key};
-use crate::number;
 use crate::{Candidate, Limit, Obstacle};
 
 /// How many evictions count against a policy's limits.
@@ -120,13 +120,15 @@ impl<'a> Ledger<'a> {
         let policy =
             budget.spec.as_ref().and_then(|it| it.unhealthy_pod_eviction_policy.as_deref());
         let healthy = status.is_some_and(|it| {
-            (1..=number(it.current_healthy)).contains(&number(it.desired_healthy))
+            (1..=or_default::<i32>(it.current_healthy))
+                .contains(&or_default::<i32>(it.desired_healthy))
         });
         if !pod::is_ready(pod.pod) && (healthy || policy == Some("AlwaysAllow")) {
             return Ok(None);
         }
         let current = status.filter(|it| it.observed_generation >= budget.metadata.generation);
-        let allowed = current.and_then(|it| usize::try_from(number(it.disruptions_allowed)).ok());
+        let allowed =
+            current.and_then(|it| usize::try_from(or_default::<i32>(it.disruptions_allowed)).ok());
         let spent = self.budgets.get(&index).copied().unwrap_or(0);
         if spent < allowed.unwrap_or(0) { Ok(Some(index)) } else { Err(refusal()) }
     }

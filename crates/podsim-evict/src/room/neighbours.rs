@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 use podsim_kube::Selector;
+use podsim_kube::any_version::or_default;
 use podsim_kube::fit::{self, HostPort};
 
 use super::atlas::{Cache, Layout};
@@ -120,7 +121,7 @@ impl<'a> Room<'a> {
         let census =
             self.spread_census(&layout, &constraint.topology_key, pod.namespace, &selector);
         let sizes = self.sizes_without(pod, &census);
-        let [skew, wanted] = [constraint.max_skew, crate::number(constraint.min_domains)]
+        let [skew, wanted] = [constraint.max_skew, or_default::<i32>(constraint.min_domains)]
             .map(|number| usize::try_from(number).unwrap_or(0));
         let least = sizes.iter().map(|(_, size)| *size).min();
         let least = least.filter(|_| sizes.len() >= layout.width.max(wanted)).unwrap_or(0);
