@@ -21,6 +21,7 @@ steps:
             containers: [{name: app, image: "app:1"}]
   - expect: {kind: pod, ready: true, node: node-1, count: 1}
   - expect: {kind: pod, ready: true, node: node-2, count: 1}
+  - expect: {object: deploy/web, match: {status: {availableReplicas: 2}}}
   - setImage: {object: deploy/web, image: "app:2"}
   - expect:
       kind: pod

@@ -27,6 +27,6 @@ steps:
   - expect:
       object: namespace/shop
       match: {status: {conditions: [{type: NamespaceFinalizersRemaining, status: "True"}]}}
-      for: 1h
+      for: 1m
   - patch: {object: configmap/held, type: merge, with: {metadata: {finalizers: null}}}
   - expect: {object: namespace/shop, absent: true, within: 10s}

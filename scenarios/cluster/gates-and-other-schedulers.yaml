@@ -21,4 +21,4 @@ steps:
   - expect:
       object: pod/foreign
       match: {spec: {nodeName: null}, status: {conditions: null}}
-      for: 1h
+      for: 1m

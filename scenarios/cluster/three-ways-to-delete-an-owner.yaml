@@ -38,6 +38,7 @@ steps:
             spec:
               containers: [{name: app, image: "app:1"}]
   - expect: {kind: pod, ready: true, count: 3}
+  - expect: {kind: deployment, match: {status: {availableReplicas: 1}}, count: 3}
   - delete: deploy/background
   - expect: {object: deploy/background, absent: true, within: 0s}
   - expect: {kind: pod, selector: app=background, absent: true}

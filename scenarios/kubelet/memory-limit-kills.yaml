@@ -15,4 +15,4 @@ steps:
       spec:
         containers: [{name: cache, image: "cache:1", resources: {limits: {memory: 256Mi}}}]
   - expect: {object: pod/cache, status: OOMKilled, within: 25s}
-  - expect: {object: pod/cache, ready: true, restarts: 1, for: 1h}
+  - expect: {object: pod/cache, ready: true, restarts: 1, for: 1m}

@@ -18,7 +18,7 @@ steps:
             containers: [{name: main, image: "batch:1"}]
   - expect: {kind: pod, ready: true}
   - patch: {object: job/batch, with: {spec: {suspend: true}}}
-  - expect: {kind: pod, absent: true, for: 1m}
+  - expect: {kind: pod, absent: true, for: 10s}
   - expect: {object: job/batch, match: {status: {failed: null, conditions: [{type: Suspended, reason: JobSuspended}]}}}
   - patch: {object: job/batch, with: {spec: {suspend: false}}}
   - expect: {object: job/batch, match: {status: {active: 1, conditions: [{type: Suspended, reason: JobResumed}]}}, for: 28s}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::StreamExt;
 use http::Request;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
@@ -134,12 +134,25 @@ impl Feed {
         Response::from_parts(parts, Full::new(body).boxed_unsync())
     }
 
-    /// Serves a controller's request. Steps take no time in a scenario, so it waits for a row of them.
+    /// Serves a controller's request. Steps take no time in a scenario, so it and its watch events
+    /// wait for the end of a row of them.
     pub async fn serve_controller(self: Arc<Self>, request: Request<Bytes>) -> Response {
+        self.await_end_of_steps().await;
+        let response = Arc::clone(&self.stage).serve_controller(request).await;
+        let hold = move |frame| {
+            let feed = Arc::clone(&self);
+            async move {
+                feed.await_end_of_steps().await;
+                frame
+            }
+        };
+        response.map(|body| StreamBody::new(BodyStream::new(body).then(hold)).boxed_unsync())
+    }
+
+    async fn await_end_of_steps(&self) {
         while self.is_amid_steps() {
             tokio::time::sleep(INSTANT / 5).await;
         }
-        Arc::clone(&self.stage).serve_controller(request).await
     }
 
     pub fn is_amid_steps(&self) -> bool {

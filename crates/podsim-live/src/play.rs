@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 use podsim_apiserver::{Changes, ResourceId};
 use podsim_cluster::behavior::ProbeKind;
@@ -207,7 +208,6 @@ impl Live {
 
     /// Has the script in a container do something.
     async fn tell(&self, process: Process<'_>, verb: &str) -> Result<(), String> {
-        use k8s_openapi::api::core::v1::Pod;
         let pods =
             kube::Api::<Pod>::namespaced(self.stage.real.clone(), &self.stage.bounds.namespace);
         let container = process.container.map(str::to_owned);

@@ -11,7 +11,7 @@ use testcontainers::bollard::models::{HostConfig, PortBinding};
 use testcontainers::core::client::docker_client_instance;
 use testcontainers::core::{CgroupnsMode, ExecCommand, IntoContainerPort};
 use testcontainers::runners::AsyncRunner;
-use testcontainers::{ContainerAsync, ContainerRequest, CopyTargetOptions, GenericImage, ImageExt};
+use testcontainers::{ContainerAsync, ContainerRequest, GenericImage, ImageExt};
 use tokio::sync::{Mutex, RwLock};
 
 use super::Blueprint;
@@ -22,6 +22,8 @@ use crate::stage::{Images, RUN_LABEL};
 /// The image that `node/Dockerfile` builds.
 pub const NODE_IMAGE: &str = "podsim-node:1.34.3";
 const API_PORT: u16 = 6443;
+/// The bytes of memory that `node/node` has the kubelet keep free.
+const EVICTION_THRESHOLD: i64 = 1;
 const SCRIPTS: [(&str, &str); 5] = [
     ("common", include_str!("../../node/common")),
     ("control-plane", include_str!("../../node/control-plane")),
@@ -60,28 +62,29 @@ impl Containers {
         blueprint: &Blueprint<'_>,
     ) -> Result<(kube::Config, Self), Error> {
         let container = control_plane(request(name, run, "control-plane")).start().await?;
-        let (host, port) =
-            (container.get_host().await?, container.get_host_port_ipv4(API_PORT).await?);
-        let control_plane = Machine(RwLock::new(Some(container)));
+        let host = container.get_host().await?;
+        let port = container.get_host_port_ipv4(API_PORT).await?;
+        let control_plane = Machine::equip(container, &[]).await?;
         let parts = blueprint.disabled.iter().flat_map(|part| real_names(*part));
-        control_plane.run(["/podsim/control-plane"].into_iter().chain(parts.copied())).await?;
-        let read =
-            async |file: &str| control_plane.run(["cat", &format!("/podsim/pki/{file}")]).await;
-        let authority = [("ca.crt", read("ca.crt").await?), ("ca.key", read("ca.key").await?)];
-        let kubeconfig = read("admin.kubeconfig").await?;
+        let said =
+            control_plane.run(["/podsim/control-plane"].into_iter().chain(parts.copied())).await?;
+        let [server, certificate, key, kubeconfig] =
+            said.split("---8<---\n").collect::<Vec<_>>()[..]
+        else {
+            return Err(Error::Command {
+                command: "control-plane".to_owned(),
+                output: "its answer is cut short".to_owned(),
+            });
+        };
         let kubeconfig =
             kubeconfig.replace(&format!("127.0.0.1:{API_PORT}"), &format!("{host}:{port}"));
         let config = super::config_in(Kubeconfig::from_yaml(&kubeconfig)?).await?;
-        let server = control_plane.run(["hostname", "-i"]).await?.trim().to_owned();
 
         let boot = async |(number, spec): (usize, &NodeSpec)| {
-            let request = authority.iter().fold(
-                request(name, run, &format!("node-{number}")),
-                |it, (file, text)| {
-                    it.with_copy_to(format!("/podsim/pki/{file}"), text.clone().into_bytes())
-                },
-            );
-            let machine = Machine(RwLock::new(Some(node(request).start().await?)));
+            let container = node(request(name, run, &format!("node-{number}"))).start().await?;
+            let machine =
+                Machine::equip(container, &[("pki/ca.crt", certificate), ("pki/ca.key", key)])
+                    .await?;
             let size = [
                 number.to_string(),
                 spec.cpu.units().max(1).to_string(),
@@ -97,7 +100,15 @@ impl Containers {
             .await
             .into_iter()
             .collect::<Result<_, _>>()?;
-        Ok((config, Self { control_plane, server, nodes, stocking: Mutex::default() }))
+        Ok((
+            config,
+            Self {
+                control_plane,
+                server: server.trim().to_owned(),
+                nodes,
+                stocking: Mutex::default(),
+            },
+        ))
     }
 
     pub fn spec(&self, node: &str) -> Result<&NodeSpec, Error> {
@@ -183,6 +194,19 @@ impl Containers {
 }
 
 impl Machine {
+    /// Writes the scripts and `files` below /podsim. One command costs Docker far less than a copy of each.
+    async fn equip(
+        container: ContainerAsync<GenericImage>,
+        files: &[(&str, &str)],
+    ) -> Result<Self, Error> {
+        const WRITE: &str = r#"mkdir -p /podsim/pki && cd /podsim &&
+            while [ $# -gt 0 ]; do printf %s "$2" >"$1" && chmod 700 "$1" || exit; shift 2; done"#;
+        let machine = Self(RwLock::new(Some(container)));
+        let files = SCRIPTS.iter().chain(files).flat_map(|(name, text)| [*name, *text]);
+        machine.run(["sh", "-c", WRITE, "sh"].into_iter().chain(files)).await?;
+        Ok(machine)
+    }
+
     /// Runs a command to its end, and returns what it printed.
     async fn run(
         &self,
@@ -190,7 +214,8 @@ impl Machine {
     ) -> Result<String, Error> {
         let command: Vec<String> = command.into_iter().map(Into::into).collect();
         let failed = |output: &str| Error::Command {
-            command: command.join(" "),
+            // The rest may hold a key.
+            command: command[..command.len().min(2)].join(" "),
             output: output.trim().to_owned(),
         };
         let container = self.0.read().await;
@@ -215,7 +240,7 @@ impl Machine {
 
 fn request(cluster: &str, run: &str, role: &str) -> ContainerRequest<GenericImage> {
     let (repository, tag) = NODE_IMAGE.split_once(':').unwrap_or_default();
-    let request = GenericImage::new(repository, tag)
+    GenericImage::new(repository, tag)
         .with_exposed_port(API_PORT.tcp())
         .with_cmd(["sleep", "infinity"])
         .with_container_name(format!("{cluster}-{role}"))
@@ -223,11 +248,7 @@ fn request(cluster: &str, run: &str, role: &str) -> ContainerRequest<GenericImag
         .with_label(RUN_LABEL, run)
         .with_startup_timeout(super::PATIENCE)
         // To drop its default route.
-        .with_cap_add("NET_ADMIN");
-    SCRIPTS.iter().fold(request, |request, (name, text)| {
-        let file = CopyTargetOptions::new(format!("/podsim/{name}")).with_mode(0o755);
-        request.with_copy_to(file, text.as_bytes().to_vec())
-    })
+        .with_cap_add("NET_ADMIN")
 }
 
 fn control_plane(request: ContainerRequest<GenericImage>) -> ContainerRequest<GenericImage> {
@@ -261,9 +282,6 @@ fn enclose(host: &mut HostConfig) {
             .into(),
     );
 }
-
-/// The bytes of memory that `node/node` has the kubelet keep free.
-const EVICTION_THRESHOLD: i64 = 1;
 
 /// A size that leaves the node's memory to pods.
 fn kibibytes(spec: &NodeSpec) -> i64 {

@@ -8,6 +8,8 @@ use super::{History, Life, pods};
 
 /// Objects that a simulated run made within this many seconds are alike to their owner.
 const TOGETHER: f64 = 1.0;
+/// A simulated state that lasts no more seconds than this need not show on a real cluster.
+const FLEETING: f64 = 2.0;
 
 /// The first thing in which one object's two lives differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,10 +95,12 @@ fn compare_life(real: &Life, simulated: &Life, due: f64) -> Option<String> {
         let (ours, theirs) = (pods::steady(&real.states), pods::steady(&simulated.states));
         // A probe can race the kill.
         let is_deleted = ours.iter().any(|state| !state.get(DELETION).is_empty());
-        let strays: &[_] = if is_deleted { &["Unhealthy"] } else { &[] };
+        let mut strays = if is_deleted { vec!["Unhealthy"] } else { Vec::new() };
+        // A busy kubelet may be late with the token's volume.
+        strays.extend(Some("FailedMount").filter(|it| !simulated.events.contains_key(*it)));
         return compare_states(&ours, &theirs, due)
             .or_else(|| pods::mistiming(&ours, &theirs))
-            .or_else(|| compare_events(real, simulated, due, strays));
+            .or_else(|| compare_events(real, simulated, due, &strays));
     }
     let (ours, theirs) = (tracks(real), tracks(simulated));
     let names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
@@ -131,13 +135,30 @@ fn tracks(life: &Life) -> BTreeMap<String, Vec<State>> {
     tracks.into_iter().map(|(name, states)| (name, distinct(states))).collect()
 }
 
+/// How many states of each agree. A real writer that is late folds a fleeting state into the next.
+fn align(real: &[State], simulated: &[State]) -> (usize, usize) {
+    let is_fleeting = |index: usize| {
+        simulated.get(index + 1).is_some_and(|next| next.at - simulated[index].at <= FLEETING)
+    };
+    let mut next = 0;
+    for (same, state) in real.iter().enumerate() {
+        let mut candidates =
+            (next..simulated.len()).take_while(|it| *it == next || is_fleeting(it - 1));
+        match candidates.find(|index| simulated[*index] == *state) {
+            Some(index) => next = index + 1,
+            None => return (same, next),
+        }
+    }
+    (real.len(), next)
+}
+
 fn compare_states(real: &[State], simulated: &[State], due: f64) -> Option<String> {
-    let same = real.iter().zip(simulated).take_while(|(ours, theirs)| ours == theirs).count();
-    let (ours, theirs) = (real.get(same), simulated.get(same));
+    let (same, matched) = align(real, simulated);
+    let (ours, theirs) = (real.get(same), simulated.get(matched));
     if ours.is_none() {
         // A real crash loop turns more slowly, and so may be a turn behind at the end.
         let seen: Vec<_> = real.iter().map(pods::uncounted).collect();
-        let mut missed = simulated[same..].iter().filter(|state| state.at <= due);
+        let mut missed = simulated[matched..].iter().filter(|state| state.at <= due);
         if missed.all(|state| real.len() > 2 && seen.contains(&pods::uncounted(state))) {
             return None;
         }

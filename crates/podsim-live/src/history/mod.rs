@@ -81,11 +81,17 @@ impl History {
         }
         for change in writes.iter().filter(|change| change.object.resource == ResourceId::EVENTS) {
             let event = change.object.value();
-            let about = event["involvedObject"]["uid"].as_str().and_then(|uid| by_uid.get(uid));
+            let about = &event["involvedObject"];
+            let is_named =
+                |it: &Object| about["kind"] == it.kind() && about["name"] == it.meta.name;
+            let about = match about["uid"].as_str() {
+                Some(uid) => by_uid.get(uid).copied(),
+                None => lives.iter().rposition(|(object, _)| is_named(object)),
+            };
             // A Node's Events describe its host.
-            let about = about.filter(|index| lives[**index].0.resource != ResourceId::NODES);
+            let about = about.filter(|index| lives[*index].0.resource != ResourceId::NODES);
             if let Some((index, reason)) = about.zip(event["reason"].as_str()) {
-                lives[*index].1.events.entry(reason.to_owned()).or_insert(seconds(change.at));
+                lives[index].1.events.entry(reason.to_owned()).or_insert(seconds(change.at));
             }
         }
         let first_versions: Vec<_> = lives.iter().map(|(object, _)| *object).collect();

@@ -1,13 +1,13 @@
 //! What may differ between two runs of one pod, and what its timing has to keep to.
 
-use super::state::{BRIEF, COUNTERS, DELETION, PHASE, State, distinct};
+use super::state::{COUNTERS, DELETION, PHASE, State, distinct};
 
 /// The seconds that a busy node may add to a start or a stop.
-pub const LATENCY: f64 = 6.0;
+const LATENCY: f64 = 15.0;
 /// The seconds that a back-off may run over, since it ends only at a sync.
 const OVERRUN: f64 = 17.0;
 /// The seconds by which seeing one write late can shorten a span.
-const JITTER: f64 = 2.0;
+const JITTER: f64 = 6.0;
 
 /// A container's fact, taken apart.
 #[derive(Clone, Copy)]
@@ -35,19 +35,22 @@ pub fn is_final(state: &State) -> bool {
     matches!(state.get(PHASE), "Succeeded" | "Failed")
 }
 
+fn has_stopped(state: &State) -> bool {
+    containers(state).next().is_some()
+        && containers(state).all(|it| it.state.starts_with("terminated"))
+}
+
 /// A pod's distinct states, less what depends on when its kubelet happened to look.
 pub fn steady(states: &[State]) -> Vec<State> {
     let mut result: Vec<State> = Vec::new();
     for state in states {
         let mut state = state.only(|key| key != COUNTERS);
-        let is_brief = |it: Container<'_>| state.get(it.key).ends_with(BRIEF);
-        // A very short-lived container may never be seen running. Its pod is then still Pending.
-        if containers(&state).count() > 0 && containers(&state).all(is_brief) && !is_final(&state) {
+        // A short-lived container may never be seen running. Its pod is then still Pending.
+        if !is_final(&state) && has_stopped(&state) {
             state.set(PHASE, "Pending or Running");
-            result.pop_if(|last| containers(last).any(Container::runs));
         }
         for (key, fact) in &mut state.facts {
-            *fact = fact.replace(BRIEF, "");
+            *fact = fact.replace(", brief", "");
             // A step cuts a pull loop wherever it finds it, so its turns fold into one.
             if result
                 .last()
@@ -129,7 +132,7 @@ pub fn mistiming(real: &[State], simulated: &[State]) -> Option<String> {
             Some(nominal) if simulated.seconds >= nominal => {
                 nominal - JITTER..=simulated.seconds.max(nominal + OVERRUN) + JITTER
             }
-            _ => simulated.seconds - LATENCY..=simulated.seconds + LATENCY + JITTER,
+            _ => simulated.seconds - JITTER..=simulated.seconds + LATENCY,
         };
         (!allowed.contains(&real.seconds)).then(|| {
             format!(

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind, ResourceId};
 use serde_json::Value;
 
@@ -12,8 +11,6 @@ pub const GONE: &str = "gone";
 pub const PHASE: &str = "phase";
 /// The numbers in its status that are not zero.
 pub const COUNTERS: &str = "counters";
-/// Ends a container's fact if its process lived for a second at most.
-pub const BRIEF: &str = ", brief";
 
 /// Facts in words. A condition's key is its type, and a container's is its name in brackets.
 #[derive(Clone, Debug, Default)]
@@ -105,13 +102,6 @@ fn describe(container: &Value) -> String {
     words += &format!(", restarts {}", container["restartCount"].as_u64().unwrap_or(0));
     if container["ready"] == true {
         words += ", ready";
-    }
-    let time = |key: &str| text(&detail[key]).parse::<Timestamp>().ok();
-    if time("startedAt")
-        .zip(time("finishedAt"))
-        .is_some_and(|(from, to)| to.as_second() - from.as_second() <= 1)
-    {
-        words += BRIEF;
     }
     words
 }

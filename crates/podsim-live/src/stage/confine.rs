@@ -175,3 +175,53 @@ impl Bounds {
 fn refusal(call: &Call, cause: &str) -> ApiError {
     ApiError::forbidden(&call.resource.id, &call.name, cause)
 }
+
+#[cfg(test)]
+mod tests {
+    use podsim_apiserver::{ApiServer, Config, Seed};
+    use podsim_kube::Clock;
+
+    use super::*;
+
+    fn redirected(uri: &str) -> Option<String> {
+        let bounds = Bounds {
+            run: "r".into(),
+            namespace: "real".into(),
+            written_namespace: "shop".into(),
+            owns_nodes: false,
+            node_selector: Some("worker"),
+        };
+        let atlas = ApiServer::new(Config {
+            clock: Clock::starting_at(podsim_sim::EPOCH),
+            seed: Seed(0),
+            bare: true,
+        });
+        let uri = uri.parse().unwrap();
+        let call = atlas.describe(&Method::GET, &uri).unwrap();
+        bounds.redirect(&call, &uri).ok().map(|uri| uri.to_string())
+    }
+
+    #[tokio::test]
+    async fn every_request_goes_to_the_runs_namespace_or_nowhere() {
+        for (asked, sent) in [
+            ("/api/v1/pods?watch=true", Some("/api/v1/namespaces/real/pods?watch=true")),
+            ("/api/v1/namespaces/shop/pods/a/log", Some("/api/v1/namespaces/real/pods/a/log?")),
+            ("/api/v1/namespaces/kube-system/pods", None),
+            ("/api/v1/namespaces/shop", Some("/api/v1/namespaces/real?")),
+            ("/api/v1/namespaces/default", None),
+            ("/api/v1/nodes?labelSelector=a", Some("/api/v1/nodes?labelSelector=a%2Cworker")),
+            (
+                "/api/v1/events?fieldSelector=involvedObject.namespace%3Dshop",
+                Some(
+                    "/api/v1/namespaces/real/events?fieldSelector=involvedObject.namespace%3Dreal",
+                ),
+            ),
+            (
+                "/api/v1/namespaces/shop/pods/a/exec?command=rm&command=x",
+                Some("/api/v1/namespaces/real/pods/a/exec?command=true"),
+            ),
+        ] {
+            assert_eq!(redirected(asked).as_deref(), sent, "{asked}");
+        }
+    }
+}

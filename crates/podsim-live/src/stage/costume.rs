@@ -191,11 +191,16 @@ fn each_handler(
     mut visit: impl FnMut(&str, &mut Map<String, Value>),
 ) {
     for probe in PROBES {
-        container.get_mut(probe).and_then(Value::as_object_mut).map(|it| visit(probe, it));
+        if let Some(Value::Object(handler)) = container.get_mut(probe) {
+            visit(probe, handler);
+        }
     }
     for hook in HOOKS {
-        let handler = container.get_mut("lifecycle").and_then(|hooks| hooks.get_mut(hook));
-        handler.and_then(Value::as_object_mut).map(|it| visit(hook, it));
+        if let Some(Value::Object(handler)) =
+            container.get_mut("lifecycle").and_then(|it| it.get_mut(hook))
+        {
+            visit(hook, handler);
+        }
     }
 }
 

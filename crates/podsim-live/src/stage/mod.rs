@@ -182,7 +182,7 @@ impl Stage {
         {
             let undress = |object: &mut Value| self.costume.undress(&call.resource.id, object);
             undress(&mut value);
-            value.get_mut("object").map(undress);
+            value.get_mut("object").into_iter().for_each(undress);
             value
                 .get_mut("items")
                 .and_then(Value::as_array_mut)
