@@ -15,6 +15,7 @@ mod verdict;
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition, JobSpec, JobStatus};
+use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Object, ResourceId};
 
 use super::common::{Controller, Family, Owners, Phase, Synced, Turn, int32, nonzero, size};
@@ -131,9 +132,14 @@ impl<'s, 'a> JobSync<'s, 'a> {
     ) -> Self {
         let mut status = stored.clone();
         status.uncounted_terminated_pods.get_or_insert_default();
-        // The deadline counts from the latest resumption.
+        // The deadline counts from the latest resumption. But Kubernetes looks at the old one first,
+        // so a Job that is resumed after that fails.
+        let is_in_time = |start: Timestamp| {
+            spec.active_deadline_seconds.is_none_or(|it| time::after_secs(start, it) > turn.now)
+        };
+        let is_resumed = holding(&status, "Suspended").is_some();
         if spec.suspend != Some(true)
-            && (status.start_time.is_none() || holding(&status, "Suspended").is_some())
+            && status.start_time.as_ref().is_none_or(|start| is_resumed && is_in_time(start.0))
         {
             status.start_time = Some(time::field(turn.now));
         }
