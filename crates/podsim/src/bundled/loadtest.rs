@@ -8,7 +8,7 @@ use podsim_kube::Clock;
 use podsim_loadtest::{FieldError, LoadTestController, Registry, Settings};
 use podsim_scenario::ControllerKind;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) struct LoadTests;
 
@@ -47,6 +47,21 @@ fn read(settings: &Value) -> Result<Settings, String> {
 impl ControllerKind for LoadTests {
     fn check(&self, settings: &Value, _: &Path) -> Result<(), String> {
         read(settings).map(drop)
+    }
+
+    fn schema(&self) -> Value {
+        let texts = json!({"type": "array", "items": {"type": "string"}});
+        json!({
+            "type": ["object", "null"],
+            "additionalProperties": false,
+            "properties": {
+                "env": {"type": "object"},
+                "namespaceAnnotations": texts,
+                "podAnnotations": texts,
+                "nodeSelectors": texts,
+                "tolerations": texts,
+            },
+        })
     }
 
     fn run(
