@@ -19,6 +19,8 @@ pub enum Error {
     NoImage,
     #[error("Docker failed: {0}")]
     Docker(#[from] testcontainers::TestcontainersError),
+    #[error("Docker cannot make or remove a network: {0}")]
+    Network(#[source] testcontainers::bollard::errors::Error),
     #[error("cannot run `{program}`, which `--kind` needs on the PATH: {cause}")]
     NoProgram {
         program: &'static str,

@@ -78,7 +78,7 @@ struct Session<'a> {
 /// Plays the scenarios, and tells `report` of each, by its index, as it ends.
 ///
 /// When `interrupt` completes, the scenarios are cut short. Whatever was made is removed before this
-/// returns, so it must not be dropped.
+/// returns, so it must not be dropped. It needs a multi-threaded runtime.
 pub async fn run(
     scenarios: &[Arc<Scenario>],
     registry: &Registry,

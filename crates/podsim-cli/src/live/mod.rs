@@ -137,16 +137,19 @@ fn play(args: &Args, all: &[Loaded], results: &mut Results<'_>) -> outcome::Resu
             kept = Err(error);
         }
     };
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let signal = signal::stop()?;
-        let interrupt = async {
-            signal.await;
-            terminal::eprint("stopping: removing what the run has made");
-        };
-        podsim_live::run(&scenarios, registry, &venue(args), options, interrupt, &mut report)
-            .await?;
-        outcome::Result::Ok(())
-    })?;
+    // A container that is dropped blocks until Docker has answered, which takes a second thread.
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(
+        async {
+            let signal = signal::stop()?;
+            let interrupt = async {
+                signal.await;
+                terminal::eprint("stopping: removing what the run has made");
+            };
+            podsim_live::run(&scenarios, registry, &venue(args), options, interrupt, &mut report)
+                .await?;
+            outcome::Result::Ok(())
+        },
+    )?;
     Ok(kept?)
 }
 

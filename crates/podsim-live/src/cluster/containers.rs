@@ -6,8 +6,9 @@ use futures::future::{join_all, try_join_all};
 use kube::config::Kubeconfig;
 use podsim_cluster::behavior::{Pull, PullFailure};
 use podsim_cluster::{BuiltIn, NodeSpec};
+use testcontainers::bollard::Docker;
 use testcontainers::bollard::errors::Error as DockerError;
-use testcontainers::bollard::models::{HostConfig, PortBinding};
+use testcontainers::bollard::models::{HostConfig, NetworkCreateRequest, PortBinding};
 use testcontainers::core::client::docker_client_instance;
 use testcontainers::core::{CgroupnsMode, ExecCommand, IntoContainerPort};
 use testcontainers::runners::AsyncRunner;
@@ -33,6 +34,7 @@ const SCRIPTS: [(&str, &str); 5] = [
 ];
 
 pub struct Containers {
+    network: String,
     control_plane: Machine,
     /// The API server's address on the private network.
     server: String,
@@ -46,17 +48,44 @@ struct Machine(RwLock<Option<ContainerAsync<GenericImage>>>);
 
 /// Whether Docker answers and has the image.
 pub async fn check() -> Result<(), Error> {
-    let docker = docker_client_instance().await.map_err(|cause| Error::NoDocker(cause.into()))?;
-    match docker.inspect_image(NODE_IMAGE).await {
+    match docker().await?.inspect_image(NODE_IMAGE).await {
         Ok(_) => Ok(()),
         Err(DockerError::DockerResponseServerError { status_code: 404, .. }) => Err(Error::NoImage),
         Err(cause) => Err(Error::NoDocker(cause.into())),
     }
 }
 
+async fn docker() -> Result<Docker, Error> {
+    docker_client_instance().await.map_err(|cause| Error::NoDocker(cause.into()))
+}
+
+async fn remove_network(name: &str) -> Result<(), Error> {
+    docker().await?.remove_network(name).await.map_err(Error::Network)
+}
+
 impl Containers {
     /// Starts the control plane and boots every machine. No kubelet runs yet.
     pub async fn start(
+        name: &str,
+        run: &str,
+        blueprint: &Blueprint<'_>,
+    ) -> Result<(kube::Config, Self), Error> {
+        // testcontainers would remove a network of its own in a `Drop` that blocks, and waits for a
+        // lock that another cluster's start may hold.
+        let labels = Some([(RUN_LABEL.to_owned(), run.to_owned())].into());
+        let network = NetworkCreateRequest { name: name.to_owned(), labels, ..Default::default() };
+        docker().await?.create_network(network).await.map_err(Error::Network)?;
+        match Self::boot(name, run, blueprint).await {
+            Err(error) => {
+                // The first error is the one that explains.
+                let _ = remove_network(name).await;
+                Err(error)
+            }
+            started => started,
+        }
+    }
+
+    async fn boot(
         name: &str,
         run: &str,
         blueprint: &Blueprint<'_>,
@@ -103,6 +132,7 @@ impl Containers {
         Ok((
             config,
             Self {
+                network: name.to_owned(),
                 control_plane,
                 server: server.trim().to_owned(),
                 nodes,
@@ -179,10 +209,10 @@ impl Containers {
         Ok(Images::Prefixed(prefix))
     }
 
-    /// The network goes with the last container.
     pub async fn remove(&self) -> Result<(), Error> {
         let machines = self.nodes.iter().map(|(_, machine)| machine).chain([&self.control_plane]);
-        join_all(machines.map(Machine::remove)).await.into_iter().collect()
+        join_all(machines.map(Machine::remove)).await.into_iter().collect::<Result<(), _>>()?;
+        remove_network(&self.network).await
     }
 
     fn find(&self, node: &str) -> Result<&(NodeSpec, Machine), Error> {

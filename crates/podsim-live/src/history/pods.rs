@@ -50,7 +50,6 @@ pub fn steady(states: &[State]) -> Vec<State> {
             state.set(PHASE, "Pending or Running");
         }
         for (key, fact) in &mut state.facts {
-            *fact = fact.replace(", brief", "");
             // A step cuts a pull loop wherever it finds it, so its turns fold into one.
             if result
                 .last()
