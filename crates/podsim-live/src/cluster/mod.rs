@@ -77,7 +77,7 @@ pub struct Cluster {
 }
 
 enum Machines {
-    Containers(Containers),
+    Containers(Box<Containers>),
     Kind(Kind),
     /// Somebody else's, which can run this busybox image.
     Foreign(String),
@@ -148,7 +148,7 @@ impl Provider {
             }
             Self::Containers => {
                 let (config, containers) = Containers::start(name, run, blueprint).await?;
-                (config, Machines::Containers(containers))
+                (config, Machines::Containers(Box::new(containers)))
             }
             Self::NewKind { name, image } => {
                 let (config, kind) = Kind::create(name, image, blueprint.nodes).await?;
