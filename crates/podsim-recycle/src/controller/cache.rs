@@ -70,6 +70,10 @@ impl<T: Member> Cache<T> {
         self.by_pool.get(pool).cloned().unwrap_or_default()
     }
 
+    pub fn pools(&self) -> impl Iterator<Item = &Key> {
+        self.by_pool.keys()
+    }
+
     /// Returns the pools on which the event bears.
     pub fn apply<K>(&mut self, event: Event<K>, read: impl Fn(K) -> T) -> BTreeSet<Key> {
         let mut touched = BTreeSet::new();

@@ -111,11 +111,16 @@ fn watch<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static>(
 impl Driver {
     fn observe(&mut self, changes: Vec<Change>) {
         for change in changes {
-            let touched = match change {
+            let is_new_list = matches!(&change, Change::Pod(event) if matches!(**event, watcher::Event::InitDone));
+            let mut touched = match change {
                 Change::Pool(event) => self.pools.apply(*event, Pool::read),
                 Change::Sandbox(event) => self.sandboxes.apply(*event, |it| Sandbox::read(&it)),
                 Change::Pod(event) => self.pods.apply(*event, |it| PoolPod::read(&it)),
             };
+            // A pod may have come and gone while the watch was down, and no event will tell of it.
+            if is_new_list {
+                touched.extend(self.pools.pools().cloned());
+            }
             for pool in touched {
                 self.schedule(pool, Duration::ZERO);
             }

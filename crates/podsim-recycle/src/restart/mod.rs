@@ -16,7 +16,10 @@ use kube::{
 use serde_json::json;
 
 use self::{config::Config, step::Record};
-use crate::{Error, Handler, Request, Status, model::keys};
+use crate::{
+    Error, Handler, Request, Status,
+    model::{after, keys, until},
+};
 
 const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -55,12 +58,16 @@ impl Handler for Restart {
         let step = step::next(pod, &config, request.sandbox, request.lease, request.now());
         let pods = Api::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
         if let Some(mut record) = step.write {
-            let written = write(&pods, pod, &record).await?;
+            let mut began = request.now();
+            let mut written = write(&pods, pod, &record).await?;
             // After a slow write, the interval has to count from the exec and not from the decision.
-            let now = request.now();
-            if record.last_retry_time.is_some_and(|then| now.as_second() > then.as_second()) {
-                record.last_retry_time = Some(step::stamp(now));
-                write(&pods, &written, &record).await?;
+            // The next write is expected to take as long, so this ends on a server that is always slow.
+            while let now = request.now()
+                && record.last_retry_time.is_some_and(|then| now.as_second() > then.as_second())
+            {
+                record.last_retry_time = Some(step::stamp(after(now, until(now, began))));
+                began = now;
+                written = write(&pods, &written, &record).await?;
             }
         }
         let name = pod.name_any();

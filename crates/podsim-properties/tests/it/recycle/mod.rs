@@ -103,6 +103,14 @@ fn every_property_holds() {
     assert!(counts.iter().all(|count| *count >= least), "{tally:?}");
 }
 
+/// A pod that comes and goes while its watch is down, and two slow writes before an exec.
+#[test]
+fn the_rare_cases_that_once_failed_hold() {
+    for seed in [8_425, 18_988, 6_896, 9_012, 19_261] {
+        explore(once, seed..seed + 1, None).unwrap_or_else(|why| panic!("{why}"));
+    }
+}
+
 #[test]
 fn a_restart_at_rest_changes_no_later_decision() {
     let seeds = seeds(TWIN_SEEDS);
