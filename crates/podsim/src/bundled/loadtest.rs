@@ -40,6 +40,10 @@ impl Written {
 }
 
 fn read(settings: &Value) -> Result<Settings, String> {
+    // serde would take a list for the struct's fields in order.
+    if settings.is_array() {
+        return Err("expected a mapping of settings, found a list".to_owned());
+    }
     let written = Option::<Written>::deserialize(settings).map_err(|error| error.to_string())?;
     written.unwrap_or_default().settings().map_err(|error| error.to_string())
 }
