@@ -1,5 +1,7 @@
 //! Chores of the podsim workspace.
 
+mod bench;
+mod cargo;
 mod scenarios;
 mod schema;
 
@@ -13,6 +15,7 @@ enum Command {
     Simulate(scenarios::Args),
     /// Run `podsim live`, on scenarios/ unless a path is given
     Live(scenarios::Args),
+    Bench(bench::Args),
     Schema(schema::Args),
 }
 
@@ -20,6 +23,7 @@ fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Simulate(args) => scenarios::simulate(&args),
         Command::Live(args) => scenarios::live(&args),
+        Command::Bench(args) => bench::bench(&args),
         Command::Schema(args) => schema::run(&args).map(|()| ExitCode::SUCCESS),
     }
 }

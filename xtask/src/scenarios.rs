@@ -1,10 +1,11 @@
 //! `cargo xtask simulate` and `cargo xtask live`: build the command, and give it the project's scenarios.
 
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Context;
+
+use crate::cargo::{cargo, root};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -24,13 +25,11 @@ pub fn live(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn podsim(cargo_flags: &[&str], subcommand: &str, args: &Args) -> anyhow::Result<ExitCode> {
-    let root =
-        Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent folder")?;
-    let scenarios = root.join("scenarios");
+    let scenarios = root().join("scenarios");
     let here = std::env::current_dir().unwrap_or_default();
     let status = cargo()
         .args(["run", "--package", "podsim-cli", "--manifest-path"])
-        .arg(root.join("Cargo.toml"))
+        .arg(root().join("Cargo.toml"))
         .args(cargo_flags)
         .args(["--", subcommand])
         .args(&args.arguments)
@@ -45,17 +44,4 @@ fn podsim(cargo_flags: &[&str], subcommand: &str, args: &Args) -> anyhow::Result
         .code()
         .and_then(|code| u8::try_from(code).ok())
         .map_or(ExitCode::FAILURE, ExitCode::from))
-}
-
-/// Cargo, without the variables that it set to describe this package. `ring`'s build script watches
-/// those, so they would have it and all above it rebuilt after every other cargo command.
-fn cargo() -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    for (name, _) in std::env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&name);
-        }
-    }
-    cargo
 }

@@ -16,6 +16,7 @@ use podsim_scenario::Loaded;
 use self::{results::Results, shelf::Shelf};
 use crate::outcome::{self, Outcome};
 use crate::run::outputs::Output;
+use crate::terminal::Format;
 use crate::{check, signal, terminal};
 
 const EXAMPLES: &str = "\
@@ -32,7 +33,10 @@ pub struct Args {
     input: check::Paths,
     #[command(flatten)]
     place: Place,
-    /// Allow a cluster that is not kind's, by naming the kubeconfig's current context
+    /// With --kubeconfig: use this context, and not the current one
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["container", "kind", "recorded"])]
+    context: Option<String>,
+    /// Allow a cluster that is not kind's, by naming its context
     #[arg(long, value_name = "CONTEXT", conflicts_with_all = ["container", "kind", "recorded"])]
     allow_cluster: Option<String>,
     /// With --kind or --kubeconfig: the busybox image that stands in for all others
@@ -62,6 +66,9 @@ pub struct Args {
     /// Skip a scenario with more nodes than this
     #[arg(long, value_name = "N", default_value = "4")]
     most_nodes: usize,
+    /// How to print the results
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
 }
 
 #[derive(clap::Args)]
@@ -73,7 +80,7 @@ struct Place {
     /// Use this kind cluster; if there is none, create it with each scenario's nodes and delete it
     #[arg(long, value_name = "NAME")]
     kind: Option<String>,
-    /// Use the cluster of this file's current context
+    /// Use a cluster of this kubeconfig
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// Use no cluster: compare the simulator with the histories that --record has kept in this folder
@@ -88,12 +95,13 @@ pub fn run(args: Args) -> outcome::Result {
         return Ok(Outcome::WrongInput);
     }
     let scenarios = found.scenarios;
-    let mut results = Results::new(&registry, args.compare || args.place.recorded.is_some());
+    let compares = args.compare || args.place.recorded.is_some();
+    let mut results = Results::new(&registry, compares, args.output);
     match &args.place.recorded {
         Some(folder) => compare_with(&Shelf::open(folder, &scenarios)?, &scenarios, &mut results)?,
         None => play(&args, &scenarios, &mut results)?,
     }
-    Ok(results.conclude())
+    results.conclude()
 }
 
 fn compare_with(
@@ -157,7 +165,10 @@ fn venue(args: &Args) -> Venue {
     let image = args.image.clone();
     match (args.place.kind.clone(), args.place.kubeconfig.clone()) {
         (Some(name), _) => Venue::Kind { name, image },
-        (_, Some(path)) => Venue::Kubeconfig { path, allowed: args.allow_cluster.clone(), image },
+        (_, Some(path)) => {
+            let (context, allowed) = (args.context.clone(), args.allow_cluster.clone());
+            Venue::Kubeconfig { path, context, allowed, image }
+        }
         _ => Venue::Containers,
     }
 }

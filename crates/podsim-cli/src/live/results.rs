@@ -5,22 +5,50 @@ use std::time::Duration;
 use podsim_kube::{duration, printable};
 use podsim_live::{History, Verdict};
 use podsim_scenario::{Loaded, Registry};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::outcome::Outcome;
+use crate::outcome::{self, Outcome};
 use crate::run::results::{heading, skipped, summary};
+use crate::terminal::Format;
 use crate::{check, terminal};
 
 pub struct Results<'a> {
     pub registry: &'a Registry,
     compares: bool,
-    passed: usize,
-    failed: usize,
-    skipped: usize,
+    format: Format,
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    path: String,
+    description: String,
+    result: Ending,
+    /// Why it was skipped, or why its own checks failed.
+    reason: Option<String>,
+    differences: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Ending {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+impl Entry {
+    fn new(loaded: &Loaded, result: Ending, reason: Option<String>) -> Self {
+        let (path, description) =
+            (loaded.path.display().to_string(), loaded.scenario.description.clone());
+        Self { path, description, result, reason, differences: Vec::new() }
+    }
 }
 
 impl<'a> Results<'a> {
-    pub fn new(registry: &'a Registry, compares: bool) -> Self {
-        Self { registry, compares, passed: 0, failed: 0, skipped: 0 }
+    pub fn new(registry: &'a Registry, compares: bool, format: Format) -> Self {
+        Self { registry, compares, format, entries: Vec::new() }
     }
 
     /// Returns the history, if the scenario's own checks held.
@@ -36,9 +64,11 @@ impl<'a> Results<'a> {
         match &result {
             Ok(history) => self.passed(loaded, history, &remark),
             Err(failure) => {
-                self.failed += 1;
-                heading(loaded, false, &remark);
-                terminal::print(format_args!("{}\n", failure.styled()));
+                if let Format::Text = self.format {
+                    heading(loaded, false, &remark);
+                    terminal::print(format_args!("{}\n", failure.styled()));
+                }
+                self.entries.push(Entry::new(loaded, Ending::Failed, Some(failure.to_string())));
             }
         }
         check::show(&warnings);
@@ -51,19 +81,31 @@ impl<'a> Results<'a> {
             true => real.differences_from(&History::simulated(&loaded.scenario, self.registry)),
             false => Vec::new(),
         };
-        heading(loaded, differences.is_empty(), remark);
-        *if differences.is_empty() { &mut self.passed } else { &mut self.failed } += 1;
-        for difference in differences {
-            terminal::print(printable(&difference.to_string()));
+        let differences: Vec<_> = differences.iter().map(ToString::to_string).collect();
+        if let Format::Text = self.format {
+            heading(loaded, differences.is_empty(), remark);
+            differences.iter().for_each(|it| terminal::print(format_args!("  {}", printable(it))));
         }
+        let result = if differences.is_empty() { Ending::Passed } else { Ending::Failed };
+        self.entries.push(Entry { differences, ..Entry::new(loaded, result, None) });
     }
 
     pub fn skipped(&mut self, loaded: &Loaded, reason: &str) {
-        self.skipped += 1;
-        skipped(loaded, reason);
+        if let Format::Text = self.format {
+            skipped(loaded, reason);
+        }
+        self.entries.push(Entry::new(loaded, Ending::Skipped, Some(reason.to_owned())));
     }
 
-    pub fn conclude(self) -> Outcome {
-        summary(self.passed, self.failed, self.skipped)
+    pub fn conclude(self) -> outcome::Result {
+        let [passed, failed, skipped] = [Ending::Passed, Ending::Failed, Ending::Skipped]
+            .map(|ending| self.entries.iter().filter(|entry| entry.result == ending).count());
+        if let Format::Text = self.format {
+            return Ok(summary(passed, failed, skipped));
+        }
+        terminal::print_json(
+            &json!({"passed": passed, "failed": failed, "skipped": skipped, "scenarios": self.entries}),
+        )?;
+        Ok(if failed == 0 { Outcome::Held } else { Outcome::Failed })
     }
 }

@@ -142,6 +142,26 @@ fn a_cluster_that_is_not_kinds_has_to_be_named() {
     }
 }
 
+#[test]
+fn it_is_the_chosen_context_that_has_to_be_named() {
+    let (server, folder) = (Server::start(&[]), tempfile::tempdir().unwrap());
+    write_scenario(folder.path(), "a.yaml", &["stopNode: node-1"]);
+    let mut config = kube::config::Kubeconfig::read_from(&server.kubeconfig).unwrap();
+    config.contexts.push(config.contexts[0].clone());
+    config.contexts[1].name = "staging".to_owned();
+    fs::write(folder.path().join("config"), serde_json::to_string(&config).unwrap()).unwrap();
+    let allowing = |context| {
+        let place = ["--kubeconfig", "config", "--context", "staging", "--allow-cluster", context];
+        podsim(folder.path(), &[&["live", "a.yaml", "-o", "json"], &place[..]].concat())
+    };
+    assert!(allowing("podsim").stderr.contains("\"staging\" is not a kind cluster"));
+    let results: serde_json::Value = serde_json::from_str(&allowing("staging").stdout).unwrap();
+    assert_eq!(
+        (&results["skipped"], &results["scenarios"][0]["result"]),
+        (&1.into(), &"skipped".into())
+    );
+}
+
 #[tokio::test]
 async fn a_run_keeps_to_its_own_and_removes_it_after_a_failure() {
     let (server, folder) = (Server::start(&["--speed", "20"]), tempfile::tempdir().unwrap());

@@ -34,10 +34,12 @@ pub enum Venue {
         /// The busybox image that is loaded into it.
         image: String,
     },
-    /// The current context of a kubeconfig.
+    /// A context of a kubeconfig.
     Kubeconfig {
         /// The file.
         path: PathBuf,
+        /// The context, if it is not the current one.
+        context: Option<String>,
         /// The context's name, which confirms a cluster that is not kind's.
         allowed: Option<String>,
         /// A busybox image that the cluster has or can pull.
@@ -98,8 +100,8 @@ impl Provider {
             Venue::Kind { name, image } => {
                 Self::NewKind { name: name.clone(), image: image.clone() }
             }
-            Venue::Kubeconfig { path, allowed, image } => {
-                existing(given::config(path, allowed.as_deref()).await?, image)
+            Venue::Kubeconfig { path, context, allowed, image } => {
+                existing(given::config(path, context.as_deref(), allowed.as_deref()).await?, image)
             }
         })
     }

@@ -20,7 +20,7 @@ pub struct Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "  {}: {}", self.object, self.what.replace('\n', "\n    "))
+        write!(f, "{}: {}", self.object, self.what.replace('\n', "\n    "))
     }
 }
 

@@ -1,10 +1,19 @@
 //! What the libraries' property tests share.
 
+use std::collections::BTreeMap;
+
 use kube::api::{ApiResource, GroupVersionKind};
 use podsim_apiserver::ResourceId;
 use podsim_scenario::Timeline;
-use podsim_sim::{EPOCH, Report, World};
-use proptest::test_runner::{Config, RngSeed};
+use podsim_sim::{
+    EPOCH, Report, World,
+    faults::{FaultKind, Faults},
+};
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub type Verdict = Result<(), String>;
@@ -27,6 +36,35 @@ pub fn from_environment(name: &str, default: u32) -> u32 {
 pub fn seeded(cases: u32, max_shrink_iters: u32) -> Config {
     let rng_seed = RngSeed::Fixed(from_environment("PODSIM_SEED", 0).into());
     Config { cases, max_shrink_iters, rng_seed, failure_persistence: None, ..Config::default() }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weather {
+    Calm,
+    Faults,
+    /// Every fault, a second instance of the controller among them.
+    Overlaps,
+}
+
+impl Weather {
+    pub fn any() -> impl Strategy<Value = Self> {
+        prop_oneof![1 => Just(Self::Calm), 4 => Just(Self::Faults), 1 => Just(Self::Overlaps)]
+    }
+
+    pub fn faults(self) -> Faults {
+        match self {
+            Self::Calm => Faults::none(),
+            Self::Faults => Faults::all().without(FaultKind::SecondInstance),
+            Self::Overlaps => Faults::all(),
+        }
+    }
+}
+
+/// What the store does not keep parsed of an object's metadata.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub annotations: BTreeMap<String, String>,
 }
 
 pub fn resource(api_version: &str, kind: &str) -> ApiResource {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use podsim::{FaultKind, Faults};
 use podsim_loadtest::{Settings, Spec};
 use proptest::{bool::weighted, collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
+
+pub use crate::support::Weather;
 
 pub const TYPES: &[&str] = &["Fake", "JMeter", "Locust", "K6", "Ghz"];
 pub const START_DEADLINE: Duration = Duration::from_secs(90);
@@ -22,14 +23,6 @@ pub struct Case {
     /// They are named `a` and `b`.
     pub tests: Vec<Test>,
     pub mishaps: Vec<(Moment, Mishap)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Weather {
-    Calm,
-    Faults,
-    /// Every fault, a second instance of the controller among them.
-    Overlaps,
 }
 
 #[derive(Clone, Debug)]
@@ -81,11 +74,6 @@ pub enum Mishap {
 
 pub fn any_case() -> impl Strategy<Value = Case> {
     use {Mishap::*, Moment::*};
-    let weather = prop_oneof![
-        1 => Just(Weather::Calm),
-        4 => Just(Weather::Faults),
-        1 => Just(Weather::Overlaps),
-    ];
     let tests = prop_oneof![4 => vec(any_test(), 1), 1 => vec(any_test(), 2)];
     let pick = || 0..4_usize;
     let mishap = prop_oneof![
@@ -99,7 +87,7 @@ pub fn any_case() -> impl Strategy<Value = Case> {
     ];
     let mishap = (select(&[HasAnObject, HasAJob, IsLaunched, Runs, Runs, IsOver][..]), mishap);
     let mishaps = prop_oneof![2 => Just(Vec::new()), 3 => vec(mishap, 1..3)];
-    (any::<u64>().no_shrink(), weather, weighted(0.8), tests, mishaps).prop_map(
+    (any::<u64>().no_shrink(), Weather::any(), weighted(0.8), tests, mishaps).prop_map(
         |(seed, weather, cleans_up, tests, mishaps)| Case {
             seed,
             weather,
@@ -137,14 +125,6 @@ fn any_test() -> impl Strategy<Value = Test> {
 impl Case {
     pub fn named_tests(&self) -> impl Iterator<Item = (&'static str, &Test)> {
         ["a", "b"].into_iter().zip(&self.tests)
-    }
-
-    pub fn faults(&self) -> Faults {
-        match self.weather {
-            Weather::Calm => Faults::none(),
-            Weather::Faults => Faults::all().without(FaultKind::SecondInstance),
-            Weather::Overlaps => Faults::all(),
-        }
     }
 
     pub fn settings(&self) -> Settings {

@@ -52,8 +52,12 @@ type Log = Arc<Mutex<Vec<Sent>>>;
 
 /// Returns the first violation, with the faults and the timeline of its run.
 pub fn judge(case: &Case, backends: &Backends, coverage: &mut Coverage) -> Result<(), String> {
-    let mut setup =
-        Setup { seed: case.seed, faults: case.faults(), keep_history: true, ..Setup::default() };
+    let mut setup = Setup {
+        seed: case.seed,
+        faults: case.weather.faults(),
+        keep_history: true,
+        ..Setup::default()
+    };
     let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
     cluster.scenario.describe_cluster(&mut setup);
     let (registry, log) = (backends(case.settings()), Log::default());

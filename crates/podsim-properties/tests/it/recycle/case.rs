@@ -2,11 +2,11 @@
 
 use std::{ops::Range, time::Duration};
 
-use podsim_sim::faults::{FaultKind, Faults};
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 use super::seen::API_VERSION;
+pub use crate::support::Weather;
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -25,14 +25,6 @@ pub struct Case {
     pub steps: Vec<(Duration, Step)>,
     /// These follow once faults have stopped and the pool is at rest.
     pub later_steps: Vec<(Duration, Step)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Weather {
-    Calm,
-    Faults,
-    /// Every fault, a second instance of the controller among them.
-    Overlaps,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +85,6 @@ pub enum Step {
 
 pub fn any_case() -> impl Strategy<Value = Case> {
     use {OnTerm::*, Recycling::*};
-    let weather = prop_oneof![
-        1 => Just(Weather::Calm),
-        4 => Just(Weather::Faults),
-        1 => Just(Weather::Overlaps),
-    ];
     let capacity = (0..3_usize, 0..2_usize, 0..4_usize, select(&[1, 2, 2, 3, 3, 5][..])).prop_map(
         |(buffer_min, band, pool_min, pool_max)| Capacity {
             buffer_min,
@@ -112,7 +99,7 @@ pub fn any_case() -> impl Strategy<Value = Case> {
     let pods = (vec(on_term, 1..3), proptest::bool::weighted(0.2), select(&[0, 0, 4][..]));
     let restart = (1..4_u32, select(&[5, 30][..]).prop_map(Duration::from_secs));
     let steps = (any_steps(3..14), any_steps(2..6));
-    (any::<u64>().no_shrink(), weather, pool, pods, restart, steps).prop_map(
+    (any::<u64>().no_shrink(), Weather::any(), pool, pods, restart, steps).prop_map(
         |(seed, weather, pool, pods, (max_retries, retry_interval), steps)| Case {
             seed,
             weather,
@@ -158,14 +145,6 @@ fn any_step() -> impl Strategy<Value = Step> {
 pub const BYSTANDER: &str = "bystander";
 
 impl Case {
-    pub fn faults(&self) -> Faults {
-        match self.weather {
-            Weather::Calm => Faults::none(),
-            Weather::Faults => Faults::all().without(FaultKind::SecondInstance),
-            Weather::Overlaps => Faults::all(),
-        }
-    }
-
     /// The behaviors, as a scenario has them.
     pub fn cluster(&self) -> Value {
         let behavior = |(index, on_term): (usize, &OnTerm)| {

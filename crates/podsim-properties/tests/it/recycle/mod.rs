@@ -4,6 +4,7 @@
 //! `PODSIM_SEEDS` sets how many seeds there are, and `PODSIM_SEED` the first.
 
 mod case;
+mod forgery;
 mod ledger;
 mod pacing;
 mod play;

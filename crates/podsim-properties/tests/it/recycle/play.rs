@@ -83,7 +83,7 @@ impl Run {
 }
 
 pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
-    let mut setup = Setup { seed: case.seed, faults: case.faults(), ..Setup::default() };
+    let mut setup = Setup { seed: case.seed, faults: case.weather.faults(), ..Setup::default() };
     let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
     cluster.scenario.describe_cluster(&mut setup);
     let (history, requests) = (Arc::new(Mutex::new(Vec::new())), Requests::default());

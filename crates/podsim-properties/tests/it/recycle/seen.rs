@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use podsim_apiserver::{Object, ResourceId};
 use serde::{Deserialize, de::IgnoredAny};
 
+use crate::support::Metadata;
+
 pub const API_VERSION: &str = "sandbox.opensandbox.io/v1alpha1";
 pub const GRANTED: &str = "sandbox.opensandbox.io/alloc-status";
 pub const GIVEN_BACK: &str = "sandbox.opensandbox.io/alloc-release";
@@ -33,12 +35,6 @@ struct Wire {
     metadata: Metadata,
     spec: Spec,
     status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    annotations: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -13,6 +13,7 @@ use super::{
     play::Played,
     sink::Delivery,
 };
+use crate::support::Metadata;
 
 pub struct Life<'a> {
     pub run: String,
@@ -40,12 +41,6 @@ pub struct Version {
 struct Pod {
     metadata: Metadata,
     status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    annotations: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
