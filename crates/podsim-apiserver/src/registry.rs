@@ -48,6 +48,11 @@ impl Registry {
         self.custom.get(id).map(|declared| declared.generation)
     }
 
+    /// Whether all its objects were written under the schema that it has now.
+    pub fn has_had_one_schema(&self, id: &ResourceId) -> bool {
+        self.custom.get(id).is_none_or(|it| it.generation == 1 && it.versions.len() == 1)
+    }
+
     pub fn withdraw(&mut self, id: &ResourceId) {
         self.custom.remove(id);
     }

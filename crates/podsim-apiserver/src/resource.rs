@@ -194,7 +194,17 @@ impl Resource {
 
     /// A stored object, as this version shows it.
     pub(crate) fn value_of(&self, stored: &Object) -> Value {
-        let mut object = stored.value();
+        self.converted(stored, stored.value())
+    }
+
+    /// The same, without its managed fields.
+    pub(crate) fn fields_of(&self, stored: &Object) -> Value {
+        let mut object: Value = stored.decode().unwrap_or_default();
+        object.get_mut("metadata").map(|metadata| metadata.remove("managedFields"));
+        self.converted(stored, object)
+    }
+
+    fn converted(&self, stored: &Object, mut object: Value) -> Value {
         if self.strategy.needs_conversion(stored) {
             object.set("apiVersion", self.api_version.as_str());
             self.strategy.convert_from_stored(&mut object);

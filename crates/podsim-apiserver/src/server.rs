@@ -117,11 +117,6 @@ impl ApiServer {
         self.state().store.revision()
     }
 
-    /// How many objects it holds.
-    pub fn object_count(&self) -> usize {
-        self.state().store.len()
-    }
-
     /// The latest version of an object. The namespace of a cluster-scoped one is the empty string.
     pub fn get(&self, resource: &ResourceId, namespace: &str, name: &str) -> Option<Arc<Object>> {
         self.state().store.get(resource, namespace, name).cloned()

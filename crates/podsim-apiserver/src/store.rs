@@ -100,10 +100,6 @@ impl Store {
         self.revision
     }
 
-    pub fn len(&self) -> usize {
-        self.collections.values().map(|collection| collection.objects.len()).sum()
-    }
-
     pub fn get(&self, resource: &ResourceId, namespace: &str, name: &str) -> Option<&Arc<Object>> {
         self.collections.get(resource)?.objects.get(&key(namespace, name))
     }

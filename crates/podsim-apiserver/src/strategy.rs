@@ -34,6 +34,8 @@ pub(crate) struct Rules {
     pub terminates_in_place: bool,
     /// Its objects can only be deleted one by one.
     pub refuses_delete_collection: bool,
+    /// [`Strategy::prepare_create`] may add to the managed fields.
+    pub credits_its_creator: bool,
     /// The paths that a write to the status cannot come to own, if more than `spec`.
     pub status_resets: Option<&'static [&'static str]>,
 }
@@ -55,6 +57,7 @@ impl Rules {
         ignores_propagation: false,
         terminates_in_place: false,
         refuses_delete_collection: false,
+        credits_its_creator: false,
         status_resets: None,
     };
 }

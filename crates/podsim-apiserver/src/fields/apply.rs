@@ -35,11 +35,11 @@ pub(crate) fn apply(
         )));
     }
     let zero = schema.zero();
-    let live = live.unwrap_or(&zero);
+    let live = live.unwrap_or(zero);
     let mut entries = Entries::of(live);
     if entries.0.is_empty() {
-        let so_far = Difference::between(&zero, live, ty, manager.resets);
-        entries.record_update(so_far, &Manager { name: "before-first-apply", ..*manager });
+        let so_far = Difference::between(zero, live, ty, manager.resets);
+        entries.record_update(&so_far, &Manager { name: "before-first-apply", ..*manager });
     }
     entries.fit_to(schema);
     let identity = manager.identity(Operation::Apply);
@@ -57,7 +57,7 @@ pub(crate) fn apply(
 
     let difference = Difference::between(live, &object, ty, manager.resets);
     if !force {
-        let mut contested = difference.written.below.clone();
+        let mut contested = difference.written();
         if manager.name == last_applied::KUBECTL {
             set::subtract(&mut contested, &last_applied::untouched_fields(live, ty));
         }

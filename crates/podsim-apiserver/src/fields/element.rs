@@ -1,7 +1,7 @@
 //! The steps of a field path: `f:NAME` for a field, `k:KEYS` for an item of a keyed list, and
 //! `v:VALUE` for an item of a set.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use serde_json::Value;
 
@@ -41,6 +41,46 @@ impl<'a> Parts<'a> {
     }
 }
 
+/// One step of a path. Siblings are of one sort, and are ordered as their spellings are.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Element<'a> {
+    /// The name, without its `f:`.
+    Field(&'a str),
+    Item(String),
+}
+
+impl Element<'_> {
+    pub(super) fn spelled(&self) -> String {
+        match self {
+            Self::Field(name) => field(name),
+            Self::Item(element) => element.clone(),
+        }
+    }
+
+    pub(super) fn compare_with(&self, spelled: &str) -> Ordering {
+        match (self, spelled.strip_prefix("f:")) {
+            (Self::Field(name), Some(other)) => (*name).cmp(other),
+            (Self::Field(_), None) => "f:".cmp(spelled),
+            (Self::Item(element), _) => element.as_str().cmp(spelled),
+        }
+    }
+
+    /// As JSON, with its colon.
+    pub(super) fn write_as_key(&self, out: &mut Vec<u8>) {
+        // Writing a string to memory cannot fail.
+        match self {
+            Self::Field(name) => {
+                out.extend_from_slice(b"\"f");
+                let quote = out.len();
+                let _ = serde_json::to_writer(&mut *out, name);
+                out[quote] = b':';
+            }
+            Self::Item(element) => drop(serde_json::to_writer(&mut *out, element)),
+        }
+        out.push(b':');
+    }
+}
+
 pub(super) fn field(name: &str) -> String {
     ["f:", name].concat()
 }
@@ -54,7 +94,8 @@ pub(super) fn item(list: &List, item: &Value) -> Result<String, String> {
                 let value = entries.get(key).or_else(|| list.item.field(key)?.default.as_ref());
                 if let Some(value) = value {
                     let opening = if element.is_empty() { "k:{\"" } else { ",\"" };
-                    element.extend([opening, key, "\":", &go::to_json(value)]);
+                    element.extend([opening, key, "\":"]);
+                    go::push_json(&mut element, value);
                 }
             }
             if !element.is_empty() {

@@ -132,18 +132,19 @@ impl Entries {
     }
 
     /// Takes from every manager what has been written or removed.
-    pub(super) fn disown(&mut self, difference: &Difference) {
+    pub(super) fn disown(&mut self, difference: &Difference<'_>) {
+        let (written, removed) = (difference.written(), difference.removed());
         self.0.retain_mut(|entry| {
-            set::subtract(&mut entry.fields, &difference.written.below);
-            set::subtract(&mut entry.fields, &difference.removed.below);
+            set::subtract(&mut entry.fields, &written);
+            set::subtract(&mut entry.fields, &removed);
             !entry.fields.is_empty()
         });
     }
 
     /// Gives the fields that an update wrote to its manager.
-    pub(super) fn record_update(&mut self, difference: Difference, manager: &Manager) {
-        self.disown(&difference);
-        let mut written = difference.written.below;
+    pub(super) fn record_update(&mut self, difference: &Difference<'_>, manager: &Manager) {
+        self.disown(difference);
+        let mut written = difference.written();
         super::drop_unowned(&mut written);
         if !written.is_empty() {
             let identity = manager.identity(Operation::Update);

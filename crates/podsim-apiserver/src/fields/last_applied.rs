@@ -30,8 +30,8 @@ pub(super) fn untouched_fields(live: &Value, ty: &Type) -> Tree {
     }
     let mut fields = prune::fields_of(&last, ty).below;
     let since = Difference::between(&last, live, ty, &[]);
-    set::subtract(&mut fields, &since.written.below);
-    set::subtract(&mut fields, &since.removed.below);
+    set::subtract(&mut fields, &since.written());
+    set::subtract(&mut fields, &since.removed());
     fields
 }
 

@@ -15,7 +15,7 @@ mod merge;
 mod prune;
 mod scale;
 mod set;
-mod status;
+mod text;
 
 use std::sync::LazyLock;
 
@@ -25,11 +25,13 @@ use serde_json::{Value, json};
 pub(crate) use self::{
     apply::apply,
     scale::{lend_replicas, return_replicas},
-    status::track_status,
+    text::track_in_text,
 };
 use self::{compare::Difference, entries::Entries, set::Tree};
 use crate::{
+    Object,
     json::Json,
+    object::Part,
     schema::{Schema, Type},
 };
 
@@ -62,10 +64,10 @@ pub(crate) fn track_update(
         // An object with no managers stays untracked until it is first applied to.
         Some(_) if entries.0.is_empty() => return,
         Some(old) => Difference::between(old, new, schema.root(), manager.resets),
-        None => Difference::between(&schema.zero(), new, schema.root(), manager.resets),
+        None => Difference::between(schema.zero(), new, schema.root(), manager.resets),
     };
     entries.fit_to(schema);
-    entries.record_update(difference, manager);
+    entries.record_update(&difference, manager);
     entries.write_to(new);
 }
 
@@ -84,20 +86,22 @@ fn starting_entries(given: Value, stored: &Value, manager: &Manager) -> Entries 
     rewritten.unwrap_or_else(|| Entries::stored(stored.clone()))
 }
 
-/// Takes out the fields that identify an object or that the server keeps, which nobody owns.
+/// Like `apiVersion` and `kind`, these identify an object or are the server's to keep.
+const UNOWNED_METADATA: [&str; 8] = [
+    "name",
+    "namespace",
+    "creationTimestamp",
+    "selfLink",
+    "uid",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+];
+
+/// Takes out the fields that nobody owns.
 fn drop_unowned(fields: &mut Tree) {
     static UNOWNED: LazyLock<Tree> = LazyLock::new(|| {
-        let in_metadata = [
-            "name",
-            "namespace",
-            "creationTimestamp",
-            "selfLink",
-            "uid",
-            "generation",
-            "managedFields",
-            "resourceVersion",
-        ];
-        let paths = in_metadata.map(|name| format!("metadata.{name}"));
+        let paths = UNOWNED_METADATA.map(|name| format!("metadata.{name}"));
         let mut unowned = Tree::new();
         for path in paths.iter().map(String::as_str).chain(["apiVersion", "kind", "metadata"]) {
             set::add(&mut unowned, set::of_path(path));
@@ -111,7 +115,7 @@ fn drop_unowned(fields: &mut Tree) {
 pub(crate) fn credit_labels(object: &mut Value, labels: &Value) {
     let labelled = json!({"metadata": {"labels": labels}});
     let written =
-        Difference::between(&json!({"metadata": {}}), &labelled, Type::any(), &[]).written.below;
+        Difference::between(&json!({"metadata": {}}), &labelled, Type::any(), &[]).written();
     let mut entries = Entries::of(object);
     if let [creator] = entries.0.as_mut_slice()
         && creator.identity().updated_at_version.is_some()
@@ -123,23 +127,33 @@ pub(crate) fn credit_labels(object: &mut Value, labels: &Value) {
 }
 
 /// Puts the managers' old times back if nothing else differs, so that the write is no write.
-/// A new time that reorders the managers is a difference, as on the real server.
 pub(crate) fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
-    fn is_same_but(a: &Value, b: &Value, except: &str) -> bool {
-        a.entries().all(|(key, value)| key == except || b.get(key) == Some(value))
-            && b.entries().all(|(key, _)| key == except || a.get(key).is_some())
-    }
-    let (before, after) =
-        (old["metadata"]["managedFields"].items(), new["metadata"]["managedFields"].items());
-    let is_retimed = before.len() == after.len()
-        && before.iter().zip(after).any(|(a, b)| a["time"] != b["time"])
-        && before.iter().zip(after).all(|(a, b)| is_same_but(a, b, "time"));
-    if is_retimed
+    let (before, after) = (&old["metadata"]["managedFields"], &new["metadata"]["managedFields"]);
+    if before.items().iter().zip(after.items()).any(|(a, b)| a["time"] != b["time"])
+        && differ_at_most_in_times(before, after)
         && is_same_but(old, new, "metadata")
         && is_same_but(&old["metadata"], &new["metadata"], "managedFields")
     {
         new["metadata"].copy_from(&old["metadata"], "managedFields");
     }
+}
+
+/// Whether this JSON of an object's managed fields is no reason to write it.
+pub(crate) fn is_no_news(entries: &[u8], stored: &Object) -> bool {
+    let parsed = || serde_json::from_slice(entries).unwrap_or_default();
+    entries == stored.text(Part::ManagedFields).as_bytes()
+        || differ_at_most_in_times(&stored.managed_fields(), &parsed())
+}
+
+/// A new time that reorders the managers is a difference, as on the real server.
+fn differ_at_most_in_times(before: &Value, after: &Value) -> bool {
+    let (before, after) = (before.items(), after.items());
+    before.len() == after.len() && before.iter().zip(after).all(|(a, b)| is_same_but(a, b, "time"))
+}
+
+fn is_same_but(a: &Value, b: &Value, except: &str) -> bool {
+    a.entries().all(|(key, value)| key == except || b.get(key) == Some(value))
+        && b.entries().all(|(key, _)| key == except || a.get(key).is_some())
 }
 
 #[cfg(test)]

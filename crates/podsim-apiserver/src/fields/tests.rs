@@ -218,8 +218,43 @@ fn config(prefix: &'static str) -> impl Strategy<Value = Value> {
     )
 }
 
+/// The same with names that need escapes, fields that nobody owns, repeated keys, or nothing at all.
+fn edited_config() -> impl Strategy<Value = Value> {
+    let config =
+        prop_oneof![4 => config("\"é\\"), 4 => config(""), 1 => Just(pod(json!({}), json!({})))];
+    (config, prop::option::of("[ab]"), any::<bool>()).prop_map(|(mut config, name, repeats)| {
+        config["metadata"].set("name", name);
+        if let Some(containers) = config["spec"].get_mut("containers").and_then(Value::as_array_mut)
+        {
+            containers.extend(repeats.then(|| containers[0].clone()));
+        }
+        config
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
+
+    #[test]
+    fn tracking_in_text_gives_the_same_bytes(
+        first in config("\"é\\"),
+        writes in prop::collection::vec((edited_config(), 0..4_usize, 0..2_i64), 1..8),
+        is_applied: bool,
+    ) {
+        let mut live = is_applied.then(|| applied(None, "m0", &first).unwrap());
+        let mut now = 0;
+        for (mut new, writer, pause) in writes {
+            now += pause;
+            let manager = manager(["m0", "m1", "m\"2", ""][writer], now);
+            schema().decode(&mut new).unwrap();
+            let expected = updated(live.as_ref(), &manager, new.clone());
+            let stored = live.as_mut().map(|live| live["metadata"].remove("managedFields").to_string());
+            let entries = track_in_text(live.as_ref().zip(stored.as_deref()), &new, &schema(), &manager);
+            let entries = entries.map_or("null".to_owned(), |it| String::from_utf8(it).unwrap());
+            prop_assert_eq!(entries, expected["metadata"]["managedFields"].to_string());
+            live = Some(expected);
+        }
+    }
 
     #[test]
     fn applying_twice_changes_nothing(theirs in config(""), ours in config("")) {

@@ -60,7 +60,7 @@ impl Selection {
             "metadata.name" => object.meta.name == test.value,
             "metadata.namespace" => object.meta.namespace == test.value,
             label => {
-                let parsed = parsed.get_or_insert_with(|| self.resource.value_of(object));
+                let parsed = parsed.get_or_insert_with(|| self.resource.fields_of(object));
                 self.resource.strategy.field(parsed, label) == test.value
             }
         };

@@ -28,7 +28,16 @@ pub struct Object {
 impl Object {
     /// Puts an object to rest as it stands. This stores nothing.
     pub fn new(resource: ResourceId, object: &Value) -> Self {
-        let (json, layout) = text::write(object);
+        Self::with_entries(resource, object, None)
+    }
+
+    /// The same, with this JSON for the managed fields that it lacks.
+    pub(crate) fn with_entries(
+        resource: ResourceId,
+        object: &Value,
+        entries: Option<&[u8]>,
+    ) -> Self {
+        let (json, layout) = text::write(object, entries);
         Self { resource, meta: Meta::of(&object["metadata"]), json, layout }
     }
 
@@ -58,6 +67,15 @@ impl Object {
     /// Parses only the status, which is null if there is none.
     pub fn status<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.text(Part::Status))
+    }
+
+    /// The JSON of the spec.
+    pub fn spec_text(&self) -> &str {
+        self.text(Part::Spec)
+    }
+
+    pub(crate) fn managed_fields(&self) -> Value {
+        serde_json::from_str(self.text(Part::ManagedFields)).unwrap_or_default()
     }
 
     /// Whether `other` has the very same spec.

@@ -50,7 +50,7 @@ impl Layout {
 }
 
 /// Writes the type first, and `managedFields` last in the metadata, as the real server does.
-pub(super) fn write(object: &Value) -> (Bytes, Layout) {
+pub(super) fn write(object: &Value, entries: Option<&[u8]>) -> (Bytes, Layout) {
     let mut text = Text { json: Vec::with_capacity(4096), layout: Layout::default() };
     text.json.push(b'{');
     text.field("kind", &object["kind"], None);
@@ -59,7 +59,7 @@ pub(super) fn write(object: &Value) -> (Bytes, Layout) {
     for (key, value) in object.entries() {
         match key.as_str() {
             "kind" | "apiVersion" => {}
-            "metadata" if value.is_object() => text.metadata(value),
+            "metadata" if value.is_object() => text.metadata(value, entries),
             "spec" => text.field(key, value, Some(Part::Spec)),
             "status" => text.field(key, value, Some(Part::Status)),
             _ => text.field(key, value, None),
@@ -77,26 +77,32 @@ struct Text {
 
 impl Text {
     fn field(&mut self, key: &str, value: &Value, part: Option<Part>) {
+        // Writing JSON values to memory cannot fail.
+        self.member(key, part, |json| drop(serde_json::to_writer(json, value)));
+    }
+
+    fn member(&mut self, key: &str, part: Option<Part>, write_value: impl FnOnce(&mut Vec<u8>)) {
         if self.json.last() != Some(&b'{') {
             self.json.push(b',');
         }
-        // Writing JSON values to memory cannot fail.
         let _ = serde_json::to_writer(&mut self.json, key);
         self.json.push(b':');
         let start = self.json.len();
-        let _ = serde_json::to_writer(&mut self.json, value);
+        write_value(&mut self.json);
         if let Some(part) = part {
             self.layout.parts[part as usize] = start..self.json.len();
         }
     }
 
-    fn metadata(&mut self, metadata: &Value) {
+    fn metadata(&mut self, metadata: &Value, entries: Option<&[u8]>) {
         const MANAGED: &str = "managedFields";
         self.json.extend_from_slice(br#","metadata":{"#);
         for (key, value) in metadata.entries().filter(|(key, _)| *key != MANAGED) {
             self.field(key, value, (key == "resourceVersion").then_some(Part::ResourceVersion));
         }
-        if let Some(entries) = metadata.get(MANAGED) {
+        if let Some(entries) = entries {
+            self.member(MANAGED, Some(Part::ManagedFields), |json| json.extend_from_slice(entries));
+        } else if let Some(entries) = metadata.get(MANAGED) {
             self.field(MANAGED, entries, Some(Part::ManagedFields));
         }
         self.json.push(b'}');
@@ -115,12 +121,12 @@ mod tests {
             "kind": "Pod", "apiVersion": "v1", "data": 1, "spec": {"a": [1]}, "status": {}, "type": 2,
             "metadata": {"name": "a", "resourceVersion": "9", "uid": "u"},
         });
-        let (json, layout) = write(&object);
+        let (json, layout) = write(&object, None);
         let values: [(_, &[u8]); 3] =
             [(Part::Spec, b"{}"), (Part::ResourceVersion, b"\"10\""), (Part::ManagedFields, b"[]")];
         let (spliced, layout) = layout.splice(&json, &values);
         (object["spec"], object["metadata"]["resourceVersion"]) = (json!({}), json!("10"));
-        let (expected, expected_layout) = write(&object);
+        let (expected, expected_layout) = write(&object, None);
         assert_eq!((Bytes::from(spliced), layout.parts), (expected, expected_layout.parts));
     }
 }

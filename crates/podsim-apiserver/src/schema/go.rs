@@ -69,6 +69,15 @@ pub(crate) fn to_json(value: &Value) -> String {
     json.chars().map(escape).collect()
 }
 
+/// Appends [`to_json`] of it.
+pub(crate) fn push_json(out: &mut String, value: &Value) {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._/".contains(&byte);
+    match value {
+        Value::String(text) if text.bytes().all(is_plain) => out.extend(["\"", text, "\""]),
+        _ => out.push_str(&to_json(value)),
+    }
+}
+
 fn sorted(object: &serde_json::Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
     object.iter().collect::<std::collections::BTreeMap<_, _>>().into_iter()
 }

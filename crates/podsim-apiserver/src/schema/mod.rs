@@ -10,7 +10,7 @@ mod scalars;
 mod table;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -28,13 +28,14 @@ pub(crate) struct Schema {
     root: Arc<Type>,
     /// The `openAPIV3Schema` of a custom resource.
     declared: Option<Arc<Value>>,
+    zero: Arc<OnceLock<Value>>,
 }
 
 impl Schema {
     /// The schema of a built-in kind. `DeleteOptions` belongs to every group.
     pub(crate) fn builtin(group: &str, version: &str, kind: &str) -> Option<Self> {
         let root = Type::of(Definition::of_kind(group, version, kind)?);
-        Some(Self { root: Arc::new(root), declared: None })
+        Some(Self { root: Arc::new(root), declared: None, zero: Arc::default() })
     }
 
     /// The same, with the group and version as an object spells them.
@@ -48,6 +49,7 @@ impl Schema {
         Self {
             root: Arc::new(custom::resource_type(schema)),
             declared: Some(Arc::new(schema.clone())),
+            zero: Arc::default(),
         }
     }
 
@@ -80,8 +82,8 @@ impl Schema {
     }
 
     /// The object that Go starts from: it has only the fields that are never left out.
-    pub(crate) fn zero(&self) -> Value {
-        self.root.zero()
+    pub(crate) fn zero(&self) -> &Value {
+        self.zero.get_or_init(|| self.root.zero())
     }
 }
 

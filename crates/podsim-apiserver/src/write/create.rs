@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::{RngExt, seq::IndexedRandom};
 use serde_json::{Value, json};
 
-use super::{Operation, Target, View, refuse};
+use super::{Operation, Target, Tracked, View, refuse};
 use crate::{
     ApiError, Object, Resource, Subresource, admission,
     json::{Json, timestamp},
@@ -27,8 +27,7 @@ impl Operation<'_> {
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
         wipe_server_fields(&mut object["metadata"]);
-        self.track_fields(target, None, &mut object)?;
-        self.create_tracked(target, object)
+        self.create_tracked(target, self.track_fields(target, None, object)?)
     }
 
     /// Stores an object of another cluster, filling in only what every stored object has.
@@ -49,11 +48,10 @@ impl Operation<'_> {
         Ok(self.store(&target.resource.stored_as, object))
     }
 
-    /// Creates an object that is decoded and has its managed fields.
     pub(super) fn create_tracked(
         &mut self,
         target: &Target<'_>,
-        mut object: Value,
+        Tracked { mut object, entries }: Tracked,
     ) -> Result<Arc<Object>, ApiError> {
         let resource = &*target.resource;
         let strategy = &resource.strategy;
@@ -81,7 +79,7 @@ impl Operation<'_> {
             return Err(ApiError::new(409, "AlreadyExists", message).about(&resource.id, name));
         }
         strategy.convert_to_stored(&mut object);
-        self.store_if_it_fits(&resource.stored_as, object)
+        self.store_if_it_fits(&resource.stored_as, Tracked { object, entries })
     }
 
     fn fill_metadata(&mut self, target: &Target<'_>, metadata: &mut Value) {
@@ -127,9 +125,5 @@ fn wipe_server_fields(metadata: &mut Value) {
 
 /// The status of a new object: the zero values that Go always writes, and none for a custom resource.
 fn empty_status(resource: &Resource) -> Value {
-    let mut empty = json!({});
-    if resource.is_custom || resource.schema().decode(&mut empty).is_err() {
-        return Value::Null;
-    }
-    empty.remove("status")
+    if resource.is_custom { Value::Null } else { resource.schema().zero()["status"].clone() }
 }

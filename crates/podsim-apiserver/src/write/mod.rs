@@ -4,11 +4,13 @@
 //! An [`Operation`] holds the server's lock, so a write never races another.
 
 mod create;
+mod current;
 mod delete;
 mod patch;
 mod pod_status;
 mod scale;
 mod strictness;
+mod tracking;
 mod update;
 mod view;
 
@@ -20,6 +22,7 @@ pub use patch::Patch;
 use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 pub(crate) use strictness::Flaws;
+use tracking::Tracked;
 pub(crate) use view::View;
 
 use crate::{
@@ -162,14 +165,14 @@ impl Operation<'_> {
 
     /// Stores an object as it stands, with the next resourceVersion: no admission, validation or field tracking.
     pub fn store(&mut self, resource: &ResourceId, object: Value) -> Arc<Object> {
-        self.commit(self.next_version(resource, object))
+        self.commit(self.next_version(resource, object.into()))
     }
 
     /// Like [`Self::store`], for what a client may have made too large.
     fn store_if_it_fits(
         &mut self,
         resource: &ResourceId,
-        object: Value,
+        object: Tracked,
     ) -> Result<Arc<Object>, ApiError> {
         self.commit_if_it_fits(self.next_version(resource, object))
     }
@@ -192,12 +195,13 @@ impl Operation<'_> {
         Ok(self.commit(object))
     }
 
-    fn next_version(&self, resource: &ResourceId, mut object: Value) -> Arc<Object> {
+    fn next_version(&self, resource: &ResourceId, tracked: Tracked) -> Arc<Object> {
+        let Tracked { mut object, entries } = tracked;
         if !self.dry_run {
             object["metadata"]
                 .set("resourceVersion", (self.state.store.revision() + 1).to_string());
         }
-        Arc::new(Object::new(resource.clone(), &object))
+        Arc::new(Object::with_entries(resource.clone(), &object, entries.as_deref()))
     }
 
     fn commit(&mut self, object: Arc<Object>) -> Arc<Object> {

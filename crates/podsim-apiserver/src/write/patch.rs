@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Operation, Target, Updated, View, update::Current, view::Undecodable};
+use super::{Operation, Target, Updated, View, current::Current, view::Undecodable};
 use crate::{
     ApiError, FieldError, Subresource, fields,
     json::{DEEPEST, Json},
@@ -31,16 +31,39 @@ pub enum Patch {
     },
 }
 
+impl Patch {
+    fn may_touch_managed_fields(&self) -> bool {
+        let reaches = |path: &Value| {
+            path.as_str().is_some_and(|path| {
+                matches!(path, "" | "/metadata") || path.starts_with("/metadata/managedFields")
+            })
+        };
+        match self {
+            Self::Json(steps) => {
+                steps.items().iter().any(|it| reaches(&it["path"]) || reaches(&it["from"]))
+            }
+            // A directive has the field's name at its end.
+            Self::Merge(patch) | Self::Strategic(patch) => {
+                patch["metadata"].entries().any(|(key, _)| key.ends_with("managedFields"))
+            }
+            Self::Apply { .. } => true,
+        }
+    }
+}
+
 impl Operation<'_> {
     pub fn patch(&mut self, target: &Target<'_>, patch: Patch) -> Result<Updated, ApiError> {
-        let current = self.read(target);
+        let mut current = self.read(target);
+        let shows_entries =
+            patch.may_touch_managed_fields() || target.subresource == Some(Subresource::Scale);
+        current.iter_mut().filter(|_| shows_entries).for_each(Current::parse_entries);
         if let Patch::Apply { config, force } = patch {
             return self.apply(target, current, config, force);
         }
         let current = current.ok_or_else(|| target.not_found())?;
         let view = View::of(target);
         let schema = view.schema()?;
-        let mut object = self.shown(target, &current)?;
+        let mut object = current.shown(target)?;
         let is_strategic = matches!(patch, Patch::Strategic(_));
         match patch {
             Patch::Json(operations) => apply_operations(&mut object, operations)?,
@@ -61,8 +84,13 @@ impl Operation<'_> {
         // Decoding changes the object, and a refusal quotes it as it was.
         let undecoded = serde_json::to_vec(&object).unwrap_or_default();
         let invalid = |cause: &str| {
-            let patched =
-                schema::go::to_json(&serde_json::from_slice(&undecoded).unwrap_or_default());
+            let mut patched: Value = serde_json::from_slice(&undecoded).unwrap_or_default();
+            if let Some(metadata) =
+                patched.get_mut("metadata").filter(|it| !shows_entries && it.is_object())
+            {
+                metadata.set("managedFields", current.stored.managed_fields());
+            }
+            let patched = schema::go::to_json(&patched);
             ApiError::invalid("", "", "", vec![FieldError::invalid("patch", &patched, cause)])
         };
         view.check_type(&mut object).map_err(|error| invalid(&error.message))?;
@@ -71,7 +99,7 @@ impl Operation<'_> {
             other => invalid(&other.text()),
         })?;
         target.claim(&mut object)?;
-        Ok(Updated { object: self.update(target, &current, object)?, created: false })
+        Ok(Updated { object: self.update(target, current, object)?, created: false })
     }
 
     fn apply(
@@ -87,7 +115,7 @@ impl Operation<'_> {
         let view = View::of(target);
         check_applied_type(&view, &config)?;
         let schema = view.schema()?;
-        let live = current.as_ref().map(|current| self.shown(target, current)).transpose()?;
+        let live = current.as_ref().map(|current| current.shown(target)).transpose()?;
         let manager = self.manager(target, &view);
         let apply = |config| fields::apply(live.as_ref(), config, &schema, &manager, force);
         let mut object = match &live {
@@ -98,18 +126,22 @@ impl Operation<'_> {
             }
             _ => apply(config)?,
         };
-        self.decode_applied(&view, &schema, &mut object)
+        self.decode_without_defaults(&view, &schema, &mut object)
             .map_err(|cause| ApiError::bad_request(cause.text()))?;
+        view.resource.iter().for_each(|resource| resource.strategy.default_applied(&mut object));
         target.claim(&mut object)?;
         match current {
             Some(current) => Ok(Updated {
-                object: self.update_tracked(target, &current, object)?,
+                object: self.update_tracked(target, &current, object.into())?,
                 created: false,
             }),
             None => match object["metadata"]["uid"].text() {
                 "" => {
                     object["metadata"].remove("resourceVersion");
-                    Ok(Updated { object: self.create_tracked(target, object)?, created: true })
+                    Ok(Updated {
+                        object: self.create_tracked(target, object.into())?,
+                        created: true,
+                    })
                 }
                 uid => {
                     let cause = format!(

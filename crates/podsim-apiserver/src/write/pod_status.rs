@@ -26,8 +26,9 @@ impl Operation<'_> {
         kinds::default_pod_addresses(status);
         let mut old = Value::from_iter([("status", stored.status::<Value>().unwrap_or_default())]);
         let mut new = Value::from_iter([("status", status.take())]);
-        let (entries, manager) = (stored.text(Part::ManagedFields), self.manager(target, &view));
-        let Some(entries) = fields::track_status(entries, &old, &new, resource.schema(), &manager)
+        let (before, manager) =
+            ((&old, stored.text(Part::ManagedFields)), self.manager(target, &view));
+        let Some(entries) = fields::track_in_text(Some(before), &new, resource.schema(), &manager)
         else {
             *status = new["status"].take();
             return Ok(None);
@@ -39,7 +40,7 @@ impl Operation<'_> {
         resource.strategy.prepare_update(&mut new, &old, target.subresource, self)?;
         let faults = resource.strategy.validate_update(&new, &old, target.subresource);
         refuse(resource, target.name, faults)?;
-        if new["status"] == old["status"] {
+        if new["status"] == old["status"] && fields::is_no_news(&entries, stored) {
             return Ok(Some(stored.clone()));
         }
         let mut status = Vec::with_capacity(2048);

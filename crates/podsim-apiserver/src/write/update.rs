@@ -4,17 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Operation, Target, Updated, View, refuse};
+use super::{Operation, Target, Tracked, Updated, View, current::Current, refuse};
 use crate::{
     ApiError, FieldError, Object, ResourceId, Subresource, admission, fields, json::Json,
     validation,
 };
-
-/// An object as it is stored, and as the request's version shows it.
-pub(super) struct Current {
-    pub stored: Arc<Object>,
-    pub value: Value,
-}
 
 impl Operation<'_> {
     /// A PUT.
@@ -31,29 +25,29 @@ impl Operation<'_> {
         }
         match current {
             Some(current) => {
-                Ok(Updated { object: self.update(target, &current, object)?, created: false })
+                Ok(Updated { object: self.update(target, current, object)?, created: false })
             }
             None if creates => {
                 object["metadata"].remove("resourceVersion");
-                self.track_fields(target, None, &mut object)?;
+                let object = self.track_fields(target, None, object)?;
                 Ok(Updated { object: self.create_tracked(target, object)?, created: true })
             }
             None => Err(target.not_found()),
         }
     }
 
-    /// Reads, changes and writes back in one step.
+    /// Reads, changes and writes back in one step. `edit` is not shown the managed fields.
     pub fn edit(
         &mut self,
         target: &Target<'_>,
         edit: impl FnOnce(&mut Value),
     ) -> Result<Arc<Object>, ApiError> {
         let current = self.read(target).ok_or_else(|| target.not_found())?;
-        let mut object = self.shown(target, &current)?;
+        let mut object = current.shown(target)?;
         edit(&mut object);
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
-        self.update(target, &current, object)
+        self.update(target, current, object)
     }
 
     /// Replaces the status. Only that needs decoding; the rest is as it was stored.
@@ -75,72 +69,29 @@ impl Operation<'_> {
             ("status", status),
         ]);
         self.decode_body(&view, &mut object)?;
-        let current = Current { value: target.resource.value_of(&stored), stored };
+        let current = Current::of(target, stored);
         for key in ["metadata", "spec"] {
             object.copy_from(&current.value, key);
         }
-        self.update(target, &current, object)
-    }
-
-    pub(super) fn read(&self, target: &Target<'_>) -> Option<Current> {
-        let stored = self.current(target)?;
-        Some(Current { value: target.resource.value_of(&stored), stored })
-    }
-
-    /// What a GET of the target answers.
-    pub(super) fn shown(&self, target: &Target<'_>, current: &Current) -> Result<Value, ApiError> {
-        match target.subresource {
-            Some(Subresource::Scale) => super::scale::lend(&target.resource, &current.value),
-            _ => Ok(current.value.clone()),
-        }
+        self.update(target, current, object)
     }
 
     /// Writes a decoded object of the endpoint's kind.
     pub(super) fn update(
         &mut self,
         target: &Target<'_>,
-        current: &Current,
-        mut object: Value,
+        mut current: Current,
+        object: Value,
     ) -> Result<Arc<Object>, ApiError> {
-        if target.subresource == Some(Subresource::Scale) {
-            self.track_fields(target, Some(&self.shown(target, current)?), &mut object)?;
-        } else {
-            self.track_fields(target, Some(&current.value), &mut object)?;
-        }
-        self.update_tracked(target, current, object)
+        let tracked = self.track_fields(target, Some(&mut current), object)?;
+        self.update_tracked(target, &current, tracked)
     }
 
-    pub(super) fn track_fields(
-        &self,
-        target: &Target<'_>,
-        old: Option<&Value>,
-        new: &mut Value,
-    ) -> Result<(), ApiError> {
-        let view = View::of(target);
-        fields::track_update(old, new, &view.schema()?, &self.manager(target, &view));
-        Ok(())
-    }
-
-    pub(super) fn manager<'m>(
-        &'m self,
-        target: &Target<'_>,
-        view: &View<'m>,
-    ) -> fields::Manager<'m> {
-        fields::Manager {
-            name: &self.options.manager,
-            api_version: view.api_version,
-            subresource: target.subresource.map_or("", Subresource::name),
-            now: self.now,
-            resets: target.resource.strategy.reset_fields(&target.resource, target.subresource),
-        }
-    }
-
-    /// Writes an object that is decoded and has its managed fields.
     pub(super) fn update_tracked(
         &mut self,
         target: &Target<'_>,
         current: &Current,
-        mut object: Value,
+        Tracked { mut object, entries }: Tracked,
     ) -> Result<Arc<Object>, ApiError> {
         let (resource, old) = (&*target.resource, &current.value);
         let strategy = &resource.strategy;
@@ -179,16 +130,22 @@ impl Operation<'_> {
             && object["metadata"]["finalizers"].items().is_empty()
             && !strategy.holds_deletion(&object);
         fields::keep_times_if_unchanged(old, &mut object);
-        if !is_released && object == *old {
+        let keeps_entries =
+            || entries.as_ref().is_none_or(|it| fields::is_no_news(it, &current.stored));
+        if !is_released && object == *old && keeps_entries() {
             return Ok(current.stored.clone());
         }
         strategy.convert_to_stored(&mut object);
         if is_released {
             // The write that removes the last finalizer is never stored, though its answer shows it.
             self.remove(&current.stored);
-            return Ok(Arc::new(Object::new(resource.stored_as.clone(), &object)));
+            return Ok(Arc::new(Object::with_entries(
+                resource.stored_as.clone(),
+                &object,
+                entries.as_deref(),
+            )));
         }
-        self.store_if_it_fits(&resource.stored_as, object)
+        self.store_if_it_fits(&resource.stored_as, Tracked { object, entries })
     }
 }
 

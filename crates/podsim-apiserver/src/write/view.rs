@@ -14,7 +14,7 @@ pub(crate) struct View<'a> {
     pub api_version: &'a str,
     pub kind: &'a str,
     /// The resource, if the kind is its own.
-    resource: Option<&'a Resource>,
+    pub(super) resource: Option<&'a Resource>,
 }
 
 /// Why a body could not be decoded.
@@ -154,21 +154,7 @@ impl Operation<'_> {
         Ok(())
     }
 
-    /// The same, for the result of an apply.
-    pub(super) fn decode_applied(
-        &mut self,
-        view: &View<'_>,
-        schema: &Schema,
-        object: &mut Value,
-    ) -> Result<(), Undecodable> {
-        self.decode_without_defaults(view, schema, object)?;
-        if let Some(resource) = view.resource {
-            resource.strategy.default_applied(object);
-        }
-        Ok(())
-    }
-
-    fn decode_without_defaults(
+    pub(super) fn decode_without_defaults(
         &mut self,
         view: &View<'_>,
         schema: &Schema,

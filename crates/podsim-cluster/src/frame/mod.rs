@@ -7,6 +7,7 @@ mod events;
 mod lookup;
 mod observed;
 mod queue;
+mod recent;
 mod specs;
 pub(crate) mod time;
 
@@ -18,6 +19,7 @@ use k8s_openapi::jiff::Timestamp;
 pub(crate) use lookup::Lookup;
 pub(crate) use observed::{Key, Observed};
 pub(crate) use queue::Queue;
+pub(crate) use specs::LentSpec;
 
 /// A part of the cluster: a controller, the scheduler or the kubelets.
 ///

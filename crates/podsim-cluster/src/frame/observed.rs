@@ -5,31 +5,35 @@ use std::{cell::OnceCell, fmt, ops::Deref, sync::Arc};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 
-use super::{decode, specs::Specs};
+use super::{
+    decode,
+    specs::{LentSpec, Shape, Specs},
+};
 
 /// A [`Change`], whose object is decoded at most once for all who look at it.
 pub(crate) struct Observed {
     change: Change,
     key: OnceCell<Key>,
     pod: Option<Box<Pod>>,
+    shape: Shape,
     node: OnceCell<Option<Box<Node>>>,
 }
 
 impl Observed {
     pub(super) fn new(change: Change, specs: &mut Specs) -> Self {
+        let mut shape = Shape::default();
         let pod = (change.object.resource == ResourceId::PODS).then(|| {
             let mut pod: Box<Pod> = change.object.decode_without_spec().ok()?;
-            pod.spec = Some(*specs.take(&change.object)?);
+            let lent = specs.lend(&change.object)?;
+            (pod.spec, shape) = (Some(lent.spec), lent.shape);
             Some(pod)
         });
-        Self { change, key: OnceCell::new(), pod: pod.flatten(), node: OnceCell::new() }
+        Self { change, key: OnceCell::new(), pod: pod.flatten(), shape, node: OnceCell::new() }
     }
 
     pub(super) fn into_change(self, specs: &mut Specs) -> Change {
-        match self.pod.and_then(|pod| pod.spec) {
-            Some(_) if self.change.kind == ChangeKind::Deleted => specs.forget(&self.change.object),
-            Some(spec) => specs.keep(&self.change.object, Box::new(spec)),
-            None => {}
+        if let Some(spec) = self.pod.and_then(|pod| pod.spec) {
+            specs.take_back(LentSpec { spec, shape: self.shape });
         }
         self.change
     }

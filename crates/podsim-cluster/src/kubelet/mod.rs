@@ -176,8 +176,8 @@ impl Kubelets {
         }
         if worker.is_troubled() {
             worker.decoded = Some(pod);
-        } else if !worker.gone {
-            cx.specs.borrow_mut().keep(&worker.object, pod.spec);
+        } else {
+            cx.specs.borrow_mut().take_back(pod.spec);
         }
         if worker.gone && worker.stage == Stage::Finished {
             self.forget(id);

@@ -62,9 +62,15 @@ impl Scheduler {
         }
 
         self.nominate(&key, None);
+        let waited = self.waiting.get(&key).filter(|known| known.tenant.is_current(pod)).cloned();
         self.waiting.remove(&key);
         let old = self.placement.remove(&key);
-        let new = node.map(|name| (self.placement.nodes.id(name), Tenant::of(key, pod, spec)));
+        let new = node.map(|name| {
+            let mut tenant =
+                waited.map_or_else(|| Tenant::of(key, pod, spec), |it| it.tenant.clone());
+            tenant.follow_status(pod);
+            (self.placement.nodes.id(name), tenant)
+        });
         match (&old, &new) {
             (Some((_, old)), Some((_, new)))
                 if old.profile == new.profile && old.demand.requests == new.demand.requests =>

@@ -29,7 +29,12 @@ pub(in crate::kinds) struct Jobs;
 
 impl Strategy for Jobs {
     fn rules(&self) -> Rules {
-        Rules { has_generation: true, orphans_by_default: true, ..Rules::NONE }
+        Rules {
+            has_generation: true,
+            orphans_by_default: true,
+            credits_its_creator: true,
+            ..Rules::NONE
+        }
     }
 
     fn default(&self, job: &mut Value) {

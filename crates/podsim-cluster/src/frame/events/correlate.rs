@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Severity, Subject};
-use crate::frame::{Lookup, time::after_secs};
+use crate::frame::{recent::Recent, time::after_secs};
 
 const SPAM_BURST: i64 = 25;
 const SPAM_REFILL_SECS: i64 = 300;
@@ -36,11 +36,10 @@ pub(super) struct Report {
     pub first: Timestamp,
 }
 
-/// Remembers the subjects of the latest Events, in two generations of bounded size.
+/// Remembers the subjects of the latest Events.
 #[derive(Default)]
 pub(super) struct Correlator {
-    recent: Lookup<String, History>,
-    older: Lookup<String, History>,
+    histories: Recent<History, MAX_SUBJECTS>,
 }
 
 #[derive(Default)]
@@ -73,7 +72,7 @@ impl Correlator {
         new_name: impl FnOnce() -> String,
     ) -> Option<Report> {
         let Occurrence { subject, severity, reason, message, .. } = *occurrence;
-        let history = self.history(subject);
+        let history = self.histories.get_or_default(&subject.uid);
         let group = format!("{severity:?} {reason}");
         let (identity, message) = if history.is_one_of_many(&group, message, now) {
             (group, format!("(combined from similar events): {message}"))
@@ -94,7 +93,7 @@ impl Correlator {
         new_name: impl FnOnce() -> String,
     ) -> Option<Report> {
         let Occurrence { subject, severity, reason, action, message } = *occurrence;
-        let history = self.history(subject);
+        let history = self.histories.get_or_default(&subject.uid);
         history.events.retain(|known| now <= after_secs(known.seen, SERIES_PAUSE_SECS));
         let identity = format!("{severity:?} {reason} {action} {}", subject.resource_version);
         let known = history.repeat(identity, now, new_name);
@@ -107,14 +106,6 @@ impl Correlator {
                 known.report.clone()
             },
         )
-    }
-
-    fn history(&mut self, subject: &Subject) -> &mut History {
-        if self.recent.len() >= MAX_SUBJECTS {
-            self.older = mem::take(&mut self.recent);
-        }
-        let earlier = || self.older.remove(&subject.uid).unwrap_or_default();
-        self.recent.get_or_insert_with(subject.uid.clone(), earlier)
     }
 }
 

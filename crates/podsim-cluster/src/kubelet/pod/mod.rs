@@ -15,10 +15,7 @@ mod turn;
 
 use std::{collections::VecDeque, sync::Arc};
 
-use k8s_openapi::{
-    api::core::v1::{PodSpec, PodStatus},
-    jiff::Timestamp,
-};
+use k8s_openapi::{api::core::v1::PodStatus, jiff::Timestamp};
 use podsim_apiserver::Object;
 pub(super) use turn::{Tools, Turn};
 
@@ -30,19 +27,19 @@ use super::{
 };
 use crate::{
     behavior::{ProbeKind, PullFailure},
-    frame::{Context, time},
+    frame::{Context, LentSpec, time},
 };
 
 /// A pod without its metadata, which the store has already parsed.
 pub(super) struct Body {
-    pub spec: Box<PodSpec>,
+    pub spec: LentSpec,
     pub status: PodStatus,
 }
 
 impl Body {
     pub fn of(object: &Object, cx: &Context) -> Option<Self> {
         let status: Option<PodStatus> = object.status().ok()?;
-        Some(Self { spec: cx.specs.borrow_mut().take(object)?, status: status.unwrap_or_default() })
+        Some(Self { spec: cx.specs.borrow_mut().lend(object)?, status: status.unwrap_or_default() })
     }
 }
 
