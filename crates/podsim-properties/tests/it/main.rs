@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod classify;
+mod coverage;
 mod evict;
 mod flawed;
 mod generated;

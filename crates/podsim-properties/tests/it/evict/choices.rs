@@ -34,7 +34,8 @@ pub fn victims_have_cause(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
         gone.push(pod.id);
     }
     for rule in ALL_RULES {
-        coverage.note(rule.name(), it.effective().any(|(ask, _)| ask.rule.name() == rule.name()));
+        coverage
+            .note_if(it.effective().any(|(ask, _)| ask.rule.name() == rule.name()), rule.name());
     }
     let compares = |(rule, _): (Rule, _)| {
         matches!(
@@ -44,7 +45,7 @@ pub fn victims_have_cause(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
     };
     let is_leaving = view.pods.iter().any(|pod| pod.is_terminating && pod.app == 0);
     let compares = view.case.rules.all().take(1).any(compares);
-    coverage.note("a group is judged while its victims terminate", is_leaving && compares);
+    coverage.note_if(is_leaving && compares, "a group is judged while its victims terminate");
     Ok(())
 }
 
@@ -165,7 +166,7 @@ pub fn lower_priority_goes_first(
             let is_wrong = stays && other.priority < pod.priority && !had_no_room;
             ensure!(!is_wrong, "{} went before {}, of lower priority", pod.name, other.name);
             coverage
-                .note("a pod goes and its better stays", stays && other.priority > pod.priority);
+                .note_if(stays && other.priority > pod.priority, "a pod goes and its better stays");
         }
     }
     Ok(())
@@ -192,8 +193,8 @@ pub fn victims_fit_together(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict
         "there is no room for all of {names:?}"
     );
     let is_short = report.spared.iter().any(|spared| spared.obstacle == Obstacle::NoRoom);
-    coverage.note("several victims need room", victims.len() > 1);
-    coverage.note("victims use up the room", !victims.is_empty() && is_short);
+    coverage.note_if(victims.len() > 1, "several victims need room");
+    coverage.note_if(!victims.is_empty() && is_short, "victims use up the room");
     Ok(())
 }
 

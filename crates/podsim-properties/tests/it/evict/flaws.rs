@@ -16,6 +16,8 @@ use podsim_kube::Clock;
 use serde_json::{Value, json};
 
 use super::tap::status;
+use super::{case::any_case, play::judge};
+use crate::{coverage, support::seeded};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Flaw {
@@ -62,15 +64,20 @@ impl Flaw {
     }
 }
 
+fn violation_by(flaw: Flaw) -> String {
+    coverage::explore(seeded(1_000, 0), any_case(), |case, met| judge(case, Some(flaw), met))
+        .unwrap_err()
+}
+
 #[test]
 fn the_properties_catch_an_evictor_that_sends_no_uid() {
-    let violation = super::explore(1_000, 0, Some(Flaw::EvictsByName)).unwrap_err();
+    let violation = violation_by(Flaw::EvictsByName);
     assert!(violation.starts_with("an eviction hit the successor"), "{violation}");
 }
 
 #[test]
 fn the_properties_catch_an_evictor_that_does_not_count_lost_answers() {
-    let violation = super::explore(1_000, 0, Some(Flaw::ForgetsLostAnswers)).unwrap_err();
+    let violation = violation_by(Flaw::ForgetsLostAnswers);
     let first = violation.lines().next().unwrap();
     assert!(first.contains("passed its limit") || first.contains("count against"), "{violation}");
 }

@@ -47,8 +47,8 @@ pub fn offenders_go(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage
             };
             if is_due(it, rule, guards, pod) && !(may_be_undone(it, rule, pod) && was_moved()) {
                 ensure!(has_progress, "{} left {} alone", rule.name(), pod.name);
-                coverage.note("an offender has a home and a budget", true);
-                coverage.note("an offender is beside a pod that can never go", has_veto);
+                coverage.note("an offender has a home and a budget");
+                coverage.note_if(has_veto, "an offender is beside a pod that can never go");
             }
         }
     }
@@ -121,9 +121,10 @@ pub fn background_is_released(
         ensure!(is_held || !pod.is_being_moved, "the move of {} is overlooked", pod.name);
         ensure!(!is_held || pod.is_being_moved || is_requested, "{} is held for nothing", pod.name);
         let was_held = own().next_back().is_some_and(|last| last.is_in_background(pod));
-        coverage.note("a move is found after a restart", pod.is_being_moved && own().count() == 0);
-        coverage.note("a move lapses or is given up", was_held && !is_held && pod.is_live());
-        coverage.note("a move outlasts its request", pod.is_being_moved && !is_requested);
+        coverage
+            .note_if(pod.is_being_moved && own().count() == 0, "a move is found after a restart");
+        coverage.note_if(was_held && !is_held && pod.is_live(), "a move lapses or is given up");
+        coverage.note_if(pod.is_being_moved && !is_requested, "a move outlasts its request");
     }
     ensure!(expected == report.in_background.len(), "a pod that has ended is still held");
     Ok(())

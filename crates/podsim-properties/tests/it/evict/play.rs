@@ -83,7 +83,8 @@ fn judge_run(case: &Case, log: &Log, report: &Report<Played>, coverage: &mut Cov
     // The cluster's own invariants are among these: no budget is overdrawn.
     let Played { snapshot, left_before_rest } =
         report.outcome.as_ref().map_err(ToString::to_string)?;
-    coverage.note("evictions go on after the faults, and then stop", *left_before_rest > Some(0));
+    coverage
+        .note_if(*left_before_rest > Some(0), "evictions go on after the faults, and then stop");
     pure::texts_are_read_whole(case, snapshot, coverage)?;
     pure::order_changes_nothing(case, snapshot, coverage)?;
     pure::guards_only_add(case, snapshot, coverage)
@@ -94,11 +95,12 @@ fn judge_round(all: &[Judged<'_>], it: &Judged<'_>, log: &Log, coverage: &mut Co
         return Err("a cycle failed with no fault to blame".to_owned());
     }
     let spared = || it.round.report.iter().flat_map(|report| &report.spared).map(|it| &it.obstacle);
-    coverage.note(
-        "a budget spares a pod",
+    coverage.note_if(
         spared().any(|it| matches!(it, podsim_evict::Obstacle::Budget(_))),
+        "a budget spares a pod",
     );
-    coverage.note("a move was undone", spared().any(|it| *it == podsim_evict::Obstacle::ComesBack));
+    coverage
+        .note_if(spared().any(|it| *it == podsim_evict::Obstacle::ComesBack), "a move was undone");
     safety::only_judged_pods_go(it, coverage)?;
     safety::limits_hold(all, it, log, coverage)?;
     safety::charges_match(it, coverage)?;

@@ -95,9 +95,9 @@ pub fn texts_are_read_whole(case: &Case, snapshot: &Snapshot, coverage: &mut Cov
     let text = slipped(case.rules.document(), &case.slip);
     let stray = text.lines().position(|line| line.contains(STRAY)).map(|index| index as u32 + 1);
     let read = text.parse::<Policy>();
-    coverage.note("a policy has a stray key", stray.is_some());
-    coverage.note("a changed policy is refused", read.is_err() && stray.is_none());
-    coverage.note("a changed policy is accepted", read.is_ok());
+    coverage.note_if(stray.is_some(), "a policy has a stray key");
+    coverage.note_if(read.is_err() && stray.is_none(), "a changed policy is refused");
+    coverage.note_if(read.is_ok(), "a changed policy is accepted");
     let mistakes = read.as_ref().err().map_or(&[][..], |error| error.mistakes());
     let lines = 1..=text.lines().count() as u32 + 1;
     ensure!(mistakes.iter().all(|it| lines.contains(&it.line)), "{mistakes:?} lie outside\n{text}");
@@ -128,7 +128,7 @@ pub fn order_changes_nothing(case: &Case, snapshot: &Snapshot, coverage: &mut Co
     shuffled.volumes.reverse();
     let [plan, other] = [snapshot, &shuffled].map(|snapshot| policy.plan(snapshot).unwrap());
     ensure!(plan == other, "in another order, {plan:?} becomes {other:?}");
-    coverage.note("a shuffled snapshot has victims", !plan.evictions.is_empty());
+    coverage.note_if(!plan.evictions.is_empty(), "a shuffled snapshot has victims");
     Ok(())
 }
 
@@ -162,6 +162,6 @@ pub fn guards_only_add(case: &Case, snapshot: &Snapshot, coverage: &mut Coverage
     let [free, fewer, same] = [guards, stricter, restyled].map(|it| evictable(it, snapshot));
     ensure!(fewer.is_subset(&free), "{stricter:?} frees {fewer:?}, and not only {free:?}");
     ensure!(same == free, "in the other style it frees {same:?}, and not {free:?}");
-    coverage.note("one more guard spares a pod", fewer.len() < free.len());
+    coverage.note_if(fewer.len() < free.len(), "one more guard spares a pod");
     Ok(())
 }

@@ -30,13 +30,15 @@ pub fn only_judged_pods_go(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict 
         if ask.removed.is_some() || ask.is_handed_over {
             gone.push(pod.id);
             let is_at_floor = it.view.protection(pod, ask.guards, &gone) == Some("replicas");
-            coverage.note("minReplicas is reached by an eviction", is_at_floor);
+            coverage.note_if(is_at_floor, "minReplicas is reached by an eviction");
         }
         let has_successor = it.round.had_mishap && it.view.app(pod).owner == Owner::StatefulSet;
-        coverage.note("a successor has the victim's name", has_successor && ask.code == Some(409));
+        coverage
+            .note_if(has_successor && ask.code == Some(409), "a successor has the victim's name");
     }
     let invites = |pod: &Seen| pod.is_terminating && it.view.app(pod).mark == Mark::Invites;
-    coverage.note("a terminating pod has the evict annotation", it.view.pods.iter().any(invites));
+    coverage
+        .note_if(it.view.pods.iter().any(invites), "a terminating pod has the evict annotation");
     Ok(())
 }
 
@@ -87,11 +89,12 @@ pub fn limits_hold(
     let is_in_flight = |pod: &&Seen| pod.is_live() && (pod.is_being_moved || was_handed_over(pod));
     let in_flight: Vec<_> = it.view.pods.iter().filter(is_in_flight).collect();
     let is_reached = within_limits(it, &in_flight, "a cycle")?;
-    coverage.note("a limit is reached", is_reached);
+    coverage.note_if(is_reached, "a limit is reached");
     let is_lost = it.effective().any(|(ask, _)| matches!(ask.code, None | Some(504)));
-    coverage.note("a limit is reached with a lost answer", is_reached && is_lost);
+    coverage.note_if(is_reached && is_lost, "a limit is reached with a lost answer");
     let is_limited = case.rules.limits.iter().any(Option::is_some);
-    coverage.note("a move in flight counts against a limit", is_limited && !in_flight.is_empty());
+    coverage
+        .note_if(is_limited && !in_flight.is_empty(), "a move in flight counts against a limit");
 
     let Some(window) = case.window() else { return Ok(()) };
     let is_inside = |other: &&Judged<'_>| {
@@ -103,7 +106,7 @@ pub fn limits_hold(
     within_limits(it, &earlier, "a window")?;
     let has_predecessor = sharing()
         .any(|other| other.round.instance != round.instance && other.effective().count() > 0);
-    coverage.note("a window spans a restart", is_limited && has_predecessor);
+    coverage.note_if(is_limited && has_predecessor, "a window spans a restart");
     Ok(())
 }
 
@@ -126,7 +129,7 @@ pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
         let pod = view.named(&ask.pod);
         let is_mover = matches!(view.app(pod).mark, Mark::Mover(_));
         let is_definite = it.is_undisturbed && !is_mover && is_refusal(ask.code);
-        coverage.note("a refusal is definite", is_definite);
+        coverage.note_if(is_definite, "a refusal is definite");
         most.extend((!is_definite).then_some(&pod.uid));
     }
     least.extend(it.effective().map(|(_, pod)| &pod.uid).chain(paid.iter().copied()));
@@ -150,7 +153,7 @@ pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
     };
     let charged = report.attempts.iter().filter(|attempt| is_charged(&attempt.outcome));
     let nodeless = charged.filter(|attempt| attempt.choice.node.is_none()).count();
-    coverage.note("a pod without a node is charged", nodeless > 0);
+    coverage.note_if(nodeless > 0, "a pod without a node is charged");
     let is_exact = paid.is_empty() && report.in_background.is_empty();
     let adds_up = if is_exact { by_node + nodeless == spent.total } else { by_node <= spent.total };
     ensure!(adds_up && by_namespace == spent.total, "the counts do not add up: {spent:?}");
@@ -165,7 +168,7 @@ pub fn dry_runs_tell(all: &[Judged<'_>], history: &[Change], coverage: &mut Cove
     let write = history.iter().filter(is_early).find(|change| author(change).is_some());
     ensure!(write.is_none(), "a dry run wrote to {}", write.unwrap().object.meta.name);
     let is_dry_throughout = first.view.case.mode == Mode::Dry;
-    coverage.note("a dry run meets faults", is_dry_throughout && !first.is_undisturbed);
+    coverage.note_if(is_dry_throughout && !first.is_undisturbed, "a dry run meets faults");
 
     let Some(real) = all.get(1).filter(|it| !it.round.is_dry && it.is_undisturbed) else {
         return Ok(());
@@ -184,7 +187,7 @@ pub fn dry_runs_tell(all: &[Judged<'_>], history: &[Change], coverage: &mut Cove
         let named: Vec<_> = attempts.map(|attempt| &attempt.choice.uid).collect();
         let victims: Vec<_> = real.effective().map(|(_, pod)| &pod.uid).collect();
         ensure!(named == victims, "the dry run named {named:?}, and {victims:?} went");
-        coverage.note("a dry run names the victims", !named.is_empty());
+        coverage.note_if(!named.is_empty(), "a dry run names the victims");
     }
     Ok(())
 }
@@ -212,11 +215,11 @@ pub fn events_match(all: &[Judged<'_>], history: &[Change], coverage: &mut Cover
         );
         let (works, mut removed) =
             (it.view.case.sink == Sink::Works, it.round.asks.iter().flat_map(|it| &it.removed));
-        coverage.note("pods go while Events fail", !works && removed.clone().count() > 0);
+        coverage.note_if(!works && removed.clone().count() > 0, "pods go while Events fail");
         let is_complete =
             !(works && it.is_undisturbed) || removed.all(|uid| announced.contains(uid));
         ensure!(is_complete, "an eviction got no Event");
     }
-    coverage.note("an Event is written", !announced.is_empty());
+    coverage.note_if(!announced.is_empty(), "an Event is written");
     Ok(())
 }

@@ -13,50 +13,23 @@ mod safety;
 mod shapes;
 mod specs;
 
-use std::{cell::RefCell, collections::BTreeMap};
-
 use podsim_loadtest::{Registry, Settings};
-use proptest::{
-    strategy::Strategy,
-    test_runner::{Config, TestCaseError, TestError, TestRunner},
-};
+use proptest::{strategy::Strategy, test_runner::Config};
 
 use self::case::{Case, any_case};
-use crate::support::{from_environment, seeded};
-
-/// How often each branch of a property was reached.
-#[derive(Debug, Default)]
-struct Coverage(BTreeMap<String, usize>);
-
-impl Coverage {
-    fn note(&mut self, branch: &str) {
-        *self.0.entry(branch.to_owned()).or_default() += 1;
-    }
-
-    fn note_if(&mut self, is_reached: bool, branch: &str) {
-        if is_reached {
-            self.note(branch);
-        }
-    }
-}
+use crate::{
+    coverage::{self, Coverage},
+    support::{from_environment, seeded},
+};
 
 type Backends = std::sync::Arc<dyn Fn(Settings) -> Registry + Send + Sync>;
 
-/// Returns what the runs reached, or the violation of the smallest case that has one.
 fn explore(
     cases: impl Strategy<Value = Case>,
     config: Config,
     backends: &Backends,
 ) -> Result<Coverage, String> {
-    let coverage = RefCell::new(Coverage::default());
-    let result = TestRunner::new(config).run(&cases, |case| {
-        play::judge(&case, backends, &mut coverage.borrow_mut()).map_err(TestCaseError::fail)
-    });
-    match result {
-        Ok(()) => Ok(coverage.into_inner()),
-        Err(TestError::Fail(violation, case)) => Err(format!("{violation}\n{case:?}")),
-        Err(aborted) => panic!("{aborted}"),
-    }
+    coverage::explore(config, cases, |case, coverage| play::judge(case, backends, coverage))
 }
 
 /// Without these, some property would hold for nothing.

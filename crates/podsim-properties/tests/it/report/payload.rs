@@ -110,7 +110,7 @@ fn judge(case: &Case, coverage: &mut Coverage) -> Verdict {
     };
     let info = render(events);
     ensure!(info == render(shuffled), "the order of the Events matters");
-    coverage.hit_if(info.is_none(), "no payload");
+    coverage.note_if(info.is_none(), "no payload");
     let Some(info) = info else { return Ok(()) };
     let text = info.to_string();
     ensure!(text.parse::<PodDebugInfo>().ok().as_ref() == Some(&info), "not read back: {text}");
@@ -118,8 +118,8 @@ fn judge(case: &Case, coverage: &mut Coverage) -> Verdict {
     ensure!(longest_text(&json!(info)) <= 270, "a text is not capped: {text}");
     ensure!(!text.contains('\u{fffd}'), "a character is cut in two: {text}");
     ensure!(!text.contains(SECRET), "it leaks: {text}");
-    coverage.hit_if(text.contains("...[truncated]"), "a text is cut");
-    coverage.hit_if(text.contains(ALLOWED), "an allowed label is shown");
+    coverage.note_if(text.contains("...[truncated]"), "a text is cut");
+    coverage.note_if(text.contains(ALLOWED), "an allowed label is shown");
     let on_node = info.node.as_ref().map_or(0, |node| node.events.len());
     ensure!(on_node <= settings.max_node_events, "too many of the node's Events");
     ensure!(info.pod.finalizers.len() <= 10, "too many finalizers");
@@ -139,7 +139,7 @@ fn judge_containers(case: &Case, info: &PodDebugInfo, coverage: &mut Coverage) -
     let failed = exits.filter(|exit| exit.exit_code != 0).count();
     let failed_shown = shown.iter().filter(|it| it.exit.exit_code.is_some_and(|code| code != 0));
     ensure!(failed_shown.count() == failed.min(shown.len()), "a failed container is left out");
-    coverage.hit_if(left_out > 0 && failed > 0, "a failed container is among too many");
+    coverage.note_if(left_out > 0 && failed > 0, "a failed container is among too many");
     Ok(())
 }
 
@@ -151,14 +151,14 @@ fn judge_events(case: &Case, info: &PodDebugInfo, coverage: &mut Coverage) -> Ve
     let (shown, room) = (&info.pod.events, case.settings.max_pod_events.min(ranked.len()));
     let is_roomy = case.settings.max_bytes > 100_000;
     ensure!(shown.len() == room || (!is_roomy && shown.len() < room), "{} Events", shown.len());
-    coverage.hit_if(shown.len() < room, "the total size costs Events");
+    coverage.note_if(shown.len() < room, "the total size costs Events");
     let left_out = omitted(&info.pod.omitted, "events");
     ensure!(shown.len() + left_out == ranked.len(), "Events are miscounted");
     ensure!(shown.is_sorted_by_key(|event| event.timestamp), "Events are out of order");
     let mut kept: Vec<_> = shown.iter().map(|it| (it.kind == "Warning", it.timestamp)).collect();
     kept.sort();
     ranked.sort();
-    coverage.hit_if(left_out > 0 && !kept.is_empty(), "Events are chosen");
+    coverage.note_if(left_out > 0 && !kept.is_empty(), "Events are chosen");
     ensure!(ranked.ends_with(&kept), "it keeps {kept:?} of {ranked:?}, not the newest warnings");
     Ok(())
 }

@@ -94,7 +94,7 @@ fn judge(checks: &PendingChecks, case: &Case, coverage: &mut Coverage) -> super:
         ensure!(!is_overdue || verdict != Verdict::Wait, "at {second}s it still waits");
         ensure!(phase != "Running" || verdict == Verdict::Wait, "it gives up on a running pod");
         if verdict != before {
-            coverage.hit(&format!("{before:?} turns to {verdict:?}"));
+            coverage.note(&format!("{before:?} turns to {verdict:?}"));
         }
         before = verdict;
     }

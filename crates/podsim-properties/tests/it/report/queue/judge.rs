@@ -24,7 +24,7 @@ pub fn judge(case: &Case, notes: &Notes, coverage: &mut Coverage) -> Verdict {
         }
     }
     ensure!(notes.lies.is_empty(), "{}", notes.lies[0]);
-    coverage.hit_if(notes.most_pending > 256, "a run has more than 256 pending events");
+    coverage.note_if(notes.most_pending > 256, "a run has more than 256 pending events");
     bounds(case, notes, coverage)?;
     completions(notes, &arrivals, coverage)?;
     contents(case, notes, &arrivals, coverage)?;
@@ -44,7 +44,8 @@ fn bounds(case: &Case, notes: &Notes, coverage: &mut Coverage) -> Verdict {
         ensure!(bytes <= settings.max_batch_bytes, "a batch of {bytes} bytes");
         let parsed: Vec<Event> = serde_json::from_slice(&attempt.json).unwrap();
         ensure!(parsed == attempt.events, "the JSON of a batch is not its events");
-        coverage.hit_if(events > 1 && bytes + 100 > settings.max_batch_bytes, "bytes fill a batch");
+        coverage
+            .note_if(events > 1 && bytes + 100 > settings.max_batch_bytes, "bytes fill a batch");
     }
     for Backlog { events, bytes, .. } in &notes.backlogs {
         ensure!(*events <= settings.max_events, "it holds {events} events");
@@ -58,7 +59,7 @@ fn bounds(case: &Case, notes: &Notes, coverage: &mut Coverage) -> Verdict {
 fn completions(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> Verdict {
     for (index, it) in notes.offers.iter().enumerate() {
         if let Some(cause) = &it.refused {
-            coverage.hit(&format!("refused: {}", variant(cause)));
+            coverage.note(&format!("refused: {}", variant(cause)));
             let is_gone = it.completions.is_empty() && !arrivals.contains_key(&index);
             ensure!(is_gone, "event {index} was refused, and went on");
             continue;
@@ -66,10 +67,12 @@ fn completions(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> V
         let [(completed, result)] = &it.completions[..] else {
             return Err(format!("event {index} has {} completions", it.completions.len()));
         };
-        coverage
-            .hit(&format!("completed: {}", result.as_ref().map_or_else(variant, |()| "Ok".into())));
+        coverage.note(&format!(
+            "completed: {}",
+            result.as_ref().map_or_else(variant, |()| "Ok".into())
+        ));
         let has_waited = it.accepted.is_some_and(|accepted| accepted.1 > it.offered.1);
-        coverage.hit_if(has_waited, "a producer waits for room");
+        coverage.note_if(has_waited, "a producer waits for room");
         let had_arrived = arrivals.get(&index).is_some_and(|all| all[0].0 < *completed);
         let is_deserved = match result {
             Ok(()) => had_arrived,
@@ -82,7 +85,7 @@ fn completions(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> V
         };
         ensure!(is_deserved, "event {index}, {:?}, is completed with {result:?}", it.offer);
         let is_isolated = matches!(result, Err(Undelivered::Rejected(_)));
-        coverage.hit_if(
+        coverage.note_if(
             is_isolated && it.offer.shape == Shape::Poisonous,
             "a poisonous event is given up",
         );
@@ -97,10 +100,10 @@ fn contents(case: &Case, notes: &Notes, arrivals: &Arrivals, coverage: &mut Cove
         let (given, (.., first)) = (&notes.offers[*index].event, all[0]);
         let fits = serde_json::to_vec(given).unwrap().len() + 2 <= case.settings.max_batch_bytes;
         ensure!(fits == (first == given), "event {index} arrives as {first:?}");
-        coverage.hit_if(!fits, "an event is shortened");
+        coverage.note_if(!fits, "an event is shortened");
         ensure!(all.iter().all(|(.., it)| *it == first), "a repeat of event {index} differs");
         ensure!(all.len() == 1 || loses_answers, "event {index} is repeated for no reason");
-        coverage.hit_if(all.len() > 1, "an event is repeated");
+        coverage.note_if(all.len() > 1, "an event is repeated");
     }
     Ok(())
 }
@@ -119,7 +122,7 @@ fn order(notes: &Notes, arrivals: &Arrivals, coverage: &mut Coverage) -> Verdict
         let (bound, way) =
             latest.entry((!is_smooth).then_some(offer.run)).or_insert((*offered, offer.way));
         ensure!(accepted.is_none_or(|it| it >= *bound), "event {index} was overtaken");
-        coverage.hit_if(
+        coverage.note_if(
             offer.way == Way::Report && *way != Way::Report,
             "a report follows a queued event",
         );
@@ -148,7 +151,7 @@ fn progress(case: &Case, notes: &Notes, arrivals: &Arrivals, coverage: &mut Cove
         let allowed = case.settings.linger + (case.delay + Duration::from_millis(2)) * sends;
         let took = arrived.1 - accepted.1;
         ensure!(took <= allowed, "event {index} takes {took:?} to a healthy sink");
-        coverage.hit_if(sends > 1, "an event waits for the sends ahead of it");
+        coverage.note_if(sends > 1, "an event waits for the sends ahead of it");
     }
     Ok(())
 }

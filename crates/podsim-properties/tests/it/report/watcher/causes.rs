@@ -23,7 +23,7 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
         return Ok(());
     };
     let sort = sort_of(&outcome.event);
-    coverage.hit(&format!("outcome: {sort}"));
+    coverage.note(&format!("outcome: {sort}"));
     ensure!(is_borne_out(played, life, &outcome.event), "{run} is reported as {sort}, untruly");
     let has_run = matches!(sort, "succeeded" | "failed, transient" | "lease returned");
     ensure!(!has_run || has(EventKind::Running), "{run} is never reported as running");
@@ -32,15 +32,15 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
     let waited = ended.map_or(outcome.at, |version| version.at)..outcome.at;
     let crashed = played.report.lives.iter().any(|it| !it.is_up && waited.contains(&it.at));
     let was_gone = life.gone().is_some_and(|gone| gone.revision <= outcome.revision);
-    coverage.hit_if(crashed, "an outcome outlasts a crash");
-    coverage.hit_if(crashed && was_gone, "an outcome outlasts a crash and its pod");
+    coverage.note_if(crashed, "an outcome outlasts a crash");
+    coverage.note_if(crashed && was_gone, "an outcome outlasts a crash and its pod");
     let was_deleted = life.deletion().is_some_and(|(_, it)| it.revision <= outcome.revision);
-    coverage.hit_if(sort == "succeeded" && was_deleted, "a success is deleted before it is sent");
-    coverage.hit_if(was_rejected(outcome.event.kind), "an outcome may have been rejected");
+    coverage.note_if(sort == "succeeded" && was_deleted, "a success is deleted before it is sent");
+    coverage.note_if(was_rejected(outcome.event.kind), "an outcome may have been rejected");
     let is_withdrawn = |pair: &[Version]| pair[0].is_condemned() && !pair[1].is_condemned();
     // It is too rare to demand of a few hundred cases.
     if life.versions.windows(2).any(is_withdrawn) {
-        coverage.hit("a verdict is withdrawn");
+        coverage.note("a verdict is withdrawn");
     }
     Ok(())
 }

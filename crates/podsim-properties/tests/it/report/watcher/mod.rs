@@ -21,6 +21,7 @@ use self::{
     play::{Played, Variant},
 };
 use super::{Coverage, Verdict, ensure, explore, holds};
+use crate::support::seeded;
 
 /// Returns the first violation, with the faults, the deliveries and the timeline of its run.
 fn judge(case: &Case, flaw: Option<Flaw>, coverage: &mut Coverage) -> Verdict {
@@ -45,7 +46,7 @@ fn judge_run(case: &Case, played: &Played, coverage: &mut Coverage) -> Verdict {
         timing::judge(case, rest, life, coverage)?;
     }
     for strike in played.report.strikes.iter().filter(|it| it.target.starts_with("send ")) {
-        coverage.hit(&format!("a send meets {}", strike.fault.fault_kind()));
+        coverage.note(&format!("a send meets {}", strike.fault.fault_kind()));
     }
     if case.weather == Weather::Twins {
         payload_changes_nothing(case, played, coverage)?;
@@ -70,8 +71,8 @@ fn payload_changes_nothing(case: &Case, played: &Played, coverage: &mut Coverage
     let (with, without) = (state_events(played), state_events(&twin));
     ensure!(with == without, "the payload changes {without:?}\nto {with:?}");
     let had_payload = played.deliveries.iter().any(|it| it.event.debug.is_some());
-    coverage.hit_if(had_payload && is_blind, "a payload's lookups fail");
-    coverage.hit_if(had_payload && !is_blind, "a payload is turned off");
+    coverage.note_if(had_payload && is_blind, "a payload's lookups fail");
+    coverage.note_if(had_payload && !is_blind, "a payload is turned off");
     Ok(())
 }
 
@@ -102,7 +103,7 @@ fn every_property_holds() {
 }
 
 fn violation_by(flaw: Flaw) -> String {
-    explore(500, 0, case::any_case(), |case, it| judge(case, Some(flaw), it)).unwrap_err()
+    explore(seeded(500, 0), case::any_case(), |case, it| judge(case, Some(flaw), it)).unwrap_err()
 }
 
 #[test]

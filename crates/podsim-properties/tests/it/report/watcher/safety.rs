@@ -21,7 +21,7 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
 /// A mark says that the sink has that event of this very pod.
 fn marks(life: &Life, coverage: &mut Coverage) -> Verdict {
     let run = &life.run;
-    coverage.hit_if(!run.ends_with(".1"), "a pod's name is used again");
+    coverage.note_if(!run.ends_with(".1"), "a pod's name is used again");
     for version in &life.versions {
         for (key, marked) in &version.annotations {
             let slot = key.strip_prefix("report.podsim/").unwrap();
@@ -54,7 +54,7 @@ fn repeats(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage) -
         let before_its_mark = first.at..first.at + Duration::from_millis(10);
         let was_restarted = played.report.lives.iter().any(|it| before_its_mark.contains(&it.at));
         ensure!(!case.is_calm() || was_restarted, "{} is repeated with no fault", event.id);
-        coverage.hit_if(event.kind.is_outcome(), "an outcome is repeated");
+        coverage.note_if(event.kind.is_outcome(), "an outcome is repeated");
     }
     Ok(())
 }
@@ -78,7 +78,7 @@ fn order(case: &Case, life: &Life, coverage: &mut Coverage) -> Verdict {
     let ended = life.first(|version| version.is_finished() || version.is_condemned());
     let running = life.delivery(|kind| kind == EventKind::Running);
     let is_backed_up = ended.zip(running).is_some_and(|(ended, running)| ended.at < running.at);
-    coverage.hit_if(is_backed_up, "a run ends before the sink has its start");
+    coverage.note_if(is_backed_up, "a run ends before the sink has its start");
     Ok(())
 }
 
@@ -95,7 +95,7 @@ fn deletion(life: &Life, coverage: &mut Coverage) -> Verdict {
         // The only other way to have no outcome is to lose it with a finalizer that is torn off.
         let is_explained = before.asks("cancel") || life.is_cancelled() || !life.was_held();
         ensure!(is_explained, "{run} is deleted, and never has an outcome");
-        coverage.hit_if(life.is_cancelled(), "a cancelled pod is deleted");
+        coverage.note_if(life.is_cancelled(), "a cancelled pod is deleted");
         return Ok(());
     };
     let sort = sort_of(&outcome.event);
@@ -104,7 +104,7 @@ fn deletion(life: &Life, coverage: &mut Coverage) -> Verdict {
     ensure!(before.journal()["plan"] != "cancel", "{run} is cancelled, and reported as {sort}");
     if before.is_finished() && matches!(sort, "succeeded" | "failed") {
         ensure!(outcome.revision < deleted.revision, "{run} is cleaned up before it is reported");
-        coverage.hit("a reported pod is cleaned up");
+        coverage.note("a reported pod is cleaned up");
     }
     Ok(())
 }

@@ -63,7 +63,7 @@ fn in_time(case: &Case, life: &Life, coverage: &mut Coverage) -> Verdict {
         let Some(deadline) = deadline else { continue };
         let run = &life.run;
         ensure!(outcome.at <= deadline + sending, "{run} is {state}, and its outcome is late");
-        coverage.hit(&format!("in time: {state}"));
+        coverage.note(&format!("in time: {state}"));
     }
     Ok(())
 }
