@@ -51,11 +51,16 @@ impl Plan {
         // An init container is behind us for good once any later container has been started.
         let furthest = all().filter(|(_, container)| container.process.is_some()).last();
         let reached = furthest.map_or(0, |(slot, _)| slot.index);
+        let mut done = true;
         for (slot, container) in all().filter(|(slot, _)| slot.role != Role::App) {
-            let done = plan.add_init(slot, container, now);
+            done = plan.add_init(slot, container, now);
             if !done && slot.index >= reached {
                 return plan;
             }
+        }
+        // While no app container runs, they wait for the last sidecar as they did at first.
+        if !done && apps().all(|(_, container)| container.running(now).is_none()) {
+            return plan;
         }
         let policy = RestartPolicy::of(spec);
         let live = apps().filter(|(slot, container)| plan.add_app(*slot, container, policy, now));
