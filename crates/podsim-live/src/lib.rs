@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
+mod calendar;
 mod cluster;
 mod error;
 mod feed;

@@ -19,6 +19,7 @@ use podsim_scenario::{
 use podsim_sim::{Calm, Io, Pace, Setup, World};
 use tokio::runtime::Handle;
 
+use crate::calendar;
 use crate::cluster::{Cluster, NodeAct};
 use crate::feed::Feed;
 use crate::history::History;
@@ -100,7 +101,7 @@ impl Play {
         notes: &Mutex<Notes>,
     ) -> Result<History, podsim_sim::Failure> {
         let unready = |cause: String| world.failure(FailureKind::Setup, cause);
-        let scenario = with_leeway(&self.scenario);
+        let mut scenario = with_leeway(&self.scenario);
         let follows_the_clock = self.rehearsal.kinds.contains_key(&ResourceId::CRON_JOBS);
         let stage = Arc::new(Stage {
             real: self.cluster.new_client().map_err(|error| unready(error.to_string()))?,
@@ -131,6 +132,7 @@ impl Play {
             world.clock().sleep(Duration::from_millis(60_000 - past)).await;
         }
         let start = world.clock().now();
+        calendar::begin_at(start, &mut scenario);
         let journal =
             Arc::new(Mutex::new(Journal::new(start, &scenario.namespace, self.trace, false)));
         notes.lock().journal = Some(Arc::clone(&journal));

@@ -114,7 +114,8 @@ fn belongs(object: &Object, namespace: &str) -> bool {
     }
 }
 
-/// For each object, a label that holds from run to run. Generated names give way to the owner's label.
+/// For each object, a label that holds from run to run. Generated names give way to the
+/// owner's label, and a UID in a name to `*`.
 fn labels(objects: &[&Object]) -> Vec<String> {
     let by_uid: BTreeMap<_, _> =
         objects.iter().enumerate().map(|(index, it)| (it.meta.uid.as_str(), index)).collect();
@@ -145,7 +146,13 @@ fn labels(objects: &[&Object]) -> Vec<String> {
                 format!("{kind} of {}{number}", labels[owner])
             }
             (_, Some(stem)) if object.meta.controller().is_none() => format!("{kind}/{stem}*"),
-            _ => format!("{kind}/{}", object.meta.name),
+            _ => {
+                let name = &object.meta.name;
+                match by_uid.keys().find(|uid| name.contains(**uid)) {
+                    Some(uid) => format!("{kind}/{}", name.replace(uid, "*")),
+                    None => format!("{kind}/{name}"),
+                }
+            }
         };
     }
     labels
