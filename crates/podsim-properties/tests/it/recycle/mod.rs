@@ -122,6 +122,11 @@ fn a_restart_at_rest_changes_no_later_decision() {
     }
 }
 
+#[test]
+fn news_that_meets_the_renewal_of_a_watch_changes_no_decision() {
+    explore(with_a_twin, 486..487, None).unwrap_or_else(|why| panic!("{why}"));
+}
+
 #[track_caller]
 fn assert_caught(judge: Judge, flaw: Flaw, expected: &str) {
     let violation = explore(judge, 0..SEEDS, Some(flaw)).unwrap_err();
