@@ -24,6 +24,8 @@ use serde_json::Value;
 
 use crate::Result;
 
+const COLLECTIONS: [&str; 3] = ["/pods", "/pools", "/batchsandboxes"];
+
 #[derive(Clone)]
 pub struct Exchange<Sent = Option<Value>, Answer = Bytes> {
     method: Method,
@@ -143,7 +145,7 @@ async fn ask<K: DeserializeOwned + Clone>(client: &Client, exchange: &Exchange) 
         for line in text.lines() {
             black_box(serde_json::from_str::<WatchEvent<K>>(line)?);
         }
-    } else if *method == Method::GET && uri.path().ends_with('s') && text.contains(r#""items":["#) {
+    } else if *method == Method::GET && COLLECTIONS.iter().any(|it| uri.path().ends_with(it)) {
         black_box(serde_json::from_str::<ObjectList<K>>(&text)?);
     } else if !text.is_empty() {
         black_box(serde_json::from_str::<K>(&text)?);
