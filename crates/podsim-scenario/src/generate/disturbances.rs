@@ -65,6 +65,10 @@ impl Disturbance {
         let what = match self.what {
             What::Scale(_) if !workload.has_replicas() => What::EvictPods,
             What::Undo | What::SetImage(_) if workload.is_job() => What::KillPod,
+            // A pod and the claim that it owns would wait for each other, in Kubernetes too.
+            What::DeleteWorkload("foreground") if workload.hands_claims_to_pods() => {
+                What::DeleteWorkload("background")
+            }
             what => what,
         };
         let step = match what {

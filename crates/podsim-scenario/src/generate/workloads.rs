@@ -129,6 +129,10 @@ impl Workload {
         matches!(self.kind, Kind::Deployment | Kind::StatefulSet)
     }
 
+    pub fn hands_claims_to_pods(&self) -> bool {
+        self.settings["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+    }
+
     pub fn selector(&self) -> String {
         format!("app={}", self.name)
     }
