@@ -3,7 +3,7 @@ description: A budget with maxUnavailable over a Job's pods cannot tell their nu
 
 behaviors:
   - match: {labels: {app: batch}}
-    runs: [{exitAfter: 1h}]
+    runs: [{exitAfter: 1h, onTerm: {exitAfter: 5s}}]
 
 steps:
   - apply:

@@ -27,6 +27,7 @@ steps:
   - expect:
       object: pdb/web
       match: {status: {expectedPods: 3, desiredHealthy: 2, disruptionsAllowed: 1}}
+  - expect: {object: deploy/web, match: {status: {availableReplicas: 3}}}
   - uncordon: node-2
   - drain: node-1
   - expect: {kind: pod, ready: true, node: node-2, count: 3}

@@ -23,7 +23,7 @@ steps:
             metadata: {labels: {app: batch}}
             spec:
               containers: [{name: app, image: "app:1", resources: {requests: {cpu: 1}}}]
-  - expect: {kind: pod, ready: true}
+  - expect: {object: deploy/batch, match: {status: {availableReplicas: 1}}}
   - apply:
       apiVersion: v1
       kind: Pod

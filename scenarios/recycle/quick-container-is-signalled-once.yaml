@@ -8,8 +8,15 @@ faults:
   - {crash: after, subresource: exec, kind: pod, nth: 2}
 
 steps:
-  - apply: [../../crates/podsim-recycle/deploy/crds.yaml, manifests/pool.yaml]
-  - patch: {object: pool/pool, type: merge, with: {spec: {template: {spec: {containers: [{name: quick, image: "shell:1"}, {name: slow, image: "shell:1"}]}}}}}
+  - apply: ../../crates/podsim-recycle/deploy/crds.yaml
+  - apply:
+      apiVersion: sandbox.opensandbox.io/v1alpha1
+      kind: Pool
+      metadata: {name: pool}
+      spec:
+        capacitySpec: {bufferMin: 0, bufferMax: 1, poolMin: 1, poolMax: 1}
+        recycleStrategy: {type: Restart}
+        template: {spec: {containers: [{name: quick, image: "shell:1"}, {name: slow, image: "shell:1"}]}}
   - apply: manifests/a.yaml
   - expect: {object: bsbx/a, match: {metadata: {finalizers: [pool.sandbox.opensandbox.io/pool-allocation]}}}
   - delete: bsbx/a

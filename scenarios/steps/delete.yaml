@@ -6,7 +6,7 @@ behaviors:
 
 steps:
   - apply: manifests/web.yaml
-  - expect: {kind: pod, ready: true, count: 2}
+  - expect: {object: deploy/web, match: {status: {availableReplicas: 2}}}
   - delete: {object: deploy/web, cascade: orphan}
   - expect: {kind: replicaset, match: {metadata: {ownerReferences: null}}}
   - delete: {kind: replicaset, cascade: orphan}

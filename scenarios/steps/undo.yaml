@@ -7,7 +7,7 @@ behaviors:
 
 steps:
   - apply: manifests/web.yaml
-  - expect: {kind: pod, ready: true, count: 2}
+  - expect: {object: deploy/web, match: {status: {availableReplicas: 2}}}
   - undo: deploy/web  # There is no earlier revision yet.
     refused: true
   - setImage: {object: deploy/web, image: "web:2"}

@@ -20,7 +20,7 @@ steps:
             containers: [{name: main, image: "web:1"}]
   - expect: {object: deploy/web, match: {status: {availableReplicas: 2}}}
   - setImage: {object: deploy/web, image: "web:2"}
-  - expect: {object: deploy/web, match: {status: {conditions: [{type: Progressing, reason: ReplicaSetUpdated}]}}, for: 29s}
+  - expect: {object: deploy/web, match: {status: {updatedReplicas: 1, conditions: [{type: Progressing, status: "True"}]}}, for: 29s}
   - expect: {object: deploy/web, match: {status: {conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]}}, within: 5s}
   - undo: deploy/web
   - expect: {object: deploy/web, match: {status: {replicas: 2, conditions: [{type: Progressing, reason: NewReplicaSetAvailable}]}}}
