@@ -8,6 +8,7 @@ mod explore;
 #[cfg(feature = "live")]
 mod live;
 mod manners;
+mod manual;
 #[cfg(unix)]
 mod program;
 mod reports;
