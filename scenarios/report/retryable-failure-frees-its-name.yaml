@@ -10,7 +10,8 @@ controllers:
       errorCategories:
         defaultCategory: other
         categories:
-          - {name: network, action: Delete, rules: [{containerName: main, onExitCodes: {operator: NotIn, values: [1, 2]}}]}
+          # A real kubelet may give 137 to the containers of a pod that it refuses.
+          - {name: network, action: Delete, rules: [{containerName: main, onExitCodes: {operator: NotIn, values: [1, 2, 137]}}]}
 
 steps:
   - apply:

@@ -25,6 +25,8 @@ steps:
   - expect: {kind: pod, node: other, ready: true, count: 1}
   # NoSchedule spares a pod that is there, though it now counts as misplaced.
   - taint: {node: worker-1, add: "reserved=yes:NoSchedule"}
+  # Kubernetes 1.34 recounts only when something else wakes its controller.
+  - annotate: {object: ds/agent, set: {example.com/recount: "1"}}
   - expect: {object: ds/agent, match: {status: {desiredNumberScheduled: 2, numberMisscheduled: 1}}, for: 1m}
   - label: {object: node/worker-1, remove: pool}
   - expect: {kind: pod, node: worker-1, count: 0}
