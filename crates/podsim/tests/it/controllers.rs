@@ -119,6 +119,13 @@ fn a_slow_loop_runs_out_of_requests() {
 }
 
 #[test]
+fn a_run_ends_with_its_budget_of_time() {
+    let failure = failure_of(Sim::new().time_budget(SECOND * 90), async |_| pending::<()>().await);
+    assert_eq!(*failure.kind(), FailureKind::Deadlock);
+    assert_mentions(failure, &["still waits after 1m30s of virtual time"]);
+}
+
+#[test]
 fn code_that_never_lets_time_pass_is_reported() {
     let impatient = || Sim::new().stall_budget(Duration::from_secs(2));
     let spinning = failure_of(impatient(), async |_| {
