@@ -26,7 +26,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T = Vec<Row>> = std::result::Result<T, workload::Error>;
 
-const COMPARISONS: [(&str, fn() -> Result); 7] = [
+type Comparison = fn() -> Result;
+
+const COMPARISONS: [(&str, Comparison); 7] = [
     ("client", client::compare),
     ("socket", socket::compare),
     ("stories", stories::recorded),
