@@ -156,6 +156,10 @@ impl Settings {
             return Ok(Self::default());
         }
         require(value.is_object(), "", "the settings must be a mapping")?;
+        // serde would fill a section's fields from a list, by position.
+        for (key, value) in value.as_object().into_iter().flatten() {
+            require(!value.is_array(), key, "must not be a list")?;
+        }
         let config: Config = serde_path_to_error::deserialize(value).map_err(|error| {
             SettingsError::new(error.path().to_string().trim_matches('.'), error.inner())
         })?;

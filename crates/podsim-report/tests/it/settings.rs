@@ -44,6 +44,7 @@ fn a_mistake_names_its_place_and_its_cause() {
         ),
         ("holdPods: true\nholdPods: false".into(), "", "line 2: the key `holdPods` is repeated"),
         ("[a]".into(), "", "must be a mapping"),
+        ("pendingChecks: [false]".into(), "pendingChecks", "must not be a list"),
         ("{}\n---\n{}".into(), "", "second document"),
     ] {
         let error = text.parse::<Settings>().unwrap_err();

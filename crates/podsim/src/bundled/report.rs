@@ -48,6 +48,31 @@ impl ControllerKind for Report {
         settings(given, "default").map(drop)
     }
 
+    fn schema(&self) -> Value {
+        let (text, section) = (json!({"type": ["string", "null"]}), json!({"type": "object"}));
+        let duration = json!({"type": ["string", "integer"]});
+        json!({
+            "type": ["object", "null"],
+            "additionalProperties": false,
+            "properties": {
+                "namespace": text,
+                "selector": text,
+                "keys": section,
+                "prefix": {"type": "string"},
+                "outboxNamespace": text,
+                "holdPods": {"type": "boolean"},
+                "stuckTerminatingAfter": duration,
+                "killAfter": duration,
+                "pendingChecks": section,
+                "failedChecks": section,
+                "errorCategories": section,
+                "cleanUp": section,
+                "debug": section,
+                "queue": section,
+            },
+        })
+    }
+
     fn message_schema(&self) -> Option<Value> {
         Some(Event::json_schema())
     }
