@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
             block_scalar_eof_without_line_feed: true,
         };
         for event in Parser::new_from_str_with_options(part, options) {
-            let (event, span) = event.map_err(|error| builder.syntax_error(&error))?;
+            let (event, span) = event.map_err(|error| builder.syntax_error(&error, text))?;
             let place = builder.place(span);
             builder.accept(event, place)?;
         }
@@ -114,7 +114,7 @@ impl Builder {
         }
     }
 
-    fn syntax_error(&self, error: &ScanError) -> Error {
+    fn syntax_error(&self, error: &ScanError, text: &str) -> Error {
         let cause = match error.kind() {
             ErrorKind::RecursionLimitExceeded => Cause::TooDeep,
             ErrorKind::TabNotAllowed
@@ -122,7 +122,15 @@ impl Builder {
             | ErrorKind::TabInIndentation
             | ErrorKind::TabInPlainScalar
             | ErrorKind::TabAtBlockScalarStart => Cause::Tab,
-            _ => Cause::Syntax(error.info()),
+            // It looks like a space, and the parser often stops only on a later line.
+            _ => Cause::Syntax(match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(index) => format!(
+                    "{}; line {} has a no-break space, which YAML does not take for a space",
+                    error.info(),
+                    index + 1
+                ),
+                None => error.info(),
+            }),
         };
         Error { place: self.place(Span::empty(*error.marker())), cause }
     }

@@ -82,6 +82,8 @@ fn mistakes_have_a_line_and_a_cause() {
     assert_eq!(failure("<<: 1"), (1, Cause::Merge));
     assert_eq!(failure("&a [*a]"), (1, Cause::CircularAlias));
     assert_eq!(failure("a: .inf"), (1, Cause::Scalar(".inf".into())));
+    let (_, pasted) = failure("a: b\nc:\u{a0}d\ne: f\n");
+    assert!(pasted.to_string().contains("line 2 has a no-break space"), "{pasted}");
 }
 
 #[test]

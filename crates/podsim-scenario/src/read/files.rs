@@ -139,15 +139,7 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<(Arc<Source>, Vec<Docum
     match decoded.and_then(|text| yaml::parse(&text)) {
         Ok(documents) => Ok((source, documents)),
         Err(error) => {
-            let mistake =
-                Diagnostic::error(Origin::new(&source, error.place), error.cause.to_string());
-            let help = source.text.lines().position(|line| line.contains('\u{a0}')).map(|index| {
-                format!(
-                    "line {} has a no-break space, which YAML does not take for a space",
-                    index + 1
-                )
-            });
-            Err(Diagnostic { help, ..mistake })
+            Err(Diagnostic::error(Origin::new(&source, error.place), error.cause.to_string()))
         }
     }
 }
