@@ -1,10 +1,10 @@
-//! The webhook against a server on loopback, and JSON lines against a file.
+//! The webhook against a server on loopback, JSON lines against a file, and the sink for tests.
 
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_report::{
-    Event, EventKind, JsonLines, QueueSettings, Reporter, Sender, Undelivered, Webhook,
+    Event, EventKind, JsonLines, Memory, QueueSettings, Reporter, Sender, Undelivered, Webhook,
 };
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -99,4 +99,13 @@ async fn lines_are_appended_and_a_broken_one_spoils_no_other() {
     let text = std::fs::read_to_string(&file).unwrap();
     let read: Vec<_> = text.lines().map(|line| serde_json::from_str(line).ok()).collect();
     assert_eq!(read, [None, Some(event("a")), Some(event("b")), Some(event("c"))]);
+}
+
+#[tokio::test]
+async fn memory_keeps_a_batch_whose_answer_is_lost_and_none_that_fails() {
+    let sink = Memory::default();
+    sink.fail_next(2);
+    sink.lose_answers(1);
+    assert_eq!(report(sink.clone(), &["a"]).await, [Ok(())]);
+    assert_eq!(sink.batches(), [[event("a")], [event("a")]]);
 }
