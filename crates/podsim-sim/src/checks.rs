@@ -1,19 +1,20 @@
 //! Checks that are folded over the history, and waits.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::Debug,
     ops::ControlFlow::{self, Break, Continue},
+    sync::Arc,
     time::Duration,
 };
 
 use kube::Resource;
-use podsim_apiserver::{Change, ChangeKind};
+use parking_lot::Mutex;
 use podsim_kube::duration;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-use crate::{Failure, FailureKind, State, World, Write, controllers, state::reference};
+use crate::{Failure, FailureKind, State, World, Write, wording::describe};
 
 impl World {
     /// Fails the run unless `holds` is true now and after every write.
@@ -85,8 +86,12 @@ impl World {
         self.cluster().flush();
         let (held, has_held) = oneshot::channel();
         let mut held = Some(held);
+        let kinds_read = Arc::new(Mutex::new(BTreeSet::new()));
+        let noted = Arc::clone(&kinds_read);
         let mut look = move |state: &State| {
-            let done = held.take_if(|held| held.is_closed() || holds(state));
+            let done = held.take_if(|held| {
+                held.is_closed() || state.noting_kinds(&mut noted.lock(), &mut holds)
+            });
             let Some(held) = done else { return Continue(()) };
             // The wait may have been given up.
             let _ = held.send(());
@@ -101,7 +106,12 @@ impl World {
             biased;
             Ok(()) = has_held => Ok(()),
             () = self.outlast_faults(start, within) => {
-                let message = format!("waited {} in vain until {name}", duration::format(within));
+                let mut message = format!("waited {} in vain until {name}", duration::format(within));
+                let kinds = kinds_read.lock().clone();
+                for kind in &kinds {
+                    message += "\nnote: ";
+                    message += &self.history().with_state(|state| state.inventory(kind));
+                }
                 Err(self.failure(FailureKind::Step(name.to_owned()), message))
             }
         }
@@ -123,20 +133,5 @@ impl Check {
         let kind = FailureKind::Check(self.name.clone());
         self.world.fail(Failure { kind, message, at: state.elapsed() });
         Break(())
-    }
-}
-
-/// Such as `controller web created pod/web-1`.
-pub(crate) fn describe(change: &Change) -> String {
-    let was_live = change.previous.as_ref().is_some_and(|object| !object.meta.is_terminating());
-    let verb = match change.kind {
-        ChangeKind::Added => "created",
-        ChangeKind::Modified if !(was_live && change.object.meta.is_terminating()) => "changed",
-        _ => "deleted",
-    };
-    let object = reference(&change.object);
-    match controllers::author(change) {
-        Some(name) => format!("controller {name} {verb} {object}"),
-        None => format!("{} {verb} {object}", change.writer),
     }
 }

@@ -7,7 +7,7 @@ use podsim_apiserver::{ChangeKind, Object, ResourceId};
 use podsim_kube::jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::{State, World, state::reference};
+use crate::{State, World, wording::reference};
 
 /// Makes of the last state what has to be the same with faults and without.
 pub(crate) type Summarize = Box<dyn FnOnce(&State) -> serde_json::Result<Value> + Send>;

@@ -22,6 +22,7 @@ mod run;
 mod settle;
 mod setup;
 mod state;
+mod wording;
 mod world;
 
 pub use connection::{Connection, ConnectionBody, SinkError, send_to_sink};

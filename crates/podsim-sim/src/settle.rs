@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::duration;
 
-use crate::{Failure, FailureKind, World, checks::describe, controllers, logs};
+use crate::{Failure, FailureKind, World, controllers, logs, wording::describe};
 
 /// How long controllers get to come to rest, unless a test says.
 pub const SETTLING_TIME: Duration = Duration::from_mins(10);

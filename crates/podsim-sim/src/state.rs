@@ -2,7 +2,7 @@
 
 use std::{
     any::{Any, type_name},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
     time::Duration,
@@ -14,7 +14,10 @@ use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 use podsim_kube::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
-use crate::controllers;
+use crate::{
+    controllers,
+    wording::{self, reference},
+};
 
 /// Every object in the cluster, as the API server holds it at one moment.
 ///
@@ -27,8 +30,13 @@ pub struct State {
     namespace: String,
     epoch: Timestamp,
     now: Timestamp,
-    collections: BTreeMap<ResourceId, BTreeMap<(String, String), Entry>>,
+    collections: BTreeMap<ResourceId, Collection>,
+    /// The kinds that have been read, while a wait is looking.
+    kinds_read: Mutex<Option<BTreeSet<ResourceId>>>,
 }
+
+/// By namespace and name.
+type Collection = BTreeMap<(String, String), Entry>;
 
 struct Entry {
     object: Arc<Object>,
@@ -38,7 +46,13 @@ struct Entry {
 
 impl State {
     pub(crate) fn new(namespace: String, epoch: Timestamp) -> Self {
-        Self { namespace, epoch, now: epoch, collections: BTreeMap::new() }
+        Self {
+            namespace,
+            epoch,
+            now: epoch,
+            collections: BTreeMap::new(),
+            kinds_read: Mutex::new(None),
+        }
     }
 
     pub(crate) fn apply(&mut self, change: &Change) {
@@ -62,6 +76,35 @@ impl State {
         self.collections.values().flat_map(BTreeMap::values).map(|entry| &entry.object)
     }
 
+    /// Runs `look`, and adds the kinds that it reads to `kinds`.
+    pub(crate) fn noting_kinds<T>(
+        &self,
+        kinds: &mut BTreeSet<ResourceId>,
+        look: impl FnOnce(&Self) -> T,
+    ) -> T {
+        *self.kinds_read.lock() = Some(std::mem::take(kinds));
+        let seen = look(self);
+        *kinds = self.kinds_read.lock().take().unwrap_or_default();
+        seen
+    }
+
+    /// Says which objects of a kind there are, those in the run's namespace first.
+    pub(crate) fn inventory(&self, resource: &ResourceId) -> String {
+        let entries = self.collections.get(resource).into_iter().flat_map(BTreeMap::values);
+        let mut objects: Vec<_> = entries.map(|entry| &entry.object).collect();
+        objects.sort_by_key(|object| object.meta.namespace != self.namespace);
+        wording::inventory(resource, &objects)
+    }
+
+    fn collection<K: Resource<DynamicType = ()>>(&self) -> Option<&Collection> {
+        let resource = resource_of::<K>();
+        let collection = self.collections.get(&resource);
+        if let Some(kinds) = &mut *self.kinds_read.lock() {
+            kinds.insert(resource);
+        }
+        collection
+    }
+
     /// The virtual time since the start of the run.
     pub fn elapsed(&self) -> Duration {
         self.now.duration_since(self.epoch).unsigned_abs()
@@ -72,8 +115,7 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        let collection = self.collections.get(&resource_of::<K>());
-        collection.into_iter().flat_map(BTreeMap::values).map(Entry::decode).collect()
+        self.collection::<K>().into_iter().flat_map(BTreeMap::values).map(Entry::decode).collect()
     }
 
     /// The object with this name, in the run's namespace unless its kind has none.
@@ -89,8 +131,7 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        let collection = self.collections.get(&resource_of::<K>())?;
-        collection.get(&(namespace.to_owned(), name.to_owned())).map(Entry::decode)
+        self.collection::<K>()?.get(&(namespace.to_owned(), name.to_owned())).map(Entry::decode)
     }
 }
 
@@ -159,9 +200,4 @@ fn decode<K: DeserializeOwned>(object: &Object) -> K {
     serde_json::from_slice(&object.json).unwrap_or_else(|error| {
         panic!("{} does not parse as {}: {error}", reference(object), type_name::<K>())
     })
-}
-
-/// Such as `pod/web`.
-pub(crate) fn reference(object: &Object) -> String {
-    format!("{}/{}", object.kind().to_lowercase(), object.meta.name)
 }

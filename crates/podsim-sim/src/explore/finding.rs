@@ -1,18 +1,14 @@
-//! A failure, run again and shrunk, and the story that it tells.
+//! A failure, run again and shrunk.
 
 use std::{fmt, time::Duration};
 
-use podsim_apiserver::ResourceId;
 use podsim_kube::{duration, printable};
 
-use super::{Explorer, Trial};
+use super::{Explorer, Story, Trial};
 use crate::{
-    Failure, FailureKind, Report, checks, controllers,
+    Failure, FailureKind, Report,
     faults::{Fault, Faults},
 };
-
-/// A story shows this many of its last lines, and every fault.
-const STORY_LINES: usize = 40;
 
 /// A failure that a search found.
 #[derive(Debug)]
@@ -85,27 +81,7 @@ impl Finding {
 
     /// The faults, the writes that matter and the `tracing` output up to the failure.
     pub fn story(&self) -> Story {
-        let Report { strikes, history, logs, .. } = &self.report;
-        let mut lines = Vec::new();
-        for log in logs {
-            let who = log.controller.iter().flat_map(|name| [name, ": "]).collect::<String>();
-            lines.push(Line { at: log.at, tag: log.level.as_str(), text: who + &log.text });
-        }
-        let faults = strikes.iter().map(|strike| (strike.at, FAULT, strike.to_string()));
-        let writes = history.iter().filter_map(|change| {
-            let is_under_test = controllers::author(change).is_some();
-            let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
-            let at = change.at.duration_since(self.report.start).unsigned_abs();
-            (is_news && change.object.resource != ResourceId::LEASES)
-                .then(|| (at, "write", checks::describe(change)))
-        });
-        // A request takes a millisecond, so what is logged at the instant of a write follows it.
-        let mut all: Vec<_> =
-            writes.chain(faults).map(|(at, tag, text)| Line { at, tag, text }).collect();
-        all.append(&mut lines);
-        all.retain(|line| line.at <= self.failure.at);
-        all.sort_by_key(|line| line.at);
-        Story(all)
+        Story::of(&self.report, self.failure.at)
     }
 }
 
@@ -132,39 +108,3 @@ impl fmt::Display for Finding {
 const NOT_REPEATED: &str = "The failure did not repeat when it was run again, so something is not \
     decided by the seed:\nstate that outlives a run, another thread or process, a `select!` without `biased;`, \
     or a platform other than Linux.";
-const FAULT: &str = "FAULT";
-
-/// What led up to a failure, a line for each fault, write and log message.
-#[derive(Debug)]
-pub struct Story(Vec<Line>);
-
-#[derive(Debug)]
-struct Line {
-    at: Duration,
-    tag: &'static str,
-    text: String,
-}
-
-impl fmt::Display for Story {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.is_empty() {
-            writeln!(f, "\nWhat happened:")?;
-        }
-        let recent = self.0.len().saturating_sub(STORY_LINES);
-        let (mut early_faults, mut in_gap) = (0, false);
-        for (index, Line { at, tag, text }) in self.0.iter().enumerate() {
-            early_faults += usize::from(*tag == FAULT);
-            let is_shown = index >= recent || (*tag == FAULT && early_faults <= STORY_LINES);
-            if is_shown {
-                let text = printable(text);
-                let cut = text.floor_char_boundary(240);
-                let more = if cut < text.len() { "…" } else { "" };
-                writeln!(f, "  {:>10}  {tag:<5}  {}{more}", duration::format(*at), &text[..cut])?;
-            } else if !in_gap {
-                writeln!(f, "  {:>10}", "…")?;
-            }
-            in_gap = !is_shown;
-        }
-        Ok(())
-    }
-}

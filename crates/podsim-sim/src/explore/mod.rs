@@ -7,6 +7,7 @@ mod finding;
 mod save;
 mod search;
 mod shrink;
+mod story;
 mod summary;
 
 use std::sync::OnceLock;
@@ -14,10 +15,11 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 pub use self::{
-    finding::{Finding, Story},
+    finding::Finding,
     save::save,
     search::{Exploration, Search, Shard, ShardError},
     shrink::minimize,
+    story::Story,
     summary::Summary,
 };
 use crate::{Failure, FailureKind, Report, Setup, ending, faults::Faults};

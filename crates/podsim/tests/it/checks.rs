@@ -81,7 +81,7 @@ fn a_wait_outlasts_a_fault_that_ends_but_not_one_that_does_not() {
     let failure = wait(Fault::error(500).verb(Verb::Create)).unwrap_err();
     assert_eq!(
         (failure.message(), failure.at()),
-        ("waited 5s in vain until both exist", SECOND * 5)
+        ("waited 5s in vain until both exist\nnote: there are no secrets", SECOND * 5)
     );
 }
 

@@ -6,6 +6,7 @@ mod controllers;
 mod exploring;
 mod faults;
 mod scenarios;
+mod stories;
 mod support;
 mod tutorial;
 

@@ -82,6 +82,22 @@ mod in_a_shell {
     }
 
     #[test]
+    fn the_tutorial_makes_its_project() {
+        let block = blocks_in(&["sh"]).into_iter().find(|it| it.page == "tutorial").unwrap();
+        let desk = desk();
+        std::os::unix::fs::symlink(repository(), desk.path().join("podsim")).unwrap();
+        let mut bash = Command::new("bash");
+        // This workspace depends on all that it adds, so cargo has them at hand.
+        bash.args(["-ec", &block.text]).current_dir(desk.path()).env("CARGO_NET_OFFLINE", "true");
+        let said = said_by(bash, "");
+        assert_eq!(said.code, 0, "{said:#?}");
+        let manifest = std::fs::read_to_string(desk.path().join("backup/Cargo.toml")).unwrap();
+        for part in ["\"derive\"", "\"runtime\"", "\"v1_34\"", "[dev-dependencies]\npodsim"] {
+            assert!(manifest.contains(part), "{part} is not in:\n{manifest}");
+        }
+    }
+
+    #[test]
     #[ignore = "needs kubectl, Python's client and the examples"]
     fn real_clients_do_what_the_manual_shows() {
         let mut pages = BTreeMap::<_, Vec<Block>>::new();

@@ -1,0 +1,99 @@
+//! What led up to a failure, short enough to read.
+
+use std::{collections::BTreeSet, fmt, time::Duration};
+
+use podsim_apiserver::ResourceId;
+use podsim_kube::{duration, printable};
+
+use crate::{Report, controllers, wording::describe};
+
+/// A story shows this many of its last lines, and as many earlier faults.
+const MOST_LINES: usize = 40;
+/// A retry loop would push its own cause out of the story, so only its ends are shown.
+const LOOP_ENDS: usize = 3;
+const SHORTEST_LOOP: usize = 12;
+const FAULT: &str = "FAULT";
+
+/// What led up to a failure, a line for each fault, write and log message.
+#[derive(Debug)]
+pub struct Story(Vec<Line>);
+
+#[derive(Clone, Debug)]
+struct Line {
+    at: Duration,
+    tag: &'static str,
+    text: String,
+}
+
+impl Story {
+    pub(super) fn of(report: &Report<()>, end: Duration) -> Self {
+        let writes = report.history.iter().filter_map(|change| {
+            let is_under_test = controllers::author(change).is_some();
+            let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
+            let at = change.at.duration_since(report.start).unsigned_abs();
+            (is_news && change.object.resource != ResourceId::LEASES).then(|| Line {
+                at,
+                tag: "write",
+                text: describe(change),
+            })
+        });
+        let faults = report.strikes.iter();
+        let faults = faults.map(|it| Line { at: it.at, tag: FAULT, text: it.to_string() });
+        let logs = report.logs.iter().map(|log| {
+            let who = log.controller.iter().flat_map(|name| [name, ": "]).collect::<String>();
+            Line { at: log.at, tag: log.level.as_str(), text: who + &log.text }
+        });
+        // A request takes a millisecond, so what is logged at the instant of a write follows it.
+        let mut lines: Vec<_> = writes.chain(faults).chain(logs).collect();
+        lines.retain(|line| line.at <= end);
+        lines.sort_by_key(|line| line.at);
+        Self(if lines.len() > MOST_LINES { fold_loops(&lines) } else { lines })
+    }
+}
+
+/// Leaves out the middle of each long stretch that says nothing new.
+fn fold_loops(lines: &[Line]) -> Vec<Line> {
+    let has_few_faults = lines.iter().filter(|line| line.tag == FAULT).count() <= MOST_LINES;
+    let mut seen = BTreeSet::new();
+    let marked = lines.iter().map(|line| {
+        let is_new = seen.insert((line.tag, &line.text)) || (line.tag == FAULT && has_few_faults);
+        (line, is_new)
+    });
+    let marked: Vec<_> = marked.collect();
+    let mut folded = Vec::new();
+    for stretch in marked.chunk_by(|(_, one), (_, next)| !one && !next) {
+        let mut stretch: Vec<_> = stretch.iter().map(|(line, _)| Line::clone(line)).collect();
+        if stretch.len() >= SHORTEST_LOOP {
+            let middle = LOOP_ENDS..stretch.len() - LOOP_ENDS;
+            let text = format!("{} more lines that repeat earlier ones", middle.len());
+            let gap = Line { at: stretch[LOOP_ENDS].at, tag: "…", text };
+            stretch.splice(middle, [gap]);
+        }
+        folded.append(&mut stretch);
+    }
+    folded
+}
+
+impl fmt::Display for Story {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.is_empty() {
+            writeln!(f, "\nWhat happened:")?;
+        }
+        let recent = self.0.len().saturating_sub(MOST_LINES);
+        let (mut early_faults, mut in_gap) = (0, false);
+        for (index, Line { at, tag, text }) in self.0.iter().enumerate() {
+            early_faults += usize::from(*tag == FAULT);
+            let is_shown = index >= recent || (*tag == FAULT && early_faults <= MOST_LINES);
+            if is_shown {
+                let text = printable(text);
+                let cut = text.floor_char_boundary(240);
+                let more = if cut < text.len() { "…" } else { "" };
+                writeln!(f, "  {:>10}  {tag:<5}  {}{more}", duration::format(*at), &text[..cut])?;
+            } else if !in_gap {
+                writeln!(f, "  {:>10}", "…")?;
+            }
+            in_gap = !is_shown;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! How a failure speaks of objects and of writes.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use serde_json::Value;
+
+use crate::controllers;
+
+const MOST_LISTED: usize = 6;
+/// The metadata that a writer chooses.
+const METADATA: [&str; 4] = ["annotations", "finalizers", "labels", "ownerReferences"];
+
+/// Such as `pod/web`.
+pub(crate) fn reference(object: &Object) -> String {
+    format!("{}/{}", object.kind().to_lowercase(), object.meta.name)
+}
+
+/// Such as `pod/web in shop`.
+fn placed(object: &Object) -> String {
+    match object.meta.namespace.as_str() {
+        "" | "default" => reference(object),
+        namespace => format!("{} in {namespace}", reference(object)),
+    }
+}
+
+/// Such as `controller web created pod/web-1`.
+pub(crate) fn describe(change: &Change) -> String {
+    let object = placed(&change.object);
+    let was_terminating = change.previous.as_ref().is_some_and(|it| it.meta.is_terminating());
+    let deed = match (change.kind, &change.previous) {
+        (ChangeKind::Deleted, _) if was_terminating => format!("finished deleting {object}"),
+        (ChangeKind::Deleted, _) => format!("deleted {object}"),
+        (ChangeKind::Added, _) | (_, None) => format!("created {object}"),
+        _ if !was_terminating && change.object.meta.is_terminating() => {
+            format!("began deleting {object}")
+        }
+        (_, Some(before)) => match changed_parts(&before.value(), &change.object.value()) {
+            parts if parts.is_empty() => format!("changed {object}"),
+            parts => format!("changed {object} ({})", parts.join(", ")),
+        },
+    };
+    match controllers::author(change) {
+        Some(name) => format!("controller {name} {deed}"),
+        None => format!("{} {deed}", change.writer),
+    }
+}
+
+fn changed_parts(before: &Value, after: &Value) -> Vec<String> {
+    let metadata = METADATA.into_iter();
+    let metadata = metadata.filter(|key| before["metadata"][key] != after["metadata"][key]);
+    let keys = [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let keys: BTreeSet<_> = keys.map(String::as_str).collect();
+    let others = keys.into_iter().filter(|key| *key != "metadata" && before[key] != after[key]);
+    metadata.chain(others).map(str::to_owned).collect()
+}
+
+/// Such as `there are no pods`, or the first few objects with what keeps them from going.
+pub(crate) fn inventory(resource: &ResourceId, objects: &[&Arc<Object>]) -> String {
+    let entry = |object: &&Arc<Object>| match &object.meta {
+        meta if !meta.is_terminating() => placed(object),
+        meta if meta.finalizers.is_empty() => format!("{} (terminating)", placed(object)),
+        meta => format!("{} (terminating, held by {})", placed(object), meta.finalizers.join(", ")),
+    };
+    let listed = objects.iter().take(MOST_LISTED).map(entry).collect::<Vec<_>>().join(", ");
+    match objects.len() {
+        0 => format!("there are no {}", resource.plural()),
+        1 => format!("there is {listed}"),
+        2..=MOST_LISTED => format!("there are {listed}"),
+        count => format!("there are {listed} and {} more", count - MOST_LISTED),
+    }
+}
