@@ -27,6 +27,7 @@ use serde_json::{Value, json};
 use self::{
     case::Case,
     play::{AtRest, Flaw, Run},
+    requests::Watches,
     safety::{Tally, Verdict},
 };
 
@@ -43,8 +44,8 @@ fn seeds(count: u64) -> Range<u64> {
     first..first + variable("PODSIM_SEEDS").unwrap_or(count)
 }
 
-fn judged_run(case: &Case, flaw: Flaw, tally: &mut Tally) -> Result<Run, String> {
-    let run = play::run(case, flaw, AtRest::Restart);
+fn judged_run(case: &Case, flaw: Flaw, watches: Watches, tally: &mut Tally) -> Result<Run, String> {
+    let run = play::run(case, flaw, AtRest::Restart, watches);
     tally.faults += run.strikes.len();
     safety::judge(case, &run, tally)
         .and(run.milestones.as_ref().map_err(ToString::to_string))
@@ -53,11 +54,13 @@ fn judged_run(case: &Case, flaw: Flaw, tally: &mut Tally) -> Result<Run, String>
 }
 
 fn once(case: &Case, flaw: Flaw, tally: &mut Tally) -> Verdict {
-    judged_run(&Case { later_steps: Vec::new(), ..case.clone() }, flaw, tally).map(drop)
+    judged_run(&Case { later_steps: Vec::new(), ..case.clone() }, flaw, Watches::Renewed, tally)
+        .map(drop)
 }
 
 fn with_a_twin(case: &Case, flaw: Flaw, tally: &mut Tally) -> Verdict {
-    let (run, twin) = (judged_run(case, flaw, tally)?, play::run(case, flaw, AtRest::Nothing));
+    let run = judged_run(case, flaw, Watches::Endless, tally)?;
+    let twin = play::run(case, flaw, AtRest::Nothing, Watches::Endless);
     twin.milestones.as_ref().map_err(|why| format!("in the twin, {why}\n{}", twin.story()))?;
     if !twin::are_comparable(&run, &twin) {
         return Ok(());
@@ -123,8 +126,10 @@ fn a_restart_at_rest_changes_no_later_decision() {
 }
 
 #[test]
-fn news_that_meets_the_renewal_of_a_watch_changes_no_decision() {
-    explore(with_a_twin, 486..487, None).unwrap_or_else(|why| panic!("{why}"));
+fn twins_agree_where_a_watch_would_have_been_renewed() {
+    for seed in [486, 2_347, 5_027, 9_291, 11_477] {
+        explore(with_a_twin, seed..seed + 1, None).unwrap_or_else(|why| panic!("{why}"));
+    }
 }
 
 #[track_caller]

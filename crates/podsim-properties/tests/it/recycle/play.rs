@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use super::{
     case::{Case, Step},
-    requests::{self, Request, Requests, What},
+    requests::{self, Request, Requests, Watches, What},
     rest,
     seen::{self, API_VERSION, EVICT, GIVEN_BACK},
 };
@@ -82,7 +82,7 @@ impl Run {
     }
 }
 
-pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
+pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Watches) -> Run {
     let mut setup = Setup { seed: case.seed, faults: case.weather.faults(), ..Setup::default() };
     let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
     cluster.scenario.describe_cluster(&mut setup);
@@ -91,7 +91,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
     let report = podsim_sim::try_run(setup, async move |world| {
         // The report's own history would bring the logs with it, which cost more.
         world.observe(move |change| written.lock().unwrap().push(change.clone()));
-        start(&world, &case, flaw, Arc::clone(&noted));
+        start(&world, &case, flaw, watches, Arc::clone(&noted));
         play(&world, &case, at_rest, &noted).await
     });
     Run {
@@ -102,7 +102,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest) -> Run {
     }
 }
 
-fn start(world: &World, case: &Case, flaw: Flaw, requests: Requests) {
+fn start(world: &World, case: &Case, flaw: Flaw, watches: Watches, requests: Requests) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.catch_up();
     let mut pool = case.pool();
@@ -111,7 +111,8 @@ fn start(world: &World, case: &Case, flaw: Flaw, requests: Requests) {
     let (outer, starts) = (world.clone(), AtomicUsize::new(0));
     let controller = Controller::new(CONTROLLER, move |connection| {
         let (instance, requests) = (starts.fetch_add(1, Ordering::Relaxed), Arc::clone(&requests));
-        let client = requests::noting(connection.into_client(), outer.clone(), instance, requests);
+        let client = watches.applied_to(connection.into_client());
+        let client = requests::noting(client, outer.clone(), instance, requests);
         let clock = outer.clock().clone();
         let controller = (flaw.controller)(PoolController::new(client).clock(move || clock.now()));
         async move {

@@ -1,8 +1,6 @@
 //! A restart at rest changes no later decision: each case is also played without it, and the two
 //! runs have to agree from there on in every write, byte for byte, and in every request.
 
-use std::time::Duration;
-
 use podsim_apiserver::Change;
 use podsim_sim::EPOCH;
 
@@ -11,9 +9,6 @@ use super::{
     requests::What,
     safety::{Verdict, ensure},
 };
-
-/// The two instances renew their watches at different times, and news that meets a renewal is late.
-const RENEWAL: Duration = Duration::from_millis(2);
 
 /// Whether the runs were alike up to the restart. They are wherever a seed decides hash order and
 /// jitter too.
@@ -37,11 +32,7 @@ pub fn judge(restarted: &Run, undisturbed: &Run) -> Verdict {
         let later = later.filter(|it| it.what != What::Event);
         later.map(|it| (it.at, &it.what)).collect::<Vec<_>>()
     });
-    let is_alike = |(one, other): (&(Duration, _), &(Duration, _))| {
-        one.0.abs_diff(other.0) <= RENEWAL && one.1 == other.1
-    };
-    let agree = one.len() == other.len() && one.iter().zip(&other).all(is_alike);
-    ensure!(agree, "{WHY}:\nwith it {one:?}\nwithout {other:?}");
+    ensure!(one == other, "{WHY}:\nwith it {one:?}\nwithout {other:?}");
     Ok(())
 }
 
@@ -52,8 +43,7 @@ fn split(run: &Run) -> (&[Change], &[Change]) {
 }
 
 fn is_same(one: &Change, other: &Change) -> bool {
-    one.at.duration_since(other.at).unsigned_abs() <= RENEWAL
-        && (one.kind, &one.object.json) == (other.kind, &other.object.json)
+    (one.at, one.kind, &one.object.json) == (other.at, other.kind, &other.object.json)
 }
 
 fn show(change: &Change) -> String {
