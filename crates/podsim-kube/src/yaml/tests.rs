@@ -98,6 +98,14 @@ fn oversized_input_is_refused() {
     assert!(read_bounded(std::io::repeat(b' '), 1 << 20).is_err());
 }
 
+#[test]
+fn the_line_breaks_of_unicode_read_back() {
+    for text in ["G\u{2029}", "a\u{2028}b\nc\n", "\u{85}", "\\0\u{2028}\0QUOTE"] {
+        let value = json!([{ text: [text, "on"] }]);
+        assert_eq!(values(to_string(&value).unwrap()), [value]);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
 

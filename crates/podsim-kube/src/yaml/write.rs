@@ -5,6 +5,9 @@ use serde_yaml::Value;
 
 use super::scalar;
 
+/// Line breaks to YAML 1.1 but not to 1.2, so only their escapes read the same everywhere.
+const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+
 /// A value that has no YAML form.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write YAML: {0}")]
@@ -19,12 +22,17 @@ pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String, WriteError>
     while unquoted.contains(&quote) {
         quote.push('Z');
     }
-    Ok(serde_yaml::to_string(&protect(value, &quote))?.replace(&quote, "\""))
+    let protected = serde_yaml::to_string(&protect(value, &quote))?;
+    Ok(protected.replace(&format!("\\0{quote}"), "").replace(&quote, "\""))
 }
 
 fn protect(value: Value, quote: &str) -> Value {
     match value {
         Value::String(text) if is_misread(&text) => Value::String(format!("{quote}{text}{quote}")),
+        // A NUL makes serde_yaml escape the whole string, and is taken out again.
+        Value::String(text) if text.contains(OLD_BREAKS) => {
+            Value::String(format!("\0{quote}{text}"))
+        }
         Value::Sequence(items) => items.into_iter().map(|item| protect(item, quote)).collect(),
         Value::Mapping(entries) => Value::Mapping(
             entries
