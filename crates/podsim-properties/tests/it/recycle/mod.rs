@@ -13,6 +13,7 @@ mod rest;
 mod safety;
 mod seen;
 mod twin;
+mod watches;
 
 use std::{
     cell::RefCell,
@@ -27,8 +28,8 @@ use serde_json::{Value, json};
 use self::{
     case::Case,
     play::{AtRest, Flaw, Run},
-    requests::Watches,
     safety::{Tally, Verdict},
+    watches::Watches,
 };
 
 const SEEDS: u64 = 200;
@@ -44,7 +45,12 @@ fn seeds(count: u64) -> Range<u64> {
     first..first + variable("PODSIM_SEEDS").unwrap_or(count)
 }
 
-fn judged_run(case: &Case, flaw: Flaw, watches: Watches, tally: &mut Tally) -> Result<Run, String> {
+fn judged_run(
+    case: &Case,
+    flaw: Flaw,
+    watches: Option<Watches>,
+    tally: &mut Tally,
+) -> Result<Run, String> {
     let run = play::run(case, flaw, AtRest::Restart, watches);
     tally.faults += run.strikes.len();
     safety::judge(case, &run, tally)
@@ -54,13 +60,12 @@ fn judged_run(case: &Case, flaw: Flaw, watches: Watches, tally: &mut Tally) -> R
 }
 
 fn once(case: &Case, flaw: Flaw, tally: &mut Tally) -> Verdict {
-    judged_run(&Case { later_steps: Vec::new(), ..case.clone() }, flaw, Watches::Renewed, tally)
-        .map(drop)
+    judged_run(&Case { later_steps: Vec::new(), ..case.clone() }, flaw, None, tally).map(drop)
 }
 
 fn with_a_twin(case: &Case, flaw: Flaw, tally: &mut Tally) -> Verdict {
-    let run = judged_run(case, flaw, Watches::Endless, tally)?;
-    let twin = play::run(case, flaw, AtRest::Nothing, Watches::Endless);
+    let run = judged_run(case, flaw, Some(Watches::default()), tally)?;
+    let twin = play::run(case, flaw, AtRest::Nothing, Some(Watches::default()));
     twin.milestones.as_ref().map_err(|why| format!("in the twin, {why}\n{}", twin.story()))?;
     if !twin::are_comparable(&run, &twin) {
         return Ok(());
@@ -126,8 +131,8 @@ fn a_restart_at_rest_changes_no_later_decision() {
 }
 
 #[test]
-fn twins_agree_where_a_watch_would_have_been_renewed() {
-    for seed in [486, 2_347, 5_027, 9_291, 11_477] {
+fn twins_agree_where_news_meets_a_renewal_or_a_bookmark() {
+    for seed in [486, 2_347, 4_300, 5_027, 9_291, 11_477] {
         explore(with_a_twin, seed..seed + 1, None).unwrap_or_else(|why| panic!("{why}"));
     }
 }

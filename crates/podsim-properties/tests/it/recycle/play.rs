@@ -21,9 +21,10 @@ use serde_json::{Value, json};
 
 use super::{
     case::{Case, Step},
-    requests::{self, Request, Requests, Watches, What},
+    requests::{self, Request, Requests, What},
     rest,
     seen::{self, API_VERSION, EVICT, GIVEN_BACK},
+    watches::Watches,
 };
 use crate::support::{create, resource};
 
@@ -82,7 +83,8 @@ impl Run {
     }
 }
 
-pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Watches) -> Run {
+/// With `watches`, they are all renewed just after the quiet moment.
+pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -> Run {
     let mut setup = Setup { seed: case.seed, faults: case.weather.faults(), ..Setup::default() };
     let cluster = podsim_scenario::parse_cluster(&case.cluster().to_string()).unwrap();
     cluster.scenario.describe_cluster(&mut setup);
@@ -91,8 +93,8 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Watches) -> Run {
     let report = podsim_sim::try_run(setup, async move |world| {
         // The report's own history would bring the logs with it, which cost more.
         world.observe(move |change| written.lock().unwrap().push(change.clone()));
-        start(&world, &case, flaw, watches, Arc::clone(&noted));
-        play(&world, &case, at_rest, &noted).await
+        start(&world, &case, flaw, watches.clone(), Arc::clone(&noted));
+        play(&world, &case, at_rest, watches, &noted).await
     });
     Run {
         milestones: report.outcome,
@@ -102,7 +104,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Watches) -> Run {
     }
 }
 
-fn start(world: &World, case: &Case, flaw: Flaw, watches: Watches, requests: Requests) {
+fn start(world: &World, case: &Case, flaw: Flaw, watches: Option<Watches>, requests: Requests) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.catch_up();
     let mut pool = case.pool();
@@ -111,7 +113,10 @@ fn start(world: &World, case: &Case, flaw: Flaw, watches: Watches, requests: Req
     let (outer, starts) = (world.clone(), AtomicUsize::new(0));
     let controller = Controller::new(CONTROLLER, move |connection| {
         let (instance, requests) = (starts.fetch_add(1, Ordering::Relaxed), Arc::clone(&requests));
-        let client = watches.applied_to(connection.into_client());
+        let client = match &watches {
+            Some(watches) => watches.of(connection.into_client()),
+            None => connection.into_client(),
+        };
         let client = requests::noting(client, outer.clone(), instance, requests);
         let clock = outer.clock().clone();
         let controller = (flaw.controller)(PoolController::new(client).clock(move || clock.now()));
@@ -127,6 +132,7 @@ async fn play(
     world: &World,
     case: &Case,
     at_rest: AtRest,
+    watches: Option<Watches>,
     requests: &Requests,
 ) -> Result<Milestones, Failure> {
     take_all(world, &case.steps).await;
@@ -139,7 +145,9 @@ async fn play(
     if at_rest == AtRest::Restart {
         world.restart(CONTROLLER).unwrap();
     }
-    world.clock().sleep(Duration::from_secs(1)).await;
+    world.clock().sleep(Duration::from_millis(500)).await;
+    watches.inspect(Watches::renew);
+    world.clock().sleep(Duration::from_millis(500)).await;
     let is_news = |it: &&Request| it.at >= quiet_at && it.what != What::Event;
     if let Some(request) = requests.lock().unwrap().iter().find(is_news) {
         return Err(unrest(world, format!("a restart at rest led to {request:?}")));

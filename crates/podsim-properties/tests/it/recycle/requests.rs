@@ -54,29 +54,6 @@ impl What {
     }
 }
 
-/// Whether the controller's watches time out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Watches {
-    Renewed,
-    /// News that meets a renewal is late, and a restart moves the renewals. Twins go without them.
-    Endless,
-}
-
-impl Watches {
-    pub fn applied_to(self, client: Client) -> Client {
-        if self == Self::Renewed {
-            return client;
-        }
-        let service = tower::service_fn(move |mut request: http::Request<Body>| {
-            let uri = request.uri().to_string().replace("timeoutSeconds=", "timeoutSeconds=99");
-            *request.uri_mut() = uri.parse().unwrap();
-            let client = client.clone();
-            async move { client.send(request).await }
-        });
-        Client::new(service, "default")
-    }
-}
-
 pub fn noting(client: Client, world: World, instance: usize, requests: Requests) -> Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
         let (client, world, requests) = (client.clone(), world.clone(), Arc::clone(&requests));
