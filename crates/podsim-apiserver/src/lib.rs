@@ -3,6 +3,20 @@
 //! [`ApiServer`] answers HTTP requests, in process or on a socket. A [`Writer`] takes the same write
 //! path without HTTP. Objects are JSON throughout; what is special to a kind is in its strategy.
 //!
+//! ```
+//! use podsim_apiserver::{ApiServer, Config, ResourceId, Seed};
+//!
+//! let clock = podsim_kube::Clock::wall();
+//! let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: true });
+//! let pod = serde_json::json!({
+//!     "metadata": {"name": "web"},
+//!     "spec": {"containers": [{"name": "main", "image": "web:1"}]},
+//! });
+//! let stored = server.writer("me").create(&ResourceId::PODS, "default", pod)?;
+//! assert_eq!(stored.value()["spec"]["restartPolicy"], "Always");
+//! # Ok::<(), podsim_apiserver::ApiError>(())
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release.
 
 mod admission;

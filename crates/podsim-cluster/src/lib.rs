@@ -3,6 +3,19 @@
 //! One task drives every part as a discrete-event loop: all pending changes are observed, one unit
 //! of due work is done, and so on until nothing is due. No part polls, and no part's view is stale.
 //!
+//! ```
+//! use podsim_apiserver::{ApiServer, Config, ResourceId, Seed};
+//! use podsim_cluster::{Cluster, ClusterConfig};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() {
+//! let clock = podsim_kube::Clock::wall();
+//! let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: false });
+//! Cluster::start(server.clone(), ClusterConfig::default());
+//! assert!(server.get(&ResourceId::SERVICE_ACCOUNTS, "default", "default").is_some());
+//! # }
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release.
 
 pub mod behavior;

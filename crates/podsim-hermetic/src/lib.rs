@@ -10,6 +10,15 @@
 //! Every other thread keeps real time, real randomness and the network. This works by defining
 //! those C functions in the executable, which needs Linux with glibc. Elsewhere a seal does nothing.
 //!
+//! ```
+//! let draw = || {
+//!     let _seal = podsim_hermetic::Seal::new(7);
+//!     fastrand::u64(..)
+//! };
+//! let [first, second] = [draw; 2].map(|draw| std::thread::spawn(draw).join().unwrap());
+//! assert_eq!(first == second, podsim_hermetic::SUPPORTED);
+//! ```
+//!
 //! # Limits
 //! `tokio::select!` without `biased;` has a generator of its own, which podsim can seed only in a
 //! build with `--cfg tokio_unstable`. `futures::select!` cannot be seeded.

@@ -1,5 +1,14 @@
 //! The Kubernetes vocabulary that podsim's crates share. Nothing here does I/O.
 //!
+//! ```
+//! use podsim_kube::{Quantity, Selector};
+//!
+//! assert_eq!("0.5Gi".parse::<Quantity>()?, "512Mi".parse()?);
+//! let selector: Selector = "tier in (web, api), !canary".parse()?;
+//! assert!(selector.matches(&[("tier".into(), "web".into())].into()));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release.
 
 pub mod any_version;

@@ -4,6 +4,23 @@
 //! namespace, and plays it with the runner and the fault layer that the simulator uses. What comes back
 //! is a [`History`], which can be kept as text and held against a simulated one.
 //!
+//! ```
+//! use podsim_live::History;
+//!
+//! let text = "
+//! version: 1
+//! description: A pod starts.
+//! steps:
+//!   - apply: {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: main, image: web}]}}
+//! ";
+//! let registry = podsim_scenario::Registry::default();
+//! let scenario = podsim_scenario::parse("web.yaml".as_ref(), text, &registry)?.scenario;
+//! let history = History::simulated(&scenario, &registry);
+//! let kept = History::read(history.to_string().as_bytes())?;
+//! assert!(kept.differences_from(&history).is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release.
 
 mod calendar;

@@ -3,6 +3,16 @@
 //! [`load`] or [`find`] reads a [`Scenario`], or reports every mistake in it. [`simulate`] plays it
 //! in memory. The [`Runner`] itself knows only a [`Target`], which may as well be a real cluster.
 //!
+//! ```
+//! use podsim_scenario::{Options, Registry, parse, simulate};
+//!
+//! let text = "{version: 1, description: No pod comes., steps: [{expect: {object: pod/web, ready: true}}]}";
+//! let registry = Registry::default();
+//! let scenario = parse("absent.yaml".as_ref(), text, &registry)?.scenario;
+//! assert!(simulate(&scenario.into(), &registry, Options::default()).failure.is_some());
+//! # Ok::<(), podsim_scenario::Mistakes>(())
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release.
 
 mod diagnostic;

@@ -4,6 +4,17 @@
 //! Controllers reach the API server through a [`Connection`], which is where [`faults`] strike.
 //! [`explore`] repeats a run over seeds and shrinks what it finds.
 //!
+//! ```
+//! use std::time::Duration;
+//!
+//! let day = Duration::from_hours(24);
+//! let report = podsim_sim::run(Default::default(), async move |world| {
+//!     tokio::time::sleep(day).await;
+//!     world.clock().elapsed()
+//! });
+//! assert_eq!(report.outcome.unwrap(), day);
+//! ```
+//!
 //! This crate is internal to podsim: its API may change in any release, apart from what the
 //! `podsim` crate exports again.
 
