@@ -5,7 +5,10 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     fmt::{self, Write},
-    sync::{Arc, LazyLock},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -43,20 +46,24 @@ pub struct LogLine {
     pub controller: Option<String>,
     /// Its message and fields.
     pub text: String,
+    /// What was being reconciled, as `kube::runtime` names it.
+    pub(crate) object: Option<String>,
+    /// Whether the next instance of its controller had started.
+    pub(crate) is_outgoing: bool,
 }
 
 /// Whose code runs.
 #[derive(Clone, Debug)]
 pub(crate) enum Actor {
     Test,
-    Controller(Arc<str>),
+    Controller { name: Arc<str>, is_outgoing: Arc<AtomicBool> },
 }
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Test => f.write_str("the test"),
-            Self::Controller(name) => write!(f, "controller {name}"),
+            Self::Controller { name, .. } => write!(f, "controller {name}"),
         }
     }
 }
@@ -133,8 +140,11 @@ pub(crate) fn oldest_reconcile(since: Option<Duration>) -> Option<Reconcile> {
 
 impl Sink {
     fn running(&self) -> Option<Actor> {
-        let reconcile = || self.reconciles.get(self.entered.last()?)?.actor.clone();
-        self.polling.clone().or_else(reconcile)
+        self.polling.clone().or_else(|| self.reconcile()?.actor.clone())
+    }
+
+    fn reconcile(&self) -> Option<&Reconcile> {
+        self.reconciles.get(self.entered.last()?)
     }
 }
 
@@ -192,15 +202,19 @@ impl Subscriber for Listener {
             if sink.lines.len() == MOST_LINES {
                 sink.lines.drain(..MOST_LINES / 2);
             }
-            let controller = match sink.running() {
-                Some(Actor::Controller(name)) => Some(name.to_string()),
-                _ => None,
+            let (controller, is_outgoing) = match sink.running() {
+                Some(Actor::Controller { name, is_outgoing }) => {
+                    (Some(name.to_string()), is_outgoing.load(Ordering::Relaxed))
+                }
+                _ => (None, false),
             };
             sink.lines.push(LogLine {
                 at: sink.clock.elapsed(),
                 level: *event.metadata().level(),
                 controller,
                 text: (fields.message + &fields.others).trim_start().to_owned(),
+                object: sink.reconcile().map(|reconcile| reconcile.object.clone()),
+                is_outgoing,
             });
         });
     }

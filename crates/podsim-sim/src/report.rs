@@ -1,6 +1,6 @@
 //! What a run comes to.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use podsim_apiserver::Change;
 use podsim_kube::jiff::Timestamp;
@@ -24,6 +24,8 @@ pub struct Report<T> {
     pub strikes: Vec<Strike>,
     /// Each start and crash of a controller, in order.
     pub lives: Vec<Life>,
+    /// The revisions that an instance wrote after its successor had started.
+    pub(crate) outgoing_writes: BTreeSet<u64>,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
     /// The indices of the behaviors that matched no container.
@@ -46,6 +48,7 @@ impl<T> Report<T> {
             requests: self.requests,
             strikes: self.strikes,
             lives: self.lives,
+            outgoing_writes: self.outgoing_writes,
             warnings: self.warnings,
             unmatched_behaviors: self.unmatched_behaviors,
             history: self.history,
@@ -63,6 +66,7 @@ impl<T> Report<T> {
             requests: 0,
             strikes: Vec::new(),
             lives: Vec::new(),
+            outgoing_writes: BTreeSet::new(),
             warnings: Vec::new(),
             unmatched_behaviors: Vec::new(),
             history: Vec::new(),

@@ -26,9 +26,20 @@ fn placed(object: &Object) -> String {
 
 /// Such as `controller web created pod/web-1`.
 pub(crate) fn describe(change: &Change) -> String {
+    format!("{} {}", writer(change), deed(change))
+}
+
+pub(crate) fn writer(change: &Change) -> String {
+    match controllers::author(change) {
+        Some(name) => format!("controller {name}"),
+        None => change.writer.to_string(),
+    }
+}
+
+pub(crate) fn deed(change: &Change) -> String {
     let object = placed(&change.object);
     let was_terminating = change.previous.as_ref().is_some_and(|it| it.meta.is_terminating());
-    let deed = match (change.kind, &change.previous) {
+    match (change.kind, &change.previous) {
         (ChangeKind::Deleted, _) if was_terminating => format!("finished deleting {object}"),
         (ChangeKind::Deleted, _) => format!("deleted {object}"),
         (ChangeKind::Added, _) | (_, None) => format!("created {object}"),
@@ -39,10 +50,6 @@ pub(crate) fn describe(change: &Change) -> String {
             parts if parts.is_empty() => format!("changed {object}"),
             parts => format!("changed {object} ({})", parts.join(", ")),
         },
-    };
-    match controllers::author(change) {
-        Some(name) => format!("controller {name} {deed}"),
-        None => format!("{} {deed}", change.writer),
     }
 }
 

@@ -204,6 +204,7 @@ impl World {
             requests: self.referee().requests(),
             strikes: self.injector().strikes(),
             lives: self.controllers().lives.lock().clone(),
+            outgoing_writes: self.controllers().outgoing_writes.lock().clone(),
             warnings: self.warnings(),
             unmatched_behaviors: self.cluster().unmatched_behaviors(),
             ending,

@@ -21,6 +21,8 @@ const UNTHROTTLED_REPEATS: u64 = 30;
 const THROTTLED_TIME: Duration = Duration::from_secs(2);
 /// Answers that no correct controller gets in its ordinary work.
 const MISTAKES: [u16; 4] = [400, 403, 415, 422];
+/// A write may miss an object that has just gone, but not this often.
+const STUBBORN_MISSES: u32 = 3;
 const INJECTED: &str = "a fault that podsim injected";
 
 pub(super) async fn serve<B>(
@@ -62,7 +64,9 @@ where
         _ => {}
     }
     let response = forward(&instance, view(&instance, &site, &call, &parts), parts, body).await;
-    let response = noting_mistakes(&instance, &site, response, &MISTAKES).await;
+    let mistakes: &[u16] =
+        if keeps_missing(&instance, &site, &response) { &[404] } else { &MISTAKES };
+    let response = noting_mistakes(&instance, &site, response, mistakes).await;
     match effect {
         Some(Effect::Crash { down, .. }) => {
             instance.crash(down);
@@ -104,8 +108,24 @@ async fn forward(instance: &Instance, server: ApiServer, parts: Parts, body: Byt
     if let Some(upstream) = instance.world.upstream().get() {
         return upstream(Request::from_parts(parts, body)).await;
     }
+    let before = instance.is_outgoing().then(|| instance.server.revision());
     let Ok(response) = server.oneshot(Request::from_parts(parts, Full::new(body))).await;
+    if let Some(before) = before {
+        let written = before + 1..=instance.server.revision();
+        instance.world.controllers().outgoing_writes.lock().extend(written);
+    }
     response
+}
+
+fn keeps_missing(instance: &Instance, site: &Site<'_>, response: &Response) -> bool {
+    let needs_its_target = matches!(site.verb, Verb::Create | Verb::Update | Verb::Patch);
+    if !needs_its_target || response.status() != StatusCode::NOT_FOUND {
+        return false;
+    }
+    let mut activity = instance.activity();
+    let misses = activity.misses.entry(site.to_string()).or_default();
+    *misses += 1;
+    *misses >= STUBBORN_MISSES
 }
 
 /// Keeps an answer with one of these `codes` for the failure that it may lead to.

@@ -1,6 +1,15 @@
 //! One life of a controller, from its start to its crash.
 
-use std::{collections::BTreeMap, future::poll_fn, sync::Arc, task::Poll, time::Duration};
+use std::{
+    collections::BTreeMap,
+    future::poll_fn,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::Poll,
+    time::Duration,
+};
 
 use parking_lot::{Mutex, MutexGuard};
 use podsim_apiserver::{ApiServer, ResourceId};
@@ -22,6 +31,8 @@ pub(crate) struct Instance {
     pub server: ApiServer,
     supervised: Arc<Supervised>,
     activity: Mutex<Activity>,
+    /// Whether it runs on beside its successor.
+    is_outgoing: Arc<AtomicBool>,
     /// Signals a revocation, or a release of held events.
     changed: Notify,
 }
@@ -34,6 +45,8 @@ pub(crate) struct Activity {
     /// How many of its watches it is waiting on.
     pub awaited_watches: u32,
     pub returned: Option<Duration>,
+    /// How often each write was answered with 404.
+    pub misses: BTreeMap<String, u32>,
     /// The last stale view that it read of each kind: the revision, and when that server catches up.
     pub stale_views: BTreeMap<ResourceId, (u64, Duration)>,
 }
@@ -51,6 +64,7 @@ impl Instance {
             server,
             supervised: Arc::clone(supervised),
             activity: Mutex::new(activity),
+            is_outgoing: Arc::default(),
             changed: Notify::new(),
         });
         supervised.instances.lock().push(Arc::clone(&instance));
@@ -60,7 +74,10 @@ impl Instance {
 
     async fn live(self: Arc<Self>) {
         let controller = &self.supervised.controller;
-        let actor = Actor::Controller(Arc::clone(&controller.name));
+        let actor = Actor::Controller {
+            name: Arc::clone(&controller.name),
+            is_outgoing: Arc::clone(&self.is_outgoing),
+        };
         let mut future = None;
         let launch = || (controller.launch)(Connection::of_a_controller(Arc::clone(&self)));
         let result = tokio::select! {
@@ -104,6 +121,10 @@ impl Instance {
 
     pub fn is_revoked(&self) -> bool {
         self.activity().is_revoked
+    }
+
+    pub fn is_outgoing(&self) -> bool {
+        self.is_outgoing.load(Ordering::Relaxed)
     }
 
     pub fn is_held(&self, resource: &ResourceId) -> bool {
@@ -160,6 +181,7 @@ impl Instance {
 
     /// Starts the next instance now and crashes after `overlap`, as in a rolling update.
     pub fn overlap(self: &Arc<Self>, overlap: Duration) {
+        self.is_outgoing.store(true, Ordering::Relaxed);
         self.start_successor();
         let this = Arc::clone(self);
         tokio::spawn(async move {

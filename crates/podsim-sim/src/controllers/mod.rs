@@ -88,6 +88,7 @@ pub(crate) struct Controllers {
     by_name: Mutex<BTreeMap<Arc<str>, Arc<Supervised>>>,
     last_crash: Mutex<Option<Duration>>,
     pub lives: Mutex<Vec<crate::Life>>,
+    pub outgoing_writes: Mutex<BTreeSet<u64>>,
 }
 
 /// A controller and what has become of it.

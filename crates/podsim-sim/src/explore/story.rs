@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 use podsim_apiserver::ResourceId;
 use podsim_kube::{duration, printable};
 
-use crate::{Report, controllers, wording::describe};
+use crate::{Report, controllers, wording};
 
 /// A story shows this many of its last lines, and as many earlier faults.
 const MOST_LINES: usize = 40;
@@ -31,17 +31,22 @@ impl Story {
             let is_under_test = controllers::author(change).is_some();
             let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
             let at = change.at.duration_since(report.start).unsigned_abs();
-            (is_news && change.object.resource != ResourceId::LEASES).then(|| Line {
-                at,
-                tag: "write",
-                text: describe(change),
+            (is_news && change.object.resource != ResourceId::LEASES).then(|| {
+                let is_outgoing = is_under_test
+                    && report.outgoing_writes.contains(&change.object.meta.resource_version);
+                let (who, age) = (wording::writer(change), age(is_outgoing));
+                Line { at, tag: "write", text: format!("{who}{age} {}", wording::deed(change)) }
             })
         });
         let faults = report.strikes.iter();
         let faults = faults.map(|it| Line { at: it.at, tag: FAULT, text: it.to_string() });
+        let reconciled: BTreeSet<_> = report.logs.iter().flat_map(|log| &log.object).collect();
         let logs = report.logs.iter().map(|log| {
-            let who = log.controller.iter().flat_map(|name| [name, ": "]).collect::<String>();
-            Line { at: log.at, tag: log.level.as_str(), text: who + &log.text }
+            let who = log.controller.iter().flat_map(|name| [name, age(log.is_outgoing), ": "]);
+            let object = log.object.iter().filter(|_| reconciled.len() > 1);
+            let object = object.flat_map(|object| [" object.ref=", object]);
+            let text = who.chain([log.text.as_str()]).chain(object).collect();
+            Line { at: log.at, tag: log.level.as_str(), text }
         });
         // A request takes a millisecond, so what is logged at the instant of a write follows it.
         let mut lines: Vec<_> = writes.chain(faults).chain(logs).collect();
@@ -49,6 +54,10 @@ impl Story {
         lines.sort_by_key(|line| line.at);
         Self(if lines.len() > MOST_LINES { fold_loops(&lines) } else { lines })
     }
+}
+
+fn age(is_outgoing: bool) -> &'static str {
+    if is_outgoing { " (old instance)" } else { "" }
 }
 
 /// Leaves out the middle of each long stretch that says nothing new.
