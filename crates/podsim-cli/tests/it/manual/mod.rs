@@ -75,3 +75,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn the_profile_settings_are_those_that_these_tests_are_built_with() {
+    let manifest = fs::read_to_string(repository().join("Cargo.toml")).unwrap();
+    for block in blocks_in(&["toml"]) {
+        for line in block.text.lines() {
+            assert!(manifest.lines().any(|it| it == line), "{}: {line}", block.page);
+        }
+    }
+}
