@@ -2,10 +2,16 @@
 //!
 //! kubectl speaks YAML 1.1: `yes` is a boolean, `0644` is octal, `<<` merges, and of two equal keys
 //! the last wins. Reading is bounded in size, in depth and in what aliases may expand to.
+//!
+//! What is valid JSON is read as JSON, for YAML refuses or changes some characters in its strings.
 
+mod build;
+mod events;
+mod json;
 mod node;
-mod parse;
 mod scalar;
+mod stream;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -16,8 +22,9 @@ use std::io::Read;
 use encoding_rs::{Encoding, UTF_8};
 use serde_json::Value;
 
+pub use build::{Document, Duplicate};
 pub use node::{Content, Entry, Node, Place};
-pub use parse::{Document, Duplicate, parse};
+pub use stream::{MAX_PIECE_BYTES, Parent, Piece, parse, stream};
 pub use write::{WriteError, to_string};
 
 /// The largest input that is read, in bytes.
@@ -36,13 +43,19 @@ pub struct Error {
     pub cause: Cause,
 }
 
-/// What was wrong with some input.
+/// What was wrong with some input. It quotes no value, as that may be a Secret's.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
     /// The input is longer than [`MAX_BYTES`].
     #[error("the input is larger than {} MiB", MAX_BYTES >> 20)]
     TooLarge,
+    /// One piece of a [`stream`] is longer than [`MAX_PIECE_BYTES`].
+    #[error("one object, or one line of YAML, is larger than {} MiB", MAX_PIECE_BYTES >> 20)]
+    LargePiece,
+    /// The source of a [`stream`] failed.
+    #[error("{0}")]
+    Unreadable(String),
     /// The bytes are not text.
     #[error("this is not valid {0} text; save the file as UTF-8")]
     Encoding(&'static str),
@@ -52,6 +65,9 @@ pub enum Cause {
     /// Any other mistake of syntax, in the parser's words.
     #[error("invalid YAML: {0}")]
     Syntax(String),
+    /// A mistake of syntax in what is meant as JSON, in the parser's words.
+    #[error("invalid JSON: {0}")]
+    Json(String),
     /// The nesting passes [`MAX_DEPTH`].
     #[error("lists and mappings nest more than {MAX_DEPTH} levels deep")]
     TooDeep,
@@ -68,8 +84,14 @@ pub enum Cause {
     #[error("`<<` merges a mapping or a list of mappings")]
     Merge,
     /// A scalar has no JSON form, or contradicts its tag.
-    #[error("`{0}` cannot be converted to JSON; quote it if it is text")]
-    Scalar(String),
+    #[error("this value cannot be converted to JSON; quote it if it is text")]
+    Scalar,
+}
+
+impl From<std::io::Error> for Cause {
+    fn from(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(|other| Self::Unreadable(other.to_string()))
+    }
 }
 
 /// Reads `source` to its end, but fails rather than take in more than `max_bytes`.

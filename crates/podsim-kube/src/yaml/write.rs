@@ -4,9 +4,7 @@ use serde::Serialize;
 use serde_yaml::Value;
 
 use super::scalar;
-
-/// Line breaks to YAML 1.1 but not to 1.2, so only their escapes read the same everywhere.
-const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+use super::tape::OLD_BREAKS;
 
 /// A value that has no YAML form.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +27,7 @@ pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String, WriteError>
 fn protect(value: Value, quote: &str) -> Value {
     match value {
         Value::String(text) if is_misread(&text) => Value::String(format!("{quote}{text}{quote}")),
+        // Only their escapes read the same in every version of YAML.
         // A NUL makes serde_yaml escape the whole string, and is taken out again.
         Value::String(text) if text.contains(OLD_BREAKS) => {
             Value::String(format!("\0{quote}{text}"))
