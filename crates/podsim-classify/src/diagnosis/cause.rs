@@ -22,7 +22,7 @@ pub enum Cause {
     NodeLost,
     /// It does not tolerate a `NoExecute` taint of its node.
     TaintEvicted,
-    /// The cluster removed it for another reason.
+    /// The cluster removed it, or its kubelet stopped it, for another reason.
     Disrupted,
     /// It ran past `activeDeadlineSeconds`.
     DeadlineExceeded,
@@ -42,7 +42,7 @@ pub enum Cause {
     ImagePullFailed,
     /// A container's environment or security settings cannot be put together.
     ConfigInvalid,
-    /// The runtime could not start a container's process.
+    /// The node could not create a container, or start its process.
     StartFailed,
     /// A container was killed for want of memory.
     OutOfMemory,
@@ -50,7 +50,7 @@ pub enum Cause {
     ProbeFailed,
     /// A container's `postStart` hook failed.
     HookFailed,
-    /// The kubelet could not find a container.
+    /// The kubelet could not find a container, or its sandbox died.
     ContainerLost,
     /// An init container exited with an error.
     InitFailed,

@@ -1,6 +1,7 @@
 //! A container's spec and status side by side, and the exit that explains its state.
 
 use std::fmt;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{
     self as core, ContainerStateTerminated, ContainerStatus, Event, Pod,
@@ -112,6 +113,19 @@ impl<'a> Container<'a> {
         Some(Exit { container: self, state, field: "lastState", earlier_runs })
     }
 
+    /// The last exit of a container that is ready again, but has not run for long.
+    pub fn exit_before_readiness(&self, subject: &Subject<'_>) -> Option<Exit<'_>> {
+        let start = self.started_at().filter(|_| self.status.ready)?;
+        let state = pod::last_terminated(self.status)?;
+        let earlier_runs = self.status.restart_count.saturating_sub(1);
+        (!subject.is_older(start, subject.thresholds.stable_after)).then_some(Exit {
+            container: self,
+            state,
+            field: "lastState",
+            earlier_runs,
+        })
+    }
+
     pub fn status_path(&self, field: &str) -> String {
         let list = match self.role {
             Role::App => ".status.containerStatuses",
@@ -167,6 +181,11 @@ pub(super) struct Exit<'a> {
 impl<'a> Exit<'a> {
     pub fn reason(&self) -> &'a str {
         text(&self.state.reason)
+    }
+
+    pub fn run_time(&self) -> Option<Duration> {
+        let (start, end) = (self.state.started_at.as_ref()?, self.state.finished_at.as_ref()?);
+        end.0.duration_since(start.0).try_into().ok()
     }
 
     /// An event about this container that happened during this run, and whose message has a phrase.

@@ -55,6 +55,7 @@ pub(super) enum NodeLookup<'a> {
 pub struct Context<'a> {
     pub(crate) now: Timestamp,
     pub(super) node: NodeLookup<'a>,
+    pub(super) nodes: Vec<&'a Node>,
     pub(super) events: Vec<&'a Event>,
     pub(super) thresholds: Thresholds,
 }
@@ -65,6 +66,7 @@ impl<'a> Context<'a> {
         Self {
             now,
             node: NodeLookup::NotMade,
+            nodes: Vec::new(),
             events: Vec::new(),
             thresholds: Thresholds::default(),
         }
@@ -77,6 +79,16 @@ impl<'a> Context<'a> {
     #[must_use]
     pub fn node(self, node: Option<&'a Node>) -> Self {
         Self { node: node.map_or(NodeLookup::Gone, NodeLookup::Found), ..self }
+    }
+
+    /// Adds the cluster's nodes, which matter only to a pod that has none yet.
+    ///
+    /// They show whether a taint that keeps the pod off marks a node as sick or as reserved. The
+    /// scheduler of Kubernetes 1.34 does not say so.
+    #[must_use]
+    pub fn nodes(mut self, nodes: impl IntoIterator<Item = &'a Node>) -> Self {
+        self.nodes.extend(nodes);
+        self
     }
 
     /// Adds events. Those about other objects, or an earlier pod of the same name, are ignored.

@@ -26,11 +26,15 @@ impl<'a> Events<'a> {
         Self(events)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &'a Event> {
+        self.0.iter().copied()
+    }
+
     pub fn with_reason<const N: usize>(
         &self,
         reasons: [&str; N],
     ) -> impl Iterator<Item = &'a Event> {
-        self.0.iter().copied().filter(move |event| reasons.contains(&text(&event.reason)))
+        self.all().filter(move |event| reasons.contains(&text(&event.reason)))
     }
 
     /// Whether the kubelet had spent its allowance for events like this one, at this second.
@@ -49,7 +53,10 @@ fn is_about(event: &Event, pod: &Pod) -> bool {
     let (object, meta) = (&event.involved_object, &pod.metadata);
     match (text(&object.uid), text(&meta.uid)) {
         ("", _) | (_, "") => {
-            matches!(text(&object.kind), "Pod" | "")
+            // A StatefulSet gives a new pod the name of the old one.
+            let times = Occurrences::of(event).zip(meta.creation_timestamp.as_ref());
+            times.is_none_or(|(seen, created)| seen.last >= created.0.as_second())
+                && matches!(text(&object.kind), "Pod" | "")
                 && text(&object.name) == text(&meta.name)
                 && text(&object.namespace) == text(&meta.namespace)
         }

@@ -1,8 +1,12 @@
 //! What one rule found.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 use super::container::Container;
+use super::messages::Reading;
+use super::verdict::{UNKNOWN, Verdict};
 use super::{Cause, Evidence};
 
 /// Whose fault it is.
@@ -97,11 +101,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(
-        cause: Cause,
-        (fault, retry): (Fault, Retry),
-        summary: impl Into<String>,
-    ) -> Self {
+    pub(super) fn new(cause: Cause, (fault, retry): Verdict, summary: impl Into<String>) -> Self {
         Self {
             cause,
             fault,
@@ -110,6 +110,16 @@ impl Finding {
             confidence: Confidence::Certain,
             summary: summary.into(),
             evidence: Vec::new(),
+        }
+    }
+
+    /// What failed, with the meaning of its message. Without one, nobody is blamed.
+    pub(super) fn read(cause: Cause, what: impl Display, reading: Option<Reading>) -> Self {
+        match reading {
+            Some(Reading { verdict, why }) => {
+                Self::new(cause, verdict, format!("{what}: {why}.")).inferred()
+            }
+            None => Self::new(cause, UNKNOWN, format!("{what}.")),
         }
     }
 

@@ -9,9 +9,11 @@ mod context;
 mod events;
 mod evidence;
 mod finding;
+mod memory;
 mod messages;
 mod rules;
 mod subject;
+mod verdict;
 
 use k8s_openapi::api::core::v1::Pod;
 use podsim_kube::pod;
@@ -51,11 +53,13 @@ pub enum State {
 ///   waiting. So does a failing pull.
 /// - The order of conditions, app container statuses and events does not matter.
 /// - A finding with a fault has evidence.
+/// - A message that is not recognised gives the fault [`Fault::Unknown`].
 ///
 /// # Caveats
 ///
-/// Only events tell a kill by a probe from a crash, or a missing volume from a slow start, and only
-/// the node shows at once that it is lost. Give them to the [`Context`] where you can.
+/// Only events tell a kill by a probe from a crash, show a missing volume, or announce a new node.
+/// Only the pod's node shows at once that it is lost, and only the cluster's nodes show which taint
+/// keeps a pod off them. Give these to the [`Context`] where you can.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
@@ -76,8 +80,8 @@ impl Diagnosis {
         // The sort is stable, so within a cause the containers keep their order of blame.
         also.sort_by_key(|finding| finding.cause);
         let mut finding = if also.is_empty() { rules::fallback(&subject) } else { also.remove(0) };
-        if let Some(announced) = rules::announced_disruption(&subject) {
-            also.insert(also.partition_point(|other| other.cause <= announced.cause), announced);
+        for aside in rules::asides(&subject) {
+            also.insert(also.partition_point(|other| other.cause <= aside.cause), aside);
         }
         if pod::is_terminal(pod) {
             for waiting in also.iter_mut().chain([&mut finding]).filter(|f| f.retry == Retry::Wait)

@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::{Event, Node, Pod, PodCondition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use podsim_kube::{columns, pod};
 
 use super::container::Container;
 use super::context::NodeLookup;
-use super::events::Events;
+use super::events::{Events, Occurrences};
 use super::{Context, Evidence, Role, Thresholds};
 
 pub(super) struct Subject<'a> {
     pub pod: &'a Pod,
     pub node: NodeLookup<'a>,
+    /// Those of the cluster that are known.
+    pub nodes: &'a [&'a Node],
     pub events: Events<'a>,
     /// Those that have a status, in order of blame.
     pub containers: Vec<Container<'a>>,
@@ -23,7 +25,7 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(pod: &'a Pod, context: &Context<'a>) -> Self {
+    pub fn new(pod: &'a Pod, context: &'a Context<'a>) -> Self {
         let node = match (pod::node_name(pod), context.node) {
             (None, _) => NodeLookup::NotMade,
             (Some(own), NodeLookup::Found(node))
@@ -36,6 +38,7 @@ impl<'a> Subject<'a> {
         Self {
             pod,
             node,
+            nodes: &context.nodes,
             events: Events::about(pod, &context.events),
             containers: Container::all(pod),
             thresholds: context.thresholds,
@@ -54,6 +57,12 @@ impl<'a> Subject<'a> {
 
     pub fn is_older(&self, time: &Time, than: Duration) -> bool {
         Duration::try_from(self.now.duration_since(time.0)).is_ok_and(|elapsed| elapsed > than)
+    }
+
+    /// Whether an event was last seen longer ago than this.
+    pub fn is_stale(&self, event: &Event, after: Duration) -> bool {
+        let last = Occurrences::of(event).and_then(|seen| Timestamp::from_second(seen.last).ok());
+        last.is_some_and(|last| self.is_older(&Time(last), after))
     }
 
     pub fn age(&self, time: &Time) -> String {

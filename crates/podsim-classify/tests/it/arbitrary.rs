@@ -15,7 +15,8 @@ const POLICIES: &str = "Always|Always|Never|OnFailure|";
 const TRUTHS: &str = "True|True|False|Unknown|";
 const MESSAGES: &str = "|é\u{1b}\"|secret \"a\" not found|i/o timeout|permission denied|EmptyDir volume\
     |0/1 nodes are available: 1 taint.|Container a failed liveness probe|definition changed\
-    |Stopping container a|Failed to pull image: denied";
+    |Stopping container a|Failed to pull image: denied|0/1 nodes are available: 1 Too many pods.\
+    |Pod was rejected: imminent node shutdown|container init was OOM-killed";
 
 /// One of the words that `|` separates.
 fn word(words: &'static str) -> impl Strategy<Value = String> {
@@ -85,7 +86,7 @@ prop_compose! {
         status in word(TRUTHS),
         reason in maybe(
             "SchedulingGated|PreemptionByScheduler|EvictionByEvictionAPI|DeletionByPodGC\
-            |DeletionByTaintManager|Novel"
+            |DeletionByTaintManager|TerminationByKubelet|Novel"
         ),
         (message, last_transition_time) in (maybe(MESSAGES), weighted(0.9, time())),
     ) -> PodCondition {
@@ -157,7 +158,7 @@ prop_compose! {
     pub fn event(uid: &'static str)(
         reason in maybe(
             "Killing|Killing|Killing|Unhealthy|Failed|FailedPostStartHook|FailedMount\
-            |FailedCreatePodSandBox|Pulling"
+            |FailedCreatePodSandBox|Pulling|SandboxChanged|TriggeredScaleUp|NotTriggerScaleUp"
         ),
         (name, message) in (maybe(NAMES), maybe(MESSAGES)),
         field_path in maybe("spec.containers{a}|spec.containers{b}|{"),
@@ -183,6 +184,6 @@ fn node() -> impl Strategy<Value = Node> {
 
 pub fn situation() -> BoxedStrategy<Situation> {
     (pod(), weighted(0.3, weighted(0.8, node())), vec(event("own"), 0..6))
-        .prop_map(|(pod, node, events)| Situation { pod, node, events })
+        .prop_map(|(pod, node, events)| Situation { pod, node, nodes: Vec::new(), events })
         .boxed()
 }

@@ -1,35 +1,14 @@
 //! The diagnosis, on the cases under `cases/`.
 //!
-//! A case gives a `pod` (see [`pod_from`]), perhaps `events` and a `node` (its `Ready` status, or
-//! `gone`), and what it `is`: state, cause, fault, retry, the container, `?` if it is inferred, and
-//! the other causes, each after a `+`.
+//! A case gives a situation (see [`Situation::from_case`]) and what it `is`: state, cause, fault,
+//! retry, the container, `?` if it is inferred, and the other causes, each after a `+`.
 
 use std::time::Duration;
 
 use podsim_classify::{Cause, Confidence, Context, Diagnosis, Thresholds};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::fixture::{NOW, Situation, parse, pod, pod_from};
-
-fn situation(case: &Value) -> Situation {
-    let node = case["node"].as_str().map(|status| {
-        let conditions = json!([{"type": "Ready", "status": status}]);
-        let node = json!({"metadata": {"name": "node-1"}, "status": {"conditions": conditions}});
-        (status != "gone").then(|| serde_json::from_value(node).unwrap())
-    });
-    let events = case["events"].as_array().into_iter().flatten().map(|event| {
-        let field_path = event["container"].as_str().map(|name| format!("spec.containers{{{name}}}"));
-        let event = json!({
-            "metadata": {"name": "web.1"},
-            "involvedObject": {"uid": event["uid"].as_str().unwrap_or("own"), "fieldPath": field_path},
-            "reason": event["reason"], "message": event["message"], "count": event["count"],
-            "reportingComponent": event["from"],
-            "firstTimestamp": event["at"], "lastTimestamp": event["until"],
-        });
-        serde_json::from_value(event).unwrap()
-    });
-    Situation { pod: pod_from(case["pod"].clone()), node, events: events.collect() }
-}
+use crate::fixture::{NOW, Situation, parse, pod};
 
 fn outline(Diagnosis { state, finding, also, .. }: &Diagnosis) -> String {
     let mut words = vec![format!("{state} {} {} {}", finding.cause, finding.fault, finding.retry)];
@@ -42,7 +21,7 @@ fn outline(Diagnosis { state, finding, also, .. }: &Diagnosis) -> String {
 fn check(cases: &str) {
     let mut wrong = Vec::new();
     for (name, case) in parse(cases).as_object().unwrap() {
-        let situation = situation(case);
+        let situation = Situation::from_case(case);
         let diagnosis = situation.diagnose();
         situation.check_evidence(&diagnosis);
         if outline(&diagnosis) != case["is"] {
@@ -65,6 +44,11 @@ fn containers_that_fail() {
 #[test]
 fn pods_on_their_way() {
     check(include_str!("cases/progress.yaml"));
+}
+
+#[test]
+fn pods_that_wait_for_a_node() {
+    check(include_str!("cases/scheduling.yaml"));
 }
 
 #[test]

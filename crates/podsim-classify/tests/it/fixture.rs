@@ -71,12 +71,42 @@ pub struct Situation {
     pub pod: Pod,
     /// `Some(None)` if it is gone.
     pub node: Option<Option<Node>>,
+    pub nodes: Vec<Node>,
     pub events: Vec<Event>,
 }
 
 impl Situation {
+    /// From a `pod` (see [`pod_from`]), and perhaps `events`, the cluster's `nodes`, and the pod's
+    /// `node` as its `Ready` status or `gone`.
+    pub fn from_case(case: &Value) -> Self {
+        let node = case["node"].as_str().map(|status| {
+            let conditions = json!([{"type": "Ready", "status": status}]);
+            let node =
+                json!({"metadata": {"name": "node-1"}, "status": {"conditions": conditions}});
+            (status != "gone").then(|| serde_json::from_value(node).unwrap())
+        });
+        let events = case["events"].as_array().into_iter().flatten().map(|event| {
+            let field_path = event["container"].as_str().map(|name| format!("spec.containers{{{name}}}"));
+            let event = json!({
+                "metadata": {"name": "web.1"},
+                "involvedObject": {"uid": event["uid"].as_str().unwrap_or("own"), "fieldPath": field_path},
+                "reason": event["reason"], "message": event["message"], "count": event["count"],
+                "reportingComponent": event["from"],
+                "firstTimestamp": event["at"], "lastTimestamp": event["until"],
+            });
+            serde_json::from_value(event).unwrap()
+        });
+        let nodes = case.get("nodes").map(|nodes| serde_json::from_value(nodes.clone()).unwrap());
+        Self {
+            pod: pod_from(case["pod"].clone()),
+            node,
+            nodes: nodes.unwrap_or_default(),
+            events: events.collect(),
+        }
+    }
+
     pub fn diagnose(&self) -> Diagnosis {
-        let mut context = Context::at(NOW).events(&self.events);
+        let mut context = Context::at(NOW).nodes(&self.nodes).events(&self.events);
         if let Some(node) = &self.node {
             context = context.node(node.as_ref());
         }
@@ -86,7 +116,8 @@ impl Situation {
     /// Asserts, with an independent JSONPath engine, that each quotation stands where it says.
     pub fn check_evidence(&self, diagnosis: &Diagnosis) {
         let pod = json!([self.pod]);
-        let (nodes, events) = (json!([self.node]), json!(self.events));
+        let nodes = json!(Vec::from_iter(self.node.iter().flatten().chain(&self.nodes)));
+        let events = json!(self.events);
         for evidence in findings(diagnosis).flat_map(|finding| &finding.evidence) {
             let objects = match evidence.source {
                 Source::Pod => &pod,

@@ -5,5 +5,6 @@ mod arbitrary;
 mod diagnosis;
 mod fixture;
 mod health;
+mod messages;
 mod properties;
 mod startup;

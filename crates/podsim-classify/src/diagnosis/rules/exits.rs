@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::api::core::v1::Probe;
 
 use super::Suspect;
 use crate::diagnosis::container::{Container, Exit};
+use crate::diagnosis::events::Occurrences;
+use crate::diagnosis::memory::Limit;
 use crate::diagnosis::subject::Subject;
+use crate::diagnosis::verdict::{ANOTHER_NODE, PASSING, UNKNOWN, WRONG_SPEC};
 use crate::{Cause, Evidence, Fault, Finding, Retry, Role};
 
 const SIGKILL: i32 = 128 + 9;
@@ -14,7 +17,7 @@ const SIGTERM: i32 = 128 + 15;
 const BACK_OFF: &str = "CrashLoopBackOff";
 
 /// From this many restarts on, a crash is not expected to clear by itself.
-const HOPELESS_RESTARTS: i32 = 3;
+pub(super) const HOPELESS_RESTARTS: i32 = 3;
 
 /// Whether the kubelet stopped the container in the ordinary course of things, so that its exit
 /// code says nothing about it.
@@ -57,24 +60,17 @@ fn follows_the_work(subject: &Subject<'_>, exit: &Exit<'_>) -> bool {
 pub(super) fn out_of_memory(suspect: &Suspect<'_>) -> Option<Finding> {
     let Suspect { subject, container, exit } = *suspect;
     let exit = exit.filter(|exit| exit.reason() == "OOMKilled")?;
-    let limit_in = |resources: Option<&ResourceRequirements>, path: String| {
-        let amount = resources?.limits.as_ref()?.get("memory")?.0.clone();
-        Some((Evidence::pod(format!("{path}.limits.memory"), amount.as_str()), amount))
-    };
-    let own = container.spec.and_then(|spec| spec.resources.as_ref());
-    let shared = subject.pod.spec.as_ref().and_then(|spec| spec.resources.as_ref());
-    let limit = limit_in(own, container.spec_path("resources"))
-        .or_else(|| limit_in(shared, ".spec.resources".to_owned()));
+    let limit = Limit::of(container, subject.pod);
     let (verdict, why) = match &limit {
-        Some((_, amount)) => ((Fault::Workload, Retry::Change), format!("its limit is {amount}")),
-        None => {
-            ((Fault::Infrastructure, Retry::Replace), "it has no limit, so the node did".into())
+        Some(limit) => {
+            ((Fault::Workload, Retry::Change), format!("its limit is {}", limit.amount.0))
         }
+        None => (ANOTHER_NODE, "it has no limit, so the node did".into()),
     };
     Some(
         Finding::new(Cause::OutOfMemory, verdict, format!("{container} ran out of memory; {why}."))
             .citing(exit.cite())
-            .citing(limit.map(|(evidence, _)| evidence))
+            .citing(limit.map(|limit| limit.cite()))
             .citing(container.cite_restarts()),
     )
 }
@@ -94,11 +90,23 @@ pub(super) fn probe_failed(&Suspect { subject, container, exit }: &Suspect<'_>) 
     )
 }
 
-pub(super) fn container_lost(&Suspect { container, exit, .. }: &Suspect<'_>) -> Option<Finding> {
-    let exit = exit.filter(|exit| matches!(exit.reason(), "ContainerStatusUnknown" | "Unknown"))?;
-    let summary = format!("{container} vanished, and the kubelet does not know how it ended.");
-    let verdict = (Fault::Infrastructure, Retry::Replace);
-    Some(Finding::new(Cause::ContainerLost, verdict, summary).citing(exit.cite()))
+pub(super) fn container_lost(suspect: &Suspect<'_>) -> Option<Finding> {
+    let Suspect { subject, container, exit } = *suspect;
+    let exit = exit?;
+    let verdict =
+        if container.restarts_after(exit.state.exit_code) { PASSING } else { ANOTHER_NODE };
+    if matches!(exit.reason(), "ContainerStatusUnknown" | "Unknown") {
+        let summary = format!("{container} vanished, and the kubelet does not know how it ended.");
+        return Some(Finding::new(Cause::ContainerLost, verdict, summary).citing(exit.cite()));
+    }
+    let start = exit.state.started_at.as_ref()?.0.as_second();
+    let end = exit.state.finished_at.as_ref()?.0.as_second();
+    let event = subject.events.with_reason(["SandboxChanged"]).find(|event| {
+        Occurrences::of(event).is_some_and(|seen| (start + 1..=end).contains(&seen.last))
+    })?;
+    let summary = format!("{container} was stopped because the pod's sandbox died.");
+    let finding = Finding::new(Cause::ContainerLost, verdict, summary);
+    Some(finding.citing(exit.cite()).citing(Evidence::event(event)).inferred())
 }
 
 pub(super) fn crashed(&Suspect { subject, container, exit }: &Suspect<'_>) -> Option<Finding> {
@@ -126,8 +134,8 @@ pub(super) fn crashed(&Suspect { subject, container, exit }: &Suspect<'_>) -> Op
     let code = exit.state.exit_code;
     let (verdict, meaning) = match code {
         0 => return None,
-        126 => ((Fault::Configuration, Retry::Change), " (a command could not be run)"),
-        127 => ((Fault::Configuration, Retry::Change), " (a command was not found)"),
+        126 => (WRONG_SPEC, " (a command could not be run)"),
+        127 => (WRONG_SPEC, " (a command was not found)"),
         134 => ((Fault::Workload, retry), " (SIGABRT)"),
         SIGKILL => ((Fault::Workload, retry), " (SIGKILL)"),
         139 => ((Fault::Workload, retry), " (SIGSEGV)"),
@@ -151,18 +159,34 @@ pub(super) fn exits_immediately(suspect: &Suspect<'_>) -> Option<Finding> {
         && !subject.is_ending()
         && container.restarts_after(0)
         && exit.earlier_runs > 0
-        && run_time(&exit).is_some_and(|time| time <= subject.thresholds.stable_after);
+        && exit.run_time().is_some_and(|time| time <= subject.thresholds.stable_after);
     (is_backing_off || is_looping).then(|| {
-        let summary =
-            format!("{container} keeps exiting with code 0, but is meant to keep running.");
-        Finding::new(Cause::ExitsImmediately, (Fault::Configuration, Retry::Change), summary)
+        let (verdict, why) = if may_have_been_killed(suspect, &exit) {
+            (UNKNOWN, "perhaps because a probe or a hook fails")
+        } else {
+            (WRONG_SPEC, "but is meant to keep running")
+        };
+        let summary = format!("{container} keeps exiting with code 0, {why}.");
+        Finding::new(Cause::ExitsImmediately, verdict, summary)
             .citing(exit.cite())
             .citing(container.cite_restarts())
             .inferred_if(!is_backing_off)
     })
 }
 
-fn run_time(exit: &Exit<'_>) -> Option<Duration> {
-    let (start, end) = (exit.state.started_at.as_ref()?, exit.state.finished_at.as_ref()?);
-    end.0.duration_since(start.0).try_into().ok()
+/// Whether a probe or a hook could have ended the run, and there are no events to say.
+fn may_have_been_killed(suspect: &Suspect<'_>, exit: &Exit<'_>) -> bool {
+    let Some(spec) = suspect.container.spec else { return false };
+    let had_time = |probe: &Probe| exit.run_time().is_none_or(|time| time >= earliest_kill(probe));
+    let has_hook = spec.lifecycle.as_ref().is_some_and(|hooks| hooks.post_start.is_some());
+    suspect.subject.events.all().next().is_none()
+        && (has_hook || spec.liveness_probe.iter().chain(&spec.startup_probe).any(had_time))
+}
+
+fn earliest_kill(probe: &Probe) -> Duration {
+    let number = |field: Option<i32>, default| u64::try_from(field.unwrap_or(default)).unwrap_or(0);
+    let waits = number(probe.failure_threshold, 3).saturating_sub(1);
+    let seconds = number(probe.initial_delay_seconds, 0) + waits * number(probe.period_seconds, 10);
+    // Each end of a run is cut to a whole second.
+    Duration::from_secs(seconds.saturating_sub(1))
 }

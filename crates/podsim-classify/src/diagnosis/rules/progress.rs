@@ -1,99 +1,21 @@
-//! Rules for a pod on its way from the scheduler to readiness, or to success.
+//! Rules for a pod on its way to readiness, or to success.
 
-use k8s_openapi::api::core::v1::Event;
 use podsim_kube::pod;
 
 use crate::diagnosis::container::Container;
 use crate::diagnosis::events::{Occurrences, concerns};
 use crate::diagnosis::evidence::{condition_path, item_path};
-use crate::diagnosis::messages;
 use crate::diagnosis::subject::Subject;
-use crate::{Cause, Evidence, Fault, Finding, Retry, Role, text};
+use crate::diagnosis::verdict::{UNKNOWN, Verdict};
+use crate::{Cause, Evidence, Fault, Finding, Retry, Role};
 
-const FINE: (Fault, Retry) = (Fault::None, Retry::None);
-const PATIENCE: (Fault, Retry) = (Fault::None, Retry::Wait);
-const UNKNOWN: (Fault, Retry) = (Fault::Unknown, Retry::Unknown);
+const FINE: Verdict = (Fault::None, Retry::None);
+const PATIENCE: Verdict = (Fault::None, Retry::Wait);
 
 pub(super) fn completed(subject: &Subject<'_>) -> Option<Finding> {
     (pod::phase(subject.pod) == "Succeeded").then(|| {
         Finding::new(Cause::Completed, FINE, "The pod has completed.").citing(subject.cite_phase())
     })
-}
-
-pub(super) fn scheduling_gated(subject: &Subject<'_>) -> Option<Finding> {
-    let gates = subject.pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten());
-    let mut evidence: Vec<_> = gates
-        .map(|gate| {
-            let path = item_path(".spec.schedulingGates", "name", &gate.name);
-            Evidence::pod(format!("{path}.name"), gate.name.as_str())
-        })
-        .collect();
-    let condition = subject.condition("PodScheduled", "False");
-    if let Some(condition) = condition.filter(|c| text(&c.reason) == "SchedulingGated") {
-        evidence.extend(Evidence::condition(condition));
-    }
-    let summary = "The pod waits for its scheduling gates to be removed.";
-    (!evidence.is_empty())
-        .then(|| Finding::new(Cause::SchedulingGated, PATIENCE, summary).citing(evidence))
-}
-
-pub(super) fn unschedulable(subject: &Subject<'_>) -> Option<Finding> {
-    let condition = subject
-        .condition("PodScheduled", "False")
-        .filter(|condition| text(&condition.reason) != "SchedulingGated")?;
-    let is_the_spec = messages::blames_only_the_spec(text(&condition.message));
-    let (verdict, summary) = if is_the_spec {
-        ((Fault::Configuration, Retry::Change), "The pod's spec rules out every node.")
-    } else {
-        ((Fault::Infrastructure, Retry::Wait), "No node can take the pod at present.")
-    };
-    Some(
-        Finding::new(Cause::Unschedulable, verdict, summary)
-            .citing(Evidence::condition(condition))
-            .inferred_if(is_the_spec),
-    )
-}
-
-pub(super) fn volume_failed(subject: &Subject<'_>) -> Option<Finding> {
-    let event = set_up_failure(subject, ["FailedMount", "FailedAttachVolume"])?;
-    let (fault, summary) = if messages::is_missing_config(text(&event.message)) {
-        (
-            Fault::Configuration,
-            "A volume refers to a ConfigMap, a Secret or a key that does not exist.",
-        )
-    } else {
-        (Fault::Infrastructure, "A volume could not be attached or mounted.")
-    };
-    let finding = Finding::new(Cause::VolumeFailed, (fault, Retry::Wait), summary);
-    Some(finding.citing(Evidence::event(event)).inferred())
-}
-
-pub(super) fn sandbox_failed(subject: &Subject<'_>) -> Option<Finding> {
-    let event = set_up_failure(subject, ["FailedCreatePodSandBox"])?;
-    let summary = "The node could not set up the pod's sandbox or its network.";
-    let finding = Finding::new(Cause::SandboxFailed, (Fault::Infrastructure, Retry::Wait), summary);
-    Some(finding.citing(Evidence::event(event)).inferred())
-}
-
-/// The latest event with one of these reasons, if the pod has come no further since.
-fn set_up_failure<'a, const N: usize>(
-    subject: &Subject<'a>,
-    reasons: [&str; N],
-) -> Option<&'a Event> {
-    let is_creating =
-        |c: &Container<'_>| matches!(c.waiting_reason(), "ContainerCreating" | "PodInitializing");
-    if pod::phase(subject.pod) != "Pending"
-        || !subject.containers.iter().all(is_creating)
-        || subject.condition("PodReadyToStartContainers", "True").is_some()
-    {
-        return None;
-    }
-    let last = |event| Occurrences::of(event).map(|seen| seen.last);
-    let failure = subject.events.with_reason(reasons).next()?;
-    // A slow pull also shows as `ContainerCreating`, long after a mount has come right.
-    let later_steps = ["FailedCreatePodSandBox", "Pulling", "Pulled", "Created"];
-    let has_moved_on = subject.events.with_reason(later_steps).any(|e| last(e) > last(failure));
-    (!has_moved_on).then_some(failure)
 }
 
 pub(super) fn ready(subject: &Subject<'_>) -> Option<Finding> {
@@ -135,6 +57,9 @@ pub(super) fn not_ready(subject: &Subject<'_>) -> Option<Finding> {
     };
     let mut unready =
         subject.containers.iter().filter(|c| c.role != Role::Init && !c.status.ready).peekable();
+    if subject.containers.is_empty() {
+        return Some(finding(Fault::Unknown, ""));
+    }
     if unready.peek().is_none() {
         return Some(finding(
             Fault::Infrastructure,
@@ -151,7 +76,10 @@ pub(super) fn not_ready(subject: &Subject<'_>) -> Option<Finding> {
         concerns(event, &culprit.status.name)
             && Occurrences::of(event).is_some_and(|seen| seen.last >= since.0.as_second())
     });
-    let finding = finding(Fault::Workload, &format!(", because {} is not", culprit.status.name))
+    // A program that has not been started cannot be blamed.
+    let fault =
+        if pod::waiting(culprit.status).is_some() { Fault::Unknown } else { Fault::Workload };
+    let finding = finding(fault, &format!(", because {} is not", culprit.status.name))
         .citing([Evidence::pod(culprit.status_path("ready"), false)])
         .citing(complaint.into_iter().flat_map(Evidence::event));
     Some(finding.blaming(culprit))

@@ -1,16 +1,16 @@
 //! Rules for a pod that the cluster has ended, is removing or has lost.
 
-use k8s_openapi::api::core::v1::{Event, Node, PodCondition};
+use k8s_openapi::api::core::v1::{Node, PodCondition};
 use podsim_kube::pod;
 
+use super::kubelet;
 use crate::diagnosis::context::NodeLookup;
 use crate::diagnosis::evidence::condition_path;
-use crate::diagnosis::messages;
+use crate::diagnosis::messages::Words;
 use crate::diagnosis::subject::Subject;
+use crate::diagnosis::verdict::{ANOTHER_NODE, DISRUPTION, WRONG_SPEC};
 use crate::{Cause, Evidence, Fault, Finding, Retry, Source, text};
 
-const DISRUPTION: (Fault, Retry) = (Fault::Disruption, Retry::Replace);
-const ANOTHER_NODE: (Fault, Retry) = (Fault::Infrastructure, Retry::Replace);
 const DELETION_TIMESTAMP: &str = ".metadata.deletionTimestamp";
 const POD_GC: &str = "DeletionByPodGC";
 
@@ -23,9 +23,13 @@ pub(super) fn stuck_terminating(subject: &Subject<'_>) -> Option<Finding> {
     // A pod that was collected with its node is final, yet still lists its containers as running.
     let something_runs = !pod::is_terminal(subject.pod)
         && subject.containers.iter().any(|container| pod::running(container.status).is_some());
-    let is_held = !finalizers.is_empty() && !something_runs;
+    // Until the kubelet ends the grace period, the pod would stay without the finalizers too.
+    let awaits_kubelet = !pod::is_terminal(subject.pod)
+        && pod::node_name(subject.pod).is_some()
+        && subject.pod.metadata.deletion_grace_period_seconds.is_some_and(|seconds| seconds > 0);
+    let is_held = !finalizers.is_empty() && !something_runs && !awaits_kubelet;
     let (verdict, why) = if is_held {
-        ((Fault::Configuration, Retry::Change), "a finalizer has not been removed")
+        (WRONG_SPEC, "a finalizer has not been removed")
     } else {
         (ANOTHER_NODE, "its node has not confirmed that it stopped")
     };
@@ -46,7 +50,7 @@ pub(super) fn deleting(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 /// The `DisruptionTarget` condition, unless the pod's work had ended before it was set.
-fn disruption_target<'a>(subject: &Subject<'a>) -> Option<&'a PodCondition> {
+pub(super) fn disruption_target<'a>(subject: &Subject<'a>) -> Option<&'a PodCondition> {
     let condition = subject.condition("DisruptionTarget", "True")?;
     let exits = subject.decisive_exits();
     let came_too_late = !exits.is_empty()
@@ -59,11 +63,12 @@ fn disruption_target<'a>(subject: &Subject<'a>) -> Option<&'a PodCondition> {
 
 pub(super) fn disrupted(subject: &Subject<'_>) -> Option<Finding> {
     let condition = disruption_target(subject).filter(|_| subject.is_ending())?;
-    (text(&condition.reason) != POD_GC).then(|| disruption(condition))
+    let has_own_rule = matches!(text(&condition.reason), POD_GC | kubelet::TERMINATION);
+    (!has_own_rule).then(|| disruption(condition))
 }
 
 /// A disruption that no deletion has followed. It may never come, so it cannot be the diagnosis.
-pub(in crate::diagnosis) fn announced_disruption(subject: &Subject<'_>) -> Option<Finding> {
+pub(super) fn announced_disruption(subject: &Subject<'_>) -> Option<Finding> {
     let condition = disruption_target(subject).filter(|_| !subject.is_ending())?;
     let summary = "The pod is marked for removal, but has not been deleted.".to_owned();
     Some(Finding { summary, ..disruption(condition) })
@@ -77,7 +82,7 @@ fn disruption(condition: &PodCondition) -> Finding {
         "EvictionByEvictionAPI" => {
             (Cause::EvictedByApi, DISRUPTION, "was evicted on request, as by a drain")
         }
-        "DeletionByTaintManager" => {
+        "DeletionByTaintManager" | "DeletionByDeviceTaintManager" => {
             (Cause::TaintEvicted, DISRUPTION, "was evicted by a taint that it does not tolerate")
         }
         POD_GC => (Cause::NodeLost, ANOTHER_NODE, "has lost its node"),
@@ -86,74 +91,19 @@ fn disruption(condition: &PodCondition) -> Finding {
     Finding::new(cause, verdict, format!("The pod {what}.")).citing(Evidence::condition(condition))
 }
 
-/// The kubelet ends a pod, or refuses it, by writing `status.reason`.
-pub(super) fn ended_by_kubelet(subject: &Subject<'_>) -> Option<Finding> {
-    let has_failed = pod::phase(subject.pod) == "Failed";
-    let (cause, verdict, what) = match pod::reason(subject.pod) {
-        "Preempting" => (Cause::Preempted, DISRUPTION, "had to make room for a critical pod"),
-        "Terminated" | "NodeShutdown" => {
-            (Cause::NodeShutdown, DISRUPTION, "was stopped because its node shut down")
-        }
-        "DeadlineExceeded" if subject.containers.iter().any(|c| c.has_run()) => {
-            (Cause::DeadlineExceeded, (Fault::Workload, Retry::Change), "ran past its deadline")
-        }
-        "DeadlineExceeded" => (
-            Cause::DeadlineExceeded,
-            (Fault::Unknown, Retry::Unknown),
-            "reached its deadline before any container had started",
-        ),
-        "SysctlForbidden" | "AppArmor" | "PodOSNotSupported" if has_failed => (
-            Cause::AdmissionRejected,
-            (Fault::Configuration, Retry::Change),
-            "asks for something that its node does not allow",
-        ),
-        reason if has_failed && is_misfit(reason) => {
-            (Cause::AdmissionRejected, ANOTHER_NODE, "did not fit its node, which refused it")
-        }
-        _ => return None,
-    };
-    Some(Finding::new(cause, verdict, format!("The pod {what}.")).citing(subject.cite_reason()))
-}
-
-pub(super) fn evicted_by_kubelet(subject: &Subject<'_>) -> Option<Finding> {
-    match pod::reason(subject.pod) {
-        "Evicted" => Some(eviction(pod::message(subject.pod)).citing(subject.cite_reason())),
-        // A pod that exits 0 when it is evicted succeeds, and loses its reason.
-        "" if pod::is_terminal(subject.pod) => {
-            let event =
-                subject.events.with_reason(["Evicted"]).find(|event| is_from_kubelet(event))?;
-            Some(eviction(text(&event.message)).citing(Evidence::event(event)).inferred())
-        }
-        _ => None,
-    }
-}
-
-fn eviction(message: &str) -> Finding {
-    if messages::is_storage_limit(message) {
-        let summary = "The pod was evicted for using more local storage than its limit.";
-        Finding::new(Cause::StorageLimitExceeded, (Fault::Workload, Retry::Change), summary)
+/// An autoscaler that deletes a pod outright sets no condition, and leaves only an event.
+pub(super) fn scaled_down(subject: &Subject<'_>) -> Option<Finding> {
+    let is_unexplained = pod::is_terminating(subject.pod)
+        && subject.condition("DisruptionTarget", "True").is_none()
+        && subject.decisive_exits().is_empty();
+    let event = subject.events.with_reason(["ScaleDown", "ScaleDownFailed", "Disrupted"]).next()?;
+    let removals = ["deleting pod for node scale down", "deleting the pod to accommodate"];
+    (is_unexplained && Words::of(text(&event.message)).has_any(&removals)).then(|| {
+        let summary = "The pod was deleted by an autoscaler that is removing its node.";
+        Finding::new(Cause::Disrupted, DISRUPTION, summary)
+            .citing(Evidence::event(event))
             .inferred()
-    } else {
-        Finding::new(
-            Cause::NodePressure,
-            ANOTHER_NODE,
-            "The pod was evicted because its node ran short.",
-        )
-    }
-}
-
-/// Autoscalers write `Evicted` events too, for evictions of their own.
-fn is_from_kubelet(event: &Event) -> bool {
-    let source = event.source.as_ref().and_then(|source| source.component.as_deref());
-    source == Some("kubelet") || text(&event.reporting_component) == "kubelet"
-}
-
-fn is_misfit(reason: &str) -> bool {
-    reason.starts_with("OutOf")
-        || matches!(
-            reason,
-            "UnexpectedAdmissionError" | "NodeAffinity" | "NodePorts" | "TopologyAffinityError"
-        )
+    })
 }
 
 pub(super) fn node_lost(subject: &Subject<'_>) -> Option<Finding> {

@@ -2,7 +2,7 @@ an image name that does not parse:
   pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: InvalidImageName}}}]}
   is: degraded ImageInvalid configuration change app
 an image that does not exist:
-  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: ErrImagePull, message: "a:1: not found"}}}]}
+  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: ErrImagePull, message: manifest unknown}}}]}
   is: degraded ImagePullFailed configuration change app ?
 a back-off that gives no cause:
   pod: &backing-off {phase: Pending, apps: [{name: app, state: {waiting: {reason: ImagePullBackOff}}}]}
@@ -10,6 +10,25 @@ a back-off that gives no cause:
 a back-off whose cause is in an event:
   pod: *backing-off
   events: [{reason: Failed, container: app, message: 'Failed to pull image "a": i/o timeout', at: T-9}]
+  is: degraded ImagePullFailed infrastructure wait app ?
+an event about the image that the container had before:
+  pod: {<<: *backing-off, spec: {containers: [{name: app, image: "a:2"}]}}
+  events: [&missing {reason: Failed, container: app, message: 'Failed to pull image "a:1": manifest unknown', at: T-9}]
+  is: degraded ImagePullFailed unknown unknown app
+an earlier event does not explain a new message:
+  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: ErrImagePull, message: "unpack: oops"}}}]}
+  events: [*missing]
+  is: degraded ImagePullFailed unknown unknown app
+a registry that is unavailable:
+  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: RegistryUnavailable}}}]}
+  is: degraded ImagePullFailed infrastructure wait app
+a rejected signature:
+  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: SignatureValidationFailed, message: Source image rejected}}}]}
+  is: degraded ImageInvalid configuration change app
+a signature that could not be fetched:
+  pod:
+    phase: Pending
+    apps: [{name: app, state: {waiting: {reason: SignatureValidationFailed, message: "Source image rejected: i/o timeout"}}}]
   is: degraded ImagePullFailed infrastructure wait app ?
 a full disk:
   pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: ErrImagePull, message: no space left on device}}}]}
@@ -27,7 +46,7 @@ an image that runs as root:
   pod:
     phase: Pending
     apps: [{name: app, state: {waiting: {reason: CreateContainerConfigError, message: image will run as root}}}]
-  is: degraded ConfigInvalid configuration change app
+  is: degraded ConfigInvalid configuration change app ?
 a missing executable:
   pod:
     phase: Running
@@ -39,6 +58,21 @@ a missing executable:
 a runtime that fails:
   pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: CreateContainerError, message: oops}}}]}
   is: degraded StartFailed unknown unknown app
+a hook of the kubelet's own that fails:
+  pod: {phase: Pending, apps: [{name: app, state: {waiting: {reason: PreStartHookError}}}]}
+  is: degraded StartFailed unknown unknown app
+killed while it starts, under the pod's low limit:
+  pod:
+    spec: {resources: {limits: {memory: 128m}}}
+    phase: Pending
+    apps: &starved [{name: app, state: {waiting: {reason: RunContainerError, message: container init was OOM-killed}}}]
+  is: degraded StartFailed configuration change app ?
+killed while it starts, under an ample limit:
+  pod: {spec: {resources: {limits: {memory: 1Gi}}}, phase: Pending, apps: *starved}
+  is: degraded StartFailed unknown unknown app ?
+killed while it starts, without a limit:
+  pod: {phase: Pending, apps: *starved}
+  is: degraded StartFailed infrastructure replace app ?
 
 past its memory limit:
   pod:
@@ -97,7 +131,18 @@ a failed hook during the back-off:
   is: degraded HookFailed workload change app ? +Crashed
 a container lost to a reboot:
   pod: {phase: Running, apps: [{name: app, state: {terminated: {exitCode: 255, reason: Unknown}}}]}
+  is: degraded ContainerLost infrastructure wait app +Crashed
+a lost container that is not restarted:
+  pod: {spec: {restartPolicy: Never}, phase: Running, apps: [{name: app, state: {terminated: {exitCode: 255, reason: Unknown}}}]}
   is: degraded ContainerLost infrastructure replace app +Crashed
+a container that went with its sandbox:
+  pod: *killed
+  events: [{reason: SandboxChanged, at: T-50}]
+  is: degraded ContainerLost infrastructure wait app ? +Crashed
+a sandbox that changed before the run:
+  pod: *killed
+  events: [{reason: SandboxChanged, at: T-60}]
+  is: degraded Crashed workload wait app
 
 a third restart:
   pod: {phase: Running, apps: [{name: app, restartCount: 3, state: &error {terminated: {exitCode: 1, finishedAt: T-9}}}]}
@@ -171,3 +216,38 @@ nor is an exit after a long run:
 nor is an init container that succeeds at last:
   pod: {phase: Pending, init: [{name: init, restartCount: 2, state: *done, lastState: *error}]}
   is: progressing Starting none wait
+exits with 0 that a probe could have caused:
+  pod: &probed
+    spec: {containers: [{name: app, livenessProbe: {periodSeconds: 10}}]}
+    phase: Running
+    apps: [{name: app, restartCount: 1, state: *looping, lastState: {terminated: {exitCode: 0, startedAt: T-40, finishedAt: T-10}}}]
+  is: degraded ExitsImmediately unknown unknown app
+the same, with events that show no kill:
+  pod: *probed
+  events: [{reason: Started, at: T-40}]
+  is: degraded ExitsImmediately configuration change app
+exits with 0 that come too soon for the probe:
+  pod: {<<: *probed, spec: {containers: [{name: app, livenessProbe: {initialDelaySeconds: 60}}]}}
+  is: degraded ExitsImmediately configuration change app
+exits with 0 that a hook could have caused:
+  pod: {<<: *probed, spec: {containers: [{name: app, lifecycle: {postStart: {}}}]}}
+  is: degraded ExitsImmediately unknown unknown app
+
+a loop that is ready between its crashes:
+  pod: &between
+    phase: Running
+    conditions: [{type: Ready, status: "True"}]
+    apps:
+      - &up-again
+        name: app
+        ready: true
+        restartCount: 3
+        state: {running: {startedAt: T-5}}
+        lastState: {terminated: {exitCode: 1, startedAt: T-60, finishedAt: T-45}}
+  is: ready Ready none none +Crashed
+a loop that has ended:
+  pod: {<<: *between, apps: [{<<: *up-again, state: {running: {startedAt: T-601}}}]}
+  is: ready Ready none none
+a crash or two is no loop:
+  pod: {<<: *between, apps: [{<<: *up-again, restartCount: 2}]}
+  is: ready Ready none none

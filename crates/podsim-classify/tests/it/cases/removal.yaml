@@ -7,6 +7,11 @@ a finalizer beside a container that still runs:
     phase: Running
     apps: &running [{name: app, ready: true, state: {running: {startedAt: T-900}}}]
   is: terminating StuckTerminating infrastructure replace ? +Deleting
+a finalizer on a pod whose node has not answered:
+  pod:
+    metadata: {deletionTimestamp: T-61, deletionGracePeriodSeconds: 30, finalizers: [example.com/hold]}
+    phase: Pending
+  is: terminating StuckTerminating infrastructure replace ? +Deleting
 a deletion within the slack:
   pod: {metadata: {deletionTimestamp: T-60}, phase: Running, apps: *running}
   is: terminating Deleting none none
@@ -78,7 +83,33 @@ a node that shuts down:
     phase: Failed
     reason: Terminated
     conditions: [{type: DisruptionTarget, status: "True", reason: TerminationByKubelet}]
-  is: failed NodeShutdown disruption replace +Disrupted
+  is: failed NodeShutdown disruption replace
+a shutdown after the work was done:
+  pod:
+    spec: {restartPolicy: Never}
+    phase: Succeeded
+    conditions:
+      - {type: DisruptionTarget, status: "True", reason: TerminationByKubelet, message: imminent node shutdown, lastTransitionTime: T-20}
+    apps: [{name: app, state: {terminated: {exitCode: 0, finishedAt: T-21}}}]
+  is: succeeded Completed none none
+a taint on a device:
+  pod:
+    metadata: *deleted
+    phase: Running
+    conditions: [{type: DisruptionTarget, status: "True", reason: DeletionByDeviceTaintManager}]
+  is: terminating TaintEvicted disruption replace +Deleting
+a deletion by the cluster autoscaler:
+  pod: &going {metadata: *deleted, phase: Running, apps: *running}
+  events: [&scale-down {reason: ScaleDown, message: deleting pod for node scale down, at: T-20}]
+  is: terminating Disrupted disruption replace ? +Deleting
+a deletion by Karpenter:
+  pod: *going
+  events: [{reason: Disrupted, message: Deleting the pod to accommodate the terminationTime of the node, at: T-20}]
+  is: terminating Disrupted disruption replace ? +Deleting
+a deletion after the autoscaler gave up:
+  pod: *going
+  events: [{<<: *scale-down, at: T-300}, {reason: ScaleDownFailed, message: failed to delete pod for ScaleDown, at: T-180}]
+  is: terminating Deleting none none
 
 a full emptyDir:
   pod: {phase: Failed, reason: Evicted, message: 'Usage of EmptyDir volume "a" exceeds the limit "1Mi". '}
@@ -100,7 +131,13 @@ a node that is short of storage:
     reason: Evicted
     message: "The node was low on resource: ephemeral-storage. "
     apps: [{name: app, state: {terminated: {exitCode: 137, reason: ContainerStatusUnknown}}}]
-  is: failed NodePressure infrastructure replace +ContainerLost +Crashed
+  is: failed NodePressure infrastructure replace ? +ContainerLost +Crashed
+an eviction for a new reason:
+  pod: {phase: Failed, reason: Evicted, message: Something new.}
+  is: failed Disrupted unknown unknown
+a server that has completed, with no event left to say why:
+  pod: {phase: Succeeded, apps: [{name: app, state: {terminated: {exitCode: 0}}}]}
+  is: succeeded Disrupted unknown unknown ? +Completed
 
 a silent node:
   pod: &ready {phase: Running, apps: *running, conditions: [{type: Ready, status: "True"}]}
@@ -144,6 +181,13 @@ a deadline:
   is: failed DeadlineExceeded workload change
 a deadline before any start:
   pod: {phase: Failed, reason: DeadlineExceeded, apps: [{name: app, state: {waiting: {}}}]}
+  is: failed DeadlineExceeded unknown unknown
+a deadline while only an init container has run:
+  pod:
+    phase: Failed
+    reason: DeadlineExceeded
+    init: [{name: init, state: {terminated: {exitCode: 0}}}]
+    apps: [{name: app, state: {waiting: {}}}]
   is: failed DeadlineExceeded unknown unknown
 a full node:
   pod: {phase: Failed, reason: OutOfcpu}
