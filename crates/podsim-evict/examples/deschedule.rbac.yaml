@@ -23,7 +23,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podsim-e
 subjects:
 - {kind: ServiceAccount, name: podsim-evict, namespace: kube-system}
 ---
-# The journal. It is made here, since the right to create could not be narrowed to one name.
+# The journal, which keeps the limits across a restart. It is made here, since the right to create
+# could not be narrowed to one name.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: podsim-evict, namespace: kube-system}

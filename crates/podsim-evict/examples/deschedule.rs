@@ -28,12 +28,8 @@ async fn run() -> Result<(), Box<dyn Error>> {
     };
     let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {path}: {error}"))?;
     let policy = Policy::read(&bytes, &Plugins::default())?;
-    let mut config = kube::Config::infer().await?;
-    // The client would take a budget's refusal for throttling, and wait it out.
-    config.default_retry = false;
-    let mut descheduler = Descheduler::new(kube::Client::try_from(config)?, policy)
-        .journal("kube-system", "podsim-evict", INTERVAL)
-        .dry_run(!evicts);
+    let client = kube::Client::try_default().await?;
+    let mut descheduler = Descheduler::new(client, policy).dry_run(!evicts);
     if !evicts {
         print(&descheduler.cycle(Clock::wall().now()).await?, "(dry run) ");
         return Ok(());

@@ -46,11 +46,47 @@ enum Background {
 /// The UID of an owner, and the name of a node.
 type Site = (String, String);
 
+/// That pods of one owner were moved off one node. The journal stores these too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Move {
+    owner: String,
+    node: String,
+    /// When that cycle began, in milliseconds since 1970.
+    at: i64,
+    /// The UIDs of the owner's pods that were there before.
+    residents: BTreeSet<String>,
+}
+
+impl Move {
+    /// The moves of the pods with these UIDs.
+    pub fn of(snapshot: &Snapshot, moved: &BTreeSet<&str>) -> Vec<Self> {
+        if moved.is_empty() {
+            return Vec::new();
+        }
+        let sites = snapshot.pods.iter().filter(|pod| moved.contains(uid(pod))).filter_map(site);
+        let mut sites: BTreeMap<_, _> = sites.map(|site| (site, BTreeSet::new())).collect();
+        for pod in snapshot.pods.iter().filter(|pod| is_live(pod)) {
+            if let Some(residents) = site(pod).and_then(|site| sites.get_mut(&site)) {
+                residents.insert(uid(pod).to_owned());
+            }
+        }
+        let at = snapshot.now.as_millisecond();
+        let moves = sites.into_iter();
+        moves.map(|((owner, node), residents)| Self { owner, node, at, residents }).collect()
+    }
+
+    pub fn site(&self) -> Site {
+        (self.owner.clone(), self.node.clone())
+    }
+
+    pub fn is_recent(&self, now: Timestamp) -> bool {
+        Timestamp::from_millisecond(self.at).is_ok_and(|at| now.duration_since(at) < BACK_OFF)
+    }
+}
+
 #[derive(Debug)]
 struct Vacated {
-    at: Timestamp,
-    /// The UIDs of the pods that were there before the move.
-    residents: BTreeSet<String>,
+    by: Move,
     has_newcomer: bool,
 }
 
@@ -90,27 +126,22 @@ impl Memory {
             };
             self.background.insert(uid(pod).to_owned(), entry);
         }
-        self.vacated.retain(|_, site| now.duration_since(site.at) < BACK_OFF);
-        self.visit(snapshot, |site, uid| site.has_newcomer |= !site.residents.contains(uid));
-    }
-
-    /// Ends a cycle that moved the pods with these UIDs.
-    pub fn remember(&mut self, snapshot: &Snapshot, moved: &BTreeSet<&str>) {
-        for site in snapshot.pods.iter().filter(|pod| moved.contains(uid(pod))).filter_map(site) {
-            let (at, residents) = (snapshot.now, BTreeSet::new());
-            self.vacated.insert(site, Vacated { at, residents, has_newcomer: false });
-        }
-        self.visit(snapshot, |site, uid| _ = site.residents.insert(uid.to_owned()));
-    }
-
-    /// Shows `act` each live pod on a site that has been vacated.
-    fn visit(&mut self, snapshot: &Snapshot, act: impl Fn(&mut Vacated, &str)) {
+        self.vacated.retain(|_, site| site.by.is_recent(now));
         if self.vacated.is_empty() {
             return;
         }
         for pod in snapshot.pods.iter().filter(|pod| is_live(pod)) {
             if let Some(vacated) = site(pod).and_then(|site| self.vacated.get_mut(&site)) {
-                act(vacated, uid(pod));
+                vacated.has_newcomer |= !vacated.by.residents.contains(uid(pod));
+            }
+        }
+    }
+
+    /// Notes moves, but for those of which it knows, or knows a later one.
+    pub fn remember(&mut self, moves: impl IntoIterator<Item = Move>) {
+        for by in moves {
+            if self.vacated.get(&by.site()).is_none_or(|known| known.by.at < by.at) {
+                self.vacated.insert(by.site(), Vacated { by, has_newcomer: false });
             }
         }
     }

@@ -83,6 +83,12 @@ pub enum Obstacle {
     /// The last such eviction was undone by the scheduler.
     #[error("the last pod of its owner that was evicted from this node came back to it")]
     ComesBack,
+    /// The same cycle sends pods to its node.
+    #[error("it would undo another move of this cycle")]
+    Undoes,
+    /// Wherever it could go, it would upset a spread constraint with this `topologyKey`.
+    #[error("it would worsen the spread by {0}")]
+    Unbalances(String),
     /// A limit of the policy is used up.
     #[error("{0} is reached")]
     Limit(Limit),
@@ -92,6 +98,9 @@ pub enum Obstacle {
     /// The API server refused.
     #[error("the eviction was refused")]
     Refused,
+    /// Its last eviction got no clear answer, and it is still there. It is asked for after the others.
+    #[error("its last eviction got no clear answer, so other pods go first")]
+    Unanswered,
 }
 
 /// A bound on the evictions of one cycle.

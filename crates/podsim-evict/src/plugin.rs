@@ -38,6 +38,17 @@ pub(crate) enum Plugin {
     Filter(Arc<dyn Filter>),
 }
 
+impl Plugin {
+    /// The list of a profile's `plugins` that enables it.
+    pub fn point(&self) -> &'static str {
+        match self {
+            Self::Deschedule(_) => "deschedule",
+            Self::Balance(_) => "balance",
+            Self::Filter(_) => "filter",
+        }
+    }
+}
+
 type Build = Box<dyn Fn(&Args<'_>) -> Plugin + Send + Sync>;
 
 /// The plugins that a policy may name. The default has the descheduler's ten strategies.

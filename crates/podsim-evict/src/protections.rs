@@ -73,7 +73,7 @@ impl Protections {
         let min_age = args.get::<String>("minPodAge").and_then(|text| {
             duration::parse(&text).map_err(|e| args.complain("minPodAge", &e.to_string())).ok()
         });
-        Self {
+        let it = Self {
             toggled: read_toggled(args, &lists),
             storage_classes: classes.iter().filter_map(read_class).collect(),
             threshold: read_threshold(&args.section("priorityThreshold")),
@@ -84,7 +84,20 @@ impl Protections {
             min_replicas: args.get("minReplicas").unwrap_or(0),
             min_age,
             homes: args.flag("nodeFit").then_some(homes),
+        };
+        if !classes.is_empty() && !it.is_on(Protection::Claims) {
+            let problem = "this protects nothing until `extraEnabled` lists `PodsWithPVC`";
+            claims.warn("protectedStorageClasses", problem);
         }
+        if it.homes.is_none() && !args.selector_text("nodeSelector").is_empty() {
+            let problem =
+                "only `nodeFit` reads this; to spare nodes, use the policy's `nodeSelector`";
+            args.warn("nodeSelector", problem);
+        }
+        if it.min_replicas == 1 {
+            args.warn("minReplicas", "1 protects nothing; 2 spares an owner's only pod");
+        }
+        it
     }
 
     fn is_on(&self, protection: Protection) -> bool {
@@ -174,9 +187,10 @@ impl Protections {
         }
     }
 
+    /// A claim whose class is not known may be of a protected one.
     fn guards(&self, volume: &Volume, namespace: &str, model: &Model<'_>) -> bool {
         let class = model.claim(namespace, volume).and_then(|it| it.storage_class_name.as_ref());
-        let listed = &self.storage_classes;
+        let (class, listed) = (class.filter(|class| !class.is_empty()), &self.storage_classes);
         volume.persistent_volume_claim.is_some()
             && (listed.is_empty() || class.is_none_or(|class| listed.contains(class)))
     }

@@ -76,9 +76,7 @@ pub struct Evictor {
 impl Evictor {
     /// One for `policy`, which [`Policy::read`] may have read with plugins of your own.
     pub fn new(cluster: &Cluster, policy: Policy) -> Self {
-        // Without retries, a budget's refusal is reported and not waited out.
-        let client = kube::Client::new(cluster.connection(), "default");
-        Self { descheduler: Descheduler::new(client, policy), clock: cluster.clock() }
+        Self { descheduler: Descheduler::new(cluster.client(), policy), clock: cluster.clock() }
     }
 
     /// Sets options of the descheduler, such as a dry run or a source of metrics.

@@ -1,11 +1,14 @@
 //! One cycle's decisions: every strategy in turn, against a model that each eviction changes.
 
+mod course;
 mod ledger;
 mod run;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use course::Course;
+pub(crate) use course::Purpose;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use ledger::Ledger;
@@ -16,7 +19,7 @@ pub(crate) use run::{Decisions, Past, Step, decide};
 use crate::model::{Model, is_live};
 use crate::policy::Profile;
 use crate::protections::forbid;
-use crate::room::{NodeSet, Room};
+use crate::room::{NodeSet, Room, Wants};
 use crate::{Candidate, Choice, Note, Obstacle, Policy, Snapshot, Spared};
 
 /// A strategy's handle on the cluster and on the evictor.
@@ -24,6 +27,7 @@ pub struct Cycle<'a> {
     pub(crate) model: &'a Model<'a>,
     pub(crate) ledger: Ledger<'a>,
     pub(crate) room: Room<'a>,
+    pub(crate) course: Course<'a>,
     /// The ready nodes that the policy selects.
     pub(crate) hosts: &'a NodeSet,
     /// The running profile's priority threshold.
@@ -38,6 +42,10 @@ pub struct Cycle<'a> {
     past: &'a Past,
     leaving: Vec<bool>,
     booked: Vec<Step>,
+    /// How many of those the course has been told of.
+    held: usize,
+    /// The pods that could go but for an earlier request that got no clear answer.
+    put_off: BTreeSet<usize>,
     spared: BTreeMap<usize, Spared>,
     notes: Vec<Note>,
 }
@@ -108,35 +116,49 @@ impl<'a> Cycle<'a> {
         reason: &str,
         home: impl FnOnce(&Self) -> Home,
     ) -> bool {
-        let booked = self.book(pod, reason, home);
+        let booked = self.book(pod, reason, None, home);
         booked.map_err(|obstacle| self.spare(pod, reason, obstacle)).is_ok()
     }
 
     /// Like [`evict_to`](Self::evict_to), for a move that the scheduler is free to undo. One that
-    /// it has undone is not tried again.
+    /// it has undone is not tried again, and none is made against the cycle's course.
     pub(crate) fn relocate(
         &mut self,
         pod: &'a Candidate<'a>,
         reason: &str,
+        purpose: Purpose,
         home: impl FnOnce(&Self) -> Home,
     ) -> bool {
-        let goes = self.evict_to(pod, reason, |cycle| {
+        let booked = self.book(pod, reason, Some(purpose), |cycle| {
             if cycle.past.memory.came_back(pod.pod) {
-                Err(Obstacle::ComesBack)
-            } else {
-                home(cycle)
+                return Err(Obstacle::ComesBack);
             }
+            cycle.course.allows(pod, purpose)?;
+            home(cycle)
         });
-        if let Some(step) = self.booked.last_mut().filter(|_| goes) {
-            step.may_be_undone = true;
+        booked.map_err(|obstacle| self.spare(pod, reason, obstacle)).is_ok()
+    }
+
+    /// Binds all later moves to the course of those booked so far.
+    pub(crate) fn hold_course(&mut self) {
+        for step in &self.booked[self.held..] {
+            self.course.add(&self.model.pods[step.pod], step);
         }
-        goes
+        self.held = self.booked.len();
+    }
+
+    /// What the pod asks of a node to which it is moved.
+    pub(crate) fn wants(&self, pod: &'a Candidate<'a>) -> Wants {
+        let mut wants = self.room.wants(pod);
+        self.course.narrow(pod, &mut wants.nodes);
+        wants
     }
 
     fn book(
         &mut self,
         pod: &'a Candidate<'a>,
         reason: &str,
+        purpose: Option<Purpose>,
         home: impl FnOnce(&Self) -> Home,
     ) -> Result<(), Obstacle> {
         self.filter(pod)?;
@@ -145,15 +167,21 @@ impl<'a> Cycle<'a> {
         }
         self.ledger.check(&self.policy.limits, pod)?;
         let budget = self.ledger.budget(pod, self.model)?;
-        let home = self.with_node_fit(pod, home(self)?)?;
+        let aim = home(self)?;
+        let home = self.with_node_fit(pod, aim)?;
+        if self.past.puts_off(pod.uid()) {
+            self.put_off.insert(pod.id);
+            return Err(Obstacle::Unanswered);
+        }
         self.booked.push(Step {
             choice: self.choice(pod, reason),
             pod: pod.id,
+            aim,
             home,
             budget,
             is_paid: self.ledger.is_paid(pod),
             leans: self.chooses_jointly || (home.is_some() && self.room.minds_neighbours(pod)),
-            may_be_undone: false,
+            purpose,
         });
         self.spared.remove(&pod.id);
         self.leave(pod, budget, home);

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
 use podsim_kube::{Selector, pod};
 
-use super::{Cycle, Ledger, Spent};
+use super::{Course, Cycle, Ledger, Purpose, Spent};
 use crate::memory::{Charge, Memory};
 use crate::model::Model;
 use crate::policy::Profile;
 use crate::room::{NodeSet, Room};
-use crate::{Choice, Input, Note, Plan, PlanError, Policy, Snapshot, Spared};
+use crate::{Choice, Input, Note, Obstacle, Plan, PlanError, Policy, Snapshot, Spared};
 
 /// What a plan starts from, beside the snapshot.
 #[derive(Default)]
@@ -21,20 +22,48 @@ pub(crate) struct Past {
     pub sent: Vec<Step>,
     /// The UIDs of the pods that the API server would not evict.
     pub refused: BTreeSet<String>,
+    /// The pods whose evictions got no clear answer, by UID, each with the start of that cycle. Each
+    /// such request costs a share of the limits, so they wait for the others.
+    pub unanswered: BTreeMap<String, Timestamp>,
+    /// Those of them whose turn has come in this cycle.
+    pub called: BTreeSet<String>,
+}
+
+impl Past {
+    /// That of a first cycle, which knows only what the pods show.
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let mut past = Self::default();
+        past.memory.observe(snapshot, true);
+        past
+    }
+
+    /// Gives those of the pods that have waited longest their turn. Returns whether there are any.
+    pub fn call_up(&mut self, put_off: BTreeSet<String>) -> bool {
+        let first = put_off.iter().filter_map(|uid| self.unanswered.get(uid)).min();
+        self.called.extend(put_off.into_iter().filter(|uid| self.unanswered.get(uid) == first));
+        first.is_some()
+    }
+
+    pub(super) fn puts_off(&self, uid: &str) -> bool {
+        self.unanswered.contains_key(uid) && !self.called.contains(uid)
+    }
 }
 
 /// One eviction of a plan. Its numbers hold for any plan of the same snapshot.
 pub(crate) struct Step {
     pub choice: Choice,
     pub(super) pod: usize,
+    /// The node that the strategy has in mind.
+    pub(super) aim: Option<usize>,
+    /// The node that is reserved.
     pub(super) home: Option<usize>,
     pub(super) budget: Option<usize>,
     /// Whether an earlier cycle has been charged for it.
     pub is_paid: bool,
     /// Whether it has to be decided anew if a step before it is refused.
     pub leans: bool,
-    /// Whether the scheduler may put the replacement back.
-    pub may_be_undone: bool,
+    /// If it is a move, which the scheduler may undo.
+    pub purpose: Option<Purpose>,
 }
 
 pub(crate) struct Decisions {
@@ -43,6 +72,8 @@ pub(crate) struct Decisions {
     pub notes: Vec<Note>,
     /// Once all steps are taken.
     pub spent: Spent,
+    /// The UIDs of the pods that stay only because they wait for the others.
+    pub put_off: BTreeSet<String>,
 }
 
 impl From<Decisions> for Plan {
@@ -59,11 +90,12 @@ pub(crate) fn decide(
     act: impl FnOnce(&mut Cycle<'_>) -> Result<(), PlanError>,
 ) -> Result<Decisions, PlanError> {
     let (model, plain) = (Model::of(snapshot), Profile::default());
-    let hosts = ready_hosts(&model, &policy.nodes);
+    let (hosts, room) = (ready_hosts(&model, &policy.nodes), Room::of(&model));
     let mut cycle = Cycle {
         model: &model,
         ledger: Ledger::of(&model, &past.charges),
-        room: Room::of(&model),
+        course: Course::over(&room.atlas.all),
+        room,
         hosts: &hosts,
         threshold: None,
         chooses_jointly: false,
@@ -74,17 +106,21 @@ pub(crate) fn decide(
         past,
         leaving: model.pods.iter().map(|pod| pod::is_terminating(pod.pod)).collect(),
         booked: Vec::new(),
+        held: 0,
+        put_off: BTreeSet::new(),
         spared: BTreeMap::new(),
         notes: Vec::new(),
     };
     cycle.recall();
     act(&mut cycle)?;
+    let put_off = cycle.due_next();
     let Cycle { booked, spared, notes, ledger, .. } = cycle;
     Ok(Decisions {
         steps: booked,
         spared: spared.into_values().collect(),
         notes,
         spent: ledger.spent,
+        put_off,
     })
 }
 
@@ -112,7 +148,19 @@ impl<'a> Cycle<'a> {
                 self.room.put(pod, self.room.likely_home(pod));
             }
         }
-        past.sent.iter().for_each(|it| self.leave(&model.pods[it.pod], it.budget, it.home));
+        for step in &past.sent {
+            self.leave(&model.pods[step.pod], step.budget, step.home);
+            self.course.add(&model.pods[step.pod], step);
+        }
+    }
+
+    /// The UIDs of the pods that were put off, and may have their turn after this plan. To ask again for
+    /// one that the journal has charged renews its charge, which must not keep a limit from others.
+    fn due_next(&self) -> BTreeSet<String> {
+        let is_contested = self.spared.values().any(|it| matches!(it.obstacle, Obstacle::Limit(_)));
+        let pods = self.put_off.iter().map(|id| &self.model.pods[*id]);
+        let due = pods.filter(|pod| !(is_contested && self.ledger.is_paid(pod)));
+        due.map(|pod| pod.uid().to_owned()).collect()
     }
 
     fn enter(&mut self, profile: &'a Profile) -> Result<(), PlanError> {
@@ -131,6 +179,7 @@ impl<'a> Cycle<'a> {
         if self.snapshot().metrics.is_none() && policy.needs().contains(&Input::Metrics) {
             return Err(PlanError::NoMetrics);
         }
+        self.warn_of_policy();
         let first = policy.profiles.iter().map(|profile| (profile, &profile.deschedule, false));
         let second = policy.profiles.iter().map(|profile| (profile, &profile.balance, true));
         for (profile, strategies, balances) in first.chain(second) {
@@ -138,8 +187,18 @@ impl<'a> Cycle<'a> {
             for (name, strategy) in strategies {
                 (self.strategy, self.chooses_jointly) = (name, balances);
                 strategy.run(self);
+                self.hold_course();
             }
         }
         Ok(())
+    }
+
+    fn warn_of_policy(&mut self) {
+        let (policy, hosts) = (self.policy, &self.model.hosts);
+        let selects_none = !policy.nodes.is_empty()
+            && !hosts.iter().any(|host| policy.nodes.matches(host.at.labels));
+        let unmatched = selects_none.then(|| "nodeSelector: this matches no node".to_owned());
+        let warnings = policy.warnings().iter().map(ToString::to_string).chain(unmatched);
+        self.notes.extend(warnings.map(|text| Note { subject: "policy warning".to_owned(), text }));
     }
 }

@@ -10,6 +10,14 @@ use serde::de::DeserializeOwned;
 
 use super::Mistake;
 
+/// What reading a policy has found so far.
+#[derive(Debug, Default)]
+pub(super) struct Findings {
+    pub mistakes: Vec<Mistake>,
+    /// What is allowed, and has no effect.
+    pub warnings: Vec<Mistake>,
+}
+
 /// A mapping in a policy, such as a plugin's `args`.
 ///
 /// Mistakes are gathered, not returned: a wrong value reads as absent, and the policy is then
@@ -20,24 +28,25 @@ pub struct Args<'a> {
     place: Place,
     path: String,
     asked: RefCell<BTreeSet<&'static str>>,
-    mistakes: &'a RefCell<Vec<Mistake>>,
+    findings: &'a RefCell<Findings>,
 }
 
 impl<'a> Args<'a> {
-    pub(super) fn root(node: &'a Node, mistakes: &'a RefCell<Vec<Mistake>>) -> Self {
-        Self::new(Some(node), node.place, String::new(), mistakes)
+    pub(super) fn root(node: &'a Node, findings: &'a RefCell<Findings>) -> Self {
+        Self::new(Some(node), node.place, String::new(), findings)
     }
 
     fn new(
         node: Option<&'a Node>,
         place: Place,
         path: String,
-        mistakes: &'a RefCell<Vec<Mistake>>,
+        findings: &'a RefCell<Findings>,
     ) -> Self {
         if node.is_some_and(|node| !matches!(node.content, Content::Map(_))) {
-            mistakes.borrow_mut().push(Mistake::new(place, &path, "this must be a mapping"));
+            let mistake = Mistake::new(place, &path, "this must be a mapping");
+            findings.borrow_mut().mistakes.push(mistake);
         }
-        Self { node, place, path, asked: RefCell::default(), mistakes }
+        Self { node, place, path, asked: RefCell::default(), findings }
     }
 
     /// The value of `key`, unless it is absent, null or not a `T`.
@@ -56,12 +65,18 @@ impl<'a> Args<'a> {
 
     /// The mapping under `key`; an empty one if there is none.
     pub fn section(&self, key: &'static str) -> Self {
-        Self::new(self.value(key), self.place_of(key), self.path_of(key), self.mistakes)
+        Self::new(self.value(key), self.place_of(key), self.path_of(key), self.findings)
     }
 
     /// Records a mistake at `key`.
     pub fn complain(&self, key: &str, problem: &str) {
         self.complain_at(self.place_of(key), key, problem);
+    }
+
+    /// Records that what `key` says is allowed, and does not do what it seems to.
+    pub(crate) fn warn(&self, key: &str, problem: &str) {
+        let warning = Mistake::new(self.place_of(key), &self.path_of(key), problem);
+        self.findings.borrow_mut().warnings.push(warning);
     }
 
     pub(crate) fn has(&self, key: &'static str) -> bool {
@@ -80,7 +95,7 @@ impl<'a> Args<'a> {
     pub(crate) fn sections(&self, key: &'static str) -> Vec<Self> {
         let section = |(index, item): (usize, &'a Node)| {
             let path = format!("{}[{index}]", self.path_of(key));
-            Self::new(Some(item), item.place, path, self.mistakes)
+            Self::new(Some(item), item.place, path, self.findings)
         };
         self.items(key).iter().enumerate().map(section).collect()
     }
@@ -171,7 +186,7 @@ impl<'a> Args<'a> {
     }
 
     fn complain_at(&self, place: Place, key: &str, problem: &str) {
-        self.mistakes.borrow_mut().push(Mistake::new(place, &self.path_of(key), problem));
+        self.findings.borrow_mut().mistakes.push(Mistake::new(place, &self.path_of(key), problem));
     }
 }
 

@@ -9,6 +9,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use args::Args;
+use args::Findings;
 use podsim_kube::yaml::{self, Place};
 use podsim_kube::{Selector, printable};
 pub(crate) use profile::Profile;
@@ -26,6 +27,7 @@ pub(crate) const NO_PROMETHEUS: &str =
 #[derive(Clone)]
 pub struct Policy {
     document: Value,
+    warnings: Vec<Mistake>,
     pub(crate) nodes: Selector,
     /// In the order in which they are tested.
     pub(crate) limits: Vec<(Limit, usize)>,
@@ -52,13 +54,17 @@ impl Policy {
             let problem = format!("this key is already given on line {}", again.first.line);
             Mistake::new(again.place, &again.key, &problem)
         });
-        let mistakes = RefCell::new(repeats.collect::<Vec<_>>());
+        let findings = RefCell::new(Findings { mistakes: repeats.collect(), warnings: Vec::new() });
         let policy =
-            Self::of(document.root.to_json(), &Args::root(&document.root, &mistakes), plugins);
-        let mut mistakes = mistakes.into_inner();
+            Self::of(document.root.to_json(), &Args::root(&document.root, &findings), plugins);
+        let Findings { mut mistakes, warnings } = findings.into_inner();
         mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
         mistakes.dedup();
-        if mistakes.is_empty() { Ok(policy) } else { Err(PolicyError(mistakes)) }
+        if mistakes.is_empty() {
+            Ok(Self { warnings, ..policy })
+        } else {
+            Err(PolicyError(mistakes))
+        }
     }
 
     fn of(document: Value, root: &Args<'_>, plugins: &Plugins) -> Self {
@@ -72,6 +78,7 @@ impl Policy {
         let profiles = root.sections("profiles");
         let policy = Self {
             document,
+            warnings: Vec::new(),
             nodes: root.selector_text("nodeSelector"),
             limits: [Limit::Total, Limit::Node, Limit::Namespace]
                 .into_iter()
@@ -81,11 +88,25 @@ impl Policy {
             reports_failures: root.flag("evictionFailureEventNotification"),
             profiles: profiles.iter().map(|profile| Profile::read(profile, plugins)).collect(),
         };
+        if profiles.is_empty() {
+            root.warn("profiles", "there is no profile, so no pod is ever evicted");
+        }
         if !provides_metrics(root) && policy.needs().contains(&Input::Metrics) {
             let problem = "metricsUtilization needs a provider with `source: KubernetesMetrics`";
             root.complain("metricsProviders", problem);
         }
         policy
+    }
+
+    /// What the policy says to no effect, such as a plugin that is configured and not enabled. Each
+    /// is also among the notes of every plan and report.
+    pub fn warnings(&self) -> &[Mistake] {
+        &self.warnings
+    }
+
+    /// Whether it enables no strategy, and so evicts nothing from any cluster.
+    pub fn is_idle(&self) -> bool {
+        self.profiles.iter().all(Profile::is_idle)
     }
 
     /// What a snapshot must hold for this policy, beside nodes and pods.
@@ -95,7 +116,7 @@ impl Policy {
 
     /// What a first cycle would do, if the API server refuses only what the budgets forbid.
     pub fn plan(&self, snapshot: &Snapshot) -> Result<Plan, PlanError> {
-        cycle::decide(self, snapshot, &Past::default(), |cycle| cycle.run_profiles())
+        cycle::decide(self, snapshot, &Past::of(snapshot), |cycle| cycle.run_profiles())
             .map(Plan::from)
     }
 
@@ -107,7 +128,7 @@ impl Policy {
         act: impl FnOnce(&mut Cycle<'_>),
     ) -> Result<Plan, PlanError> {
         let act = |cycle: &mut Cycle<'_>| cycle.enter_first_profile().map(|()| act(cycle));
-        cycle::decide(self, snapshot, &Past::default(), act).map(Plan::from)
+        cycle::decide(self, snapshot, &Past::of(snapshot), act).map(Plan::from)
     }
 }
 

@@ -26,7 +26,9 @@ impl Profile {
         let mut profile = Self { name: args.get("name").unwrap_or_default(), ..Self::default() };
         let known: Vec<_> = plugins.0.keys().map(String::as_str).chain([DEFAULT_EVICTOR]).collect();
         let (mut seen, mut built) = (BTreeSet::new(), BTreeMap::new());
-        for entry in args.sections("pluginConfig") {
+        let entries = args.sections("pluginConfig");
+        let mut configured = Vec::new();
+        for entry in &entries {
             // Arguments cannot be judged without their plugin.
             entry.has("args");
             let name = entry.require::<String>("name").and_then(|_| entry.word("name", &known));
@@ -34,12 +36,14 @@ impl Profile {
             if !seen.insert(name) {
                 entry.complain("name", &format!("`{name}` is already configured in this profile"));
             }
+            configured.push((name, entry));
             match plugins.0.get(name) {
                 Some(build) => _ = built.insert(name, build(&entry.section("args"))),
                 None => profile.protections = Protections::read(&entry.section("args")),
             }
         }
         let points = args.section("plugins");
+        let mut disabled_at = Vec::new();
         for point in POINTS {
             let lists = points.section(point);
             let disabled = lists.words("disabled", &known);
@@ -53,8 +57,36 @@ impl Profile {
                     lists.complain("enabled", &format!("`{name}` {problem}"));
                 }
             }
+            disabled_at.extend(disabled.into_iter().map(|name| (point, name)));
+        }
+        for (point, name) in disabled_at.iter().filter(|(_, name)| profile.runs(name)) {
+            let problem = format!("`{name}` still runs, as another list enables it");
+            points.warn(point, &problem);
+        }
+        for (name, entry) in configured.into_iter().filter(|(name, _)| !profile.runs(name)) {
+            let Some(point) = built.get(name).map(Plugin::point) else { continue };
+            let problem = match disabled_at.iter().any(|(_, disabled)| *disabled == name) {
+                true => format!("`{name}` is configured but disabled, so it does not run"),
+                false => format!(
+                    "`{name}` is configured but not enabled, so it does not run; \
+                     list it under `plugins.{point}.enabled`"
+                ),
+            };
+            entry.warn("name", &problem);
+        }
+        if profile.is_idle() {
+            args.warn("plugins", "this profile enables no strategy, so it evicts nothing");
         }
         profile
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.deschedule.is_empty() && self.balance.is_empty()
+    }
+
+    fn runs(&self, plugin: &str) -> bool {
+        let strategies = self.deschedule.iter().chain(&self.balance).map(|(name, _)| name);
+        strategies.chain(self.filters.iter().map(|(name, _)| name)).any(|name| name == plugin)
     }
 
     fn enable(&mut self, point: &str, name: &str, plugin: Option<Plugin>) -> Result<(), &str> {

@@ -3,23 +3,27 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use podsim_kube::pod;
 use tokio::time::Instant;
 
 use super::journal::Journal;
-use super::{Attempt, Descheduler, Outcome, Report};
+use super::{Attempt, Descheduler, Outcome, Report, journal_note};
 use crate::cycle::{self, Decisions, Step};
-use crate::memory::may_go_in_background;
+use crate::memory::{Move, may_go_in_background};
 use crate::{Note, PlanError, Snapshot};
 
 /// No eviction is sent on a snapshot older than this, however slowly the server answers.
 const FRESH_FOR: Duration = Duration::from_mins(5);
 
 struct Sending<'s> {
+    snapshot: &'s Snapshot,
     /// The UIDs of the pods whose evictions another controller may take over.
     movers: BTreeSet<&'s str>,
     journal: Option<Journal>,
     began: Instant,
     report: Report,
+    /// Why the journal lacks this cycle's moves.
+    unnoted: Option<String>,
 }
 
 /// How far a plan was followed.
@@ -40,15 +44,23 @@ impl Descheduler {
         let movers =
             snapshot.pods.iter().filter(|it| self.in_background && may_go_in_background(it));
         let mut sending = Sending {
+            snapshot,
             movers: movers.filter_map(|pod| pod.metadata.uid.as_deref()).collect(),
-            journal: journal.filter(|_| !self.dry_run && !self.policy.limits.is_empty()),
+            journal: journal.filter(|_| !self.dry_run),
             began: Instant::now(),
             report: Report { in_background: self.past.memory.in_background(), ..Report::default() },
+            unnoted: None,
         };
         self.past.sent.clear();
+        self.past.called.clear();
+        if !self.past.unanswered.is_empty() {
+            let pods = snapshot.pods.iter().filter(|it| !pod::is_terminating(it));
+            let staying: BTreeSet<_> = pods.filter_map(|it| it.metadata.uid.as_ref()).collect();
+            self.past.unanswered.retain(|uid, _| staying.contains(uid));
+        }
         let mut progress = Progress::Outdated;
         while progress == Progress::Outdated {
-            let Decisions { steps, spared, notes, spent } =
+            let Decisions { steps, spared, notes, spent, put_off } =
                 cycle::decide(&self.policy, snapshot, &self.past, |cycle| cycle.run_profiles())?;
             let report = &mut sending.report;
             (report.spared, report.spent) = (spared, spent);
@@ -57,6 +69,18 @@ impl Descheduler {
                 report.notes = notes;
             }
             progress = self.follow(steps, &mut sending).await;
+            if progress == Progress::Whole && self.past.call_up(put_off) {
+                progress = Progress::Outdated;
+            }
+        }
+        sending.report.notes.extend(sending.unnoted.map(journal_note));
+        for Attempt { choice, outcome } in &sending.report.attempts {
+            match outcome {
+                Outcome::Unknown(_) => {
+                    self.past.unanswered.insert(choice.uid.clone(), snapshot.now)
+                }
+                _ => self.past.unanswered.remove(&choice.uid),
+            };
         }
         match progress {
             // The refusals are kept, or the next cycle might again get no further than these pods.
@@ -67,8 +91,7 @@ impl Descheduler {
             _ => self.past.refused.clear(),
         }
         if !self.dry_run {
-            let moves = self.past.sent.iter().filter(|step| step.may_be_undone);
-            self.past.memory.remember(snapshot, &moves.map(|it| it.choice.uid.as_str()).collect());
+            self.past.memory.remember(moves(snapshot, self.past.sent.iter()));
             for step in self.past.sent.iter().filter(|it| sending.movers.contains(&*it.choice.uid))
             {
                 self.past.memory.requested(&step.choice.uid, snapshot.now);
@@ -77,17 +100,43 @@ impl Descheduler {
         Ok(sending.report)
     }
 
+    /// Notes the steps in the journal. If not all may be taken, it returns how many may, and why.
+    async fn write_ahead(
+        &mut self,
+        steps: &[Step],
+        sending: &mut Sending<'_>,
+    ) -> Option<(usize, String)> {
+        let journal = sending.journal.as_mut()?;
+        let (sent, has_limits) = (&self.past.sent, !self.policy.limits.is_empty());
+        let all = || sent.iter().chain(steps);
+        let pods: Vec<_> = all().filter(|_| has_limits).map(|step| &step.choice).collect();
+        let wanted = pods.len();
+        if let Some(shelf) = self.journal.as_mut().filter(|_| wanted > 0) {
+            shelf.claim(sending.snapshot.now);
+        }
+        match journal.write(pods, moves(sending.snapshot, all()), self.deadline).await {
+            Ok(noted) if noted == wanted => None,
+            Ok(noted) => Some((noted.saturating_sub(sent.len()), "the journal is full".into())),
+            Err(cause) if has_limits => {
+                Some((0, format!("the journal could not be written: {cause}")))
+            }
+            Err(cause) => {
+                sending.journal = None;
+                sending.unnoted = Some(format!("it could not be written: {cause}"));
+                None
+            }
+        }
+    }
+
     /// After a refusal it goes on with the steps that hold anyway, since a plan can take seconds.
     async fn follow(&mut self, steps: Vec<Step>, sending: &mut Sending<'_>) -> Progress {
         let mut progress = Progress::Whole;
-        if let Some(journal) = &mut sending.journal {
-            let pods = self.past.sent.iter().chain(&steps).map(|step| &step.choice).collect();
-            if let Err(cause) = journal.write(pods, self.deadline).await {
-                progress = Progress::Stopped(format!("the journal could not be written: {cause}"));
+        let mut stop = self.write_ahead(&steps, sending).await;
+        let mut holds = true;
+        for (index, step) in steps.into_iter().enumerate() {
+            if let Some((_, why)) = stop.take_if(|(allowed, _)| index == *allowed) {
+                progress = Progress::Stopped(why);
             }
-        }
-        let mut holds = progress == Progress::Whole;
-        for step in steps {
             if holds && sending.began.elapsed() >= FRESH_FOR {
                 progress = Progress::Stopped("its view of the cluster is five minutes old".into());
             }
@@ -110,6 +159,11 @@ impl Descheduler {
         }
         progress
     }
+}
+
+fn moves<'s>(snapshot: &Snapshot, steps: impl Iterator<Item = &'s Step>) -> Vec<Move> {
+    let moves = steps.filter(|step| step.purpose.is_some());
+    Move::of(snapshot, &moves.map(|step| step.choice.uid.as_str()).collect())
 }
 
 impl Outcome {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Descheduler;
+use super::unrepeated::unrepeated;
 use crate::Choice;
 
 /// What came of asking for an eviction.
@@ -73,7 +74,8 @@ impl Descheduler {
         let api = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
         let params = PostParams { dry_run: self.dry_run, ..PostParams::default() };
         let body = self.eviction(pod);
-        let request = api.create_subresource::<_, Value>("eviction", &pod.name, &params, &body);
+        let once = Api::<Pod>::namespaced(unrepeated(&self.client), &pod.namespace);
+        let request = once.create_subresource::<_, Value>("eviction", &pod.name, &params, &body);
         let (cause, refusal) = match timeout(self.deadline, request).await {
             Ok(Ok(_)) => return Outcome::Evicted,
             Ok(Err(kube::Error::Api(status))) => {
@@ -82,7 +84,7 @@ impl Descheduler {
             Ok(Err(error)) => (error.to_string(), None),
             Err(_) => ("there was no answer in time".to_owned(), None),
         };
-        // Even a refusal may answer the client's second try, after the first was applied.
+        // Even a refusal may answer a proxy's second try, after the first was applied.
         let found = timeout(self.deadline, api.get_opt(&pod.name)).await.ok().and_then(Result::ok);
         match (found.map(|found| Fate::of(&pod.uid, found)), refusal) {
             (Some(Fate::Evicted), None) => Outcome::Evicted,
@@ -113,17 +115,27 @@ impl Descheduler {
     }
 }
 
-/// The refusal that a status is. After a gateway's error the request may yet arrive, so that is none.
+/// The refusal that a status is, if it shows that the pod was not evicted and will not be.
+///
+/// After a timeout or a gateway's error the request may yet arrive, and a write that failed in
+/// storage may yet be committed. No look at the pod can rule that out.
 fn refusal(Status { code, message, .. }: Status, may_go_in_background: bool) -> Option<Outcome> {
+    let is_denial = message.contains("denied the request");
     Some(match code {
-        429 if may_go_in_background && message.contains("Eviction triggered evacuation") => {
-            Outcome::InBackground
-        }
+        429 if message.contains("Eviction triggered evacuation") => Outcome::InBackground,
         429 if message.contains("disruption budget") => Outcome::BudgetForbids(message),
-        429 if !message.contains("denied the request") => Outcome::Throttled,
-        // No look at the pod can show that the other controller has not heard of it.
-        500 if may_go_in_background => return None,
-        400..=500 => Outcome::Refused(message),
+        429 if !is_denial => Outcome::Throttled,
+        // These two are a proxy's timeout and its word for a connection that was closed.
+        408 | 499 if !is_denial => return None,
+        400..=499 => Outcome::Refused(message),
+        500 if message.contains("more than one PodDisruptionBudget") => Outcome::Refused(message),
+        // Admission comes before the write, but the other controller may have heard of it there.
+        500..
+            if !may_go_in_background
+                && (is_denial || message.contains("failed calling webhook")) =>
+        {
+            Outcome::Refused(message)
+        }
         _ => return None,
     })
 }

@@ -6,12 +6,13 @@ mod evictor;
 mod journal;
 mod metrics;
 mod read;
+mod unrepeated;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use evictor::Outcome;
-use journal::{Journal, Shelf};
+use journal::{Journal, Sharing, Shelf};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Client;
 use metrics::{Average, SAMPLE_EVERY};
@@ -83,16 +84,18 @@ pub enum Error {
 impl Descheduler {
     /// One that evicts for real, and gives each request 30 seconds.
     ///
-    /// Turn the client's `default_retry` off: it would wait out refusals until the deadline.
+    /// It keeps a journal in the ConfigMap `podsim-evict` of `kube-system`. Each of its cycles has the
+    /// policy's limits, less what any other instance, such as the one before a restart, has spent of
+    /// them in the last five minutes.
     pub fn new(client: Client, policy: Policy) -> Self {
         Self {
             metrics: Box::new(MetricsApi::new(client.clone())),
             client,
             policy,
             dry_run: false,
-            in_background: false,
+            in_background: true,
             deadline: Duration::from_secs(30),
-            journal: None,
+            journal: Some(Shelf::default()),
             average: Average::default(),
             past: Past::default(),
         }
@@ -104,8 +107,9 @@ impl Descheduler {
         Self { dry_run, ..self }
     }
 
-    /// Follows evictions that another controller carries out, and counts them against the limits
-    /// while they last. This is the descheduler's `EvictionsInBackground` gate.
+    /// Whether to follow evictions that another controller carries out, and to count them against the
+    /// limits while they last. This is the descheduler's `EvictionsInBackground` gate, and it is open
+    /// by default.
     #[must_use]
     pub fn evictions_in_background(self, in_background: bool) -> Self {
         Self { in_background, ..self }
@@ -130,21 +134,32 @@ impl Descheduler {
     #[must_use]
     pub fn journal(self, namespace: &str, name: &str, window: Duration) -> Self {
         let window = window.try_into().unwrap_or(SignedDuration::MAX);
-        let shelf = Shelf { namespace: namespace.to_owned(), name: name.to_owned(), window };
-        Self { journal: Some(shelf), ..self }
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        Self {
+            journal: Some(Shelf { namespace, name, window, sharing: Sharing::AllCycles }),
+            ..self
+        }
+    }
+
+    /// Keeps no journal, so that each start has fresh limits and knows of no earlier move.
+    #[must_use]
+    pub fn without_journal(self) -> Self {
+        Self { journal: None, ..self }
     }
 
     /// Reads the cluster, evicts what the policy says at the time `now`, and writes the Events.
     pub async fn cycle(&mut self, now: Timestamp) -> Result<Report, Error> {
-        let journal = self.open_journal(now).await?;
+        let (journal, remark) = self.open_journal(now).await?;
         let mut snapshot = self.read(now).await?;
         snapshot.metrics.iter_mut().for_each(|metrics| self.average.smooth(&mut metrics.nodes));
-        self.past.charges = journal.as_ref().map(Journal::charges).unwrap_or_default();
-        for charge in journal.iter().flat_map(Journal::earlier) {
+        self.past.charges = journal.iter().flat_map(|it| it.charges.clone()).collect();
+        for charge in journal.iter().flat_map(|it| it.charges.iter().chain(&it.lapsed)) {
             self.past.memory.requested(&charge.uid, charge.time());
         }
+        self.past.memory.remember(journal.iter().flat_map(|it| it.moves.clone()));
         self.past.memory.observe(&snapshot, self.in_background);
         let mut report = self.carry_out(&snapshot, journal).await?;
+        report.notes.extend(remark.map(journal_note));
         if !self.dry_run {
             let note = self.announce(&report, now).await;
             report.notes.extend(note);
@@ -171,11 +186,30 @@ impl Descheduler {
         _ = timeout(time, sampling).await;
     }
 
-    async fn open_journal(&self, now: Timestamp) -> Result<Option<Journal>, Error> {
-        let Some(shelf) = &self.journal else { return Ok(None) };
+    /// Also returns what there is to say of it. Only limits are worth stopping for.
+    async fn open_journal(
+        &self,
+        now: Timestamp,
+    ) -> Result<(Option<Journal>, Option<String>), Error> {
+        let Some(shelf) = &self.journal else { return Ok((None, None)) };
         let what = format!("the journal, configmap {}/{}", shelf.namespace, shelf.name);
-        self.in_time(&what, Journal::open(&self.client, shelf, now)).await.map(Some)
+        let has_limits = !self.policy.limits.is_empty();
+        match self.in_time(&what, Journal::open(&self.client, shelf, now)).await {
+            Ok(journal) => {
+                let count = journal.charges.len();
+                let remark = format!("{count} of its evictions count against this cycle's limits");
+                Ok((Some(journal), (has_limits && count > 0).then_some(remark)))
+            }
+            Err(Error::Read { source, .. }) if !has_limits => {
+                Ok((None, Some(format!("it could not be read: {source}"))))
+            }
+            Err(error) => Err(error),
+        }
     }
+}
+
+fn journal_note(text: String) -> Note {
+    Note { subject: "the journal".to_owned(), text }
 }
 
 impl fmt::Debug for Descheduler {

@@ -61,6 +61,7 @@ impl Restarts {
 
 impl Strategy for Restarts {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let restarts = |pod: &Pod| -> i64 {
             statuses(pod, self.init_too).map(|status| i64::from(status.restart_count)).sum()
         };
@@ -122,6 +123,7 @@ fn failed_at(pod: &Pod) -> Option<&Time> {
 
 impl Strategy for Failed {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let mut pods = self.scope.of(cycle.all_pods());
         pods.retain(|pod| self.takes(cycle, pod));
         pods.sort_by_cached_key(|pod| pod.rank());
@@ -226,6 +228,7 @@ impl LifeTime {
 
 impl Strategy for LifeTime {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let mut pods = self.scope.of(cycle.all_pods());
         pods.retain(|pod| self.takes(cycle, pod));
         pods.sort_by_cached_key(|pod| (created(pod.pod), pod.rank()));

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use podsim_kube::pod;
 
 use super::Scope;
+use crate::cycle::Purpose::Placement;
 use crate::protections::forbid;
 use crate::{Args, Candidate, Cycle, Strategy};
 
@@ -21,6 +22,7 @@ impl Duplicates {
 
 impl Strategy for Duplicates {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         let mut pods = cycle.movable_pods();
         pods.extend(cycle.model.pods.iter().filter(|pod| cycle.is_roaming(pod)));
@@ -71,7 +73,7 @@ fn thin_out<'a>(cycle: &mut Cycle<'a>, owner: &str, mut pods: Vec<&'a Candidate<
                 let detail = "the pods of its owner that may be evicted are spread evenly";
                 forbid(allowed == 0, "RemoveDuplicates", detail).map(|()| None)
             };
-            if excess > 0 && cycle.relocate(pod, &reason, may_go) {
+            if excess > 0 && cycle.relocate(pod, &reason, Placement, may_go) {
                 (excess, allowed) = (excess - 1, allowed - 1);
             }
         }
@@ -86,6 +88,7 @@ fn count_targets<'a>(
     let mut targets = cycle.room.atlas.set([]);
     for pod in duplicates {
         let mut usable = cycle.hosts.clone();
+        usable.keep(&cycle.course.kept);
         usable.keep(&cycle.room.atlas.reach(pod).nodes);
         if usable.len() > 1 {
             targets.add(&usable);

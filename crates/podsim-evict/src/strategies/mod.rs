@@ -8,7 +8,7 @@ mod violations;
 
 use podsim_kube::Selector;
 
-use crate::{Args, Candidate, Plugins};
+use crate::{Args, Candidate, Cycle, Plugins};
 
 pub(crate) fn register(plugins: Plugins) -> Plugins {
     plugins
@@ -46,6 +46,14 @@ impl Scope {
         (self.include.is_empty() || lists(&self.include))
             && !lists(&self.exclude)
             && self.labels.matches(pod.labels())
+    }
+
+    /// Says so if it has no pod at all, which is what a misspelt namespace or label looks like.
+    fn remark(&self, cycle: &mut Cycle<'_>) {
+        let pods = &cycle.model.pods;
+        if !pods.is_empty() && !pods.iter().any(|pod| self.covers(pod)) {
+            cycle.note("its `namespaces` and `labelSelector` leave out every pod");
+        }
     }
 
     fn of<'a>(&self, mut pods: Vec<&'a Candidate<'a>>) -> Vec<&'a Candidate<'a>> {

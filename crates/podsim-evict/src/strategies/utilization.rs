@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use podsim_kube::{pod, suggest};
 
+use crate::cycle::Purpose;
 use crate::model::amount;
 use crate::policy::NO_PROMETHEUS;
 use crate::protections::forbid;
@@ -89,6 +90,7 @@ struct Destinations {
     nodes: NodeSet,
     /// What they have left under their ceilings, if those are lower than what they can allocate.
     headroom: Option<Space>,
+    purpose: Purpose,
 }
 
 fn needs(size: Vec<i64>) -> Needs {
@@ -186,13 +188,13 @@ impl Gauge {
         to: &mut Destinations,
     ) -> bool {
         let size = needs(self.size(cycle, pod));
-        let moved = cycle.relocate(pod, reason, |cycle| {
+        let moved = cycle.relocate(pod, reason, to.purpose, |cycle| {
             let excluded = self.spared_namespaces.iter().any(|name| name == pod.namespace);
             forbid(excluded, "evictableNamespaces", "its namespace is excluded")?;
             let unmeasured = self.by_metrics && self.sample(cycle, pod).is_none();
             forbid(unmeasured, "metricsUtilization", "it has no measurement")?;
             let headroom = to.headroom.as_ref().map(|headroom| (headroom, &size));
-            let home = cycle.room.search(&cycle.room.wants(pod), &to.nodes, headroom);
+            let home = cycle.room.search(&cycle.wants(pod), &to.nodes, headroom);
             home.map(Some).ok_or(Obstacle::NoRoom)
         });
         if moved && let Some((headroom, home)) = to.headroom.as_mut().zip(cycle.room.reserved(pod))
@@ -231,7 +233,11 @@ impl Relieve {
         {
             args.complain("targetThresholds", "no value here may be below its `thresholds` value");
         }
-        let most_per_node = args.section("evictionLimits").get("node").unwrap_or(usize::MAX);
+        let limits = args.section("evictionLimits");
+        let most_per_node = limits.get("node").unwrap_or(usize::MAX);
+        if most_per_node == 0 {
+            limits.warn("node", "0 lets no pod go; leave it out for no limit");
+        }
         Self { gauge, high, around_mean, most_per_node }
     }
 
@@ -273,7 +279,7 @@ impl Relieve {
             }
         }
         let nodes = cycle.room.atlas.set(idle.iter().map(|load| load.node));
-        Destinations { nodes, headroom: Some(headroom) }
+        Destinations { nodes, headroom: Some(headroom), purpose: Purpose::Relief }
     }
 }
 
@@ -366,7 +372,7 @@ impl Strategy for Pack {
         if self.gauge.is_uneven(cycle, idle.len(), busy.len()) {
             idle.sort_by(|a, b| a.peak().total_cmp(&b.peak()));
             let nodes = cycle.room.atlas.set(busy.iter().map(|load| load.node));
-            let mut to = Destinations { nodes, headroom: None };
+            let mut to = Destinations { nodes, headroom: None, purpose: Purpose::Draining };
             idle.iter().for_each(|source| self.drain(cycle, source, &mut to));
         }
     }

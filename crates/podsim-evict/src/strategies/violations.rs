@@ -7,6 +7,7 @@ use podsim_kube::fit::{self, NodeAffinity};
 
 use super::Scope;
 use crate::candidate::Term;
+use crate::cycle::Purpose::Placement;
 use crate::room::NodeSet;
 use crate::{Args, Candidate, Cycle, Input, Obstacle, Strategy};
 
@@ -20,6 +21,9 @@ pub struct Taints {
 impl Taints {
     pub fn read(args: &Args<'_>) -> Self {
         let [included, excluded] = args.either(["includedTaints", "excludedTaints"]);
+        if args.has("includedTaints") && included.is_empty() {
+            args.warn("includedTaints", "an empty list lets no taint count; leave it out for all");
+        }
         Self {
             scope: Scope::read(args),
             soft_too: args.flag("includePreferNoSchedule"),
@@ -45,6 +49,7 @@ fn spelling(taint: &Taint) -> String {
 
 impl Strategy for Taints {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let model = cycle.model;
         let mut pods = self.scope.of(cycle.movable_pods());
         pods.sort_by_cached_key(|pod| pod.rank());
@@ -55,7 +60,7 @@ impl Strategy for Taints {
             let Some(taint) = taints.filter(breaks).min_by_key(|it| is_soft(it)) else { continue };
             let reason = format!("it does not tolerate {}:{}", spelling(taint), taint.effect);
             if is_soft(taint) {
-                cycle.relocate(pod, &reason, |_| Ok(None));
+                cycle.relocate(pod, &reason, Placement, |_| Ok(None));
             } else {
                 cycle.evict(pod, &reason);
             }
@@ -83,6 +88,7 @@ impl Affinity {
 
 impl Strategy for Affinity {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let mut pods = self.scope.of(cycle.movable_pods());
         pods.retain(|pod| pod.stated_node_affinity().is_some());
         pods.sort_by_cached_key(|pod| pod.rank());
@@ -136,8 +142,8 @@ fn follow_preference<'a>(
         atlas.set(cycle.hosts.iter().filter(|node| affinity.preference(hosts[*node].at) > own))
     });
     if !better.is_empty() {
-        cycle.relocate(pod, "it prefers another node", |cycle| {
-            cycle.room.home(pod, better).map(Some).ok_or(Obstacle::NoRoom)
+        cycle.relocate(pod, "it prefers another node", Placement, |cycle| {
+            cycle.room.search(&cycle.wants(pod), better, None).map(Some).ok_or(Obstacle::NoRoom)
         });
     }
 }
@@ -182,6 +188,7 @@ impl AntiAffinity {
 
 impl Strategy for AntiAffinity {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.0.remark(cycle);
         let mut pods = self.0.of(cycle.movable_pods());
         pods.retain(|pod| !pod.shuns.is_empty());
         pods.sort_by_cached_key(|pod| pod.rank());
@@ -198,7 +205,9 @@ impl Strategy for AntiAffinity {
             match conflict {
                 Some((reason, Place::Domain(_))) => cycle.evict(pod, &reason),
                 // The scheduler sees no conflict on a node without the label.
-                Some((reason, Place::Node(_))) => cycle.relocate(pod, &reason, |_| Ok(None)),
+                Some((reason, Place::Node(_))) => {
+                    cycle.relocate(pod, &reason, Placement, |_| Ok(None))
+                }
                 None => false,
             };
         }

@@ -1,6 +1,6 @@
 //! What keeps a chosen pod from going.
 
-use podsim_evict::Obstacle;
+use podsim_evict::{Limit, Obstacle, Policy};
 use serde_json::json;
 
 use crate::support::*;
@@ -31,6 +31,43 @@ fn old_flags_and_protection_lists_agree() {
     let lists =
         "podProtections: {defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}";
     assert_eq!(victims(OLD, lists, &objects), "scratch");
+}
+
+#[test]
+fn a_claim_is_protected_unless_its_class_is_known_to_be_another() {
+    let mut objects = Vec::new();
+    let classes = [("listed", json!("local")), ("other", json!("network")), ("empty", json!(""))];
+    for (name, class) in classes.into_iter().chain([("unset", json!(null))]) {
+        objects.push(json!({
+            "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+            "metadata": {"namespace": "shop", "name": name}, "spec": {"storageClassName": class},
+        }));
+    }
+    for name in ["listed", "other", "empty", "unset", "missing"] {
+        let mounts = json!([{"name": "v", "persistentVolumeClaim": {"claimName": name}}]);
+        objects.push(with(pod(name, "a", "1"), [("/spec/volumes", mounts)]));
+    }
+    let config = "config: {PodsWithPVC: {protectedStorageClasses: [{name: local}]}}";
+    for evictor in [
+        format!("podProtections: {{extraEnabled: [PodsWithPVC], {config}}}"),
+        format!("ignorePvcPods: true, podProtections: {{{config}}}"),
+    ] {
+        assert_eq!(victims(OLD, &evictor, &objects), "other");
+    }
+}
+
+#[test]
+fn a_pod_that_another_controller_is_moving_holds_its_share_of_a_limit() {
+    let key = |suffix| format!("descheduler.alpha.kubernetes.io/{suffix}");
+    let marks = json!({key("request-evict-only"): "", key("eviction-in-progress"): ""});
+    let objects =
+        [pod("api", "a", "1"), with(pod("vm", "a", "1"), [("/metadata/annotations", marks)])];
+    let policy: Policy = policy_text(OLD, "", "maxNoOfPodsToEvictTotal: 1").parse().unwrap();
+    let plan = policy.plan(&snapshot(&objects)).unwrap();
+    assert_eq!(
+        (plan.evictions, &plan.spared[0].obstacle),
+        (vec![], &Obstacle::Limit(Limit::Total))
+    );
 }
 
 #[test]

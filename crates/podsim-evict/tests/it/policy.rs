@@ -63,6 +63,63 @@ fn a_disabled_plugin_does_not_run() {
     assert_eq!(plan.evictions, []);
 }
 
+fn notes(text: &str) -> String {
+    let objects = [node("a"), node("b"), pod("web", "a", "1")];
+    let plan = text.parse::<Policy>().unwrap().plan(&snapshot(&objects)).unwrap();
+    plan.notes.iter().flat_map(|it| [&it.subject, ": ", &it.text, "\n"]).collect()
+}
+
+#[test]
+fn what_a_policy_says_to_no_effect_is_named_in_each_plan() {
+    let (sound, enabled) = (policy_text(OLD, "", ""), "{deschedule: {enabled: [PodLifeTime]}}");
+    let classes = "podProtections: {config: {PodsWithPVC: {protectedStorageClasses: [{name: a}]}}}";
+    let low = "{thresholds: {cpu: 20}, targetThresholds: {cpu: 50}, evictionLimits: {node: 0}}";
+    let cases = [
+        (sound[..sound.find("profiles").unwrap()].to_owned(), "profiles: there is no profile"),
+        (sound.replace(enabled, "{}"), "profiles[0].plugins: this profile enables no strategy"),
+        (
+            sound.replace(enabled, "{}"),
+            "policy warning: profiles[0].pluginConfig[1].name: `PodLifeTime` is configured but not \
+             enabled, so it does not run; list it under `plugins.deschedule.enabled`",
+        ),
+        (
+            sound.replace("pluginConfig:", "pluginConfig:\n  - {name: RemoveDuplicates}"),
+            "`RemoveDuplicates` is configured but not enabled, so it does not run; list it under \
+             `plugins.balance.enabled`",
+        ),
+        (sound.replace("enabled:", "disabled:"), "`PodLifeTime` is configured but disabled"),
+        (
+            sound.replace("{deschedule", "{balance: {disabled: [PodLifeTime]}, deschedule"),
+            "plugins.balance: `PodLifeTime` still runs",
+        ),
+        (policy_text(OLD, classes, ""), "protectedStorageClasses: this protects nothing"),
+        (policy_text(OLD, "nodeSelector: zone=a", ""), "only `nodeFit` reads this"),
+        (policy_text(OLD, "minReplicas: 1", ""), "minReplicas: 1 protects nothing"),
+        (policy_text(OLD, "", "nodeSelector: zone=c"), "nodeSelector: this matches no node"),
+        (policy_text(("LowNodeUtilization", low), "", ""), "evictionLimits.node: 0 lets no pod go"),
+        (
+            policy_text(("RemovePodsViolatingNodeTaints", "{includedTaints: []}"), "", ""),
+            "includedTaints: an empty list lets no taint count",
+        ),
+        (
+            policy_text(("RemoveFailedPods", "{namespaces: {include: [shoq]}}"), "", ""),
+            "RemoveFailedPods: its `namespaces` and `labelSelector` leave out every pod",
+        ),
+    ];
+    for (text, expected) in cases {
+        assert!(notes(&text).contains(expected), "{text}\n{}", notes(&text));
+    }
+    assert_eq!(notes(&sound), "");
+}
+
+#[test]
+fn a_policy_without_a_strategy_is_idle_and_its_warnings_have_lines() {
+    let sound = policy_text(OLD, "", "");
+    let idle: Policy = sound.replace("enabled: [PodLifeTime]", "").parse().unwrap();
+    assert_eq!(idle.warnings().iter().map(|it| it.line).collect::<Vec<_>>(), [7, 8]);
+    assert!(idle.is_idle() && !sound.parse::<Policy>().unwrap().is_idle());
+}
+
 struct ByImage(Option<String>);
 
 impl Strategy for ByImage {

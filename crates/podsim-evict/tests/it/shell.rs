@@ -1,138 +1,129 @@
-//! Cycles against a server whose pods never change, and whose answer for `web-1` is scripted.
+//! What a cycle makes of the server's answers.
 
-use std::convert::Infallible;
-use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use http::{Request, Response};
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::client::Body;
 use podsim_evict::{Cycle, Descheduler, Outcome, Plugins, Policy, Report, Strategy};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::server::*;
 use crate::support::*;
 
-/// The code that stands for no answer at all.
-const SILENCE: u16 = 0;
-/// The code that comes only after twenty seconds.
-const SLOW_REFUSAL: u16 = 418;
-
-type Posted = Arc<Mutex<Vec<Value>>>;
-
-fn descheduler(
-    policy: &str,
-    objects: Vec<Value>,
-    answer: (u16, &'static str),
-) -> (Descheduler, Posted) {
-    let (client, posted) = client(objects, answer);
-    (Descheduler::new(client, policy.parse().unwrap()), posted)
+fn one_of(names: &[&str], answer: Answer) -> (Descheduler, Arc<Server>) {
+    let server = Server::of(names.iter().map(|name| pod(name, "a", "1")).collect(), answer);
+    (server.descheduler(&policy_text(OLD, "", "maxNoOfPodsToEvictTotal: 1")), server)
 }
 
-fn client(objects: Vec<Value>, answer: (u16, &'static str)) -> (kube::Client, Posted) {
-    let posted = Posted::default();
-    let log = posted.clone();
-    let service = tower::service_fn(move |request: Request<Body>| {
-        let (log, objects) = (log.clone(), objects.clone());
-        async move {
-            let path = request.uri().path().to_owned();
-            let body = request.into_body().collect_bytes().await.unwrap();
-            let sent = serde_json::from_slice::<Value>(&body).ok();
-            log.lock().unwrap().extend(sent.clone());
-            let (code, body) = respond(&path, sent, &objects, answer);
-            match code {
-                SILENCE => std::future::pending().await,
-                SLOW_REFUSAL => tokio::time::sleep(Duration::from_secs(20)).await,
-                _ => {}
-            }
-            let body = Body::from(body.to_string().into_bytes());
-            Ok::<_, Infallible>(Response::builder().status(code).body(body).unwrap())
-        }
-    });
-    (kube::Client::new(service, "default"), posted)
+fn one_of_two(answer: Answer) -> (Descheduler, Arc<Server>) {
+    one_of(&["web-1", "web-2"], answer)
 }
 
-fn respond(
-    path: &str,
-    sent: Option<Value>,
-    objects: &[Value],
-    (code, message): (u16, &str),
-) -> (u16, Value) {
-    if path.ends_with("web-1/eviction") {
-        return (
-            code,
-            json!({"kind": "Status", "status": "Failure", "code": code, "message": message}),
-        );
+async fn outcomes(mut descheduler: Descheduler) -> Vec<Outcome> {
+    cycle(&mut descheduler, 0).await.attempts.into_iter().map(|it| it.outcome).collect()
+}
+
+const BROKEN_HOOK: &str = "Internal error occurred: failed calling webhook";
+const EVACUATION: Answer = (429, "denied the request: Eviction triggered evacuation");
+
+#[tokio::test(start_paused = true)]
+async fn a_definite_refusal_frees_the_limit_for_the_next_pod() {
+    let budget = "it would violate the pod's disruption budget";
+    let refused = |(code, why): Answer| ((code, why), Outcome::Refused(why.into()));
+    let cases = [
+        refused((403, "no")),
+        refused((500, "This pod has more than one PodDisruptionBudget")),
+        refused((500, BROKEN_HOOK)),
+        refused((503, "admission webhook denied the request")),
+        ((429, budget), Outcome::BudgetForbids(budget.into())),
+        ((429, "later"), Outcome::Throttled),
+    ];
+    for (answer, refusal) in cases {
+        assert_eq!(outcomes(one_of_two(answer).0).await, [refusal, Outcome::Evicted]);
     }
-    let last = path.rsplit('/').next().unwrap();
-    let named = objects.iter().find(|it| it["metadata"]["name"] == last).cloned();
-    let is_listed =
-        |it: &&Value| format!("{}s", it["kind"].as_str().unwrap()).eq_ignore_ascii_case(last);
-    let items: Vec<_> = objects.iter().filter(is_listed).collect();
-    (200, sent.or(named).unwrap_or_else(|| json!({"metadata": {}, "items": items})))
-}
-
-fn one_of_two(answer: (u16, &'static str)) -> (Descheduler, Posted) {
-    let note = json!({"descheduler.alpha.kubernetes.io/request-evict-only": ""});
-    let first = with(pod("web-1", "a", "1"), [("/metadata/annotations", note)]);
-    let policy = policy_text(OLD, "", "maxNoOfPodsToEvictTotal: 1");
-    descheduler(&policy, vec![first, pod("web-2", "a", "1")], answer)
-}
-
-async fn cycle(descheduler: &mut Descheduler, minute: i64) -> Report {
-    let now = NOW.parse::<Timestamp>().unwrap() + SignedDuration::from_mins(minute);
-    descheduler.cycle(now).await.unwrap()
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_definite_refusal_frees_the_limit_for_the_next_pod() {
-    let budget = "it would violate the pod's disruption budget";
-    let cases = [
-        ((201, ""), vec![Outcome::Evicted]),
-        ((403, "no"), vec![Outcome::Refused("no".into()), Outcome::Evicted]),
-        ((429, budget), vec![Outcome::BudgetForbids(budget.into()), Outcome::Evicted]),
-        ((429, "later"), vec![Outcome::Throttled, Outcome::Evicted]),
-        ((500, "no"), vec![Outcome::Refused("no".into()), Outcome::Evicted]),
-        ((504, "late"), vec![Outcome::Unknown("late".into())]),
-        ((SILENCE, ""), vec![Outcome::Unknown("there was no answer in time".into())]),
+async fn any_other_answer_uses_up_the_limit_and_is_asked_for_once() {
+    let unknown =
+        [408, 499, 500, 502, 503, 504].map(|it| ((it, "oh"), Outcome::Unknown("oh".into())));
+    let others = [
+        ((201, ""), Outcome::Evicted),
+        (EVACUATION, Outcome::InBackground),
+        ((SILENCE, ""), Outcome::Unknown("there was no answer in time".into())),
     ];
-    for (answer, expected) in cases {
-        let report = cycle(&mut one_of_two(answer).0, 0).await;
-        assert_eq!(report.attempts.into_iter().map(|it| it.outcome).collect::<Vec<_>>(), expected);
+    for (answer, outcome) in unknown.into_iter().chain(others) {
+        let (descheduler, server) = one_of_two(answer);
+        assert_eq!(outcomes(descheduler).await, [outcome]);
+        assert_eq!(server.posted().iter().filter(|it| it["kind"] == "Eviction").count(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn pods_that_get_no_clear_answer_go_last_and_in_turn() {
+    let (mut descheduler, server) = one_of(&["a-web-1", "b-web-1", "c"], (500, "oh"));
+    let mut turns = Vec::new();
+    for minute in 0..6 {
+        turns.push(asked(&mut descheduler, minute).await);
+        if minute == 2 {
+            server.objects.lock().unwrap().pop();
+        }
+    }
+    assert_eq!(turns, ["a-web-1", "b-web-1", "c", "a-web-1", "b-web-1", "a-web-1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_gets_no_clear_answer_holds_a_limit_for_only_one_window() {
+    let mut descheduler =
+        one_of_two((500, "oh")).0.journal("ops", "journal", Duration::from_mins(5));
+    for (minute, expected) in [(0, "web-1"), (4, ""), (5, "web-2")] {
+        assert_eq!(asked(&mut descheduler, minute).await, expected);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_eviction_names_the_uid_and_its_event_is_written_within_the_cycle() {
-    let (mut descheduler, posted) = one_of_two((201, ""));
+    let (mut descheduler, server) = one_of_two((201, ""));
     assert_eq!(cycle(&mut descheduler, 0).await.notes, []);
-    let [eviction, event] = &posted.lock().unwrap().clone()[..] else { panic!("{posted:?}") };
+    let [_journal, eviction, event] = server.posted().try_into().unwrap();
     assert_eq!(eviction["deleteOptions"]["preconditions"]["uid"], "uid-web-1");
     assert_eq!(event["reason"], "PodLifeTime");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dry_run_says_so_in_each_request_and_writes_no_event() {
-    let (descheduler, posted) = one_of_two((201, ""));
+    let (descheduler, server) = one_of_two((201, ""));
     cycle(&mut descheduler.dry_run(true), 0).await;
-    let [eviction] = &posted.lock().unwrap().clone()[..] else { panic!("{posted:?}") };
+    let [eviction] = server.posted().try_into().unwrap();
     assert_eq!(eviction["deleteOptions"]["dryRun"], json!(["All"]));
+}
+
+/// Another controller may take the eviction of `web-1` over.
+fn with_a_mover(answer: Answer) -> Descheduler {
+    let (descheduler, server) = one_of_two(answer);
+    let note = json!({"descheduler.alpha.kubernetes.io/request-evict-only": ""});
+    server.objects.lock().unwrap()[0]["metadata"]["annotations"] = note;
+    descheduler
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_fails_may_have_begun_a_move() {
+    let outcomes = outcomes(with_a_mover((500, BROKEN_HOOK))).await;
+    assert_eq!(outcomes, [Outcome::Unknown(BROKEN_HOOK.into())]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_background_eviction_holds_the_limit_until_its_request_lapses() {
-    let mut descheduler =
-        one_of_two((429, "Eviction triggered evacuation")).0.evictions_in_background(true);
+    let mut descheduler = with_a_mover(EVACUATION);
     assert_eq!(cycle(&mut descheduler, 0).await.attempts[0].outcome, Outcome::InBackground);
     assert!(cycle(&mut descheduler, 9).await.attempts.is_empty());
     assert_eq!(cycle(&mut descheduler, 10).await.attempts.len(), 1);
 }
 
 /// Pods whose evictions are all answered as that of `web-1` is.
-fn many(count: usize, answer: (u16, &'static str)) -> Descheduler {
+fn many(count: usize, answer: Answer) -> Descheduler {
     let pods = (0..count).map(|number| pod(&format!("app{number:02}-web-1"), "a", "1"));
-    descheduler(&policy_text(OLD, "", ""), pods.collect(), answer).0
+    Server::of(pods.collect(), answer).descheduler(&policy_text(OLD, "", ""))
 }
 
 #[tokio::test(start_paused = true)]
@@ -170,45 +161,9 @@ async fn many_refusals_cost_one_more_plan() {
     let plugins = Plugins::default().deschedule("Counted", |_| Counted);
     let policy = Policy::read(policy_text(("Counted", "{}"), "", "").as_bytes(), &plugins).unwrap();
     let pods = (0..20).map(|number| pod(&format!("app{number}-web-1"), "a", "1"));
-    let mut descheduler = Descheduler::new(client(pods.collect(), (403, "no")).0, policy);
+    let mut descheduler =
+        Descheduler::new(Server::of(pods.collect(), (403, "no")).client(), policy);
     let report = cycle(&mut descheduler, 0).await;
     assert_eq!((report.attempts.len(), report.spared.len(), report.spent.total), (20, 20, 0));
     assert_eq!(PLANS.load(Ordering::Relaxed), 2);
-}
-
-fn with_journal(text: &str) -> (Descheduler, Posted) {
-    let journal = json!({
-        "apiVersion": "v1", "kind": "ConfigMap", "data": {"evictions.json": text, "owner": "ops"},
-        "metadata": {"name": "journal", "resourceVersion": "7"},
-    });
-    let objects = vec![journal, pod("api-1", "a", "1"), pod("api-2", "a", "1")];
-    let policy = policy_text(OLD, "", "maxNoOfPodsToEvictTotal: 1");
-    let (descheduler, posted) = descheduler(&policy, objects, (201, ""));
-    (descheduler.journal("ops", "journal", Duration::from_mins(5)), posted)
-}
-
-/// As the first release wrote it, for an eviction at `NOW`.
-const JOURNAL: &str = r#"{"version":1,"writes":3,"evictions":[{"uid":"x","namespace":"shop","node":"a","at":1748779200000}]}"#;
-
-#[tokio::test(start_paused = true)]
-async fn a_stored_journal_holds_the_limit_for_its_window_and_is_written_before_the_eviction() {
-    let (mut descheduler, posted) = with_journal(JOURNAL);
-    assert!(cycle(&mut descheduler, 4).await.attempts.is_empty());
-    assert_eq!(cycle(&mut descheduler, 5).await.attempts.len(), 1);
-    let [journal, eviction, _] = &posted.lock().unwrap().clone()[..] else { panic!("{posted:?}") };
-    assert_eq!(journal["metadata"]["resourceVersion"], "7");
-    assert_eq!(journal["data"]["owner"], "ops");
-    assert!(journal["data"]["evictions.json"].as_str().unwrap().contains("uid-api-1"));
-    assert_eq!(eviction["metadata"]["name"], "api-1");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_journal_that_cannot_be_understood_stops_the_cycle_and_is_left_alone() {
-    for (text, cause) in [("{", "damaged"), (r#"{"version":2}"#, "later release")] {
-        let (mut descheduler, posted) = with_journal(text);
-        let error = descheduler.cycle(NOW.parse().unwrap()).await.unwrap_err();
-        assert_eq!(error.to_string(), "cannot read the journal, configmap ops/journal");
-        assert!(error.source().unwrap().to_string().contains(cause), "{error:?}");
-        assert!(posted.lock().unwrap().is_empty());
-    }
 }

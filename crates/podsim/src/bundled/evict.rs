@@ -20,10 +20,10 @@ struct Settings {
     interval: Option<String>,
     #[serde(default)]
     dry_run: bool,
+    evictions_in_background: Option<bool>,
+    /// The window of the journal, which is kept in the ConfigMap `evict`, or `false` for none.
     #[serde(default)]
-    evictions_in_background: bool,
-    /// The window of a journal, which is kept in the ConfigMap `evict`.
-    journal: Option<String>,
+    journal: Value,
 }
 
 struct Job {
@@ -49,11 +49,21 @@ fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
             error.mistakes().iter().map(|it| format!("policy.{it}")).collect::<Vec<_>>().join("; ")
         })?,
     };
+    if policy.is_idle() {
+        let warnings: Vec<_> = policy.warnings().iter().map(ToString::to_string).collect();
+        return Err(format!("its policy can never evict a pod: {}", warnings.join("; ")));
+    }
     let interval = duration::parse(interval.as_deref().unwrap_or("1m")).ok();
     let interval = interval.filter(|interval| *interval >= Duration::from_secs(1));
     let interval = interval.ok_or("`interval` must be 1s or longer")?;
-    let journal = journal.as_deref().map(duration::parse).transpose();
-    let journal = journal.map_err(|error| format!("`journal` must be a duration: {error}"))?;
+    let journal = match journal {
+        Value::Null | Value::Bool(true) => Some(interval),
+        Value::Bool(false) => None,
+        window => Some(
+            duration::parse(window.as_str().unwrap_or(&window.to_string()))
+                .map_err(|error| format!("`journal` must be a duration or `false`: {error}"))?,
+        ),
+    };
     Ok(Job { policy, interval, journal, settings })
 }
 
@@ -73,7 +83,7 @@ impl ControllerKind for Evict {
                 "interval": duration,
                 "dryRun": flag,
                 "evictionsInBackground": flag,
-                "journal": duration,
+                "journal": {"type": ["string", "boolean", "null"]},
             },
         })
     }
@@ -89,12 +99,13 @@ impl ControllerKind for Evict {
         Box::pin(async move {
             let Job { policy, interval, journal, settings } = job?;
             let namespace = client.default_namespace().to_owned();
-            let mut descheduler = Descheduler::new(client, policy)
+            let descheduler = Descheduler::new(client, policy)
                 .dry_run(settings.dry_run)
-                .evictions_in_background(settings.evictions_in_background);
-            if let Some(window) = journal {
-                descheduler = descheduler.journal(&namespace, "evict", window);
-            }
+                .evictions_in_background(settings.evictions_in_background.unwrap_or(true));
+            let mut descheduler = match journal {
+                Some(window) => descheduler.journal(&namespace, "evict", window),
+                None => descheduler.without_journal(),
+            };
             loop {
                 descheduler.pause(interval).await;
                 if let Err(error) = descheduler.cycle(clock.now()).await {

@@ -1,8 +1,11 @@
 //! One spread constraint, and how its pods lie.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::rc::Rc;
+
+use podsim_kube::Selector;
 
 use crate::room::{Census, Layout, NodeSet};
 use crate::{Candidate, Cycle};
@@ -30,11 +33,15 @@ impl<'a> Ground<'a> {
 pub struct Group<'a> {
     pub key: &'a str,
     pub max_skew: usize,
+    pub namespace: &'a str,
+    pub selector: Selector,
     pub ground: Rc<Ground<'a>>,
     /// All that its selector matches, in the order in which they would go.
     pub pods: Vec<&'a Candidate<'a>>,
-    /// The scheduler's count, if the constraint binds it.
-    pub hard: Option<Rc<Census<'a>>>,
+    /// The scheduler's count.
+    pub census: OnceCell<Rc<Census<'a>>>,
+    /// Whether the constraint binds the scheduler.
+    pub is_hard: bool,
     pub is_enforced: bool,
 }
 
@@ -77,9 +84,19 @@ impl<'a> Group<'a> {
         Sizes { listed, width }
     }
 
-    /// Rules out the nodes to which moving `pod` would make this constraint worse, if it is hard.
+    /// Whether moving `pod` to `node` would make this constraint worse.
+    pub fn minds(&self, cycle: &Cycle<'a>, pod: &Candidate<'_>, node: usize) -> bool {
+        let mut nodes = cycle.room.atlas.set([node]);
+        self.shield(cycle, pod, &mut nodes);
+        nodes.is_empty()
+    }
+
+    /// Rules out the nodes to which moving `pod` would make this constraint worse.
     pub fn shield(&self, cycle: &Cycle<'a>, pod: &Candidate<'_>, nodes: &mut NodeSet) {
-        let (Some(census), layout) = (&self.hard, &self.ground.layout) else { return };
+        let layout = &self.ground.layout;
+        let census = self.census.get_or_init(|| {
+            cycle.room.spread_census(layout, self.key, self.namespace, &self.selector)
+        });
         let before = Extremes::of(&census.sizes(None), layout.width);
         let allowed = self.max_skew.max(before.most - before.least);
         let sizes = cycle.room.sizes_without(pod, census);

@@ -3,6 +3,8 @@
 mod group;
 mod pass;
 
+use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -45,20 +47,23 @@ impl Spread {
                     Group {
                         key,
                         max_skew: usize::try_from(constraint.max_skew).unwrap_or(1).max(1),
+                        namespace: pod.namespace,
+                        selector,
                         ground: Rc::clone(ground),
                         pods,
-                        hard: None,
+                        census: OnceCell::new(),
+                        is_hard: false,
                         is_enforced: false,
                     }
                 });
-                if kind == HARD && group.hard.is_none() {
-                    group.hard =
-                        Some(cycle.room.spread_census(&layout, key, pod.namespace, &selector));
-                }
+                group.is_hard |= kind == HARD;
                 group.is_enforced |= self.enforced.contains(&kind) && self.scope.covers(pod);
             }
         }
-        groups.into_values().collect()
+        let mut groups: Vec<_> = groups.into_values().collect();
+        // Pods that are spread over hosts are often spread over zones by that alone.
+        groups.sort_by_key(|group| (!group.is_hard, Reverse(group.ground.layout.width)));
+        groups
     }
 }
 
@@ -69,15 +74,20 @@ fn is_choosy(pod: &Candidate<'_>) -> bool {
 
 impl Strategy for Spread {
     fn run(&self, cycle: &mut Cycle<'_>) {
+        self.scope.remark(cycle);
         let groups = self.groups(cycle);
-        let mut hard = BTreeMap::<_, Vec<_>>::new();
-        for group in groups.iter().filter(|group| group.hard.is_some()) {
-            group.pods.iter().for_each(|pod| hard.entry(pod.id).or_default().push(group));
+        if !groups.is_empty() && !groups.iter().any(|group| group.is_enforced) {
+            cycle.note("none of its pods has a constraint of the kinds that `constraints` lists");
+        }
+        let mut heeded = BTreeMap::<_, Vec<_>>::new();
+        for group in groups.iter().filter(|group| group.is_hard || group.is_enforced) {
+            group.pods.iter().for_each(|pod| heeded.entry(pod.id).or_default().push(group));
         }
         let moved = BTreeSet::from_iter(cycle.sent_before().map(|pod| pod.id));
-        let mut balancer = Balancer { strategy: self, hard, moved };
+        let mut balancer = Balancer { strategy: self, heeded, moved };
         for group in groups.iter().filter(|group| group.is_enforced) {
             while balancer.pass(cycle, group) {}
+            cycle.hold_course();
         }
     }
 

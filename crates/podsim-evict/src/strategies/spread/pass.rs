@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Spread;
 use super::group::{Group, Sizes};
+use crate::cycle::Purpose::Placement;
 use crate::room::{NodeSet, Wants};
 use crate::{Candidate, Cycle, Obstacle};
 
 pub struct Balancer<'g, 'a> {
     pub strategy: &'g Spread,
-    /// The hard constraints that count each pod.
-    pub hard: BTreeMap<usize, Vec<&'g Group<'a>>>,
+    /// The constraints that count each pod, and are hard or enforced.
+    pub heeded: BTreeMap<usize, Vec<&'g Group<'a>>>,
     pub moved: BTreeSet<usize>,
 }
 
@@ -90,8 +91,8 @@ impl<'a> Balancer<'_, 'a> {
                     let (key, from, to) = (group.key, names[from], names[*to]);
                     let reason =
                         format!("by {key}, {from} has {full} such pods and {to} has {empty}");
-                    if cycle.relocate(pod, &reason, |cycle| self.home(cycle, pod, full, &receivers))
-                    {
+                    let home = |cycle: &_| self.home(cycle, pod, group, full, &receivers);
+                    if cycle.relocate(pod, &reason, Placement, home) {
                         cycle
                             .room
                             .place(pod)
@@ -125,11 +126,13 @@ impl<'a> Balancer<'_, 'a> {
         victims
     }
 
-    /// A node for a pod whose own domain has `full` pods.
+    /// A node for a pod whose own domain in `group` has `full` pods. No move makes a hard constraint
+    /// worse, and only one for a hard constraint may make a soft one worse.
     fn home(
         &self,
         cycle: &Cycle<'a>,
         pod: &'a Candidate<'a>,
+        group: &Group<'a>,
         full: usize,
         receivers: &Receivers,
     ) -> Result<Option<usize>, Obstacle> {
@@ -137,14 +140,33 @@ impl<'a> Balancer<'_, 'a> {
             true => cycle.room.wants(pod),
             false => Wants { nodes: cycle.hosts.clone(), needs: Vec::new() },
         };
-        for group in self.hard.get(&pod.id).into_iter().flatten() {
-            group.shield(cycle, pod, &mut wants.nodes);
-        }
+        cycle.course.narrow(pod, &mut wants.nodes);
+        let heeded = || self.heeded.get(&pod.id).into_iter().flatten();
+        heeded().filter(|it| it.is_hard).for_each(|it| it.shield(cycle, pod, &mut wants.nodes));
+        let soft = || heeded().filter(|it| !it.is_hard && !std::ptr::eq(**it, group));
+        let mut harmless = Wants { nodes: wants.nodes.clone(), needs: wants.needs.clone() };
+        soft().for_each(|it| it.shield(cycle, pod, &mut harmless.nodes));
+
         // The pairing may ask for a move that only swaps two sizes. That must not pass over an
         // emptier domain, or it would be made in every cycle.
         let levels = receivers.levels.range(..full).enumerate();
-        let mut levels = levels.filter(|(rank, (size, _))| *rank == 0 || **size + 1 < full);
-        let home = levels.find_map(|(_, (_, nodes))| cycle.room.search(&wants, nodes, None));
-        home.map(Some).ok_or(Obstacle::NoRoom)
+        let levels = levels.filter(|(rank, (size, _))| *rank == 0 || **size + 1 < full);
+        let mut obstacle = Obstacle::NoRoom;
+        for (_, (_, nodes)) in levels {
+            if let Some(home) = cycle.room.search(&harmless, nodes, None) {
+                return Ok(Some(home));
+            }
+            let Some(home) = soft().next().and_then(|_| cycle.room.search(&wants, nodes, None))
+            else {
+                continue;
+            };
+            if group.is_hard {
+                return Ok(Some(home));
+            }
+            if let Some(upset) = soft().find(|it| it.minds(cycle, pod, home)) {
+                obstacle = Obstacle::Unbalances(upset.key.to_owned());
+            }
+        }
+        Err(obstacle)
     }
 }

@@ -16,8 +16,7 @@ pub struct Case {
     pub rules: Rules,
     pub mode: Mode,
     pub interval: Duration,
-    /// The journal's window, in intervals.
-    pub journal: Option<u32>,
+    pub journal: Journal,
     pub client_retries: bool,
     pub weather: Weather,
     pub sink: Sink,
@@ -89,6 +88,8 @@ pub enum Wish {
     Spread(Spread),
     /// A hard constraint on zones, and a soft one on hosts.
     SpreadTwice,
+    /// Soft constraints on both.
+    SpreadSoftly,
     NeedsDisk,
     PrefersFast,
     HostPort,
@@ -137,6 +138,15 @@ pub enum Mode {
     /// A dry run comes just before the first cycle.
     Rehearsed,
     Dry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Journal {
+    /// Other instances' evictions count for five minutes.
+    Default,
+    /// All evictions count for this many intervals.
+    Shared(u32),
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,9 +205,14 @@ impl Case {
         }
     }
 
-    /// A little less than the intervals, so that a cycle just that much later has fresh limits.
+    /// A shared one is a little less than its intervals, so that a cycle just that much later has
+    /// fresh limits.
     pub fn window(&self) -> Option<Duration> {
-        self.journal.map(|intervals| self.interval * intervals - Duration::from_secs(1))
+        match self.journal {
+            Journal::Default => Some(Duration::from_mins(5)),
+            Journal::Shared(intervals) => Some(self.interval * intervals - Duration::from_secs(1)),
+            Journal::Off => None,
+        }
     }
 }
 
@@ -207,6 +222,7 @@ impl App {
         match self.wish {
             Wish::Spread(spread) => vec![spread],
             Wish::SpreadTwice => vec![over(Key::Zone, true), over(Key::Host, false)],
+            Wish::SpreadSoftly => vec![over(Key::Zone, false), over(Key::Host, false)],
             _ => Vec::new(),
         }
     }
@@ -237,7 +253,11 @@ fn case_for(rule: Rule) -> impl Strategy<Value = Case> {
     let running = (
         prop_oneof![5 => Just(Mode::Real), 6 => Just(Mode::Rehearsed), 1 => Just(Mode::Dry)],
         select(&[60, 240][..]).prop_map(Duration::from_secs),
-        option::weighted(0.3, 1..=2u32),
+        prop_oneof![
+            5 => Just(Journal::Default),
+            3 => (1..=2u32).prop_map(Journal::Shared),
+            2 => Just(Journal::Off),
+        ],
         weighted(0.3),
     );
     let upset = prop_oneof![
@@ -333,7 +353,9 @@ impl Case {
             }
             Plot::JournalAcrossRestart => {
                 (limits[0], self.upsets[0]) = (Some(1), Some(Upset::Restart));
-                self.journal.get_or_insert(1);
+                if self.journal == Journal::Off {
+                    self.journal = Journal::Default;
+                }
             }
             Plot::ShortOfRoom => {
                 (*limits, first.millicores, self.machines[1].cpus) = ([None; 3], 1000, 2);
@@ -363,7 +385,7 @@ fn any_key() -> impl Strategy<Value = Key> {
 fn any_spread() -> impl Strategy<Value = Wish> {
     let one = (any_key(), select(&[1, 1, 2][..]), any::<bool>())
         .prop_map(|(key, max_skew, is_hard)| Wish::Spread(Spread { key, max_skew, is_hard }));
-    prop_oneof![3 => one, 1 => Just(Wish::SpreadTwice)]
+    prop_oneof![3 => one, 1 => Just(Wish::SpreadTwice), 1 => Just(Wish::SpreadSoftly)]
 }
 
 fn any_wish() -> BoxedStrategy<Wish> {

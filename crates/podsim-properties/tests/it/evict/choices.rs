@@ -153,7 +153,7 @@ pub fn lower_priority_goes_first(
         (pod.app, pod.node, pod.phase.clone(), pod.is_ready, pod.restarts, pod.created, pod.started)
     };
     // One that the journal has already charged needs no share of the limits.
-    let is_unpaid = |pod: &Seen| view.journal.iter().all(|(uid, _)| *uid != pod.uid);
+    let is_unpaid = |pod: &Seen| !view.paid.contains(&pod.uid);
     for (_, pod) in it.effective().filter(|(_, pod)| it.round.report.is_some() && is_unpaid(pod)) {
         let likes = view.pods.iter().filter(|other| likeness(other) == likeness(pod));
         for other in likes.filter(|other| !other.is_terminating && !it.is_in_background(other)) {
@@ -162,7 +162,10 @@ pub fn lower_priority_goes_first(
             // Whether a pod that minds its neighbours fits changes from one eviction to the next.
             let mut spared = it.round.report.iter().flat_map(|report| &report.spared);
             let had_no_room = it.round.asks.len() > 1
-                && spared.any(|it| it.choice.uid == other.uid && it.obstacle == Obstacle::NoRoom);
+                && spared.any(|it| {
+                    it.choice.uid == other.uid
+                        && matches!(it.obstacle, Obstacle::NoRoom | Obstacle::Unbalances(_))
+                });
             let is_wrong = stays && other.priority < pod.priority && !had_no_room;
             ensure!(!is_wrong, "{} went before {}, of lower priority", pod.name, other.name);
             coverage

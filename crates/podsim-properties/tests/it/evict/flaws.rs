@@ -57,7 +57,7 @@ impl Flaw {
         match (self, client.send(request).await) {
             (Self::ForgetsLostAnswers, Err(error)) => {
                 *denied.lock().unwrap() = Some(uid);
-                status(500, &error.to_string())
+                status(403, &error.to_string())
             }
             (_, answer) => answer,
         }
@@ -105,7 +105,7 @@ spec:
 const ONLY_OLD: &str = "only old pods are evicted";
 const ONE_A_CYCLE: &str = "one pod is evicted in a cycle";
 
-/// Two instances would each have a limit.
+/// The check tells cycles apart by a count, which two instances would share.
 fn explore(flaw: Option<Flaw>, seeds: u64) -> Result<Summary, Failure> {
     let faults = Faults::all().without(FaultKind::SecondInstance);
     Sim::new()

@@ -25,13 +25,12 @@ pub fn offenders_go(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage
     let last = earlier().rev().find_map(|other| other.round.report.as_ref());
     // After one that was cut short, the pods that were refused in it wait a cycle.
     let is_catching_up = last.is_some_and(|it| it.notes.iter().any(|it| it.subject == "the cycle"));
-    let is_paid = |at| view.case.window().is_some_and(|it| view.now < at + it);
     if !it.is_undisturbed
         || is_catching_up
         || view.ready_nodes().count() < 2
         || view.case.rules.limits.contains(&Some(0))
         || !report.in_background.is_empty()
-        || view.journal.iter().any(|(_, at)| is_paid(*at))
+        || !view.paid.is_empty()
     {
         return Ok(());
     }
@@ -44,6 +43,7 @@ pub fn offenders_go(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage
                 let mut asks = earlier()
                     .flat_map(|other| other.round.asks.iter().map(move |ask| (other, ask)));
                 asks.any(|(other, ask)| other.view.named(&ask.pod).app == pod.app)
+                    || pod.node.is_some_and(|node| view.vacated.contains(&node))
             };
             if is_due(it, rule, guards, pod) && !(may_be_undone(it, rule, pod) && was_moved()) {
                 ensure!(has_progress, "{} left {} alone", rule.name(), pod.name);

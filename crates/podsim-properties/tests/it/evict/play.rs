@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tower::{BoxError, retry::Retry, service_fn};
 
-use super::case::{Case, Mark, Mode, Move, Upset};
+use super::case::{Case, Journal, Mark, Mode, Move, Upset};
 use super::flaws::Flaw;
 use super::manifests::{self, HOME, node_name};
 use super::record::{self, Judged, Log, Round};
@@ -68,7 +68,7 @@ fn judge_run(case: &Case, log: &Log, report: &Report<Played>, coverage: &mut Cov
     let mut known = Decoded::default();
     let judged = |round| Judged {
         round,
-        view: View::of(case, round, &mut known),
+        view: View::of(case, round, log, &mut known),
         is_undisturbed: is_undisturbed(round),
     };
     let all: Vec<_> = log.rounds.iter().map(judged).collect();
@@ -151,7 +151,8 @@ async fn come_to_rest(world: &World, case: &Case, log: &Mutex<Log>) -> Result<us
     let most =
         case.apps.iter().map(|app| app.replicas.len()).sum::<usize>() * (case.machines.len() + 2);
     let (mut known, mut left, mut quiet) = (uids(), 0, 0);
-    while quiet <= case.journal.unwrap_or(1) {
+    let intervals = if let Journal::Shared(intervals) = case.journal { intervals } else { 1 };
+    while quiet <= intervals {
         world.clock().sleep(case.interval).await;
         let (now, log) = (uids(), log.lock().unwrap());
         let is_busy = pods().iter().map(|pod| &pod.meta).any(|meta| {
@@ -195,11 +196,11 @@ async fn run(tap: Arc<Tap>, flaw: Option<Flaw>) -> Result<(), String> {
     };
     let client = flaw.map_or(client.clone(), |flaw| flaw.afflict(client));
     let descheduler = |is_dry| {
-        let plain = Descheduler::new(client.clone(), case.rules.policy());
-        let plain = plain.dry_run(is_dry).evictions_in_background(true);
+        let plain = Descheduler::new(client.clone(), case.rules.policy()).dry_run(is_dry);
         match case.window() {
+            Some(_) if case.journal == Journal::Default => plain,
             Some(window) => plain.journal(HOME.0, HOME.1, window),
-            None => plain,
+            None => plain.without_journal(),
         }
     };
     if case.mode == Mode::Rehearsed && tap.instance == 0 {

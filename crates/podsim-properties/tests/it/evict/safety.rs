@@ -7,7 +7,7 @@ use podsim_evict::Outcome;
 use podsim_kube::jiff::SignedDuration;
 use podsim_sim::author;
 
-use super::case::{Case, Mark, Mode, Owner, Sink};
+use super::case::{Case, Journal, Mark, Mode, Owner, Sink};
 use super::record::{Judged, Log};
 use super::view::Seen;
 use super::{Coverage, Verdict, ensure};
@@ -78,7 +78,7 @@ pub fn limits_hold(
     let (case, round) = (it.view.case, it.round);
     let was_handed_over = |pod: &Seen| {
         let known = all.iter().filter(|other| {
-            (other.round.instance == round.instance || case.journal.is_some())
+            (other.round.instance == round.instance || case.journal != Journal::Off)
                 && round.began.duration_since(other.round.began) < TIME_TO_START
         });
         known.flat_map(Judged::effective).any(|(ask, asked)| {
@@ -99,7 +99,8 @@ pub fn limits_hold(
     let Some(window) = case.window() else { return Ok(()) };
     let is_inside = |other: &&Judged<'_>| {
         let age = round.began.duration_since(other.round.began);
-        !age.is_negative() && age.unsigned_abs() < window
+        let is_exempt = case.journal == Journal::Default && other.round.instance == round.instance;
+        !age.is_negative() && age.unsigned_abs() < window && !is_exempt
     };
     let sharing = || all.iter().filter(is_inside);
     let earlier: Vec<_> = sharing().flat_map(Judged::effective).map(|(_, pod)| pod).collect();
@@ -107,6 +108,9 @@ pub fn limits_hold(
     let has_predecessor = sharing()
         .any(|other| other.round.instance != round.instance && other.effective().count() > 0);
     coverage.note_if(is_limited && has_predecessor, "a window spans a restart");
+    let is_default = case.journal == Journal::Default;
+    coverage
+        .note_if(is_limited && has_predecessor && is_default, "the default window spans a restart");
     Ok(())
 }
 
@@ -117,12 +121,7 @@ pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
     let asked: BTreeSet<_> = report.attempts.iter().map(|attempt| &attempt.choice.uid).collect();
     ensure!(asked.len() == report.attempts.len(), "a cycle asked for one pod twice");
 
-    let window = view.case.window().unwrap_or_default();
-    let journal = view
-        .journal
-        .iter()
-        .filter(|(_, at)| view.now.duration_since(*at) < SignedDuration::try_from(window).unwrap());
-    let paid: Vec<_> = journal.map(|(uid, _)| uid).collect();
+    let paid = &view.paid;
     let is_refusal = |code| matches!(code, Some(403 | 429));
     let (mut least, mut most) = (BTreeSet::new(), BTreeSet::new());
     for ask in &it.round.asks {
@@ -132,8 +131,15 @@ pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
         coverage.note_if(is_definite, "a refusal is definite");
         most.extend((!is_definite).then_some(&pod.uid));
     }
-    least.extend(it.effective().map(|(_, pod)| &pod.uid).chain(paid.iter().copied()));
+    least.extend(it.effective().map(|(_, pod)| &pod.uid).chain(paid));
     least.extend(&report.in_background);
+    // No case has two budgets for one pod, so none of these answers is a refusal.
+    let unclear = it.round.asks.iter().filter(|ask| ask.code >= Some(500));
+    coverage.note_if(
+        unclear.clone().any(|ask| ask.code == Some(500)),
+        "an eviction is answered with 500",
+    );
+    least.extend(unclear.map(|ask| &view.named(&ask.pod).uid));
     most.extend(&least);
     // A pod that had no node when the journal noted it is charged anew for the one that it has now.
     let is_placed_since = |pod: &&Seen| {
@@ -179,8 +185,6 @@ pub fn dry_runs_tell(all: &[Judged<'_>], history: &[Change], coverage: &mut Cove
     };
     if let Some(report) = first.round.report.as_ref().filter(|_| first.is_undisturbed)
         && versions(first) == versions(real)
-        // A client that retries waits a webhook's 429 out until the deadline.
-        && !report.attempts.iter().any(|attempt| matches!(attempt.outcome, Outcome::Unknown(_)))
     {
         let goes = |outcome: &Outcome| matches!(outcome, Outcome::Evicted | Outcome::InBackground);
         let attempts = report.attempts.iter().filter(|attempt| goes(&attempt.outcome));

@@ -9,9 +9,9 @@ use podsim_kube::{jiff::Timestamp, pod};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::case::{App, Case, Key, Mark, Owner, Wish};
+use super::case::{App, Case, Journal, Key, Mark, Owner, Wish};
 use super::manifests::IN_PROGRESS;
-use super::record::Round;
+use super::record::{Log, Round};
 use super::rules::{Guards, MIN_AGE_SECONDS};
 
 pub struct View<'c> {
@@ -21,6 +21,10 @@ pub struct View<'c> {
     pub pods: Vec<Seen>,
     /// The UID of each entry of the journal, and the time of its cycle.
     pub journal: Vec<(String, Timestamp)>,
+    /// The UIDs of the entries that count against this cycle's limits.
+    pub paid: Vec<String>,
+    /// The nodes that the journal has pods moved from.
+    pub vacated: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -75,6 +79,10 @@ pub fn app_of(pod: &str) -> usize {
     pod[3..4].parse().unwrap()
 }
 
+fn node_of(name: &str) -> usize {
+    name["node-".len()..].parse().unwrap()
+}
+
 impl Host {
     fn of(node: &Node) -> Self {
         let spec = node.spec.clone().unwrap_or_default();
@@ -98,7 +106,7 @@ impl Seen {
             uid: meta.uid.clone().unwrap(),
             app: app_of(&name),
             name,
-            node: pod::node_name(pod).map(|node| node["node-".len()..].parse().unwrap()),
+            node: pod::node_name(pod).map(node_of),
             phase: pod::phase(pod).to_owned(),
             is_terminating: pod::is_terminating(pod),
             is_ready: pod::is_ready(pod),
@@ -123,7 +131,7 @@ impl Seen {
 }
 
 impl<'c> View<'c> {
-    pub fn of(case: &'c Case, round: &Round, known: &mut Decoded) -> Self {
+    pub fn of(case: &'c Case, round: &Round, log: &Log, known: &mut Decoded) -> Self {
         let text = round.journal.as_ref().map(|it| it.value()["data"]["evictions.json"].take());
         let journal = text.and_then(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
         let entries = journal.iter().flat_map(|journal| journal["evictions"].as_array().unwrap());
@@ -131,6 +139,17 @@ impl<'c> View<'c> {
             let at = Timestamp::from_millisecond(entry["at"].as_i64().unwrap()).unwrap();
             (entry["uid"].as_str().unwrap().to_owned(), at)
         };
+        let entries: Vec<_> = entries.map(entry).collect();
+        let counts = |(_, at): &&(String, Timestamp)| {
+            let is_own = |other: &Round| {
+                (other.instance, other.began.as_millisecond())
+                    == (round.instance, at.as_millisecond())
+                    && other.began < round.began
+            };
+            case.window().is_some_and(|window| round.began < *at + window)
+                && !(case.journal == Journal::Default && log.rounds.iter().any(is_own))
+        };
+        let moves = journal.iter().filter_map(|journal| journal["moves"].as_array()).flatten();
         let pods = round.pods.iter().enumerate();
         Self {
             case,
@@ -143,7 +162,9 @@ impl<'c> View<'c> {
             pods: pods
                 .map(|(id, pod)| Seen { id, ..decode(&mut known.pods, pod, Seen::of) })
                 .collect(),
-            journal: entries.map(entry).collect(),
+            paid: entries.iter().filter(counts).map(|(uid, _)| uid.clone()).collect(),
+            vacated: moves.map(|it| node_of(it["node"].as_str().unwrap())).collect(),
+            journal: entries,
         }
     }
 
