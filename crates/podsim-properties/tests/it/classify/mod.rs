@@ -91,9 +91,20 @@ fn a_classifier_that_ignores_the_node_is_not_live() {
 }
 
 #[test]
-fn a_classifier_that_ignores_events_is_not_sound() {
-    let flaw = |snapshot: &mut Snapshot| snapshot.events.clear();
-    assert_caught(Trouble::FailsHook, properties::is_sound, flaw, "wrong blame");
+fn a_classifier_that_ignores_limits_is_not_sound() {
+    let flaw = |snapshot: &mut Snapshot| {
+        let spec = snapshot.pod.spec.as_mut().unwrap();
+        let containers = spec.init_containers.iter_mut().flatten().chain(&mut spec.containers);
+        containers.for_each(|container| container.resources = None);
+    };
+    assert_caught(Trouble::RunsOutOfMemory, properties::is_sound, flaw, "wrong blame");
+}
+
+#[test]
+fn a_kill_by_a_hook_or_a_probe_is_not_blamed_on_the_spec_once_its_events_have_expired() {
+    for trouble in [Trouble::FailsHook, Trouble::FailsLiveness] {
+        check(trouble, &[properties::is_sound], |snapshot| snapshot.events.clear()).unwrap();
+    }
 }
 
 #[test]
