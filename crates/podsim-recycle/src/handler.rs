@@ -13,19 +13,34 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 /// The source of the time.
 pub(crate) type Now = dyn Fn() -> Timestamp + Send + Sync;
 
+/// No call of a handler gets more time.
+pub(crate) const LONGEST_STEP: Duration = Duration::from_mins(1);
+
 /// A way to make a returned pod fit for the next borrower.
 ///
 /// Each call takes one step. It is repeated until it says [`State::Succeeded`] or [`State::Failed`],
 /// and may be repeated after that, or by another process: keep progress on the pod, under
 /// [`Request::lease`], and none in memory. A handler never deletes the pod; it asks for that.
+///
+/// No two instances of the controller have a call for one pod at once. So a request that a call has
+/// awaited cannot reach the pod's next borrower, but one that it has spawned can.
 pub trait Handler: Send + Sync + 'static {
-    /// Takes the next step. The controller gives up on a call after a minute, and makes another.
+    /// Takes the next step. The controller gives up on a call that is too slow, and makes another.
     ///
     /// An error becomes an Event and the call is repeated later. It holds up no other pod.
     fn try_recycle(
         &self,
         request: Request<'_>,
     ) -> impl Future<Output = Result<Status, Error>> + Send;
+
+    /// How long a call may need; a minute by default, and at most. After a crash, the next instance
+    /// waits this long and 15 s more before it goes on with the pod.
+    ///
+    /// Zero is for a handler that does nothing to the pod. It still gets a minute, but is not waited
+    /// for.
+    fn longest_step(&self) -> Duration {
+        LONGEST_STEP
+    }
 
     /// Says what is wrong with a pool's settings for this handler. Each line becomes an Event.
     fn check(&self, _pool: &DynamicObject) -> Vec<String> {
@@ -166,6 +181,10 @@ impl Handler for Noop {
     async fn try_recycle(&self, _: Request<'_>) -> Result<Status, Error> {
         Ok(Status::succeeded("noop recycler: no action needed"))
     }
+
+    fn longest_step(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// Deletes a returned pod, so that none serves two borrowers.
@@ -178,6 +197,10 @@ impl Handler for Delete {
             Some(_) => Status::deleting("delete recycler: pod marked for deletion"),
             None => Status::succeeded("delete recycler: pod is deleted"),
         })
+    }
+
+    fn longest_step(&self) -> Duration {
+        Duration::ZERO
     }
 }
 

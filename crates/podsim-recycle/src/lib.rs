@@ -32,8 +32,9 @@
 //! when the handler has succeeded and the sandbox says so. Free means unclaimed, so a crash, a lost
 //! answer or a stale cache cannot lend a pod twice.
 //!
-//! Run one instance. An exec and a create take no precondition, so a second one could restart a
-//! lent pod or exceed `poolMax`.
+//! Two instances may overlap, as they do in a rollout. They take turns on a returned pod, so neither
+//! restarts one that is lent again. A create takes no precondition, so between them they can exceed
+//! `poolMax` until the surplus is trimmed.
 
 mod controller;
 mod handler;

@@ -3,21 +3,20 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use serde_json::{Value, json};
 
 use super::{
     PoolController,
     pass::together,
     requests::{Failed, Requests, Result},
+    turn::{Turn, within},
 };
 use crate::{
     Request, State,
     model::{Claim, Identity, Pool, PoolPod, Sandbox, Stage, keys},
     plan::{Action, Cause, Note},
 };
-
-const HANDLER_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// What came of some actions.
 #[derive(Debug, Default)]
@@ -186,7 +185,7 @@ impl Actor<'_> {
                 if claim.stage == Stage::Lent {
                     object = self.advance(&pod.id, claim, Stage::Returned).await?;
                 }
-                return self.recycle(Some(&object), &claim.sandbox, &claim.lease, out).await;
+                return self.recycle(Some(&mut object), &claim.sandbox, &claim.lease, out).await;
             }
         }
         self.recycle(None, &sandbox.id.name, "", out).await
@@ -195,7 +194,7 @@ impl Actor<'_> {
     /// The handler has the last word, whatever the sandbox says: a borrower can edit its lists.
     async fn free(&self, seen: &PoolPod, out: &mut Outcome) -> Result {
         let found = self.requests.pod(self.pool, &seen.id.name).await?;
-        let Some((object, pod)) = found else { return Ok(()) };
+        let Some((mut object, pod)) = found else { return Ok(()) };
         let Some(claim) = pod.claim().filter(|claim| Some(*claim) == seen.claim()) else {
             return Ok(());
         };
@@ -203,8 +202,8 @@ impl Actor<'_> {
         if claim.stage == Stage::Lent {
             return self.advance(&pod.id, claim, Stage::Returned).await.map(drop);
         }
-        if self.recycle(Some(&object), &claim.sandbox, &claim.lease, out).await? {
-            self.requests.set_claim(&pod.id, None).await?;
+        if self.recycle(Some(&mut object), &claim.sandbox, &claim.lease, out).await? {
+            self.requests.set_claim(&PoolPod::read(&object).id, None).await?;
         }
         Ok(())
     }
@@ -212,18 +211,31 @@ impl Actor<'_> {
     /// Takes one step, and returns whether the pod is clean.
     async fn recycle(
         &self,
-        pod: Option<&Pod>,
+        mut pod: Option<&mut Pod>,
         sandbox: &str,
         lease: &str,
         out: &mut Outcome,
     ) -> Result<bool> {
-        let request = Request::new(&self.pool.object, pod, sandbox, lease)
-            .with_clock(&*self.controller.clock);
-        let step = self.controller.strategy_named(&self.pool.strategy).step(request);
-        let answer = tokio::time::timeout(HANDLER_TIMEOUT, step).await;
+        let PoolController { clock, turns, .. } = self.controller;
+        let strategy = self.controller.strategy_named(&self.pool.strategy);
+        let turn = match pod.as_deref_mut() {
+            Some(pod) => turns.take(self.requests, pod, lease, strategy.patience(), &**clock).await,
+            None => Ok(Turn::Needless),
+        };
+        let end = match self.warn_of(turn, "RecycleError", out)? {
+            Turn::Needless => Timestamp::MAX,
+            Turn::Until(end) => end,
+            Turn::Taken(wait) => {
+                out.wake_within(wait);
+                return Ok(false);
+            }
+        };
+        let pod = pod.as_deref();
+        let request = Request::new(&self.pool.object, pod, sandbox, lease).with_clock(&**clock);
+        let answer = within(end, &**clock, strategy.step(request)).await;
         let id = pod.map(|pod| PoolPod::read(pod).id);
         let name = id.as_ref().map_or("that is gone", |id| id.name.as_str());
-        let answer = answer.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let answer = answer.unwrap_or_else(|| Err("the strategy did not answer in time".into()));
         let answer = answer.map_err(|error| Failed::new("recycle pod", name, error));
         let status = self.warn_of(answer, "RecycleError", out)?;
         if let Some(wait) = status.retry_after() {

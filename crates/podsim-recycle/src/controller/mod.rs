@@ -6,6 +6,7 @@ mod driver;
 mod events;
 mod pass;
 mod requests;
+mod turn;
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
@@ -13,9 +14,10 @@ use futures::future::BoxFuture;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, api::DynamicObject};
 
+use self::turn::Turns;
 use crate::{
     Delete, Error, Handler, Noop, Request, Restart, Status,
-    handler::{Now, wall_clock},
+    handler::{LONGEST_STEP, Now, wall_clock},
 };
 
 /// Keeps every `Pool` warm, and lends its pods to the `BatchSandbox`es that name it.
@@ -26,6 +28,7 @@ pub struct PoolController {
     strategies: BTreeMap<String, Box<dyn Strategy>>,
     ready_deadline: Duration,
     clock: Box<Now>,
+    turns: Turns,
 }
 
 impl PoolController {
@@ -38,6 +41,7 @@ impl PoolController {
             strategies: BTreeMap::new(),
             ready_deadline: Duration::from_mins(5),
             clock: Box::new(wall_clock),
+            turns: Turns::default(),
         };
         bare.strategy("Delete", Delete).strategy("Restart", restart).strategy("Noop", Noop)
     }
@@ -95,12 +99,17 @@ impl fmt::Debug for PoolController {
 /// A [`Handler`] of any type.
 trait Strategy: Send + Sync {
     fn step<'a>(&'a self, request: Request<'a>) -> BoxFuture<'a, Result<Status, Error>>;
+    fn patience(&self) -> Duration;
     fn mistakes(&self, pool: &DynamicObject) -> Vec<String>;
 }
 
 impl<H: Handler> Strategy for H {
     fn step<'a>(&'a self, request: Request<'a>) -> BoxFuture<'a, Result<Status, Error>> {
         Box::pin(self.try_recycle(request))
+    }
+
+    fn patience(&self) -> Duration {
+        self.longest_step().min(LONGEST_STEP)
     }
 
     fn mistakes(&self, pool: &DynamicObject) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{
     Api, Client,
     api::{
@@ -126,10 +126,17 @@ impl Requests {
             json!({"labels": {(keys::BORROWER): label}, "annotations": {(keys::CLAIM): text}});
         if claim.is_none() {
             metadata["annotations"][keys::RESTART_RECORD] = Value::Null;
+            metadata["annotations"][keys::BUSY_UNTIL] = Value::Null;
         }
         let patch = conditional(pod, metadata);
         let patched = self.pods.patch(&pod.name, &PatchParams::default(), &patch).await;
         patched.map_err(|error| Failed::new(step, &pod.name, error))
+    }
+
+    pub async fn set_busy(&self, pod: &Identity, until: Timestamp) -> Result<Pod> {
+        let patch = conditional(pod, json!({"annotations": {(keys::BUSY_UNTIL): until}}));
+        let patched = self.pods.patch(&pod.name, &PatchParams::default(), &patch).await;
+        patched.map_err(|error| Failed::new("take a turn on pod", &pod.name, error))
     }
 
     pub async fn patch_sandbox(&self, sandbox: &Sandbox, metadata: Value) -> Result {

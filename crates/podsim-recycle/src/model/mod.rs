@@ -30,6 +30,7 @@ pub(crate) mod keys {
     pub const RESTART_RECORD: &str = "sandbox.opensandbox.io/restart-record";
 
     pub const CLAIM: &str = "recycle.podsim/claim";
+    pub const BUSY_UNTIL: &str = "recycle.podsim/busy-until";
     pub const BORROWER: &str = "recycle.podsim/sandbox";
     pub const LENDER: &str = "recycle.podsim/pool";
     pub const LOST: &str = "recycle.podsim/lost";
@@ -96,6 +97,11 @@ pub(crate) fn digest(text: &str) -> u64 {
 
 pub(crate) fn after(time: Timestamp, wait: Duration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+/// Annotations have whole seconds. Rounding up never cuts a wait short.
+pub(crate) fn stamp(now: Timestamp) -> Timestamp {
+    Timestamp::from_second(now.as_second() + i64::from(now.subsec_nanosecond() > 0)).unwrap_or(now)
 }
 
 /// Zero if `time` has passed.

@@ -12,6 +12,10 @@ use crate::model::{annotation, keys};
 /// The longest that the kubelet waits before it starts a container again.
 const LONGEST_BACK_OFF: Duration = Duration::from_mins(5);
 
+/// The settings whose defaults leave a pod at least as clean as any other value does.
+const SAFE_TO_IGNORE: [&str; 6] =
+    ["blacklist", "includesidecars", "keepvolumes", "retryinterval", "deadline", "maxretries"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Config {
     pub blacklist: Vec<String>,
@@ -19,8 +23,11 @@ pub(super) struct Config {
     pub max_retries: u32,
     pub command: Vec<String>,
     pub include_sidecars: bool,
+    pub keep_volumes: Vec<String>,
     deadline: Option<Duration>,
-    /// What could not be read, and so has its default.
+    /// Whether a mistake may hide a command that cleans more than the default one does.
+    pub is_command_in_doubt: bool,
+    /// What could not be read.
     pub mistakes: Vec<String>,
 }
 
@@ -31,8 +38,10 @@ impl Default for Config {
             retry_interval: Duration::from_secs(30),
             max_retries: 3,
             command: vec!["kill".into(), "1".into()],
-            include_sidecars: false,
+            include_sidecars: true,
+            keep_volumes: Vec::new(),
             deadline: None,
+            is_command_in_doubt: false,
             mistakes: Vec::new(),
         }
     }
@@ -47,11 +56,15 @@ impl Config {
         let mut config = Self::default();
         let place = format!("annotation {}", keys::RESTART_CONFIG);
         match serde_json::from_str::<BTreeMap<String, Value>>(text) {
-            Err(cause) => config.mistakes.push(format!("{place}: {cause}; using the defaults")),
+            Err(cause) => config.doubt(format!("{place}: {cause}")),
             Ok(settings) => {
                 for (key, value) in settings.into_iter().filter(|(_, value)| !value.is_null()) {
-                    if let Err(cause) = config.set(&key.to_lowercase(), value) {
-                        config.mistakes.push(format!("{place}: {key}: {cause}; ignoring it"));
+                    let name = key.to_lowercase();
+                    let Err(cause) = config.set(&name, value) else { continue };
+                    let mistake = format!("{place}: {key}: {cause}");
+                    match SAFE_TO_IGNORE.contains(&name.as_str()) {
+                        true => config.mistakes.push(format!("{mistake}; ignoring it")),
+                        false => config.doubt(mistake),
                     }
                 }
             }
@@ -59,10 +72,16 @@ impl Config {
         config
     }
 
+    fn doubt(&mut self, mistake: String) {
+        self.is_command_in_doubt = true;
+        self.mistakes.push(format!("{mistake}; deleting returned pods until it is mended"));
+    }
+
     fn set(&mut self, key: &str, value: Value) -> Result<(), crate::Error> {
         match key {
             "blacklist" => self.blacklist = serde_json::from_value(value)?,
             "includesidecars" => self.include_sidecars = serde_json::from_value(value)?,
+            "keepvolumes" => self.keep_volumes = serde_json::from_value(value)?,
             "retryinterval" => self.retry_interval = span(value)?.unwrap_or(self.retry_interval),
             "deadline" => self.deadline = span(value)?.filter(|span| !span.is_zero()),
             "maxretries" => {

@@ -18,7 +18,7 @@ use serde_json::json;
 use self::{config::Config, step::Record};
 use crate::{
     Error, Handler, Request, Status,
-    model::{after, keys, until},
+    model::{after, keys, stamp, until},
 };
 
 const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,8 +29,9 @@ const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
 /// `sandbox.opensandbox.io/restart-record` the progress. An attempt is recorded before it is made,
 /// so a crash can waste one but never add one.
 ///
-/// **This is not isolation.** Volumes, the pod's address, blacklisted containers and, unless they
-/// are included, sidecars reach the next borrower as the last one left them.
+/// A pod whose `emptyDir` the borrower could write to is deleted instead, unless the settings keep
+/// that volume. **Still, this is not isolation.** The next borrower gets the same address, the same
+/// shared memory and any blacklisted container.
 #[derive(Clone)]
 pub struct Restart {
     client: Client,
@@ -65,7 +66,7 @@ impl Handler for Restart {
             while let now = request.now()
                 && record.last_retry_time.is_some_and(|then| now.as_second() > then.as_second())
             {
-                record.last_retry_time = Some(step::stamp(after(now, until(now, began))));
+                record.last_retry_time = Some(stamp(after(now, until(now, began))));
                 began = now;
                 written = write(&pods, &written, &record).await?;
             }
@@ -73,6 +74,11 @@ impl Handler for Restart {
         let name = pod.name_any();
         join_all(step.exec_in.iter().map(|it| signal(&pods, &name, it, &config.command))).await;
         Ok(step.answer)
+    }
+
+    /// The exec, and as long again for the writes before it.
+    fn longest_step(&self) -> Duration {
+        EXEC_TIMEOUT * 2
     }
 
     fn check(&self, pool: &DynamicObject) -> Vec<String> {

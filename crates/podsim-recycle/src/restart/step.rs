@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{
-    api::core::v1::{ContainerStatus, Pod},
+    api::core::v1::{Container, ContainerStatus, Pod},
     jiff::Timestamp,
 };
 use podsim_kube::{duration, pod};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::config::Config;
 use crate::{
     Status,
-    model::{after, annotation, keys, until},
+    model::{after, annotation, keys, stamp, until},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,13 +48,8 @@ impl From<Status> for Step {
     }
 }
 
-/// Records have whole seconds. Rounding up never cuts a wait short.
-pub(super) fn stamp(now: Timestamp) -> Timestamp {
-    Timestamp::from_second(now.as_second() + i64::from(now.subsec_nanosecond() > 0)).unwrap_or(now)
-}
-
 pub(super) fn next(pod: &Pod, config: &Config, id: &str, lease: &str, now: Timestamp) -> Step {
-    if let Some(obstacle) = obstacle(pod) {
+    if let Some(obstacle) = obstacle(pod, config) {
         return Status::failed(obstacle).into();
     }
     let stored = annotation(&pod.metadata, keys::RESTART_RECORD)
@@ -79,23 +74,47 @@ pub(super) fn next(pod: &Pod, config: &Config, id: &str, lease: &str, now: Times
     step
 }
 
-fn obstacle(pod: &Pod) -> Option<String> {
+fn obstacle(pod: &Pod, config: &Config) -> Option<String> {
     let policy = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref());
     match pod::phase(pod) {
         "Running" if policy == Some("Never") => Some("its restartPolicy is Never".into()),
-        "Running" => None,
+        "Running" if config.is_command_in_doubt => {
+            Some("its pool's restart-config has a mistake that may hide the command".into())
+        }
+        "Running" => soiled_volume(pod, config).map(|name| {
+            format!(
+                "its volume {name} would keep the borrower's files; \
+                 to allow that, list it in the restart-config's keepVolumes"
+            )
+        }),
         phase => Some(format!("pod is not running (phase: {phase})")),
     }
 }
 
-/// A container that is down counts too: the pod is clean only once it is up again.
-fn targets(pod: &Pod, config: &Config) -> BTreeMap<String, String> {
+fn restarted<'a>(pod: &'a Pod, config: &Config) -> impl Iterator<Item = &'a Container> {
     let sidecars = pod::init_containers(pod)
         .iter()
         .filter(|it| config.include_sidecars && pod::is_sidecar(it));
+    let containers = pod::app_containers(pod).iter().chain(sidecars);
+    containers.filter(|container| !config.blacklist.contains(&container.name))
+}
+
+/// A volume that the borrower could write to, and that only the pod's deletion empties.
+fn soiled_volume<'a>(pod: &'a Pod, config: &Config) -> Option<&'a str> {
+    let is_writable = |name: &str| {
+        let mut mounts = restarted(pod, config).flat_map(|it| it.volume_mounts.iter().flatten());
+        mounts.any(|mount| mount.name == name && mount.read_only != Some(true))
+    };
+    let volumes = pod.spec.as_ref()?.volumes.iter().flatten();
+    let mut own = volumes.filter(|it| it.empty_dir.is_some() || it.ephemeral.is_some());
+    let soiled = own.find(|it| !config.keep_volumes.contains(&it.name) && is_writable(&it.name));
+    soiled.map(|volume| volume.name.as_str())
+}
+
+/// A container that is down counts too: the pod is clean only once it is up again.
+fn targets(pod: &Pod, config: &Config) -> BTreeMap<String, String> {
     let id_of = |name: &str| status_of(pod, name).and_then(|status| status.container_id.clone());
-    (pod::app_containers(pod).iter().chain(sidecars))
-        .filter(|container| !config.blacklist.contains(&container.name))
+    restarted(pod, config)
         .map(|container| (container.name.clone(), id_of(&container.name).unwrap_or_default()))
         .collect()
 }

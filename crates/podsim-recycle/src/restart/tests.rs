@@ -101,3 +101,47 @@ fn a_bad_setting_loses_only_itself() {
     assert_eq!((config.max_retries, config.retry_interval), (3, Duration::ZERO));
     assert_eq!(Config::parse("{").mistakes.len(), 1);
 }
+
+#[test]
+fn a_mistake_that_may_hide_the_command_costs_the_pod() {
+    let state = |config| call(&mut pod(&[("main", "c1", true)]), config, "1", 0).0;
+    for config in [r#"{"restartCommand":"wipe"}"#, r#"{"restartComand":["wipe"]}"#, "{"] {
+        assert_eq!(state(config), State::Failed, "{config}");
+    }
+    assert_eq!(state(r#"{"maxRetries":"many"}"#), State::Recycling);
+}
+
+#[test]
+fn a_sidecar_is_restarted_unless_it_is_left_out() {
+    let signalled = |config| {
+        let mut both = pod(&[("main", "m1", true), ("proxy", "p1", true)]);
+        let spec = both.spec.as_mut().unwrap();
+        let mut proxy = spec.containers.pop().unwrap();
+        proxy.restart_policy = Some("Always".into());
+        spec.init_containers = Some(vec![proxy]);
+        call(&mut both, config, "1", 0).1
+    };
+    assert_eq!(signalled("{}"), ["main", "proxy"]);
+    assert_eq!(signalled(r#"{"includeSidecars":false}"#), ["main"]);
+}
+
+#[test]
+fn a_pod_is_not_lent_again_with_the_files_of_its_borrower() {
+    let state = |kind: &str, is_read_only: bool, config| {
+        let mut pod = pod(&[("main", "c1", true)]);
+        let spec = json!({
+            "containers": [{
+                "name": "main",
+                "volumeMounts": [{"name": "work", "mountPath": "/work", "readOnly": is_read_only}],
+            }],
+            "volumes": [{"name": "work", kind: {}}],
+        });
+        pod.spec = serde_json::from_value(spec).unwrap();
+        call(&mut pod, config, "1", 0).0
+    };
+    assert_eq!(state("emptyDir", false, "{}"), State::Failed);
+    assert_eq!(state("ephemeral", false, "{}"), State::Failed);
+    assert_eq!(state("emptyDir", false, r#"{"keepVolumes":["work"]}"#), State::Recycling);
+    assert_eq!(state("emptyDir", true, "{}"), State::Recycling);
+    assert_eq!(state("configMap", false, "{}"), State::Recycling);
+}

@@ -6,6 +6,7 @@
 mod case;
 mod forgery;
 mod ledger;
+mod overlap;
 mod pacing;
 mod play;
 mod requests;
@@ -19,6 +20,7 @@ use std::{
     cell::RefCell,
     ops::Range,
     sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
 
 use podsim_recycle::{Error, Handler, Noop, Request, Status};
@@ -169,6 +171,10 @@ impl Handler for Remembering {
     async fn try_recycle(&self, request: Request<'_>) -> Result<Status, Error> {
         let is_first = request.pod.is_some() && !self.0.swap(true, Ordering::Relaxed);
         Ok(if is_first { Status::deleting("the first") } else { Status::succeeded("a later one") })
+    }
+
+    fn longest_step(&self) -> Duration {
+        Duration::ZERO
     }
 }
 

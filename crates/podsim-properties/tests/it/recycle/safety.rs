@@ -97,7 +97,7 @@ pub fn judge(case: &Case, run: &Run, tally: &mut Tally) -> Verdict {
 }
 
 impl Judge<'_> {
-    /// An exec and a create take no precondition, so their properties need a single instance.
+    /// A create takes no precondition, so `poolMax` needs a single instance.
     fn is_alone(&self) -> bool {
         self.case.weather != Weather::Overlaps
     }
@@ -288,16 +288,13 @@ impl Judge<'_> {
     }
 
     fn is_spared_if_in_use(&self, pod: &str) -> Verdict {
-        ensure!(!(self.is_alone() && self.is_in_use(pod)), "{pod} was signalled while in use");
+        ensure!(!self.is_in_use(pod), "{pod} was signalled while in use");
         Ok(())
     }
 
     fn exec(&mut self, pod: &String, container: &str, at: Duration) -> Verdict {
         ensure!(container != BYSTANDER, "a blacklisted container of {pod} was signalled");
         self.is_spared_if_in_use(pod)?;
-        if !self.is_alone() {
-            return Ok(());
-        }
         self.tally.execs += 1;
         let past = self.pasts.get_mut(pod).unwrap();
         let is_released = |claim: &Claim| {
