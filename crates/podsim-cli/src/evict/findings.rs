@@ -3,8 +3,12 @@
 use podsim_evict::{Choice, Note, Plan, Spared};
 use serde::Serialize;
 
+use crate::dump::AgesFrom;
+
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Findings {
+    pub ages_from: AgesFrom,
     pub evicted: Vec<Evicted>,
     /// Those of the last cycle, as are the notes.
     pub spared: Vec<Stays>,
@@ -85,9 +89,10 @@ impl From<Spared> for Stays {
 }
 
 impl Findings {
-    pub fn of_plan(plan: Plan) -> Self {
+    pub fn of_plan(plan: Plan, ages_from: AgesFrom) -> Self {
         let evicted = |choice| Evicted { choice, cycle: 1, replacement: None };
         Self {
+            ages_from,
             evicted: plan.evictions.into_iter().map(evicted).collect(),
             spared: plan.spared.into_iter().map(Stays::from).collect(),
             notes: plan.notes,

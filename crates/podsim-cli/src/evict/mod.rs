@@ -1,7 +1,9 @@
 //! `podsim evict`: what a descheduler policy would do to a dump of a cluster.
 
 mod findings;
+mod input;
 mod rehearsal;
+mod slim;
 mod text;
 
 use std::collections::BTreeSet;
@@ -10,13 +12,11 @@ use std::time::Duration;
 
 use findings::Findings;
 use k8s_openapi::jiff::Timestamp;
-use podsim_evict::{Input, PlanError, Plugins, Policy, Snapshot};
-use podsim_kube::{Clock, duration, pod, printable};
+use podsim_evict::{Input, Plan, PlanError, Plugins, Policy, Snapshot};
+use podsim_kube::{duration, pod, printable};
 
-use crate::dump::{self, Item, decode};
-use crate::explain::timestamp;
+use crate::dump::{self, AgesFrom, parse_now};
 use crate::outcome::{self, Outcome};
-use crate::restore;
 use crate::terminal::{self, Format};
 
 const EXAMPLES: &str = "\
@@ -36,12 +36,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
 
-    /// The output of `kubectl get -o yaml` or `json`, or `-` for standard input; may be repeated
+    /// A file or a folder from `kubectl get -o yaml`, `-o json` or `kubectl cluster-info dump`, or
+    /// `-` for standard input; may be repeated
     #[arg(long, value_name = "DUMP", required = true)]
     from: Vec<PathBuf>,
 
-    /// The time from which ages are measured, in RFC 3339 [default: the clock]
-    #[arg(long, value_name = "TIME", value_parser = timestamp)]
+    /// The time from which ages count, in RFC 3339, or `now` [default: the newest time in the dump]
+    #[arg(long, value_name = "TIME", value_parser = parse_now)]
     now: Option<Timestamp>,
 
     /// Run this many cycles, with the controllers and the scheduler at work between them
@@ -75,48 +76,43 @@ pub fn run(args: Args) -> outcome::Result {
             return Ok(Outcome::WrongInput);
         }
     };
-    let now = args.now.unwrap_or_else(|| Clock::wall().now());
     let findings = match args.cycles {
-        Some(cycles) => rehearsal::run(&args, cycles, policy, now)?,
+        Some(cycles) => rehearsal::run(&args, cycles, policy)?,
         None => {
-            let snapshot = read(&args.from, now)?;
-            check(&policy, &snapshot)?;
-            Findings::of_plan(policy.plan(&snapshot).map_err(advise)?)
+            let (mut snapshot, times) = input::read(&args.from)?;
+            let ages_from = times.ages_from(args.now);
+            Findings::of_plan(plan(&policy, &mut snapshot, ages_from)?, ages_from)
         }
     };
     match args.output {
-        Format::Text => terminal::print(findings),
+        Format::Text => {
+            findings.ages_from.announce();
+            terminal::print(findings.to_string());
+        }
         Format::Json => terminal::print_json(&findings)?,
     }
     Ok(Outcome::Held)
 }
 
-fn read(paths: &[PathBuf], now: Timestamp) -> Result<Snapshot, dump::Error> {
-    let mut snapshot = Snapshot::at(now);
-    let mut seen = BTreeSet::new();
-    dump::read(paths, restore::HOW, |Item { group, kind, object }| {
-        let meta = |key| object.get("metadata")?.get(key)?.as_str().map(str::to_owned);
-        if meta("name").is_none_or(|name| name.is_empty()) {
-            return Err(dump::Mistake::at(object, format!("this {kind} has no name")));
-        }
-        if !seen.insert((format!("{kind}.{group}"), meta("namespace"), meta("name"))) {
-            return Err(dump::Mistake::at(object, format!("this {kind} is in the dump twice")));
-        }
-        match (group, kind) {
-            ("", "Pod") => snapshot.pods.push(decode(object)?),
-            ("", "Node") => snapshot.nodes.push(decode(object)?),
-            ("", "Namespace") => snapshot.namespaces.push(decode(object)?),
-            ("", "PersistentVolumeClaim") => snapshot.claims.push(decode(object)?),
-            ("", "PersistentVolume") => snapshot.volumes.push(decode(object)?),
-            ("policy", "PodDisruptionBudget") => snapshot.budgets.push(decode(object)?),
-            ("scheduling.k8s.io", "PriorityClass") => {
-                snapshot.priority_classes.push(decode(object)?)
-            }
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok(snapshot)
+/// One cycle's decisions, with a warning if they hang on when the dump was taken.
+fn plan(policy: &Policy, snapshot: &mut Snapshot, ages_from: AgesFrom) -> Result<Plan, String> {
+    check(policy, snapshot)?;
+    let mut plan_at = |now| {
+        snapshot.now = now;
+        policy.plan(snapshot).map_err(advise)
+    };
+    let victims = |plan: &Plan| -> BTreeSet<_> {
+        plan.evictions.iter().map(|pod| (pod.namespace.clone(), pod.name.clone())).collect()
+    };
+    let later = ages_from.latest().map(&mut plan_at).transpose()?.map(|plan| victims(&plan));
+    let plan = plan_at(ages_from.time)?;
+    if let Some(later) = later.filter(|later| *later != victims(&plan)) {
+        terminal::warning(&format!(
+            "the dump cannot show how much time has passed, and by the clock the victims would be others, {} in all; if it was just taken, give `--now now`",
+            later.len()
+        ));
+    }
+    Ok(plan)
 }
 
 /// Says what the dump lacks. What a cluster may really be without gets only a warning.

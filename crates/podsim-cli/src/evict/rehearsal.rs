@@ -1,9 +1,8 @@
 //! `--cycles`: the library runs against a simulated cluster made of the dump, on virtual time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, ResourceId};
 use podsim_evict::{Descheduler, Outcome, Policy, Snapshot};
 use podsim_kube::{Clock, Resources, pod};
@@ -12,20 +11,27 @@ use serde::de::DeserializeOwned;
 use super::findings::{
     Aftermath, Evicted, Findings, Load, NodeLoad, Pending, Replacement, Stays, Verdict,
 };
-use super::{Args, advise, check};
+use super::{Args, plan};
 use crate::{outcome, restore, terminal};
 
-pub fn run(args: &Args, cycles: u16, policy: Policy, now: Timestamp) -> outcome::Result<Findings> {
+pub fn run(args: &Args, cycles: u16, policy: Policy) -> outcome::Result<Findings> {
+    let mut dump = restore::Dump::read(&args.from)?;
+    let (ages_from, namespaces) =
+        (dump.times.ages_from(args.now), std::mem::take(&mut dump.namespaces));
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build()?.block_on(async {
-        let server = restore::load(&args.from, Clock::starting_at(now), false)?;
-        let before = snapshot(&server)?;
-        check(&policy, &before)?;
-        policy.plan(&before).map_err(advise)?;
+        let server = dump.load(Clock::starting_at(ages_from.time), false)?;
+        let mut before = snapshot(&server)?;
+        // The others were made just now, and lack the real labels.
+        before
+            .namespaces
+            .retain(|it| it.metadata.name.as_ref().is_some_and(|name| namespaces.contains(name)));
+        plan(&policy, &mut before, ages_from)?;
         let cluster = restore::start(&server)?;
         let mut descheduler =
-            Descheduler::new(kube::Client::new(server.clone(), "default"), policy);
-        let mut findings = Findings::of_plan(Default::default());
+            Descheduler::new(kube::Client::new(server.clone(), "default"), policy)
+                .without_journal();
+        let mut findings = Findings::of_plan(Default::default(), ages_from);
         let mut owners = Owners::default();
         for cycle in 1..=cycles {
             owners.meet(&list(&server, &ResourceId::PODS)?);
@@ -34,8 +40,7 @@ pub fn run(args: &Args, cycles: u16, policy: Policy, now: Timestamp) -> outcome:
             findings.notes = report.notes;
             server.clock().sleep(args.interval).await;
             cluster.flush();
-            let mut newcomers = list::<Pod>(&server, &ResourceId::PODS)?;
-            newcomers.retain(|pod| !owners.0.contains_key(uid(pod)));
+            let mut newcomers = owners.newcomers(list(&server, &ResourceId::PODS)?);
             for attempt in report.attempts.into_iter().filter(|it| it.outcome == Outcome::Evicted) {
                 let replacement = owners.replacement(&attempt.choice.uid, &mut newcomers);
                 findings.evicted.push(Evicted { choice: attempt.choice, cycle, replacement });
@@ -64,12 +69,7 @@ fn snapshot(server: &ApiServer) -> serde_json::Result<Snapshot> {
     snapshot.claims = list(server, &ResourceId::new("", "persistentvolumeclaims"))?;
     snapshot.volumes = list(server, &ResourceId::PERSISTENT_VOLUMES)?;
     snapshot.priority_classes = list(server, &ResourceId::PRIORITY_CLASSES)?;
-    // Those made just now are not from the dump, and lack the real labels.
     snapshot.namespaces = list(server, &ResourceId::NAMESPACES)?;
-    let start = server.clock().epoch().as_second();
-    snapshot.namespaces.retain(|it| {
-        it.metadata.creation_timestamp.as_ref().is_some_and(|time| time.0.as_second() != start)
-    });
     Ok(snapshot)
 }
 
@@ -81,6 +81,9 @@ fn owner(pod: &Pod) -> Option<String> {
     Some(pod.metadata.owner_references.as_ref()?.first()?.uid.clone())
 }
 
+/// The pods that have not been met, by the UID of their owner.
+type Newcomers = BTreeMap<String, VecDeque<Pod>>;
+
 /// The owner of each pod met so far, by UIDs.
 #[derive(Default)]
 struct Owners(BTreeMap<String, Option<String>>);
@@ -90,10 +93,19 @@ impl Owners {
         self.0.extend(pods.iter().map(|pod| (uid(pod).to_owned(), owner(pod))));
     }
 
+    fn newcomers(&self, pods: Vec<Pod>) -> Newcomers {
+        let mut newcomers = Newcomers::new();
+        for pod in pods.into_iter().filter(|pod| !self.0.contains_key(uid(pod))) {
+            if let Some(owner) = owner(&pod) {
+                newcomers.entry(owner).or_default().push_back(pod);
+            }
+        }
+        newcomers
+    }
+
     /// Takes from `newcomers` a pod of the same owner as the victim.
-    fn replacement(&self, victim: &str, newcomers: &mut Vec<Pod>) -> Option<Replacement> {
-        let wanted = self.0.get(victim).filter(|owner| owner.is_some())?;
-        let pod = newcomers.remove(newcomers.iter().position(|pod| owner(pod) == *wanted)?);
+    fn replacement(&self, victim: &str, newcomers: &mut Newcomers) -> Option<Replacement> {
+        let pod = newcomers.get_mut(self.0.get(victim)?.as_ref()?)?.pop_front()?;
         Some(Replacement {
             node: pod::node_name(&pod).map(str::to_owned),
             name: pod.metadata.name?,

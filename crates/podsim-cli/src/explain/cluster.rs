@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::snapshot::Snapshot;
 use super::{Args, Format};
-use crate::terminal;
+use crate::{dump, terminal};
 
 const PAGE: u32 = 500;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,6 +37,8 @@ pub enum Error {
         "`{0}` is not the name of a pod; files cannot be given together with --kubeconfig or --context"
     )]
     NotAName(String),
+    #[error(transparent)]
+    Keep(#[from] dump::Error),
 }
 
 pub fn read(args: &Args) -> Result<Snapshot, Error> {
@@ -56,14 +58,15 @@ pub fn read(args: &Args) -> Result<Snapshot, Error> {
 
         let mut snapshot = Snapshot::default();
         if names.is_empty() {
-            snapshot.pods = list(reader.api(), None).await.map_err(failed)?;
+            let all = list(reader.api(), None).await.map_err(failed)?;
+            all.into_iter().try_for_each(|pod| snapshot.add_pod(pod))?;
         }
         for name in &names {
             let found = reader.pods_named(name).await.map_err(failed)?;
             if found.is_empty() {
                 return Err(Error::NoSuchPod { name: name.clone(), scope: reader.scope() });
             }
-            snapshot.pods.extend(found);
+            found.into_iter().try_for_each(|pod| snapshot.add_pod(pod))?;
         }
         // Many users may read pods and nothing else.
         if let Err(cause) = reader.add_events(&mut snapshot, &names).await {
@@ -160,14 +163,14 @@ impl Reader {
 
     async fn add_nodes(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
-        if snapshot.unknown_nodes(|_| true).len() > FEW_NODES {
+        if snapshot.unknown_nodes(&snapshot.homes).len() > FEW_NODES {
             for node in list(api.clone(), None).await? {
                 snapshot.add_node(node);
             }
         }
-        for name in snapshot.unknown_nodes(|_| true) {
+        for name in snapshot.unknown_nodes(&snapshot.homes) {
             let node = api.get_opt(&name).await?;
-            snapshot.nodes.insert(name, node);
+            snapshot.around.nodes.insert(name, node);
         }
         Ok(())
     }

@@ -5,39 +5,49 @@ use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::{Event, EventSeries};
 use k8s_openapi::api::events::v1 as events;
+use podsim_kube::pod;
 
-use super::snapshot::Snapshot;
-use crate::dump::{self, Item, decode};
+use super::snapshot::{self, Snapshot};
+use crate::dump::{self, Times, Wanted};
 use crate::{outcome, terminal};
 
 const HOW: &str = "give the output of `kubectl get pods,events,nodes -o yaml`";
 
-pub fn read(paths: &[PathBuf]) -> outcome::Result<Snapshot> {
-    let (mut snapshot, mut kinds) = (Snapshot::default(), BTreeSet::new());
-    dump::read(paths, HOW, |Item { group, kind, object }| {
-        match (group, kind) {
-            ("", "Pod") => snapshot.pods.push(decode(object)?),
-            ("", "Node") => snapshot.add_node(decode(object)?),
-            ("", "Event") => snapshot.add_event(decode(object)?),
-            ("events.k8s.io", "Event") => snapshot.add_event(as_core(decode(object)?)),
+pub fn read(paths: &[PathBuf], namespace: Option<&str>) -> outcome::Result<(Snapshot, Times)> {
+    let mut snapshot = Snapshot::default();
+    let (mut kinds, mut has_pods, mut busy_nodes) = (BTreeSet::new(), false, BTreeSet::new());
+    let times = dump::read(paths, Wanted { how: HOW, max_pods: dump::MAX_PODS }, |item| {
+        match item.type_() {
+            ("", "Pod") => {
+                let pod = item.decode()?;
+                has_pods = true;
+                if namespace.is_none_or(|wanted| wanted == snapshot::namespace(&pod)) {
+                    let node = pod::node_name(&pod).filter(|_| !pod::is_terminal(&pod));
+                    busy_nodes.extend(node.map(str::to_owned));
+                    snapshot.add_pod(pod)?;
+                }
+            }
+            ("", "Node") => snapshot.add_node(item.decode()?),
+            ("", "Event") => snapshot.add_event(item.decode()?),
+            ("events.k8s.io", "Event") => snapshot.add_event(as_core(item.decode()?)),
             _ => {}
         }
-        kinds.insert(kind.to_owned());
+        kinds.insert(item.kind);
         Ok(())
     })?;
-    if snapshot.pods.is_empty() && !kinds.is_empty() {
+    if !has_pods && !kinds.is_empty() {
         let kinds = Vec::from_iter(kinds).join(", ");
         return Err(format!("the input holds no pod, only {kinds}; {HOW}").into());
     }
     // A dump may hold only some nodes, so it cannot show that one is gone.
-    let missing = snapshot.unknown_nodes(|pod| !podsim_kube::pod::is_terminal(pod));
-    if !snapshot.nodes.is_empty() && !missing.is_empty() {
+    let missing = snapshot.unknown_nodes(&busy_nodes);
+    if !snapshot.around.nodes.is_empty() && !missing.is_empty() {
         terminal::warning(&format!(
             "pods are bound to nodes that the input lacks, and that may be gone: {}",
             missing.join(", ")
         ));
     }
-    Ok(snapshot)
+    Ok((snapshot, times))
 }
 
 /// The two Event APIs serve the same objects under other field names.

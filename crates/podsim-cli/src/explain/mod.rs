@@ -2,22 +2,25 @@
 
 mod cluster;
 mod files;
+mod json;
 mod snapshot;
 mod text;
 
 use std::path::PathBuf;
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_kube::{Clock, names};
+use podsim_kube::names;
 
+use crate::dump::{AgesFrom, parse_now};
 use crate::outcome::{self, Outcome};
-use crate::terminal::{self, Format};
+use crate::terminal::Format;
 
 const EXAMPLES: &str = "\
 Examples:
   podsim explain -A
   podsim explain --context staging -n shop web-0
   kubectl get pods,events,nodes -o yaml | podsim explain -
+  kubectl cluster-info dump -A | podsim explain -
   podsim explain incident.yaml --now 2026-03-01T09:30:00Z
 
 The exit code is 0 whatever state the pods are in, and 2 if they cannot be read.";
@@ -25,8 +28,8 @@ The exit code is 0 whatever state the pods are in, and 2 if they cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Files from `kubectl get -o yaml` or `json`, or `-` for standard input; or names of pods in
-    /// the cluster [default: all of the namespace's]
+    /// Files or folders from `kubectl get -o yaml`, `-o json` or `kubectl cluster-info dump`, or
+    /// `-` for standard input; or names of pods in the cluster [default: all of the namespace's]
     #[arg(value_name = "FILE|POD")]
     subjects: Vec<PathBuf>,
 
@@ -46,8 +49,9 @@ pub struct Args {
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
 
-    /// The time from which ages are measured, in RFC 3339 [default: the clock]
-    #[arg(long, value_name = "TIME", value_parser = timestamp)]
+    /// The time from which ages count, in RFC 3339, or `now` [default: the newest time in the
+    /// files; for a cluster, the clock]
+    #[arg(long, value_name = "TIME", value_parser = parse_now)]
     now: Option<Timestamp>,
 
     /// How to print the result
@@ -74,22 +78,24 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
-pub fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
-    text.parse().or(Err("write the date, the time and the zone, like 2026-03-01T09:30:00Z"))
-}
-
 pub fn run(args: Args) -> outcome::Result {
-    let mut snapshot = match args.is_about_a_cluster() {
-        true => cluster::read(&args)?,
-        false => files::read(&args.subjects)?,
+    let (snapshot, ages_from) = if args.is_about_a_cluster() {
+        (cluster::read(&args)?, AgesFrom::given_or_clock(args.now))
+    } else {
+        let (snapshot, times) = files::read(&args.subjects, args.namespace.as_deref())?;
+        let ages_from = times.ages_from(args.now);
+        if args.output == Format::Text {
+            ages_from.announce();
+        }
+        (snapshot, ages_from)
     };
-    if let Some(namespace) = &args.namespace {
-        snapshot.pods.retain(|pod| snapshot::namespace(pod) == namespace);
-    }
-    let explanations = snapshot.explain(args.now.unwrap_or_else(|| Clock::wall().now()));
     match args.output {
-        Format::Text => terminal::print(text::Report(&explanations).to_string()),
-        Format::Json => terminal::print_json(&explanations)?,
+        Format::Text => {
+            let mut report = text::Report::default();
+            snapshot.explain(ages_from, |pod| Ok(report.add(pod)?))?;
+            report.print();
+        }
+        Format::Json => json::print(snapshot, ages_from)?,
     }
     Ok(Outcome::Held)
 }

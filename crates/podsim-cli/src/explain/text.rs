@@ -1,6 +1,6 @@
 //! The result for people: a line for each pod that is fine, then a paragraph for each of the others.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display, Write};
 
 use anstyle::Style;
 use k8s_openapi::api::core::v1::Pod;
@@ -10,32 +10,53 @@ use podsim_classify::{
 use podsim_kube::{pod, printable};
 use serde_json::Value;
 
-use super::snapshot::Explanation;
-use crate::terminal::{BAD, GOOD, NOTABLE};
+use super::snapshot::{self, Explanation};
+use crate::terminal::{self, BAD, GOOD, NOTABLE};
 
 const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 const LABEL_WIDTH: usize = "evidence".len();
+/// That of a namespace and a name that a server accepts.
+const LONGEST_TITLE: usize = 63 + 1 + 253;
 
-pub struct Report<'a>(pub &'a [Explanation<'a>]);
+const CHANGES_WITH_TIME: &str =
+    "The dump cannot show how long this has lasted. If it was just taken, give `--now now`.";
 
-impl Display for Report<'_> {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let (brief, detailed): (Vec<_>, Vec<_>) =
-            self.0.iter().partition(|pod| is_plain(&pod.classification.diagnosis));
-        let width = brief.iter().map(|pod| title(pod).chars().count()).max().unwrap_or(0);
-        for pod in &brief {
-            heading(out, pod, width)?;
+#[derive(Default)]
+pub struct Report {
+    /// The title and the rest of each line.
+    brief: Vec<(String, String)>,
+    paragraphs: Vec<String>,
+    counts: Vec<(State, usize)>,
+}
+
+impl Report {
+    pub fn add(&mut self, pod: &Explanation<'_>) -> fmt::Result {
+        let diagnosis = &pod.classification.diagnosis;
+        match self.counts.iter_mut().find(|(counted, _)| *counted == diagnosis.state) {
+            Some((_, count)) => *count += 1,
+            None => self.counts.push((diagnosis.state, 1)),
         }
-        if !brief.is_empty() {
-            writeln!(out)?;
+        if is_plain(diagnosis) && !pod.changes_with_time {
+            self.brief.push((title(pod), standing(pod)));
+            return Ok(());
         }
-        for pod in detailed {
-            heading(out, pod, 0)?;
-            details(out, &pod.classification.diagnosis)?;
-            writeln!(out)?;
+        let mut paragraph = heading(&title(pod), 0, &standing(pod)) + "\n";
+        details(&mut paragraph, diagnosis)?;
+        field(&mut paragraph, "note", pod.changes_with_time.then(|| CHANGES_WITH_TIME.to_owned()))?;
+        self.paragraphs.push(paragraph);
+        Ok(())
+    }
+
+    pub fn print(&self) {
+        let widths = self.brief.iter().map(|(title, _)| title.chars().count());
+        let width = widths.max().unwrap_or(0).min(LONGEST_TITLE);
+        self.brief.iter().for_each(|(title, rest)| terminal::print(heading(title, width, rest)));
+        if !self.brief.is_empty() {
+            terminal::print("");
         }
-        totals(out, self.0)
+        self.paragraphs.iter().for_each(terminal::print);
+        terminal::print(totals(&self.counts));
     }
 }
 
@@ -46,10 +67,14 @@ fn is_plain(diagnosis: &Diagnosis) -> bool {
 }
 
 fn title(pod: &Explanation<'_>) -> String {
-    one_line(&format!("{}/{}", pod.namespace, pod.name))
+    one_line(&format!("{}/{}", snapshot::namespace(pod.pod), snapshot::name(pod.pod)))
 }
 
-fn heading(out: &mut Formatter<'_>, pod: &Explanation<'_>, width: usize) -> fmt::Result {
+fn heading(title: &str, width: usize, standing: &str) -> String {
+    format!("{BOLD}{title:width$}{BOLD:#}  {standing}")
+}
+
+fn standing(pod: &Explanation<'_>) -> String {
     let (columns, diagnosis) = (&pod.classification.columns, &pod.classification.diagnosis);
     let style = match (diagnosis.finding.fault, diagnosis.state) {
         (Fault::None, State::Ready | State::Succeeded) => GOOD,
@@ -63,8 +88,7 @@ fn heading(out: &mut Formatter<'_>, pod: &Explanation<'_>, width: usize) -> fmt:
     if diagnosis.finding.fault == Fault::None {
         cells.extend(last_restart(pod.pod));
     }
-    let (title, state) = (title(pod), diagnosis.state);
-    writeln!(out, "{BOLD}{title:width$}{BOLD:#}  {style}{state}{style:#}  {FAINT}{cells}{FAINT:#}")
+    format!("{style}{}{style:#}  {FAINT}{cells}{FAINT:#}", diagnosis.state)
 }
 
 /// A diagnosis forgets an exit once the container has recovered, but a reader wants to know.
@@ -76,7 +100,7 @@ fn last_restart(pod: &Pod) -> Option<String> {
     Some(one_line(&format!(", {name} last exited with code {}{reason}", exit.exit_code)))
 }
 
-fn details(out: &mut Formatter<'_>, diagnosis: &Diagnosis) -> fmt::Result {
+fn details(out: &mut String, diagnosis: &Diagnosis) -> fmt::Result {
     let finding = &diagnosis.finding;
     writeln!(out, "  {}", one_line(&finding.summary))?;
     if finding.fault != Fault::None {
@@ -91,7 +115,7 @@ fn details(out: &mut Formatter<'_>, diagnosis: &Diagnosis) -> fmt::Result {
 }
 
 fn field(
-    out: &mut Formatter<'_>,
+    out: &mut String,
     mut label: &str,
     lines: impl IntoIterator<Item = String>,
 ) -> fmt::Result {
@@ -177,19 +201,12 @@ fn locate(evidence: &Evidence) -> (String, &str) {
     (parent, key)
 }
 
-fn totals(out: &mut Formatter<'_>, pods: &[Explanation<'_>]) -> fmt::Result {
-    let mut counts: Vec<(State, usize)> = Vec::new();
-    for state in pods.iter().map(|pod| pod.classification.diagnosis.state) {
-        match counts.iter_mut().find(|(counted, _)| *counted == state) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((state, 1)),
-        }
-    }
-    let counts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
-    match pods.len() {
-        0 => write!(out, "No pods found."),
-        1 => write!(out, "1 pod: {}", counts.join(", ")),
-        total => write!(out, "{total} pods: {}", counts.join(", ")),
+fn totals(counts: &[(State, usize)]) -> String {
+    let states: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    match counts.iter().map(|(_, count)| count).sum::<usize>() {
+        0 => "No pods found.".to_owned(),
+        1 => format!("1 pod: {}", states.join(", ")),
+        total => format!("{total} pods: {}", states.join(", ")),
     }
 }
 

@@ -11,7 +11,7 @@ use podsim_cluster::{BuiltIn, Cluster, ClusterConfig};
 use podsim_kube::Clock;
 use serde_json::{Value, json};
 
-use crate::dump::{self, Item, Mistake};
+use crate::dump::{self, Item, Spool, Times, Wanted};
 use crate::{outcome, terminal};
 
 pub const HOW: &str =
@@ -30,21 +30,54 @@ const STILL: [BuiltIn; 8] = [
     BuiltIn::TtlAfterFinished,
 ];
 
+/// A simulated cluster takes several times the memory of a plan.
+const MAX_PODS: usize = 40_000;
+
+/// A dump that has been read to its end, so that its time is known.
+pub struct Dump {
+    items: Spool<Item>,
+    count: u64,
+    pub times: Times,
+    /// Those that it holds as objects. A server makes up the others.
+    pub namespaces: BTreeSet<String>,
+}
+
+impl Dump {
+    pub fn read(paths: &[PathBuf]) -> Result<Self, dump::Error> {
+        let (mut items, mut count, mut namespaces) = (Spool::default(), 0, BTreeSet::new());
+        let times = dump::read(paths, Wanted { how: HOW, max_pods: MAX_PODS }, |item| {
+            if item.type_() == ("", "Namespace") {
+                namespaces.extend(item.meta("name").map(str::to_owned));
+            }
+            count += 1;
+            items.push(&item)
+        })?;
+        Ok(Self { items, count, times, namespaces })
+    }
+
+    /// A server that holds it. Nothing acts on it yet.
+    pub fn load(self, clock: Clock, bare: bool) -> Result<ApiServer, dump::Error> {
+        // The dump's own time may be that at which the cluster it is from started.
+        let seed = Seed(seed(&clock).0 ^ self.count.rotate_left(40));
+        let server = ApiServer::new(Config { seed, clock, bare });
+        let mut unknown = BTreeSet::new();
+        self.items.drain(|mut item| {
+            if !add(&server, &mut item)? {
+                unknown.insert(item.kind);
+            }
+            Ok::<_, dump::Error>(())
+        })?;
+        if !unknown.is_empty() {
+            let kinds = Vec::from_iter(unknown).join(", ");
+            terminal::warning(&format!("these kinds are not served, and are left out: {kinds}"));
+        }
+        Ok(server)
+    }
+}
+
 /// A server that holds the dump. Nothing acts on it yet.
 pub fn load(paths: &[PathBuf], clock: Clock, bare: bool) -> outcome::Result<ApiServer> {
-    let server = ApiServer::new(Config { seed: seed(&clock), clock, bare });
-    let mut unknown = BTreeSet::new();
-    dump::read(paths, HOW, |item| {
-        if !add(&server, &item)? {
-            unknown.insert(item.kind.to_owned());
-        }
-        Ok(())
-    })?;
-    if !unknown.is_empty() {
-        let kinds = Vec::from_iter(unknown).join(", ");
-        terminal::warning(&format!("these kinds are not served, and are left out: {kinds}"));
-    }
-    Ok(server)
+    Ok(Dump::read(paths)?.load(clock, bare)?)
 }
 
 /// With a fixed seed, a dump of a simulated cluster would meet its own UIDs again.
@@ -52,23 +85,33 @@ fn seed(clock: &Clock) -> Seed {
     Seed(clock.epoch().as_second().cast_unsigned())
 }
 
-/// Returns whether the server knows the kind.
-fn add(server: &ApiServer, &Item { group, kind, object }: &Item<'_>) -> Result<bool, Mistake> {
-    let (value, resources) = (object.to_json(), server.resources());
-    let known = resources.iter().find(|it| it.kind == kind && it.id.group() == group);
-    let Some(resource) = known.filter(|it| value["apiVersion"] == it.api_version) else {
-        return Ok(false);
-    };
-    let wrong =
-        |cause: String| Mistake::at(object, format!("this {kind} cannot be loaded: {cause}"));
-    let text = |key: &str| value["metadata"][key].as_str().filter(|text| !text.is_empty());
-    text("name").ok_or_else(|| wrong("it has no name".to_owned()))?;
-    let namespace = text("namespace").unwrap_or("default").to_owned();
-    if resource.namespaced {
-        ensure(server, &ResourceId::NAMESPACES, "", &namespace, json!({})).map_err(wrong)?;
+/// Moves the item's object to the server. Returns whether the server knows the kind.
+fn add(server: &ApiServer, item: &mut Item) -> Result<bool, dump::Error> {
+    let resources = server.resources();
+    let known =
+        resources.iter().find(|it| it.kind == item.kind && it.api_version == item.api_version);
+    let Some(resource) = known else { return Ok(false) };
+    let has_name = item.meta("name").is_some();
+    let namespace = item.meta("namespace").unwrap_or("default").to_owned();
+    let mut value = item.object.take();
+    let wrong = |cause: &str| item.wrong(format!("this {} cannot be loaded: {cause}", item.kind));
+    if !has_name {
+        return Err(wrong("it has no name"));
     }
-    let restored = server.writer("dump").restore(&resource.id, &namespace, value);
-    restored.map(|_| true).map_err(|error| wrong(error.to_string()))
+    if resource.namespaced {
+        ensure(server, &ResourceId::NAMESPACES, "", &namespace, json!({}))
+            .map_err(|it| wrong(&it))?;
+    }
+    value["apiVersion"] = json!(item.api_version);
+    value["kind"] = json!(item.kind);
+    match server.writer("dump").restore(&resource.id, &namespace, value) {
+        Ok(_) => Ok(true),
+        // The server's words may quote a value.
+        Err(_) if item.type_() == ("", "Secret") => Err(wrong(
+            "a field has the wrong type; the values of `data` must be base64, and those of `stringData` text",
+        )),
+        Err(error) => Err(wrong(&error.to_string())),
+    }
 }
 
 fn ensure(

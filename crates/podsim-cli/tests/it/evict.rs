@@ -45,6 +45,10 @@ fn cluster(other_cpus: u32) -> Vec<Value> {
 }
 
 fn evict(plugin: &str, args: &str, objects: &[Value], more: &[&str]) -> Said {
+    evict_at_the_dumps_time(plugin, args, objects, &[&["--now", NOW], more].concat())
+}
+
+fn evict_at_the_dumps_time(plugin: &str, args: &str, objects: &[Value], more: &[&str]) -> Said {
     let folder = tempfile::tempdir().unwrap();
     let policy = format!(
         "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\nprofiles:\n- name: main\n  \
@@ -52,7 +56,7 @@ fn evict(plugin: &str, args: &str, objects: &[Value], more: &[&str]) -> Said {
     );
     std::fs::write(folder.path().join("policy.yaml"), policy).unwrap();
     std::fs::write(folder.path().join("dump.json"), json!(objects).to_string()).unwrap();
-    let call = ["evict", "--policy", "policy.yaml", "--from", "dump.json", "--now", NOW];
+    let call = ["evict", "--policy", "policy.yaml", "--from", "dump.json"];
     podsim_reading("", folder.path(), &[&call[..], more].concat())
 }
 
@@ -123,6 +127,108 @@ fn wrong_input_says_where_and_what_to_do() {
         assert_eq!(said.code, 2);
         assert!(said.stderr.contains(advice), "{said:?}");
     }
+}
+
+#[test]
+fn ages_count_from_the_dumps_own_time() {
+    let mut objects = cluster(4);
+    objects[3]["metadata"]["creationTimestamp"] = "2025-05-01T02:00:00Z".into();
+    for more in [&[][..], &["--cycles", "1"]] {
+        let args = "{maxPodLifeTimeSeconds: 3600}";
+        let said = evict_at_the_dumps_time("PodLifeTime", args, &objects, more);
+        assert!(said.stdout.starts_with("Ages count from 2025-05-01T02:00:00Z"), "{said:?}");
+        assert!(said.stdout.contains("1 evicted, 0 spared."), "{said:?}");
+        assert!(
+            said.stderr.contains("2 in all; if it was just taken, give `--now now`"),
+            "{said:?}"
+        );
+    }
+    let timeless = evict_at_the_dumps_time(TAINTS, "{}", &objects, &[]);
+    assert!(!timeless.stderr.contains("--now"), "{timeless:?}");
+}
+
+#[test]
+fn an_object_that_is_listed_again_counts_once_but_a_namesake_is_refused() {
+    let mut objects = cluster(4);
+    objects.push(objects[2].clone());
+    assert!(evict(TAINTS, "{}", &objects, &[]).stdout.ends_with("2 evicted, 0 spared.\n"));
+    objects[5]["metadata"]["uid"] = "other".into();
+    assert!(evict(TAINTS, "{}", &objects, &[]).stderr.contains("this Pod is in the dump twice"));
+}
+
+#[test]
+fn local_storage_protects_a_pod_among_volumes_that_do_not() {
+    let mut objects = cluster(4);
+    let token = json!({"name": "token", "projected": {}});
+    objects[2]["spec"]["volumes"] = json!([token, {"name": "scratch", "emptyDir": {}}]);
+    objects[3]["spec"]["volumes"] = json!([token]);
+    let said = evict(TAINTS, "{}", &objects, &["-o", "json"]);
+    let found: Value = serde_json::from_str(&said.stdout).unwrap();
+    let evicted = found["evicted"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(evicted.iter().map(|it| &it["name"])), ["web-2"]);
+}
+
+/// A plan is made from less of each pod than a simulated cluster holds.
+#[test]
+fn a_plan_and_a_first_cycle_agree_on_pods_of_many_containers() {
+    let container = |name: &str, cpu: &str| json!({"name": name, "image": name, "resources": {"requests": {"cpu": cpu}}});
+    let mut objects = cluster(3);
+    for (index, restarts) in [(2, 0), (3, 4)] {
+        let mut proxy = container("proxy", "500m");
+        proxy["restartPolicy"] = "Always".into();
+        let pod = &mut objects[index];
+        pod["spec"]["initContainers"] = json!([proxy, container("migrate", "1")]);
+        pod["spec"]["containers"] = json!([container("a", "250m"), container("b", "250m")]);
+        let status =
+            |name, count| json!({"name": name, "restartCount": count, "state": {"running": {}}});
+        pod["status"]["containerStatuses"] = json!([status("a", 0), status("b", restarts)]);
+        pod["status"]["qosClass"] = "Burstable".into();
+    }
+    let victims = |plugin, args, objects: &[Value]| {
+        let [plan, cycle] = [&[][..], &["--cycles", "1"]].map(|more| {
+            let said = evict(plugin, args, objects, &[more, &["-o", "json"]].concat());
+            let found: Value =
+                serde_json::from_str(&said.stdout).unwrap_or_else(|_| panic!("{said:?}"));
+            let evicted = found["evicted"].as_array().unwrap().iter();
+            Vec::from_iter(evicted.map(|it| it["name"].as_str().unwrap().to_owned()))
+        });
+        assert_eq!(plan, cycle);
+        plan
+    };
+    let restarts = victims("RemovePodsHavingTooManyRestarts", "{podRestartThreshold: 4}", &objects);
+    assert_eq!(restarts, ["web-2"]);
+    // With `nodeFit`. Each pod needs 1.5 CPUs, while it migrates.
+    let fitting = "{}}, {name: DefaultEvictor, args: {nodeFit: true}";
+    assert_eq!(victims(TAINTS, fitting, &objects).len(), 2);
+    objects[1]["status"]["allocatable"]["cpu"] = "2999m".into();
+    assert_eq!(victims(TAINTS, fitting, &objects).len(), 1);
+    objects[1]["status"]["allocatable"]["cpu"] = "3".into();
+    for pod in &mut objects[2..4] {
+        pod["spec"]["initContainers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": 80}]);
+    }
+    assert_eq!(victims(TAINTS, fitting, &objects).len(), 1);
+}
+
+#[test]
+fn a_mistake_in_a_secret_does_not_show_its_values() {
+    for (field, value) in
+        [("stringData", json!(73914)), ("data", json!("73914!")), ("data", json!([73914]))]
+    {
+        let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}});
+        secret[field] = json!({"pin": value});
+        let said = evict(TAINTS, "{}", &[secret], &["--cycles", "1"]);
+        assert!(said.stderr.contains("this Secret cannot be loaded"), "{said:?}");
+        assert!(!said.stderr.contains("73914"), "{said:?}");
+    }
+}
+
+#[test]
+fn a_dump_with_too_many_pods_to_simulate_is_refused_with_advice() {
+    let said = evict(TAINTS, "{}", &vec![json!({"kind": "Pod"}); 40_001], &["--cycles", "1"]);
+    assert!(
+        said.stderr.contains("more than 40000 pods, which is the limit; dump fewer"),
+        "{said:?}"
+    );
 }
 
 #[tokio::test]

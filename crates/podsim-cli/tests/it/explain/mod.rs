@@ -1,6 +1,8 @@
 //! `podsim explain`, on files here and on a cluster in `cluster`.
 
+mod ages;
 mod cluster;
+mod dumps;
 
 use serde_json::{Value, json};
 
@@ -52,6 +54,8 @@ fn json_holds_all_four_views_and_the_payload() {
         "startup": {"stage": "booting", "logsAvailable": true},
         "diagnosis": null,
         "report": null,
+        "agesFrom": {"time": "2026-03-01T09:30:00Z", "source": "option"},
+        "changesWithTime": false,
     });
     assert_eq!(pods, [expected]);
 }
@@ -117,17 +121,19 @@ fn a_pods_text_cannot_steer_the_terminal_or_forge_a_line() {
 #[test]
 fn wrong_input_gets_its_place_and_its_cause() {
     for (input, expected) in [
-        ("", "<stdin>:1: the input is empty"),
-        ("NAME READY\nweb 1/1", "<stdin>:1: this is not a Kubernetes object"),
-        ("kind: Pod\nspec:\n\tnodeName: a", "<stdin>:3: YAML does not allow a tab"),
-        ("kind: Pod\nkind: Pod", "<stdin>:2: `kind` is given twice"),
-        ("kind: Pod\n---\nkind: pod", "<stdin>:3: no kind is named `pod`"),
-        ("kind: List\nitems: 3", "<stdin>:1: the `items` of a List must be a list"),
-        ("kind: LIST\nitems: []", "<stdin>:1: this has `items`, so its kind must be `List`"),
+        ("", "<stdin>:1:1: the input is empty"),
+        ("NAME READY\nweb 1/1", "<stdin>:1:1: this is not a Kubernetes object"),
+        ("kind: Pod\nspec:\n\tnodeName: a", "<stdin>:3:2: YAML does not allow a tab"),
+        ("kind: Pod\nkind: Pod", "<stdin>:2:1: `kind` is given twice"),
+        ("kind: Pod\n---\nkind: pod", "<stdin>:3:1: no kind is named `pod`"),
+        ("kind: List\nitems: 3", "<stdin>:1:1: the `items` of a List must be a list"),
+        ("kind: LIST\nitems: []", "<stdin>:1:1: this has `items`, so its kind must be `List`"),
+        ("// exported\n{\"kind\": \"Pod\"}", "comments that start with `//`"),
+        ("kind:\u{a0}Pod", "no-break spaces"),
         ("kind: Service", "holds no pod, only Service"),
         (
             "kind: Pod\nstatus:\n  containerStatuses:\n  - name: a\n    restartCount: many",
-            "<stdin>:5: `status.containerStatuses[0].restartCount` of this Pod is wrong",
+            "<stdin>:5:19: `status.containerStatuses[0].restartCount` of this Pod is wrong",
         ),
     ] {
         assert_refused(&["-"], input, expected);
