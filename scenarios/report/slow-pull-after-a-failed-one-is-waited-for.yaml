@@ -5,7 +5,8 @@ behaviors:
   - {match: {image: "render:*"}, pull: {fails: unreachable, times: 1, takes: 1m}}
   - {match: {image: "encode:*"}, pull: {fails: notFound}}
 
-controllers: [report]
+controllers:
+  - report: {pendingChecks: {enabled: true}}
 
 invariants:
   - never: {sink: {id: render-1/outcome}}

@@ -8,6 +8,9 @@
 //! Events go to the webhook or the file, or else to standard output. `REPORT_AUTHORIZATION` is the
 //! webhook's `authorization` header. Inside a cluster, run one replica as the service account of
 //! `deploy/rbac.yaml`.
+//!
+//! Once it is stopped for good, run it with `--release` after the settings. That takes its finalizer
+//! off the pods.
 
 use std::{error::Error, process::ExitCode, time::Duration};
 
@@ -24,11 +27,17 @@ async fn main() -> ExitCode {
 
 async fn start() -> Outcome {
     let mut arguments = std::env::args().skip(1);
-    let path = arguments.next().ok_or("usage: report SETTINGS [URL or FILE]")?;
+    let path = arguments.next().ok_or("usage: report SETTINGS [URL, FILE or --release]")?;
     let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {path}: {error}"))?;
     let settings = Settings::read(&bytes).map_err(|error| format!("{path}: {error}"))?;
     match arguments.next() {
         None => watch(JsonLines::new(tokio::io::stdout()), settings).await,
+        Some(flag) if flag == "--release" => {
+            let client = kube::Client::try_default().await?;
+            println!("pods released: {}", podsim_report::release(client, &settings).await?);
+            Ok(())
+        }
+        Some(flag) if flag.starts_with('-') => Err(format!("there is no flag {flag}").into()),
         Some(url) if url.contains("://") => {
             let mut webhook = Webhook::new(&url)?;
             if let Ok(credentials) = std::env::var("REPORT_AUTHORIZATION") {

@@ -1,13 +1,9 @@
-# Reports the pods that have the label report=true, and leaves them in place when they finish.
+# Reports the pods that have the label report=true, and deletes none.
 selector: report=true
 keys: {job: batch.kubernetes.io/job-name}
-cleanUp: {enabled: false}
 debug:
   minRunTime: 0s
   nodeLabels: [topology.kubernetes.io/zone, node.kubernetes.io/instance-type]
-failedChecks:
-  podStatuses:
-    - {reason: OutOfcpu, regexp: ""}
 errorCategories:
   defaultCategory: application
   categories:

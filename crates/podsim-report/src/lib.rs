@@ -7,7 +7,7 @@
 //! use podsim_report::{Settings, Watcher, Webhook};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let settings: Settings = "{selector: app=render, cleanUp: {enabled: false}}".parse()?;
+//! let settings: Settings = "selector: app=render".parse()?;
 //! let sink = Webhook::new("https://runs.example.com/events")?;
 //! let client = kube::Client::try_default().await?;
 //! Watcher::new(client, sink, settings).run().await;
@@ -28,16 +28,20 @@
 //! - A run's events arrive in order.
 //! - A lease is returned only once the pod is gone. Until then that event waits in a ConfigMap.
 //!
+//! No pod is deleted unless the [`Settings`] or an annotation on the pod ask for it.
+//!
 //! # Caveats
 //!
 //! Run one instance. A pod that comes and goes while none runs is not reported, unless it was
-//! created with the finalizer `report.podsim/outcome`.
+//! created with the finalizer `report.podsim/outcome`. When you remove a watcher for good, call
+//! [`release`] to take that finalizer off the pods.
 
 mod checks;
 mod debug;
 mod event;
 mod facts;
 mod reporter;
+mod secrets;
 mod senders;
 mod settings;
 mod watcher;
@@ -51,7 +55,7 @@ pub use event::{Blame, ContainerExit, Event, EventKind, Failure, FailureCause, P
 pub use reporter::{Backlog, Delivery, NotQueued, QueueSettings, Reporter, Undelivered};
 pub use senders::{Batch, JsonLines, Memory, SendError, Sender, Webhook, WebhookError};
 pub use settings::{Settings, SettingsError};
-pub use watcher::{Monitor, Watcher};
+pub use watcher::{Monitor, ReleaseError, Watcher, release};
 
 /// The service account `report` in the namespace `report-system`, with no more rights than a
 /// [`Watcher`] needs, in YAML.

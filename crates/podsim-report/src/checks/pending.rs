@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::{
     facts::{self, container_of, event_time, later, moment, text},
-    settings::{EventType, Pattern, duration},
+    settings::{EventType, Pattern, duration, some_duration},
 };
 
 /// The Events that show that a start has got past what was wrong before.
@@ -33,22 +33,60 @@ pub enum Verdict {
 }
 
 /// The rules for pods that do not start: the `pendingChecks` of the [`Settings`](crate::Settings).
+///
+/// [`Default`] gives Armada's rules, as `enabled: true` does. A watcher has none unless its settings
+/// ask for them, because each verdict deletes a pod.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[serde(from = "Written")]
 pub struct PendingChecks {
-    enabled: bool,
-    #[serde(deserialize_with = "duration")]
     deadline_for_init_containers: Duration,
-    #[serde(deserialize_with = "duration")]
     deadline_for_node_assignment: Duration,
-    #[serde(deserialize_with = "duration")]
     deadline_for_updates: Duration,
-    #[serde(deserialize_with = "duration")]
     deadline_for_start: Duration,
-    #[serde(deserialize_with = "duration")]
     deadline_for_unknown: Duration,
     events: Vec<EventRule>,
     container_statuses: Vec<WaitingRule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Written {
+    enabled: Option<bool>,
+    #[serde(deserialize_with = "some_duration")]
+    deadline_for_init_containers: Option<Duration>,
+    #[serde(deserialize_with = "some_duration")]
+    deadline_for_node_assignment: Option<Duration>,
+    #[serde(deserialize_with = "some_duration")]
+    deadline_for_updates: Option<Duration>,
+    #[serde(deserialize_with = "some_duration")]
+    deadline_for_start: Option<Duration>,
+    #[serde(deserialize_with = "some_duration")]
+    deadline_for_unknown: Option<Duration>,
+    events: Option<Vec<EventRule>>,
+    container_statuses: Option<Vec<WaitingRule>>,
+}
+
+impl From<Written> for PendingChecks {
+    fn from(written: Written) -> Self {
+        let rest = match written.enabled {
+            Some(false) => return Self::none(),
+            Some(true) => Self::default(),
+            None => Self::none(),
+        };
+        Self {
+            deadline_for_init_containers: written
+                .deadline_for_init_containers
+                .unwrap_or(rest.deadline_for_init_containers),
+            deadline_for_node_assignment: written
+                .deadline_for_node_assignment
+                .unwrap_or(rest.deadline_for_node_assignment),
+            deadline_for_updates: written.deadline_for_updates.unwrap_or(rest.deadline_for_updates),
+            deadline_for_start: written.deadline_for_start.unwrap_or(rest.deadline_for_start),
+            deadline_for_unknown: written.deadline_for_unknown.unwrap_or(rest.deadline_for_unknown),
+            events: written.events.unwrap_or(rest.events),
+            container_statuses: written.container_statuses.unwrap_or(rest.container_statuses),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -109,7 +147,6 @@ impl Default for PendingChecks {
         let containerd = "Failed to pull image.* failed to pull and unpack image";
         let docker = "Failed to pull image.*code = Unknown desc = Error response from daemon";
         Self {
-            enabled: true,
             deadline_for_init_containers: minutes(5),
             deadline_for_node_assignment: minutes(5),
             deadline_for_updates: minutes(5),
@@ -157,6 +194,18 @@ impl Finding {
 }
 
 impl PendingChecks {
+    pub(crate) fn none() -> Self {
+        Self {
+            deadline_for_init_containers: Duration::ZERO,
+            deadline_for_node_assignment: Duration::ZERO,
+            deadline_for_updates: Duration::ZERO,
+            deadline_for_start: Duration::ZERO,
+            deadline_for_unknown: Duration::ZERO,
+            events: Vec::new(),
+            container_statuses: Vec::new(),
+        }
+    }
+
     /// The verdict on a pod at `now`. Events about other objects are ignored, and so is their order.
     pub fn verdict<'a>(
         &self,
@@ -171,7 +220,7 @@ impl PendingChecks {
 
     /// All that is or will be held against a pod, if nothing changes.
     pub(crate) fn findings(&self, pod: &Pod, events: &[&Event]) -> Vec<Finding> {
-        let Some(changed) = facts::last_change(pod).filter(|_| self.enabled) else {
+        let Some(changed) = facts::last_change(pod) else {
             return Vec::new();
         };
         let mut findings = Vec::new();

@@ -13,13 +13,16 @@ use super::{
     ConditionInfo, ContainerInfo, ContainerState, DebugSettings, EventInfo, Evidence, ExitInfo,
     NodeInfo, NodeLookup, PodDebugInfo, PodInfo, Trigger, payload::SCHEMA_VERSION, size::Limits,
 };
-use crate::facts::{self, event_time, moment, text, whole_seconds};
+use crate::{
+    facts::{self, event_time, moment, text, whole_seconds},
+    secrets::Secrets,
+};
 
 const LONGEST_TEXT: usize = 256;
 
 impl PodDebugInfo {
     /// Captures a pod. It makes no request, reads no clock and does not panic, and the order of
-    /// the Events does not matter.
+    /// the Events does not matter. Credentials in messages are masked.
     ///
     /// There is none if capture is off, if there is nothing to say, or if `max_bytes` is too small
     /// for even the bare fields.
@@ -32,11 +35,12 @@ impl PodDebugInfo {
         if !settings.enabled {
             return None;
         }
+        let secrets = &Secrets::of(pod);
         let mut info = Self {
             schema_version: SCHEMA_VERSION,
             trigger,
-            pod: pod_info(pod, evidence),
-            node: pod::node_name(pod).map(|name| node_info(name, evidence, settings)),
+            pod: pod_info(pod, evidence, secrets),
+            node: pod::node_name(pod).map(|name| node_info(name, evidence, settings, secrets)),
         };
         info.limit(&Limits::of(settings));
         let has_news = info.node.is_some() || info.pod != PodInfo::default();
@@ -61,7 +65,7 @@ fn cap(text: &str) -> String {
     facts::cut(text, LONGEST_TEXT)
 }
 
-fn pod_info(pod: &Pod, evidence: &Evidence<'_>) -> PodInfo {
+fn pod_info(pod: &Pod, evidence: &Evidence<'_>, secrets: &Secrets<'_>) -> PodInfo {
     let meta = &pod.metadata;
     let deletion_timestamp = moment(&meta.deletion_timestamp).map(whole_seconds);
     let init_container = |status: &ContainerStatus| {
@@ -79,9 +83,9 @@ fn pod_info(pod: &Pod, evidence: &Evidence<'_>) -> PodInfo {
         finalizers: deletion_timestamp.and(meta.finalizers.clone()).unwrap_or_default(),
         init_containers: pod::init_statuses(pod).iter().map(init_container).collect(),
         containers: pod::app_statuses(pod).iter().map(container).collect(),
-        events: events(evidence, |event| facts::is_about(event, pod)),
+        events: events(evidence, secrets, |event| facts::is_about(event, pod)),
         conditions: Vec::from_iter(
-            disruption.map(|it| condition(&it.type_, &it.status, &it.reason, &it.message)),
+            disruption.map(|it| condition(&it.type_, &it.status, &it.reason, &it.message, secrets)),
         ),
         omitted: BTreeMap::new(),
     }
@@ -116,25 +120,34 @@ fn exit(exit: &ContainerStateTerminated) -> ExitInfo {
     }
 }
 
-fn node_info(name: &str, evidence: &Evidence<'_>, settings: &DebugSettings) -> NodeInfo {
+fn node_info(
+    name: &str,
+    evidence: &Evidence<'_>,
+    settings: &DebugSettings,
+    secrets: &Secrets<'_>,
+) -> NodeInfo {
     let is_about_it = |event: &Event| {
         (text(&event.involved_object.kind), text(&event.involved_object.name)) == ("Node", name)
     };
     let found = match evidence.node {
-        NodeLookup::Found(node) if text(&node.metadata.name) == name => found_node(node, settings),
+        NodeLookup::Found(node) if text(&node.metadata.name) == name => {
+            found_node(node, settings, secrets)
+        }
         NodeLookup::Gone => NodeInfo { exists: Some(false), ..NodeInfo::default() },
         _ => NodeInfo::default(),
     };
-    NodeInfo { name: cap(name), events: events(evidence, is_about_it), ..found }
+    NodeInfo { name: cap(name), events: events(evidence, secrets, is_about_it), ..found }
 }
 
-fn found_node(node: &Node, settings: &DebugSettings) -> NodeInfo {
+fn found_node(node: &Node, settings: &DebugSettings, secrets: &Secrets<'_>) -> NodeInfo {
     let conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let conditions: Vec<_> =
-        conditions.map(|it| condition(&it.type_, &it.status, &it.reason, &it.message)).collect();
+    let conditions: Vec<_> = conditions
+        .map(|it| condition(&it.type_, &it.status, &it.reason, &it.message, secrets))
+        .collect();
     let ready = conditions.iter().rfind(|condition| condition.kind == "Ready");
     let allowed = |all: &Option<BTreeMap<String, String>>, keys: &[String]| {
-        let entry = |key: &String| Some((key.clone(), cap(all.as_ref()?.get(key)?)));
+        let entry =
+            |key: &String| Some((key.clone(), cap(&secrets.conceal(all.as_ref()?.get(key)?))));
         keys.iter().filter_map(entry).collect()
     };
     NodeInfo {
@@ -154,32 +167,37 @@ fn condition(
     status: &str,
     reason: &Option<String>,
     message: &Option<String>,
+    secrets: &Secrets<'_>,
 ) -> ConditionInfo {
     ConditionInfo {
         kind: kind.to_owned(),
         status: status.to_owned(),
         reason: cap(text(reason)),
-        message: cap(text(message).trim()),
+        message: cap(secrets.conceal(text(message)).trim()),
     }
 }
 
 /// The oldest first. A tie goes by name, and then by all that is shown.
-fn events(evidence: &Evidence<'_>, is_wanted: impl Fn(&Event) -> bool) -> Vec<EventInfo> {
+fn events(
+    evidence: &Evidence<'_>,
+    secrets: &Secrets<'_>,
+    is_wanted: impl Fn(&Event) -> bool,
+) -> Vec<EventInfo> {
     let wanted = evidence.events.iter().filter(|event| is_wanted(event));
     let mut ranked: Vec<_> =
-        wanted.map(|it| (event_time(it), text(&it.metadata.name), event(it))).collect();
+        wanted.map(|it| (event_time(it), text(&it.metadata.name), event(it, secrets))).collect();
     ranked.sort();
     ranked.into_iter().map(|(.., event)| event).collect()
 }
 
-fn event(event: &Event) -> EventInfo {
+fn event(event: &Event, secrets: &Secrets<'_>) -> EventInfo {
     let source = event.source.as_ref().map_or("", |source| text(&source.component));
     let count = event.series.as_ref().and_then(|series| series.count).or(event.count);
     EventInfo {
         kind: text(&event.type_).to_owned(),
         reason: cap(text(&event.reason)),
         from: cap(if source.is_empty() { text(&event.reporting_component) } else { source }),
-        message: cap(text(&event.message).trim()),
+        message: cap(secrets.conceal(text(&event.message)).trim()),
         timestamp: event_time(event).map(whole_seconds),
         count: count.filter(|count| *count > 1),
     }

@@ -14,7 +14,7 @@ use podsim_kube::printable;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto::ring};
 
 use super::{Batch, SendError, Sender};
-use crate::facts::cut;
+use crate::{facts::cut, secrets::Secrets};
 
 const LONGEST_ANSWER: usize = 64 << 10;
 
@@ -73,6 +73,15 @@ impl Webhook {
         self.headers.insert(key, value);
         Ok(self)
     }
+
+    /// What a sink may quote of a request, and a log must not: a token can be anywhere in a URL.
+    fn secrets(&self) -> Secrets<'_> {
+        let given = self.headers.values().filter(|value| value.is_sensitive());
+        let pairs = self.url.query().into_iter().flat_map(|query| query.split('&'));
+        let in_query = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let headers = given.filter_map(|value| value.to_str().ok());
+        Secrets::among(headers.chain(self.url.path().split('/')).chain(in_query))
+    }
 }
 
 #[allow(
@@ -105,7 +114,7 @@ impl Sender for Webhook {
             return Ok(());
         }
         let body = body.map(|body| body.to_bytes()).unwrap_or_default();
-        let said = cut(String::from_utf8_lossy(&body).trim(), 256);
+        let said = cut(self.secrets().conceal(&String::from_utf8_lossy(&body)).trim(), 256);
         let cause = format!("it answered {status} {}", printable(&said));
         Err(SendError::of_status(status.as_u16(), cause.trim_end()))
     }

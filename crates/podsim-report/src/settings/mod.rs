@@ -1,5 +1,6 @@
 //! What a watcher is told.
 
+mod clean_up;
 mod values;
 
 use std::{str::FromStr, time::Duration};
@@ -8,7 +9,8 @@ use podsim_kube::{Selector, names, yaml};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use self::values::{EventType, Pattern, duration};
+use self::clean_up::CleanUp;
+pub(crate) use self::values::{EventType, Pattern, duration, some_duration};
 use crate::{
     DebugSettings, PendingChecks, QueueSettings,
     checks::{Categories, FailedChecks},
@@ -16,7 +18,7 @@ use crate::{
 
 /// The settings of a [`Watcher`](crate::Watcher), read from YAML or JSON.
 ///
-/// The defaults serve Armada's pods. `docs/report.md` has every key.
+/// The defaults select Armada's pods, and delete none. `docs/report.md` has every key.
 ///
 /// ```
 /// let settings: podsim_report::Settings = "
@@ -62,8 +64,9 @@ pub(crate) struct Config {
     pub hold_pods: bool,
     #[serde(deserialize_with = "duration")]
     pub stuck_terminating_after: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub kill_after: Duration,
+    /// Without it no pod is forced out.
+    #[serde(deserialize_with = "some_duration")]
+    pub kill_after: Option<Duration>,
     pub pending_checks: PendingChecks,
     pub failed_checks: FailedChecks,
     pub error_categories: Categories,
@@ -82,8 +85,8 @@ impl Default for Config {
             outbox_namespace: None,
             hold_pods: true,
             stuck_terminating_after: Duration::from_secs(30),
-            kill_after: Duration::from_secs(30),
-            pending_checks: PendingChecks::default(),
+            kill_after: None,
+            pending_checks: PendingChecks::none(),
             failed_checks: FailedChecks::default(),
             error_categories: Categories::default(),
             clean_up: CleanUp::default(),
@@ -115,25 +118,6 @@ impl Default for Keys {
             pool: "armadaproject.io/pool".into(),
             pod_number: "armada_pod_number".into(),
         }
-    }
-}
-
-/// When pods go that are finished and reported.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct CleanUp {
-    pub enabled: bool,
-    #[serde(deserialize_with = "duration")]
-    pub after: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub failed_after: Duration,
-    pub max_pods: usize,
-}
-
-impl Default for CleanUp {
-    fn default() -> Self {
-        let (after, failed_after) = (Duration::from_mins(3), Duration::from_mins(10));
-        Self { enabled: true, after, failed_after, max_pods: 1000 }
     }
 }
 

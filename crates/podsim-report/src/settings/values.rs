@@ -15,6 +15,13 @@ pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
     podsim_kube::duration::parse(&text).map_err(D::Error::custom)
 }
 
+/// For a key that asks for something by being there.
+pub(crate) fn some_duration<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
 /// A regular expression that may match anywhere in a text. The default matches any.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]

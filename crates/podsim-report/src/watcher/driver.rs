@@ -14,13 +14,14 @@ use kube::runtime::watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
 use super::{
     Monitor, Now, Watcher,
     plan::{Alarm, Exit},
+    release::sweep,
     requests::{Error, News, Requests},
     run::{Run, Scene, Work},
     shelf::Shelf,
     surroundings::Surroundings,
     watches::{self, Change, Sighting},
 };
-use crate::{Undelivered, facts::text};
+use crate::{Undelivered, facts::text, secrets::Secrets};
 
 const JOBS_AT_ONCE: usize = 20;
 /// The clock may be set, or the machine suspended.
@@ -43,6 +44,7 @@ struct Driver {
     is_stopping: bool,
     jobs: FuturesUnordered<BoxFuture<'static, (Uid, Result<News, Error>)>>,
     sends: FuturesUnordered<BoxFuture<'static, Sent>>,
+    sweeps: FuturesUnordered<BoxFuture<'static, ()>>,
 }
 
 struct Sent {
@@ -67,6 +69,7 @@ pub(super) async fn run(watcher: Watcher, stop: impl Future<Output = ()>, grace:
         is_stopping: false,
         jobs: FuturesUnordered::new(),
         sends: FuturesUnordered::new(),
+        sweeps: FuturesUnordered::new(),
     };
     let mut changes = watches::changes(&driver.requests);
     let mut delivery = pin!(delivery.fuse());
@@ -99,6 +102,7 @@ impl Driver {
                 Some((uid, news)) = self.jobs.next() => self.finish_job(&uid, news),
                 Some(sent) = self.sends.next() => self.finish_send(sent),
                 Some(changes) = changes.next() => changes.into_iter().for_each(|it| self.observe(it)),
+                Some(()) = self.sweeps.next() => {}
                 () = sleep(left) => {}
             }
         }
@@ -144,7 +148,12 @@ impl Driver {
                 let missing: Vec<_> =
                     self.runs.keys().filter(|uid| !listed.contains(*uid)).cloned().collect();
                 missing.iter().for_each(|uid| self.lose(uid, Exit::Missed));
-                self.has_listed = true;
+                // A pod that loses its label from now on is seen to leave the watch.
+                if !std::mem::replace(&mut self.has_listed, true) {
+                    let requests = Arc::clone(&self.requests);
+                    let swept = async move { sweep(&requests.client, &requests.config).await };
+                    self.sweeps.push(swept.boxed());
+                }
             }
             Err(_) => {}
         }
@@ -163,6 +172,8 @@ impl Driver {
 
     fn finish_job(&mut self, uid: &str, news: Result<News, Error>) {
         if let Err(error) = &news {
+            // A refusal may quote the pod.
+            let error = Secrets::default().conceal(&error.to_string());
             tracing::warn!(%error, pod.uid = uid, "a step failed, and is tried again");
         }
         self.update(uid, |run, now| run.take_news(news, now));
@@ -203,7 +214,8 @@ impl Driver {
             return alarm.next;
         }
         while self.jobs.len() < JOBS_AT_ONCE {
-            if let Some(uid) = self.shelf.take_surplus(self.requests.config.clean_up.max_pods) {
+            let most = self.requests.config.clean_up.max_pods;
+            if let Some(uid) = most.and_then(|most| self.shelf.take_surplus(most)) {
                 self.update(&uid, |run, _| run.make_room());
                 continue;
             }

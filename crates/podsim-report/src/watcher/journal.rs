@@ -16,6 +16,8 @@ use crate::{Event, EventKind, facts::text, settings::Config};
 
 pub(super) const JOURNAL: &str = "journal";
 pub(super) const OUTCOME: &str = "outcome";
+/// Stands beside the finalizer, and has the selector of the watcher that holds the pod.
+pub(super) const SELECTOR: &str = "selector";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,6 +9,7 @@ mod driver;
 mod journal;
 mod outcome;
 mod plan;
+mod release;
 mod requests;
 mod run;
 mod shelf;
@@ -27,15 +28,16 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 
+pub use self::release::{ReleaseError, release};
 use crate::{Backlog, Delivery, Reporter, Sender, Settings, settings::Config};
 
 type Now = dyn Fn() -> Timestamp + Send + Sync;
 
-/// Reports the life of every pod that its [`Settings`] select, and gives up on those that are stuck.
+/// Reports the life of every pod that its [`Settings`] select.
 ///
-/// It adds a finalizer and annotations to those pods, and deletes them: after a verdict, on
-/// request, and some minutes after they have finished and been reported. To ask it to end a run,
-/// set the pod's annotation `report.podsim/request` to `cancel` or `preempt`.
+/// It adds a finalizer and annotations to those pods, and deletes one only if it is asked to: by a
+/// check or a clean-up in its settings, or by the pod's annotation `report.podsim/request` with the
+/// value `cancel` or `preempt`.
 ///
 /// See the [crate's guarantees](crate#guarantees).
 #[must_use = "nothing happens before `run`"]

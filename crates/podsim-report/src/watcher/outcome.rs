@@ -14,6 +14,7 @@ use crate::{
     Trigger, Verdict,
     checks::Finding,
     facts::{self, moment, text, whole_seconds},
+    secrets::Secrets,
     settings::Config,
 };
 
@@ -147,7 +148,10 @@ impl Subject<'_> {
 
     /// A failure that the watcher itself has found.
     pub fn internal(&self, subcategory: &str, message: String, trigger: Trigger) -> Event {
-        let failure = internal(self.failure(message), subcategory);
+        let mut failure = internal(self.failure(message), subcategory);
+        if subcategory == STUCK_TERMINATING {
+            failure.diagnosis = self.diagnosis(self.now);
+        }
         self.bad_news(EventKind::Failed, self.now, failure, Some(trigger))
     }
 
@@ -168,7 +172,11 @@ impl Subject<'_> {
 
     /// Evidence alone, unless there is none.
     pub fn debug_info(&self, trigger: Trigger) -> Option<Event> {
-        let slot = if trigger == Trigger::StuckTerminating { "stuck" } else { "cancelled" };
+        let slot = match trigger {
+            Trigger::StuckTerminating => "stuck",
+            Trigger::ActiveDeadlineExceeded => "overdue",
+            _ => "cancelled",
+        };
         Some(Event {
             id: format!("{}/{slot}", self.run()),
             debug: Some(self.payload(trigger)?),
@@ -193,7 +201,11 @@ impl Subject<'_> {
     }
 
     fn failure(&self, message: String) -> Failure {
-        let containers: Vec<_> = facts::statuses(self.pod).filter_map(container_exit).collect();
+        let secrets = Secrets::of(self.pod);
+        let concealed =
+            |it: ContainerExit| ContainerExit { message: secrets.conceal(&it.message), ..it };
+        let containers: Vec<_> =
+            facts::statuses(self.pod).filter_map(container_exit).map(concealed).collect();
         let ran_out = containers.iter().any(|it| it.cause == FailureCause::OutOfMemory);
         let cause = match pod::reason(self.pod) {
             "Evicted" => FailureCause::Evicted,
@@ -201,12 +213,22 @@ impl Subject<'_> {
             _ if ran_out => FailureCause::OutOfMemory,
             _ => FailureCause::AppError,
         };
-        // Without the node, or to turn the payload off would change the event.
-        let context = Context::at(self.now).events(self.events.iter().copied());
-        let found = Diagnosis::of(self.pod, &context).finding;
-        let blame = Blame { cause: found.cause, fault: found.fault, retry: found.retry };
-        let diagnosis = (blame.fault != Fault::None).then_some(blame);
+        // A pod that is seen late has not been stuck: it was waiting for the watcher.
+        let due = moment(&self.pod.metadata.deletion_timestamp);
+        let diagnosis = self.diagnosis(due.map_or(self.now, |due| due.min(self.now)));
+        let message = secrets.conceal(&message);
         Failure { message, cause, containers, diagnosis, ..Failure::default() }
+    }
+
+    /// That of the pod as it would be without the watcher's finalizer.
+    fn diagnosis(&self, time: Timestamp) -> Option<Blame> {
+        let (mut pod, ours) = (self.pod.clone(), self.config.finalizer());
+        pod.finalizers_mut().retain(|finalizer| *finalizer != ours);
+        // Without the node, or to turn the payload off would change the event.
+        let context = Context::at(time).events(self.events.iter().copied());
+        let found = Diagnosis::of(&pod, &context).finding;
+        let blame = Blame { cause: found.cause, fault: found.fault, retry: found.retry };
+        (blame.fault != Fault::None).then_some(blame)
     }
 }
 

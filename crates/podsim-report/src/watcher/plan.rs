@@ -24,6 +24,8 @@ use crate::{
 const REJECTION_PAUSE: Duration = Duration::from_mins(1);
 /// All of a pod's annotations may have 256 KiB.
 const LONGEST_EVENT: usize = 48 << 10;
+/// Armada's executor sets this annotation before it deletes a pod, and leaves it if it backs off.
+const DELETION_REQUESTED: &str = "deletion_requested";
 
 /// What the watcher remembers of a run, and can do without after a crash.
 #[derive(Default)]
@@ -229,6 +231,9 @@ impl<'a> Planner<'a> {
         match self.pod.annotations().get(&subject.config.key("request")).map(String::as_str) {
             Some("cancel") => Some(subject.cancelled()),
             Some("preempt") => Some(subject.preempted()),
+            _ if self.is_going() && self.pod.annotations().contains_key(DELETION_REQUESTED) => {
+                Some(subject.cancelled())
+            }
             _ if self.is_going() => self.interruption(),
             _ => self.overrun().or_else(|| self.due_finding().map(|it| subject.stalled(it))),
         }
@@ -249,13 +254,23 @@ impl<'a> Planner<'a> {
                 internal(outcome::EXTERNALLY_DELETED, message, Trigger::ExternallyDeleted);
             return Some(Ending::new(Plan::Keep, outcome));
         }
-        self.is_overdue_by(self.patience()).then(|| {
+        let stuck = Trigger::StuckTerminating;
+        (self.is_overdue_by(self.patience()) && self.gives_up(stuck)).then(|| {
             let patience = duration::format(self.patience());
             let message = format!("The pod has not stopped {patience} after its grace period.");
-            let stuck = Trigger::StuckTerminating;
             let outcome = self.subject.internal(outcome::STUCK_TERMINATING, message, stuck);
             Ending::new(Plan::ReportThenForce, outcome)
         })
+    }
+
+    /// Whether a pod that should have stopped has failed. One that is left in place may yet turn
+    /// out to have succeeded, when its node is heard from again, so the sink gets only the evidence.
+    fn gives_up(&mut self, trigger: Trigger) -> bool {
+        let is_over = self.subject.config.kill_after.is_some() || self.has_stopped();
+        if !is_over {
+            self.note(self.subject.debug_info(trigger));
+        }
+        is_over
     }
 
     /// The kubelet should have ended the pod at its deadline.
@@ -265,9 +280,9 @@ impl<'a> Planner<'a> {
         let deadline = spec.active_deadline_seconds?;
         let seconds = deadline.saturating_add(spec.termination_grace_period_seconds.unwrap_or(30));
         let allowed = Duration::from_secs(seconds.unsigned_abs()).saturating_add(self.patience());
-        self.alarm.has_passed(later(started, allowed)).then(|| {
+        let trigger = Trigger::ActiveDeadlineExceeded;
+        (self.alarm.has_passed(later(started, allowed)) && self.gives_up(trigger)).then(|| {
             let message = format!("The pod has outlived its deadline of {deadline}s.");
-            let trigger = Trigger::ActiveDeadlineExceeded;
             let outcome = self.subject.internal(outcome::ACTIVE_DEADLINE, message, trigger);
             Ending::new(Plan::ReportThenDelete, outcome)
         })
@@ -310,7 +325,7 @@ impl<'a> Planner<'a> {
             && self.journal.plan != Plan::ReportThenForce
             && !pod::is_terminal(self.pod)
             && !self.is_as_good_as_gone()
-            && self.is_overdue_by(self.patience().max(config.kill_after))
+            && self.is_overdue_by(self.patience().max(config.kill_after.unwrap_or_default()))
         {
             self.note(self.subject.debug_info(Trigger::StuckTerminating));
         }
@@ -370,25 +385,23 @@ impl<'a> Planner<'a> {
         let is_done = self.journal.plan == Plan::Keep
             && self.journal.pending.is_empty()
             && (pod::is_terminal(self.pod) || self.course() != Course::Unfinished);
-        (is_done && self.subject.config.clean_up.enabled).then(|| self.subject.last_change())
+        is_done.then(|| self.subject.last_change())
     }
 
     fn deletion(&mut self, kept_since: Option<Timestamp>) -> Option<Action> {
         let config = self.subject.config;
         if !self.is_deleted_on_purpose() {
-            let age = match pod::phase(self.pod) {
-                "Failed" => config.clean_up.after.max(config.clean_up.failed_after),
-                _ => config.clean_up.after,
-            };
-            let expiry = later(kept_since?, age);
-            if !(self.notes.is_surplus || self.is_going() || self.alarm.has_passed(expiry)) {
+            let (since, is_going) = (kept_since?, self.is_going());
+            let age = config.clean_up.age_for(pod::phase(self.pod));
+            let is_expired = |age| is_going || self.alarm.has_passed(later(since, age));
+            if !(self.notes.is_surplus || age.is_some_and(is_expired)) {
                 return None;
             }
         }
         if !pod::is_terminating(self.pod) {
             return Some(Action::Delete { force: false });
         }
-        let is_stuck = !self.has_stopped() && self.is_overdue_by(config.kill_after);
+        let is_stuck = !self.has_stopped() && self.is_overdue_by(config.kill_after?);
         is_stuck.then_some(Action::Delete { force: true })
     }
 

@@ -10,7 +10,7 @@ use kube::{
 use serde_json::{Value, json};
 
 use super::{
-    journal::{JOURNAL, Journal},
+    journal::{JOURNAL, Journal, SELECTOR},
     plan::{Action, Write},
 };
 use crate::{facts::text, settings::Config};
@@ -170,7 +170,13 @@ impl Requests {
     }
 
     /// A version belongs to one pod, so it also stands for the uid.
-    async fn patch(&self, pod: &ObjectMeta, annotations: Value, hold: bool) -> kube::Result<Pod> {
+    async fn patch(
+        &self,
+        pod: &ObjectMeta,
+        mut annotations: Value,
+        hold: bool,
+    ) -> kube::Result<Pod> {
+        annotations[self.config.key(SELECTOR)] = json!(hold.then(|| self.config.selector()));
         let mut metadata =
             json!({"resourceVersion": pod.resource_version, "annotations": annotations});
         let (ours, all) = (self.config.finalizer(), pod.finalizers.as_deref().unwrap_or_default());

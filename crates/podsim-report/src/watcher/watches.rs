@@ -49,7 +49,7 @@ pub(super) fn changes(requests: &Requests) -> BoxStream<'static, Vec<Change>> {
     stream::select_all(watches).ready_chunks(256).boxed()
 }
 
-fn in_scope<K>(client: &Client, config: &Config) -> Api<K>
+pub(super) fn in_scope<K>(client: &Client, config: &Config) -> Api<K>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
 {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod payload;
+mod secrets;
 mod senders;
 mod settings;
 mod verdicts;

@@ -25,6 +25,9 @@ async fn report(sender: impl Sender, runs: &[&str]) -> Vec<Result<(), Undelivere
     tokio::join!(async move { reporter.report(events).await }, delivery).0
 }
 
+/// This answer quotes the head of the request.
+const ECHO: u16 = 400;
+
 /// Gives each answer in turn, where 0 hangs up. Returns the head and the runs of each request.
 async fn serve(answers: &'static [u16]) -> (String, JoinHandle<Vec<(String, Vec<String>)>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -41,9 +44,10 @@ async fn serve(answers: &'static [u16]) -> (String, JoinHandle<Vec<(String, Vec<
             let mut body = vec![0; length.unwrap().parse().unwrap()];
             stream.read_exact(&mut body).await.unwrap();
             let events: Vec<Event> = serde_json::from_slice(&body).unwrap();
+            let said = if *status == ECHO { head.clone() } else { "no\u{1b}[2J".to_owned() };
             requests.push((head, events.into_iter().map(|event| event.run).collect()));
             if *status > 0 {
-                let answer = format!("HTTP/1.1 {status} \r\nconnection: close\r\n\r\nno\u{1b}[2J");
+                let answer = format!("HTTP/1.1 {status} \r\nconnection: close\r\n\r\n{said}");
                 stream.write_all(answer.as_bytes()).await.unwrap();
             }
         }
@@ -73,6 +77,15 @@ async fn an_event_that_a_webhook_rejects_fails_alone() {
     let batches: Vec<_> =
         server.await.unwrap().into_iter().map(|(_, runs)| runs.join("+")).collect();
     assert_eq!(batches, ["bad+good", "bad", "good"]);
+}
+
+#[tokio::test]
+async fn a_sink_that_quotes_the_request_gives_away_no_credential() {
+    let (url, _server) = serve(&[ECHO]).await;
+    let url = url.replace("events?key=1", "hooks/in-path?key=in-query");
+    let webhook = Webhook::new(&url).unwrap().header("x-team", "in-header").unwrap();
+    let error = report(webhook, &["a"]).await.remove(0).unwrap_err().to_string();
+    assert!(error.contains("x-team: [redacted]") && !error.contains("in-"), "{error}");
 }
 
 #[test]

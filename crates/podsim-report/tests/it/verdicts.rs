@@ -1,4 +1,4 @@
-//! When the default pending checks give up on a pod, and how.
+//! When Armada's pending checks give up on a pod, and how.
 
 use k8s_openapi::{
     api::core::v1::{Event, Pod},

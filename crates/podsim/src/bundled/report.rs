@@ -32,7 +32,7 @@ pub(super) const PAYLOAD: View = View {
     reads_node_events: true,
 };
 
-/// It deletes pods, so on a real cluster it must keep to the scenario's namespace unless told.
+/// It writes to pods, so on a real cluster it must keep to the scenario's namespace unless told.
 fn settings(given: &Value, namespace: &str) -> Result<Settings, String> {
     let mut given = if given.is_null() { json!({}) } else { given.clone() };
     if let Some(keys) = given.as_object_mut()

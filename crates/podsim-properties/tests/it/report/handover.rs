@@ -19,7 +19,8 @@ fn pod() -> serde_json::Value {
 
 fn watcher(cluster: &Cluster, sink: &Memory) -> Watcher {
     let clock = cluster.clone();
-    let watcher = Watcher::new(cluster.client(), sink.clone(), Settings::default());
+    let settings: Settings = "pendingChecks: {enabled: true}".parse().unwrap();
+    let watcher = Watcher::new(cluster.client(), sink.clone(), settings);
     watcher.clock(move || podsim_sim::EPOCH + clock.elapsed())
 }
 

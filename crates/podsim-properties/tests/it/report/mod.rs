@@ -2,10 +2,12 @@
 //!
 //! `PODSIM_SEEDS` sets how many cases each test has, and `PODSIM_SEED` which.
 
+mod example;
 mod handover;
 mod payload;
 mod pending;
 mod queue;
+mod removal;
 mod watcher;
 
 use crate::{

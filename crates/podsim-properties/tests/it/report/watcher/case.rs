@@ -26,6 +26,8 @@ pub const START_DEADLINE: u64 = 25;
 pub struct Case {
     pub seed: u64,
     pub weather: Weather,
+    /// The settings have checks, a clean-up and `killAfter`.
+    pub deletes: bool,
     pub holds_pods: bool,
     /// Pods are created with the finalizer.
     pub are_born_held: bool,
@@ -152,6 +154,7 @@ pub fn any_case() -> impl Strategy<Value = Case> {
         .prop_map(|(seed, weather, habits, (jobs, steps), (outage, rejected), aimed)| Case {
             seed,
             weather,
+            deletes: true,
             holds_pods: habits.0,
             are_born_held: habits.1,
             resubmits: habits.2,
@@ -188,7 +191,7 @@ impl Case {
         let (short, patience) = (seconds(SHORT_DEADLINE), seconds(PATIENCE));
         let waiting = |reason, grace, action| json!({"reasonRegexp": reason, "gracePeriod": grace, "action": action});
         let transient = json!({"onExitCodes": {"operator": "In", "values": [TRANSIENT]}});
-        let settings = json!({
+        let mut settings = json!({
             "outboxNamespace": "report-system",
             "holdPods": self.holds_pods,
             "stuckTerminatingAfter": patience,
@@ -213,6 +216,11 @@ impl Case {
             "debug": {"enabled": has_payload, "minRunTime": "3s", "maxPodEvents": 3, "maxNodeEvents": 1},
             "queue": {"maxEvents": self.max_events, "maxBatchEvents": 2, "linger": seconds(self.linger())},
         });
+        if !self.deletes {
+            let asking =
+                ["killAfter", "pendingChecks", "failedChecks", "errorCategories", "cleanUp"];
+            settings.as_object_mut().unwrap().retain(|key, _| !asking.contains(&&**key));
+        }
         Settings::from_json(&settings).unwrap()
     }
 

@@ -24,7 +24,10 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
     };
     let sort = sort_of(&outcome.event);
     coverage.note(&format!("outcome: {sort}"));
-    ensure!(is_borne_out(played, life, &outcome.event), "{run} is reported as {sort}, untruly");
+    ensure!(
+        is_borne_out(case, played, life, &outcome.event),
+        "{run} is reported as {sort}, untruly"
+    );
     let has_run = matches!(sort, "succeeded" | "failed, transient" | "lease returned");
     ensure!(!has_run || has(EventKind::Running), "{run} is never reported as running");
 
@@ -45,7 +48,7 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
     Ok(())
 }
 
-fn is_borne_out(played: &Played, life: &Life, event: &Event) -> bool {
+fn is_borne_out(case: &Case, played: &Played, life: &Life, event: &Event) -> bool {
     let fate = life.job.fate;
     let exit = life.versions.iter().find_map(Version::exit);
     let code = exit.map(|(code, _)| code);
@@ -64,7 +67,8 @@ fn is_borne_out(played: &Played, life: &Life, event: &Event) -> bool {
                 (cause, Some((code, reason))) => {
                     (cause == FailureCause::OutOfMemory) == (reason == "OOMKilled")
                         && failure.containers[0].exit_code == code
-                        && ![0, RETRYABLE, TRANSIENT].contains(&code)
+                        && code != 0
+                        && !(case.deletes && [RETRYABLE, TRANSIENT].contains(&code))
                         && (code != TERMINATED || fate == Fate::OutlivesDeadline)
                 }
                 _ => false,

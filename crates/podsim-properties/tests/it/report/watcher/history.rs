@@ -31,6 +31,7 @@ pub struct Version {
     pub is_gone: bool,
     /// The end of its grace period.
     pub due: Option<Duration>,
+    pub grace: Option<i64>,
     pub finalizers: Vec<String>,
     pub annotations: BTreeMap<String, String>,
     pub status: Status,
@@ -67,6 +68,7 @@ impl Version {
             is_by_reporter: podsim_sim::author(change).is_some(),
             is_gone: change.kind == ChangeKind::Deleted,
             due: meta.deletion_timestamp.map(since_start),
+            grace: change.object.value()["metadata"]["deletionGracePeriodSeconds"].as_i64(),
             finalizers: meta.finalizers.clone(),
             annotations: pod.metadata.annotations,
             status: pod.status,

@@ -6,6 +6,7 @@ mod causes;
 mod flaws;
 mod history;
 mod play;
+mod restraint;
 mod safety;
 mod sink;
 mod timing;
@@ -13,6 +14,7 @@ mod timing;
 use podsim_report::{Event, EventKind};
 use podsim_scenario::Timeline;
 use podsim_sim::EPOCH;
+use proptest::strategy::Strategy;
 
 use self::{
     case::{Case, Weather},
@@ -43,7 +45,10 @@ fn judge_run(case: &Case, played: &Played, coverage: &mut Coverage) -> Verdict {
     let rest = played.rest.as_ref().ok_or_else(|| format!("{:?}", played.report.outcome))?;
     for life in &lives {
         causes::judge(case, played, life, coverage)?;
-        timing::judge(case, rest, life, coverage)?;
+        match case.deletes {
+            true => timing::judge(case, rest, life, coverage)?,
+            false => restraint::judge(life, coverage)?,
+        }
     }
     for strike in played.report.strikes.iter().filter(|it| it.target.starts_with("send ")) {
         coverage.note(&format!("a send meets {}", strike.fault.fault_kind()));
@@ -100,6 +105,19 @@ fn every_property_holds() {
         "a send meets lostAnswer",
     ];
     holds(case::any_case(), |case, coverage| judge(case, None, coverage), &expected);
+}
+
+#[test]
+fn no_pod_is_deleted_or_given_up_unasked() {
+    let cases = case::any_case().prop_map(|case| Case { deletes: false, ..case });
+    let expected = [
+        "outcome: succeeded",
+        "outcome: failed",
+        "outcome: externally-deleted",
+        "a pod outlasts its grace period",
+        "a pod outlives its deadline",
+    ];
+    holds(cases, |case, coverage| judge(case, None, coverage), &expected);
 }
 
 fn violation_by(flaw: Flaw) -> String {

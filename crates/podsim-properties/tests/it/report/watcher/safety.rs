@@ -24,8 +24,8 @@ fn marks(life: &Life, coverage: &mut Coverage) -> Verdict {
     coverage.note_if(!run.ends_with(".1"), "a pod's name is used again");
     for version in &life.versions {
         for (key, marked) in &version.annotations {
-            let slot = key.strip_prefix("report.podsim/").unwrap();
-            if matches!(slot, "journal" | "request") {
+            let Some(slot) = key.strip_prefix("report.podsim/") else { continue };
+            if matches!(slot, "journal" | "request" | "selector") {
                 continue;
             }
             ensure!(marked == run, "{run} has the mark of another run: {key}={marked}");
