@@ -31,7 +31,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch, create, patch]
-  # To say why a pod has missed its deadline.
+  # To say why a pod has missed its deadline, and whether one that is gone was cut short.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]

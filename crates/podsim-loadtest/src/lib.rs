@@ -30,6 +30,7 @@ mod backends;
 mod controller;
 mod error;
 mod model;
+mod secrets;
 mod settings;
 mod submit;
 

@@ -1,11 +1,15 @@
 //! What a backend is, and what it works with.
 
+mod cut_short;
 mod job;
 mod mock;
 mod object;
 mod observed;
+mod preparation;
 mod progress;
 mod registry;
+
+use std::fmt;
 
 pub(crate) use self::{
     job::{JobState, RELEASED, STOPPED},
@@ -20,12 +24,13 @@ pub use self::{
     progress::{Explanation, Progress},
     registry::{DuplicateBackend, Registry},
 };
-use crate::{FieldError, LoadTest, Spec};
+use crate::{FieldError, LoadTest, Spec, secrets::without_credentials};
 
 /// Runs one load-testing tool. Every method is a pure function; the controller does the I/O.
 ///
 /// Load must come from Jobs, which the controller starts once. A pod that belongs to no Job is a
-/// server for them: it must be ready before they are made, and last until they are complete.
+/// server for them: it must be ready before they are made, and last until they are complete. Fetch
+/// data in an init container that exits with an error if it cannot, so that its pod sends no load.
 ///
 /// ```
 /// use podsim_loadtest::{Backend, FieldError, Object, Registry, Request, Settings, Spec};
@@ -96,7 +101,7 @@ pub trait Backend: Send + Sync + 'static {
 }
 
 /// The test whose objects are asked for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Request<'a> {
     /// The test as it is stored.
@@ -107,4 +112,14 @@ pub struct Request<'a> {
     pub spec: &'a Spec,
     /// Where the tool may send its report.
     pub report_url: Option<&'a str>,
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("name", &self.name)
+            .field("spec", self.spec)
+            .field("report_url", &self.report_url.map(without_credentials))
+            .finish_non_exhaustive()
+    }
 }

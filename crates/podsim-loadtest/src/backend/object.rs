@@ -9,8 +9,9 @@ use k8s_openapi::api::{
 use kube::api::{ApiResource, ObjectMeta};
 use serde::Serialize;
 
-/// An object in a test's namespace. It displays as `Job loadtest-master`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// An object in a test's namespace. It displays as `Job loadtest-master`, and `Debug` leaves out the
+/// values of a Secret.
+#[derive(Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum Object {
@@ -89,6 +90,21 @@ impl Object {
     /// How many pods it runs at once.
     pub(crate) fn pod_count(&self) -> i32 {
         self.as_job().map_or(self.is_pod().into(), super::job::width)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ConfigMap(object) => object.fmt(f),
+            Self::Secret(secret) => {
+                f.debug_struct("Secret").field("metadata", &secret.metadata).finish_non_exhaustive()
+            }
+            Self::PersistentVolumeClaim(object) => object.fmt(f),
+            Self::Service(object) => object.fmt(f),
+            Self::Pod(object) => object.fmt(f),
+            Self::Job(object) => object.fmt(f),
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Observed {
     pub(crate) pods: BTreeMap<String, Pod>,
     /// By kind and name. They are read only before the launch.
     pub(crate) others: BTreeMap<(&'static str, String), ObjectMeta>,
-    /// They are read only when a pod is overdue.
+    /// They are read only when a pod is overdue, or a complete Job has lost one.
     pub(crate) events: Vec<Event>,
 }
 

@@ -11,7 +11,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use podsim_classify::{Cause, Context, Diagnosis, Finding, Thresholds};
 use podsim_kube::pod;
 
-use super::{JobState, Observed, job, observed::count};
+use super::{JobState, Observed, job, observed::count, preparation};
 use crate::Launched;
 
 /// A backend's verdict on a test. The controller never lets the phase go back.
@@ -74,7 +74,8 @@ impl Progress {
 impl Observed {
     /// The usual verdict on a launched test. It is the first of these that holds:
     ///
-    /// 1. `Errored` if a Job has failed, is gone or was suspended;
+    /// 1. `Errored` if a Job has failed, is gone or was suspended, or took a deleted pod for a
+    ///    success;
     /// 2. `Finished` if every Job is complete;
     /// 3. `Errored` if a pod is deleted and will not be replaced, or one that serves the Jobs has
     ///    crashed;
@@ -83,7 +84,8 @@ impl Observed {
     pub fn progress(&self) -> Progress {
         let failed = self.launched_jobs().find_map(|job| self.failure_of(job));
         let lost = || self.launch.jobs.iter().find_map(|job| self.loss_of(job));
-        if let Some(errored) = failed.or_else(lost) {
+        let cut_short = || self.pod_cut_short().map(deleted_worker);
+        if let Some(errored) = failed.or_else(lost).or_else(cut_short) {
             return errored;
         }
         let unfinished =
@@ -170,6 +172,9 @@ impl Observed {
 
     /// The verdict on a pod that is not there yet.
     pub(crate) fn wait_for(&self, late: &Pod) -> Progress {
+        if let Some(verdict) = preparation::failure(late).filter(|_| !pod::is_terminal(late)) {
+            return verdict;
+        }
         let cause = self.diagnose(late).cause;
         let on = Explanation::new(cause.to_string(), self.describe(late));
         // Any other cause can clear, even one that looks like a mistake: an image may yet be

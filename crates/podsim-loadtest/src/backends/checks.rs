@@ -57,29 +57,17 @@ pub(super) enum Field {
     Duration,
 }
 
-/// One for each field that is set and not among those `used`, and for half an image.
+/// One for each field that is set and not among those `used`.
 pub(super) fn warnings(spec: &Spec, used: &[Field]) -> Vec<String> {
-    let images = [
-        (Field::Master, "masterConfig", &spec.master_config),
-        (Field::Worker, "workerConfig", &spec.worker_config),
-    ];
-    let others = [
+    let fields = [
+        (Field::Master, "masterConfig", spec.master_config != Image::default()),
+        (Field::Worker, "workerConfig", spec.worker_config != Image::default()),
         (Field::TestData, "testData", !spec.test_data.is_empty()),
         (Field::Csv, "csv", spec.csv != Csv::default()),
         (Field::EnvVars, "envVars", !spec.env_vars.is_empty()),
         (Field::TargetUrl, "targetURL", !spec.target_url.is_empty()),
         (Field::Duration, "duration", !spec.duration.is_zero()),
     ];
-    let unused = (images.map(|(field, name, image)| (field, name, *image != Image::default())))
-        .into_iter()
-        .chain(others)
-        .filter(|(field, _, is_set)| *is_set && !used.contains(field))
-        .map(|(_, name, _)| format!("spec.{name}: {} does not use it", spec.type_));
-    let halves = images
-        .into_iter()
-        .filter(|(field, _, it)| used.contains(field) && it.image.is_empty() != it.tag.is_empty())
-        .map(|(_, name, _)| {
-            format!("spec.{name}: without both image and tag, the default is used")
-        });
-    unused.chain(halves).collect()
+    let unused = fields.into_iter().filter(|(field, _, is_set)| *is_set && !used.contains(field));
+    unused.map(|(_, name, _)| format!("spec.{name}: {} does not use it", spec.type_)).collect()
 }

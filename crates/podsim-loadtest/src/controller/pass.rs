@@ -6,7 +6,7 @@ use k8s_openapi::{
     api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp,
 };
 use kube::{ResourceExt, api::DynamicObject};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     LoadTestController, plan,
@@ -16,6 +16,7 @@ use crate::{
     Backend, FieldError, LoadTest, Object, Observed, Phase, Progress, Settings, Status,
     backend::{JobState, since},
     model::read_part,
+    secrets::Secrets,
 };
 
 /// A watch that lists again does not tell of what was deleted meanwhile.
@@ -69,6 +70,16 @@ impl Setback {
     }
 }
 
+fn secrets_of(test: &DynamicObject, settings: &Settings) -> Secrets {
+    let spec = &test.data["spec"];
+    let values = spec["envVars"].as_object().into_iter().flat_map(|all| all.values());
+    let proxy = settings.proxy_url.as_ref().map(|url| &*url.0);
+    Secrets::new(
+        values.filter_map(Value::as_str),
+        spec["targetURL"].as_str().into_iter().chain(proxy),
+    )
+}
+
 impl<'a> Pass<'a> {
     /// Returns when the next pass is due, even if nothing changes.
     pub async fn run(
@@ -76,9 +87,10 @@ impl<'a> Pass<'a> {
         name: &'a str,
     ) -> Result<Option<Duration>, Error> {
         let settings = &controller.registry.settings;
-        let requests =
-            Requests { client: &controller.client, timeout: settings.request_timeout, name };
+        let (client, timeout) = (&controller.client, settings.request_timeout);
+        let mut requests = Requests { client, timeout, name, secrets: Secrets::default() };
         let Some(stored) = requests.test().await? else { return Ok(None) };
+        requests.secrets = secrets_of(&stored, settings);
         let status = read_part(&stored, "status").map_err(Error::Unreadable)?;
         let mut pass = Self { controller, settings, requests, stored, status, next_pass: RESYNC };
         if pass.stored.metadata.deletion_timestamp.is_some() {
@@ -100,10 +112,13 @@ impl<'a> Pass<'a> {
     }
 
     async fn advance(&mut self) -> Result<(), Error> {
-        let progress = match self.step().await {
+        let mut progress = match self.step().await {
             Ok(progress) | Err(Setback::Judged(progress)) => progress,
             Err(Setback::Failed(error)) => return Err(error),
         };
+        if let Progress::Errored(why) | Progress::Waiting { on: why, .. } = &mut progress {
+            why.message = self.requests.secrets.conceal(&why.message);
+        }
         let now = self.now();
         let left = self.status.conclude(progress, self.settings.start_deadline, now);
         self.next_pass = self.next_pass.min(left.unwrap_or(RESYNC));
@@ -190,6 +205,14 @@ impl<'a> Pass<'a> {
         test: &LoadTest,
     ) -> Result<Progress, Setback> {
         let mut observed = self.observe(&[]).await?;
+        if observed.doubtful_jobs().next().is_some() {
+            match self.requests.list().await {
+                Err(error) if error.code() == Some(403) => {
+                    tracing::warn!(%error, "a pod that is gone is taken to have finished");
+                }
+                events => observed.events = events?.into_values().collect(),
+            }
+        }
         let mut progress = backend.sync_status(test, &observed);
         if self.add_events_if_overdue(&progress, &mut observed).await {
             progress = backend.sync_status(test, &observed);

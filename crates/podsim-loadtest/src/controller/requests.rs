@@ -25,6 +25,7 @@ use serde_json::{Value, json};
 use crate::{
     FieldError, LoadTest, Object,
     backend::{RELEASED, STOPPED},
+    secrets::Secrets,
 };
 
 /// Why a pass ended early.
@@ -64,6 +65,8 @@ pub(super) struct Requests<'a> {
     pub timeout: Duration,
     /// That of the test, and of its namespace.
     pub name: &'a str,
+    /// Those of the test, once it has been read.
+    pub secrets: Secrets,
 }
 
 impl Requests<'_> {
@@ -74,7 +77,13 @@ impl Requests<'_> {
     ) -> Result<T, Error> {
         let answer = tokio::time::timeout(self.timeout, request).await;
         let answer = answer.map_err(|_| Error::RequestTimedOut(step.to_owned()))?;
-        answer.map_err(|error| Error::Request { step: step.to_owned(), source: Box::new(error) })
+        answer.map_err(|mut error| {
+            // A refusal may quote what was sent, and goes into the log.
+            if let kube::Error::Api(status) = &mut error {
+                (status.message, status.details) = (self.secrets.conceal(&status.message), None);
+            }
+            Error::Request { step: step.to_owned(), source: Box::new(error) }
+        })
     }
 
     fn tests(&self) -> Api<DynamicObject> {

@@ -5,7 +5,7 @@ mod status;
 mod tags;
 mod wire;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use k8s_openapi::{ClusterResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
@@ -19,10 +19,13 @@ pub use self::{
     status::{Launch, Launched, Phase, PodCounts, Status},
     tags::parse_tags,
 };
-use crate::FieldError;
+use crate::{FieldError, secrets::MASK};
+
+/// kubectl keeps a copy of the whole spec here.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// One run of one tool: `kangal.hellofresh.com/v1`, cluster-scoped.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct LoadTest {
     /// Its name is also that of its namespace.
@@ -63,6 +66,21 @@ pub(crate) fn read_part<T: DeserializeOwned + Default>(
         let path = format!("{part}.{}", error.path());
         FieldError::new(path.trim_end_matches('.'), error.inner())
     })
+}
+
+impl fmt::Debug for LoadTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut metadata = self.metadata.clone();
+        if let Some(copy) = metadata.annotations.as_mut().and_then(|all| all.get_mut(LAST_APPLIED))
+        {
+            MASK.clone_into(copy);
+        }
+        f.debug_struct("LoadTest")
+            .field("metadata", &metadata)
+            .field("spec", &self.spec)
+            .field("status", &self.status)
+            .finish()
+    }
 }
 
 impl Serialize for LoadTest {

@@ -5,9 +5,12 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, is_default, null_as_default};
+use crate::secrets::{MASK, without_credentials};
 
 /// What to run. It cannot be edited once the test exists.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// `Debug` leaves out its files, the values of its environment and the credentials in its URL.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Spec {
@@ -59,7 +62,28 @@ impl Spec {
     }
 }
 
-/// A container image. It displays as `image:tag`.
+impl fmt::Debug for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let env_vars: BTreeMap<_, _> = self.env_vars.keys().map(|name| (name, MASK)).collect();
+        f.debug_struct("Spec")
+            .field("type_", &self.type_)
+            .field("overwrite", &self.overwrite)
+            .field("master_config", &self.master_config)
+            .field("worker_config", &self.worker_config)
+            .field("distributed_pods", &self.distributed_pods)
+            .field("tags", &self.tags)
+            .field("test_file", &format_args!("{} bytes", self.test_file.len()))
+            .field("test_data", &format_args!("{} bytes", self.test_data.len()))
+            .field("env_vars", &env_vars)
+            .field("target_url", &without_credentials(&self.target_url))
+            .field("duration", &self.duration)
+            .field("backoff_limit", &self.backoff_limit)
+            .field("csv", &self.csv)
+            .finish()
+    }
+}
+
+/// A container image. It displays as `image:tag`, or without a tag as `image`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -76,16 +100,23 @@ impl Image {
         Self { image: image.into(), tag: tag.into() }
     }
 
-    /// This image if it has both parts, and else `default`.
+    /// This image if it names a repository. Otherwise it is `default`, with this tag if there is one.
     #[must_use]
     pub fn or(&self, default: &Self) -> Self {
-        if self.image.is_empty() || self.tag.is_empty() { default } else { self }.clone()
+        match (&*self.image, &*self.tag) {
+            ("", "") => default.clone(),
+            ("", tag) => Self::new(&default.image, tag),
+            _ => self.clone(),
+        }
     }
 }
 
 impl fmt::Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.image, self.tag)
+        match &*self.tag {
+            "" => f.write_str(&self.image),
+            tag => write!(f, "{}:{tag}", self.image),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ mod variables;
 use std::{collections::BTreeMap, time::Duration};
 
 use self::placement::Placement;
-pub(crate) use self::variables::{Tool, Variables, amount};
+pub(crate) use self::variables::{Tool, Url, Variables, amount};
 use crate::{FieldError, backends::BuiltIn};
 
 /// All that can be set, checked as it is read.
@@ -43,7 +43,7 @@ pub struct Settings {
     pub(crate) start_deadline: Duration,
     pub(crate) pass_timeout: Duration,
     pub(crate) request_timeout: Duration,
-    pub(crate) proxy_url: Option<String>,
+    pub(crate) proxy_url: Option<Url>,
     pub(crate) pull_policy: Option<String>,
     pub(crate) namespace_annotations: BTreeMap<String, String>,
     pub(crate) placement: Placement,
@@ -82,7 +82,7 @@ impl Settings {
             start_deadline: variables.timeout("START_DEADLINE", Duration::from_mins(10)),
             pass_timeout: variables.timeout("SYNC_HANDLER_TIMEOUT", Duration::from_mins(1)),
             request_timeout: variables.timeout("KUBE_CLIENT_TIMEOUT", Duration::from_secs(5)),
-            proxy_url: variables.word("KANGAL_PROXY_URL"),
+            proxy_url: variables.url("KANGAL_PROXY_URL"),
             pull_policy: variables
                 .one_of("IMAGE_PULL_POLICY", &["Always", "IfNotPresent", "Never"]),
             namespace_annotations: BTreeMap::new(),
@@ -116,7 +116,7 @@ impl Settings {
     }
 
     pub(crate) fn report_url(&self, test: &str) -> Option<String> {
-        let proxy = self.proxy_url.as_ref()?.trim_end_matches('/');
+        let proxy = self.proxy_url.as_ref()?.0.trim_end_matches('/');
         Some(format!("{proxy}/load-test/{test}/report"))
     }
 }

@@ -1,11 +1,25 @@
 //! Typed values from environment variables.
 
-use std::{collections::BTreeMap, fmt::Display, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+    time::Duration,
+};
 
 use k8s_openapi::{api::core::v1::ResourceRequirements, apimachinery::pkg::api::resource};
 use podsim_kube::{Quantity, duration, suggest};
 
-use crate::{FieldError, Image};
+use crate::{FieldError, Image, secrets::without_credentials};
+
+/// `Debug` leaves out its credentials.
+#[derive(Clone)]
+pub(crate) struct Url(pub String);
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&without_credentials(&self.0), f)
+    }
+}
 
 /// The image and the resources of a tool's container.
 #[derive(Clone, Debug)]
@@ -54,6 +68,14 @@ impl Variables {
         self.parse(name, |text| match text.contains(char::is_whitespace) {
             true => Err(format!("{text:?} has a space in it")),
             false => Ok(text.to_owned()),
+        })
+    }
+
+    /// A wrong one is not quoted, since it may hold a password.
+    pub fn url(&mut self, name: &str) -> Option<Url> {
+        self.parse(name, |text| match text.contains(char::is_whitespace) {
+            true => Err("it has a space in it"),
+            false => Ok(Url(text.to_owned())),
         })
     }
 

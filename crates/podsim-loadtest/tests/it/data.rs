@@ -78,25 +78,3 @@ fn data_that_unpacks_without_end_is_refused() {
     let error = samples::objects(spec(1, one_mib.repeat(500))).unwrap_err();
     assert!(error.problem.starts_with("it is more than 32 MiB"), "{error}");
 }
-
-#[cfg(unix)]
-#[test]
-fn the_workers_script_unpacks_data_of_any_length() {
-    let mut remainders = std::collections::BTreeSet::new();
-    for data in ["a\n", "ab\n", "abc\n"] {
-        let folder = tempfile::tempdir().unwrap();
-        let mut objects = samples::objects(spec(1, data)).unwrap();
-        let packed = objects.iter_mut().find_map(samples::packed_chunk).unwrap();
-        remainders.insert(packed.len() % 4);
-        std::fs::write(folder.path().join("testdata.csv.gz"), packed).unwrap();
-
-        let command = &serde_json::json!(objects[3])["spec"]["initContainers"][0]["command"];
-        let script =
-            command[2].as_str().unwrap().replace("/testdatatmp/", "").replace("/testdata/", "");
-        let mut shell = std::process::Command::new("sh");
-        let said = shell.args(["-c", &script]).current_dir(&folder).output().unwrap();
-        assert!(said.stdout.is_empty() && said.stderr.is_empty(), "{said:?}");
-        assert_eq!(std::fs::read_to_string(folder.path().join("testdata.csv")).unwrap(), data);
-    }
-    assert_eq!(remainders, [0, 2, 3].into());
-}

@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod data;
+#[cfg(unix)]
+mod fetching;
 mod objects;
 mod real_server;
 mod samples;
+mod secrets;
 mod settings;
 mod specs;

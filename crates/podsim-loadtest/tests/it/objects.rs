@@ -28,7 +28,7 @@ fn last_job(registry: &Registry, spec: Spec) -> Value {
 }
 
 #[test]
-fn an_image_needs_both_its_parts_to_replace_the_default() {
+fn each_part_of_an_image_that_is_given_is_used() {
     let registry = Registry::new(Settings::default());
     for (type_, default) in [
         ("Fake", "alpine:3.12.0"),
@@ -37,9 +37,14 @@ fn an_image_needs_both_its_parts_to_replace_the_default() {
         ("K6", "grafana/k6:latest"),
         ("Ghz", "hellofresh/kangal-ghz:latest"),
     ] {
-        for (image, tag, expected) in
-            [("", "", default), ("own", "", default), ("own", "2", "own:2")]
-        {
+        let retagged = format!("{}:2", default.split_once(':').unwrap().0);
+        for (image, tag, expected) in [
+            ("", "", default),
+            ("", "2", &retagged),
+            ("own", "", "own"),
+            ("own@sha256:0a", "", "own@sha256:0a"),
+            ("own", "2", "own:2"),
+        ] {
             let mut spec = Spec::new(type_, 1, "file");
             (spec.master_config, spec.worker_config) =
                 (Image::new(image, tag), Image::new(image, tag));

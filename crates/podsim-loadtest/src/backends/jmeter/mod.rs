@@ -24,6 +24,8 @@ use crate::{
 const PLAN: &str = "loadtest-testfile";
 const SERVICE: &str = "loadtest-workers";
 const PORTS: [(&str, i32); 2] = [("server", 1099), ("rmi", 50000)];
+/// A worker without its data must not become ready. The message goes into the test's status.
+const FAIL: &str = r#"fail() { echo "$1" | tee /dev/termination-log >&2; exit 1; }"#;
 
 #[derive(Clone, Debug)]
 pub(super) struct JMeter {
@@ -59,8 +61,7 @@ impl JMeter {
             volume_mounts: Some(vec![unpacked.clone()]),
             ..parts::container("loadtest-worker", &spec.worker_config, &self.worker)
         };
-        let mut packed = parts::config_volume("testdatatmp", data);
-        packed.config_map.iter_mut().for_each(|source| source.optional = Some(true));
+        let packed = parts::config_volume("testdatatmp", data);
         let mounts = vec![parts::mount("testdatatmp", "/testdatatmp"), unpacked];
         let unpack =
             script("convert-data-back-to-csv", &self.unpacking_image, packing::UNPACK, mounts);
@@ -150,7 +151,7 @@ fn script(name: &str, image: &str, script: &str, mounts: Vec<VolumeMount>) -> Co
     Container {
         name: name.to_owned(),
         image: Some(image.to_owned()),
-        command: Some(parts::words(&["/bin/sh", "-c", script])),
+        command: Some(parts::words(&["/bin/sh", "-c", &format!("{FAIL}\n{script}")])),
         volume_mounts: Some(mounts),
         ..Container::default()
     }

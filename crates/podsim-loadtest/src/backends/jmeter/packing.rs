@@ -15,9 +15,8 @@ const GZIP_IN_BASE64: &[u8] = b"H4sI";
 
 /// What a worker's first container runs. Not every `base64` does without the padding.
 pub(super) const UNPACK: &str = r#"packed=/testdatatmp/testdata.csv.gz
-[ -f "$packed" ] || { echo "there is no test data"; exit 0; }
 { cat "$packed"; case $(( $(wc -c <"$packed") % 4 )) in 2) printf ==;; 3) printf =;; esac; } |
-  base64 -d | gunzip >/testdata/testdata.csv || echo "the test data could not be unpacked"
+  base64 -d | gunzip >/testdata/testdata.csv || fail "the test data could not be unpacked"
 "#;
 
 pub(super) fn pack(plain: &[u8]) -> Vec<u8> {

@@ -12,14 +12,16 @@ use podsim_kube::{Quantity, names};
 use crate::{
     FieldError, Spec,
     backends::parts::{self, WORKER},
-    error::check_name,
     settings::amount,
 };
 
 const PREFIX: &str = "JMETER_WORKER_REMOTE_CUSTOM_DATA";
 const CLAIM: &str = "pvc-loadtest-worker";
-const FETCH: &str = r#"/usr/local/bin/rclone sync "remotecustomdata:$JMETER_WORKER_REMOTE_CUSTOM_DATA_BUCKET" /customdata ||
-  echo "the remote data could not be fetched"
+/// `sync` would delete the files that other workers are still writing. A path that is not in the
+/// bucket is no error to rclone.
+const FETCH: &str = r#"/usr/local/bin/rclone copy "remotecustomdata:$JMETER_WORKER_REMOTE_CUSTOM_DATA_BUCKET" /customdata ||
+  fail "the remote data could not be fetched; this container's log has rclone's reason"
+find /customdata -type f | grep -q . || fail "the remote data has no files"
 "#;
 
 pub(super) struct RemoteData {
@@ -28,7 +30,7 @@ pub(super) struct RemoteData {
 }
 
 impl RemoteData {
-    /// None unless the spec switches it on.
+    /// None unless the spec switches it on. No error quotes a value, since all go into a Secret.
     pub fn read(spec: &Spec) -> Result<Option<Self>, FieldError> {
         let field = |name: &str| format!("spec.envVars.{PREFIX}_{name}");
         let entry = |name: &str| {
@@ -38,19 +40,19 @@ impl RemoteData {
         match entry("ENABLED").map(str::to_ascii_lowercase).as_deref() {
             None | Some("false" | "f" | "0" | "no" | "off") => return Ok(None),
             Some("true" | "t" | "1" | "yes" | "on") => {}
-            Some(other) => {
-                let problem = format!("{other:?} is neither true nor false");
-                return Err(FieldError::new(field("ENABLED"), problem));
+            Some(_) => {
+                return Err(FieldError::new(field("ENABLED"), "it is neither true nor false"));
             }
         }
-        let wrong_size = |problem: String| FieldError::new(field("VOLUME_SIZE"), problem);
-        let size = amount(entry("VOLUME_SIZE").unwrap_or("1Gi")).map_err(wrong_size)?;
+        let wrong_size = |problem: &str| FieldError::new(field("VOLUME_SIZE"), problem);
+        let size = amount(entry("VOLUME_SIZE").unwrap_or("1Gi"));
+        let size = size.map_err(|_| wrong_size("it is not an amount, such as 1Gi"))?;
         if size.is_zero() {
-            return Err(wrong_size("it must be more than 0".to_owned()));
+            return Err(wrong_size("it must be more than 0"));
         }
         let storage_class = entry("STORAGECLASS");
-        if let Some(class) = storage_class {
-            check_name(&field("STORAGECLASS"), class, names::dns_subdomain)?;
+        if let Some(objection) = storage_class.into_iter().flat_map(names::dns_subdomain).next() {
+            return Err(FieldError::new(field("STORAGECLASS"), objection));
         }
         // Without it, rclone would copy every bucket.
         entry("BUCKET").ok_or_else(|| FieldError::new(field("BUCKET"), "remote data needs it"))?;

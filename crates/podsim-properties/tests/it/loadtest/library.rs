@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use http::{Method, Request, Response};
 use k8s_openapi::api::batch::v1::Job;
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt, client::Body};
 use podsim::{Cluster, Controller, Fault, Sim, State, Verb};
 use podsim_loadtest::{
     CRD, Call, LoadTest, LoadTestController, MockBackend, Progress, RBAC, Registry, Settings, Spec,
     Submission, SubmitError,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 fn start_controller(cluster: &Cluster, registry: Registry) {
     let outer = cluster.clone();
@@ -150,6 +151,43 @@ fn no_load_starts_where_the_launch_cannot_be_stored() {
         cluster.wait(Duration::from_mins(5)).await;
         let job = Api::<Job>::namespaced(cluster.client(), "mine").get("loadtest-master").await?;
         assert_eq!(job.spec.unwrap().suspend, Some(true));
+        Ok(())
+    });
+}
+
+/// Refuses every Secret as a careless webhook would, by quoting it.
+fn quoting_secrets(client: Client) -> Client {
+    let service = tower::service_fn(move |request: Request<Body>| {
+        let client = client.clone();
+        async move {
+            if !(request.method() == Method::POST && request.uri().path().ends_with("/secrets")) {
+                return client.send(request).await;
+            }
+            let sent: Value =
+                serde_json::from_slice(&request.into_body().collect_bytes().await?).unwrap();
+            let message = format!("denied: {}, stored as b3BlbiBzZXNhbWU=", sent["stringData"]);
+            let status = json!({"status": "Failure", "code": 422, "message": message}).to_string();
+            Ok(Response::builder().status(422).body(status.into_bytes().into()).unwrap())
+        }
+    });
+    Client::new(service, "default")
+}
+
+#[test]
+fn a_refusal_that_quotes_the_secret_is_stored_without_its_values() {
+    Sim::new().run(async |cluster| {
+        cluster.apply_yaml(CRD).await?;
+        cluster.controller("loadtest", |client| {
+            LoadTestController::new(quoting_secrets(client), usual()).run()
+        });
+        let mut spec = Spec::new("K6", 1, "script");
+        spec.env_vars
+            .extend([("KEY".into(), "a \"b\"\nc".into()), ("PIN".into(), "open sesame".into())]);
+        cluster.apply(&LoadTest::new("mine", spec)).await?;
+        cluster.until("it is errored", |state| phase(state, "mine") == "errored").await?;
+        let message = Api::<LoadTest>::all(cluster.client()).get("mine").await?.status.message;
+        let quoted = r#"denied: {"KEY":"[redacted]","PIN":"[redacted]"}, stored as [redacted]"#;
+        assert_eq!(message, format!("could not create Secret mine-envvar: {quoted}"));
         Ok(())
     });
 }
