@@ -50,7 +50,7 @@ pub use error::{ApiError, Details, FieldError};
 pub use object::{Meta, Object, Owner};
 pub use protobuf::protobuf_to_json;
 pub use resource::{Resource, ResourceId, Subresource};
-pub use schema::{Misfit, misfits};
+pub use schema::{Misfit, misfits, restore_omitted};
 pub use seed::{Seed, Stream};
 pub use server::{ApiServer, Config};
 pub use store::{Change, ChangeKind, Changes};

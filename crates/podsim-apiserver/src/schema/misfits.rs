@@ -15,6 +15,13 @@ pub enum Misfit<'a> {
         /// The fields that there are in its place.
         known: Vec<String>,
     },
+    /// A word that is none of those that the field takes. Only validation refuses it.
+    UnknownWord {
+        /// The word.
+        node: &'a Node,
+        /// Those that it takes.
+        known: Vec<&'static str>,
+    },
     /// A boolean or a number in place of a string.
     Unquoted {
         /// The value.
@@ -55,6 +62,8 @@ fn visit<'a>(node: &'a Node, ty: &Type, found: &mut Vec<Misfit<'a>>) {
             for entry in entries.iter().filter(|entry| !entry.key.starts_with('$')) {
                 if let Some(ty) = members.type_of(&entry.key) {
                     visit(&entry.value, ty, found);
+                    let choices = members.field(&entry.key).and_then(|field| field.choices);
+                    found.extend(choices.and_then(|choices| word_misfit(&entry.value, choices)));
                 } else {
                     let known = members.fields.iter().map(|field| field.name.clone()).collect();
                     found.push(Misfit::UnknownField { entry, known });
@@ -63,6 +72,12 @@ fn visit<'a>(node: &'a Node, ty: &Type, found: &mut Vec<Misfit<'a>>) {
         }
         (Shape::Object(_), _) => found.push(Misfit::WrongType { node, wanted: "a mapping" }),
     }
+}
+
+fn word_misfit<'a>(node: &'a Node, choices: &'static str) -> Option<Misfit<'a>> {
+    let word = node.as_str().filter(|word| !word.is_empty() && !word.starts_with('$'))?;
+    let known: Vec<_> = choices.split('|').collect();
+    (!known.contains(&word)).then_some(Misfit::UnknownWord { node, known })
 }
 
 fn scalar_misfit(node: &Node, scalar: Scalar) -> Option<Misfit<'_>> {

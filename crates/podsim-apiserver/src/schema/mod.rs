@@ -6,6 +6,7 @@ mod decode;
 mod error;
 pub(crate) mod go;
 mod misfits;
+mod omitted;
 mod scalars;
 mod table;
 mod types;
@@ -14,12 +15,15 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-pub use self::misfits::{Misfit, misfits};
 pub(crate) use self::{
     body::{Body, MAX_FINDINGS, SyntaxError, parse_json, strict_findings},
     error::DecodeError,
     table::Definition,
     types::{Field, List, ListKind, Members, Raw, Scalar, Shape, Type},
+};
+pub use self::{
+    misfits::{Misfit, misfits},
+    omitted::restore_omitted,
 };
 
 /// The type of one kind's objects.
