@@ -7,7 +7,8 @@
 //! - `SystemTime` and `Instant` that follow tokio's paused clock;
 //! - no network, unless it is allowed: `connect` and `getaddrinfo` fail and are reported.
 //!
-//! Every other thread keeps real time, real randomness and the network. This works by defining
+//! Every other thread keeps real time, real randomness and the network, though the threads and
+//! processes that a run starts do not find the user's kubeconfig. This works by defining
 //! those C functions in the executable, which needs Linux with glibc. Elsewhere a seal does nothing.
 //!
 //! ```
@@ -28,6 +29,22 @@ use std::{marker::PhantomData, sync::Arc, time::Duration};
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "stands in for functions of the C library")]
 mod glibc;
+
+#[cfg(unix)]
+#[expect(unsafe_code, reason = "calls the C library")]
+mod exit;
+
+#[cfg(unix)]
+pub use exit::{at_exit, exit_at_once};
+#[cfg(not(unix))]
+pub use std::process::exit as exit_at_once;
+
+/// This platform calls nothing at an exit.
+#[cfg(not(unix))]
+pub fn at_exit(_: extern "C" fn()) {}
+
+/// Whether code under test can be kept from the user's real cluster on this platform.
+pub const HIDES_THE_REAL_CLUSTER: bool = SUPPORTED && !cfg!(target_feature = "crt-static");
 
 /// Whether a [`Seal`] has any effect on this platform.
 pub const SUPPORTED: bool = cfg!(all(target_os = "linux", target_env = "gnu"));
@@ -77,6 +94,14 @@ impl Drop for Seal {
 pub fn refuse_network(on_connect: OnConnect) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     glibc::network::refuse(on_connect);
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+    glibc::credentials::hide(glibc::credentials::Hidden::FromOffspring);
+}
+
+/// For the rest of its life this thread, and all that it starts, finds no kubeconfig by default.
+pub fn hide_the_real_cluster() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+    glibc::credentials::hide(glibc::credentials::Hidden::FromAll);
 }
 
 #[cfg(all(test, target_os = "linux", target_env = "gnu"))]

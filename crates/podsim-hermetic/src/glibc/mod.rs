@@ -1,6 +1,9 @@
 //! Stand-ins for functions of glibc. Each passes the call on unless its thread is sealed.
 
 pub(crate) mod clock;
+// A static executable has no function to pass these calls on to.
+#[cfg(not(target_feature = "crt-static"))]
+pub(crate) mod credentials;
 pub(crate) mod network;
 mod random;
 mod signals;
