@@ -11,7 +11,7 @@ fn replay(criterion: &mut Criterion) {
     let registry = podsim::registry();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("scenarios");
     let found = podsim_scenario::find(&[&root], &registry);
-    assert!(found.mistakes.is_empty(), "{}", found.mistakes[0]);
+    assert!(found.mistakes.is_empty(), "{}", found.mistakes[0].1);
     let mut folders: BTreeMap<String, Vec<Arc<Scenario>>> = BTreeMap::new();
     for loaded in found.scenarios {
         let folder = loaded.path.strip_prefix(&root).ok().and_then(Path::parent).unwrap_or(&root);

@@ -43,8 +43,9 @@ pub fn run(args: Args) -> outcome::Result {
     match args.output {
         Format::Text => terminal::print(format_args!("{valid} valid, {invalid} invalid")),
         Format::Json => {
-            let warnings = found.scenarios.iter().flat_map(|loaded| &loaded.warnings);
-            let mistakes = found.mistakes.iter().flat_map(|mistakes| &mistakes.0);
+            let warnings =
+                found.scenarios.iter().flat_map(|it| &it.warnings).chain(&found.warnings);
+            let mistakes = found.mistakes.iter().flat_map(|(_, mistakes)| &mistakes.0);
             let all: Vec<_> = mistakes.chain(warnings).map(to_json).collect();
             terminal::print_json(&json!({"valid": valid, "invalid": invalid, "diagnostics": all}))?;
         }
@@ -67,7 +68,8 @@ fn to_json(Diagnostic { severity, message, origin, help }: &Diagnostic) -> Value
 pub fn read(paths: &[PathBuf], registry: &Registry) -> Found {
     let found = podsim_scenario::find(paths, registry);
     found.scenarios.iter().for_each(|loaded| show(&loaded.warnings));
-    found.mistakes.iter().for_each(|mistakes| show(&mistakes.0));
+    show(&found.warnings);
+    found.mistakes.iter().for_each(|(_, mistakes)| show(&mistakes.0));
     found
 }
 

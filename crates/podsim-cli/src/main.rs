@@ -9,6 +9,8 @@ mod explain;
 mod live;
 mod loopback;
 mod outcome;
+mod output;
+mod program;
 mod restore;
 mod run;
 mod schema;
@@ -69,6 +71,9 @@ fn registry() -> podsim_scenario::Registry {
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = program::act_as_a_helper() {
+        return code;
+    }
     let result: outcome::Result = match Cli::parse().command {
         Command::Run(args) => run::run(args),
         #[cfg(feature = "live")]

@@ -1,7 +1,8 @@
 //! `podsim serve`: the cluster on loopback, for clients in any language.
 
-use std::{collections::BTreeSet, future::pending, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, pin::pin, time::Duration};
 
+use futures::future::OptionFuture;
 use podsim_apiserver::{ApiServer, Config, Seed};
 use podsim_cluster::{Cluster, NodeSpec};
 use podsim_kube::{Clock, printable};
@@ -32,7 +33,7 @@ pub struct Args {
     /// Where to write the kubeconfig; it appears once the cluster is ready
     #[arg(long, value_name = "FILE")]
     kubeconfig: PathBuf,
-    /// A scenario that gives the nodes and behaviors; its steps are taken while the cluster is served
+    /// A scenario that gives the nodes and behaviors; its steps are taken, and its invariants checked, while the cluster is served
     #[arg(long, value_name = "FILE", conflicts_with = "bare")]
     scenario: Option<PathBuf>,
     /// Start from this output of `kubectl get -o yaml`; may be repeated
@@ -122,51 +123,51 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
         ));
         match endpoint.serve(server).await {}
     };
+    let ready = || ready.send(()).unwrap_or_default();
     tokio::select! {
         biased;
-        () = stop => Ok(Outcome::Held),
-        () = oversee(world.as_ref(), cluster.as_ref(), scenario, || ready.send(()).unwrap_or_default()) => Ok(Outcome::Failed),
+        outcome = oversee(world.as_ref(), cluster.as_ref(), scenario, ready, stop) => Ok(outcome),
         failed = answer => failed,
     }
 }
 
-/// Plays the scenario and shows warnings as they come. It returns only after showing a failure.
+/// Plays the scenario and shows warnings as they come, until `stop` ends or something fails.
 async fn oversee(
     world: Option<&World>,
     cluster: Option<&Cluster>,
     scenario: &Scenario,
     ready: impl FnOnce(),
-) {
-    let Some(cluster) = cluster else {
-        ready();
-        return pending().await;
-    };
+    stop: impl Future<Output = ()>,
+) -> Outcome {
     let story = async {
-        let Some(world) = world else {
-            ready();
-            return pending().await;
-        };
-        match play_in(world, scenario, &crate::registry(), ready).await {
-            Ok(()) => pending().await,
-            Err(failure) => terminal::eprint(failure.styled()),
+        if let Some(world) = world {
+            let verdict = play_in(world, scenario, &crate::registry(), ready, stop).await;
+            return verdict.map_err(|failure| terminal::eprint(failure.styled()));
         }
-    };
-    let warnings = async {
-        let mut shown = BTreeSet::new();
-        loop {
-            world
-                .map_or_else(|| cluster.warnings(), World::warnings)
-                .iter()
-                .filter(|warning| shown.insert((*warning).clone()))
-                .for_each(|warning| terminal::warning(warning));
-            tokio::time::sleep(WARNING_INTERVAL).await;
-        }
-    };
-    tokio::select! {
-        biased;
-        () = story => {}
+        ready();
         // Built-in invariants are left out: a client may write any status that the server accepts.
-        overrun = cluster.halted() => terminal::error(&overrun.to_string()),
-        () = warnings => {}
-    }
+        tokio::select! {
+            biased;
+            () = stop => Ok(()),
+            Some(overrun) = OptionFuture::from(cluster.map(Cluster::halted)) => {
+                terminal::error(&overrun.to_string());
+                Err(())
+            }
+        }
+    };
+    let mut shown = BTreeSet::new();
+    let mut show_warnings = || {
+        let warnings = world.map(World::warnings).or_else(|| cluster.map(Cluster::warnings));
+        let new = warnings.iter().flatten().filter(|warning| shown.insert((*warning).clone()));
+        new.for_each(|warning| terminal::warning(warning));
+    };
+    let mut story = pin!(story);
+    let verdict = loop {
+        let verdict = tokio::time::timeout(WARNING_INTERVAL, &mut story).await;
+        show_warnings();
+        if let Ok(verdict) = verdict {
+            break verdict;
+        }
+    };
+    if verdict.is_ok() { Outcome::Held } else { Outcome::Failed }
 }

@@ -73,6 +73,7 @@ impl Play {
             namespace: self.scenario.namespace.clone(),
             nodes: Vec::new(),
             faults: self.scenario.faults.clone(),
+            faults_may_miss: self.scenario.faults_may_miss,
             io: Io::Network,
             pace: Pace::Wall { speed: 1.0 },
             ..Setup::default()
@@ -140,8 +141,8 @@ impl Play {
         start_controllers(&scenario, &self.registry, world, &runner.sink())?;
         let verdict = async {
             runner.play().await?;
-            if let Some(within) = scenario.settling_time() {
-                settle(world, &target.stage, &mut runner, within).await?;
+            if let Some(settling) = scenario.settling() {
+                settle(world, &target.stage, &mut runner, settling.within()).await?;
             }
             runner.finish().await
         }
@@ -150,6 +151,7 @@ impl Play {
         if let Err(failure) = verdict {
             return Err(notes.lock().failure.insert(*failure).to_plain());
         }
+        notes.lock().warnings.extend(runner.idle_checks());
         let end = world.clock().now();
         world.clock().sleep(AFTERMATH).await;
         Ok(History::condense(&target.feed.writes(), &scenario.namespace, start, end))

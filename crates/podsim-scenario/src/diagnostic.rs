@@ -1,5 +1,6 @@
 //! Messages about a place in a file, shown as a compiler shows them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +17,45 @@ const MARGIN: usize = 100;
 pub(crate) struct Source {
     pub path: PathBuf,
     pub text: String,
+    pub secrets: SecretPlaces,
+}
+
+/// Where a file has the values of Secrets.
+#[derive(Debug)]
+pub(crate) enum SecretPlaces {
+    At(BTreeSet<Place>),
+    /// It speaks of Secrets and could not be parsed.
+    Anywhere,
+}
+
+impl Source {
+    pub fn is_secret(&self, place: Place) -> bool {
+        match &self.secrets {
+            SecretPlaces::At(places) => places.contains(&place),
+            SecretPlaces::Anywhere => true,
+        }
+    }
+
+    /// One line, with stars for the values of Secrets.
+    fn line(&self, number: u32) -> String {
+        let line = self.text.lines().nth((number as usize).saturating_sub(1)).unwrap_or_default();
+        let mut line: Vec<_> = line.trim_end().chars().collect();
+        match &self.secrets {
+            SecretPlaces::At(places) => {
+                for place in places.iter().filter(|place| place.line == number) {
+                    let width = if place.width == 0 { usize::MAX } else { place.width as usize };
+                    let value = line.iter_mut().skip((place.column as usize).saturating_sub(1));
+                    value.take(width).for_each(|character| *character = '*');
+                }
+            }
+            SecretPlaces::Anywhere => {
+                let key = line.iter().position(|character| *character == ':').unwrap_or(0);
+                let words = line[key..].iter_mut().filter(|character| character.is_alphanumeric());
+                words.for_each(|character| *character = '*');
+            }
+        }
+        line.into_iter().collect()
+    }
 }
 
 /// Where something was written. The default is nowhere, for what is built in code.
@@ -32,6 +72,11 @@ impl Origin {
     /// The file.
     pub fn path(&self) -> Option<&Path> {
         self.0.as_ref().map(|(source, _)| source.path.as_path())
+    }
+
+    /// All that the file says.
+    pub(crate) fn text(&self) -> &str {
+        self.0.as_ref().map_or("", |(source, _)| &source.text)
     }
 
     /// The line and column.
@@ -94,6 +139,23 @@ impl Diagnostic {
         Self { help: Some(help.into()), ..self }
     }
 
+    /// The place and the message, without the source.
+    pub fn headline(&self) -> String {
+        match &self.origin.0 {
+            Some(_) => format!("{:?}: {}", self.origin, self.message),
+            None => self.message.clone(),
+        }
+    }
+
+    /// The same with its advice, on one line.
+    pub fn line(&self) -> String {
+        self.help.iter().fold(self.headline(), |line, help| format!("{line}; {help}"))
+    }
+
+    pub(crate) fn hide(&mut self, secrets: &podsim_sim::Secrets) {
+        self.help.iter_mut().chain([&mut self.message]).for_each(|text| secrets.hide_in(text));
+    }
+
     /// The text with a terminal's colour codes.
     pub fn styled(&self) -> String {
         self.render(&Renderer::styled())
@@ -106,7 +168,7 @@ impl Diagnostic {
         };
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
         if let Some((source, place)) = &self.origin.0 {
-            let (line, span) = excerpt(&source.text, *place);
+            let (line, span) = excerpt(&source.line(place.line), *place);
             let snippet = Snippet::source(line)
                 .line_start(place.line as usize)
                 .path(printable(&source.path.to_string_lossy()).into_owned())
@@ -127,11 +189,10 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The line that `place` is on, and the bytes of it to underline: to the line's end for a mapping.
-fn excerpt(text: &str, place: Place) -> (String, std::ops::Range<usize>) {
-    let line = text.lines().nth((place.line as usize).saturating_sub(1)).unwrap_or_default();
+fn excerpt(line: &str, place: Place) -> (String, std::ops::Range<usize>) {
     let column = (place.column as usize).saturating_sub(1);
     let skipped = if column > 10 * MARGIN { column - MARGIN } else { 0 };
-    let mut characters = line.trim_end().chars().skip(skipped);
+    let mut characters = line.chars().skip(skipped);
     let mut take =
         |count| printable(&characters.by_ref().take(count).collect::<String>()).into_owned();
     let before = take(column - skipped);

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use podsim_kube::yaml::WriteError;
 use podsim_sim::explore::{Exploration, Explorer, Finding, Search, Summary, Trial, minimize};
 use podsim_sim::faults::Faults;
+use podsim_sim::{Mask, Pace, Secrets};
 
 use crate::simulate::run_trial;
 use crate::{FailureKind, Registry, Scenario, Step};
 
 /// Shrinking tries no more lists of steps than this.
 const MOST_STORIES: u32 = 300;
+const STAND_INS: &str = "# Stand-ins have taken the place of the values of its Secrets.\n";
 
 /// What a search of a scenario came to.
 #[derive(Debug)]
@@ -31,6 +34,64 @@ pub struct Shrunk {
     pub scenario: Arc<Scenario>,
 }
 
+/// The text of a file that replays a failure, and needs no other.
+#[derive(Debug)]
+pub struct Saved {
+    /// The scenario, without the values of its Secrets.
+    pub text: String,
+    /// Whether the failure was seen to need those values.
+    pub needs_its_secrets: bool,
+}
+
+impl Shrunk {
+    /// A failure of a search of `scenario` as it stands, with all of its steps.
+    pub fn whole(scenario: &Scenario, search: &Search, finding: Finding) -> Self {
+        let searched = scenario.for_search(search);
+        Self { scenario: searched.replaying(&finding, &searched.steps), finding }
+    }
+
+    /// Whether `original` and the finding's seed tell the same story, so that nothing needs saving.
+    pub fn is_told_by(&self, original: &Scenario) -> bool {
+        self.finding.failure.kind == FailureKind::NothingChecked
+            || *self.scenario == Scenario { seed: self.scenario.seed, ..original.clone() }
+    }
+
+    /// What to save. With a `registry`, a scenario that has Secrets is tried without their values.
+    pub fn saved(&self, registry: Option<&Registry>) -> Result<Saved, WriteError> {
+        let masked = Arc::new(self.scenario.masked(&Secrets::default(), Mask::StandIn));
+        if masked == self.scenario {
+            return Ok(Saved { text: masked.to_yaml()?, needs_its_secrets: false });
+        }
+        // The name of a check quotes its values, so only the sort of failure can be the same.
+        let sort = std::mem::discriminant;
+        let needs_its_secrets = registry.is_some_and(|registry| {
+            let failure = failure_of(&masked, registry, masked.faults.clone());
+            failure.as_ref().map(sort) != Some(sort(&self.finding.failure.kind))
+        });
+        Ok(Saved { text: STAND_INS.to_owned() + &masked.to_yaml()?, needs_its_secrets })
+    }
+}
+
+impl Scenario {
+    fn for_search(&self, search: &Search) -> Self {
+        let mut scenario = self.clone();
+        if search.crash_at_every_write || scenario.draws_faults() {
+            scenario.spell_out_fault_rules();
+        }
+        scenario
+    }
+
+    /// The same with these steps, and with the finding's seed and faults.
+    fn replaying(&self, finding: &Finding, steps: &[Step]) -> Arc<Self> {
+        // Faults that nobody wrote are aimed at this version of the code. Once mended, it may elude them.
+        let faults_may_miss = self.faults_may_miss
+            || finding.failure.kind != FailureKind::UnstruckFault
+                && finding.faults.iter().any(|fault| !self.faults.scripted().contains(fault));
+        let (faults, steps) = (finding.faults.iter().cloned().collect(), steps.to_vec());
+        Arc::new(Self { seed: finding.seed, faults, faults_may_miss, steps, ..self.clone() })
+    }
+}
+
 /// Runs `search` from the scenario's seed on, until a run fails. `progress` is called after each seed.
 pub fn explore(
     scenario: &Scenario,
@@ -38,24 +99,12 @@ pub fn explore(
     search: &Search,
     progress: &(dyn Fn() + Sync),
 ) -> Explored {
-    let mut scenario = scenario.clone();
-    if search.crash_at_every_write || scenario.faults.drawn().next().is_some() {
-        scenario.spell_out_fault_rules();
-    }
-    let scenario = Arc::new(scenario);
+    let scenario = Arc::new(scenario.for_search(search));
     let (summary, finding) = with_explorer(&scenario, registry, |explorer| {
         let Exploration { summary, failed } = explorer.explore(&scenario.faults, search, progress);
         (summary, failed.and_then(|(trial, report)| explorer.investigate(&trial, report)))
     });
-    let mut failed = finding.map(|finding| shrink(&scenario, registry, finding));
-    // Faults that nobody wrote are aimed at this version of the code. Once mended, it may elude them.
-    if let Some(Shrunk { finding, scenario: shrunk }) = &mut failed
-        && finding.faults.iter().any(|fault| !scenario.faults.scripted().contains(fault))
-        && finding.failure.kind != FailureKind::UnstruckFault
-    {
-        Arc::make_mut(shrunk).faults_may_miss = true;
-    }
-    Explored { summary, failed }
+    Explored { summary, failed: finding.map(|finding| shrink(&scenario, registry, finding)) }
 }
 
 fn with_explorer<T>(
@@ -68,10 +117,7 @@ fn with_explorer<T>(
 }
 
 fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shrunk {
-    let spelled_out = |steps: &[Step], finding: &Finding| {
-        let faults = finding.faults.iter().cloned().collect();
-        Arc::new(Scenario { seed: finding.seed, faults, steps: steps.to_vec(), ..scenario.clone() })
-    };
+    let spelled_out = |steps: &[Step], finding: &Finding| scenario.replaying(finding, steps);
     let whole = spelled_out(&scenario.steps, &finding);
     // Leave out what it waits for, and any expectation fails, and no fault strikes.
     let fails_for_want_of_steps = match finding.failure.kind {
@@ -80,7 +126,7 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
         _ => false,
     };
     // On the wall clock, each story that lacks a step would be waited out in full.
-    let is_slow = registry.base_setup().pace != podsim_sim::Pace::Virtual;
+    let is_slow = registry.setup.pace != Pace::Virtual;
     if is_slow || fails_for_want_of_steps || finding.repeats != Some(true) {
         return Shrunk { finding, scenario: whole };
     }
@@ -92,7 +138,8 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
             && stories.next().is_some()
             && failure_of(&story, registry, story.faults.clone()).as_ref()
                 == Some(&finding.failure.kind)
-            && (!needs_faults || passes_without_faults(&story, registry));
+            && (!needs_faults || passes_without_faults(&story, registry))
+            && can_be_read_back(&story, registry);
         fails.then_some(steps)
     });
     let is_confirmed = with_explorer(&spelled_out(&steps, &finding), registry, |explorer| {
@@ -101,6 +148,11 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
     });
     let scenario = if is_confirmed { spelled_out(&steps, &finding) } else { whole };
     Shrunk { finding, scenario }
+}
+
+/// A story may have lost the step that declares a kind, or keeps a name, for another.
+fn can_be_read_back(story: &Scenario, registry: &Registry) -> bool {
+    story.to_yaml().is_ok_and(|text| crate::parse("shrunk.yaml".as_ref(), &text, registry).is_ok())
 }
 
 fn passes_without_faults(scenario: &Arc<Scenario>, registry: &Registry) -> bool {

@@ -67,6 +67,13 @@ impl Failure {
         Some(self)
     }
 
+    pub(crate) fn hide(&mut self, secrets: &podsim_sim::Secrets) {
+        self.headline.hide(secrets);
+        for Section { title, lines } in &mut self.sections {
+            lines.iter_mut().chain([title]).for_each(|text| secrets.hide_in(text));
+        }
+    }
+
     fn evidence(&self) -> String {
         let mut text = String::new();
         for Section { title, lines } in &self.sections {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ResourceId};
+use podsim_sim::{Mask, Secrets};
 
 use crate::Timeline;
 use crate::failure::Section;
@@ -21,6 +22,7 @@ pub struct Journal {
     trace: io::Result<Option<Box<dyn Write + Send>>>,
     timeline: Option<Timeline>,
     recent: VecDeque<Change>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Journal {
@@ -38,6 +40,7 @@ impl Journal {
             trace: Ok(trace),
             timeline,
             recent: VecDeque::new(),
+            secrets: Secrets::default(),
         }
     }
 
@@ -49,13 +52,15 @@ impl Journal {
 
     /// Takes in what existed before the first step.
     pub(crate) fn record_existing(&mut self, change: &Change) {
+        self.secrets.observe(change);
         self.write_trace(change, Duration::ZERO);
     }
 
     pub(crate) fn record(&mut self, change: &Change) {
+        self.secrets.observe(change);
         self.write_trace(change, change.at.duration_since(self.start).unsigned_abs());
         if let Some(timeline) = &mut self.timeline {
-            timeline.record(change);
+            timeline.record(&self.secrets.masked(change, Mask::Numbered));
         }
         if change.object.resource != ResourceId::EVENTS {
             if self.recent.len() == RECENT_WRITES {
@@ -67,6 +72,7 @@ impl Journal {
 
     fn write_trace(&mut self, change: &Change, at: Duration) {
         let Ok(Some(out)) = &mut self.trace else { return };
+        let change = self.secrets.masked(change, Mask::StandIn);
         let written =
             write!(out, r#"{{"t":{},"type":"{}","object":"#, at.as_secs_f64(), change.kind.name())
                 .and_then(|()| out.write_all(&change.object.json))
@@ -79,7 +85,9 @@ impl Journal {
     /// The end of the timeline, with the names that the objects really have.
     pub fn last_changes(&self) -> Option<Section> {
         let mut timeline = Timeline::new(self.start, &self.namespace).with_generated_names();
-        self.recent.iter().for_each(|change| timeline.record(change));
+        for change in &self.recent {
+            timeline.record(&self.secrets.masked(change, Mask::Numbered));
+        }
         let lines = timeline.last_lines(RECENT_LINES);
         (!lines.is_empty()).then(|| Section::new("last changes:", lines))
     }

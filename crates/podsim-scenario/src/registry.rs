@@ -19,6 +19,11 @@ pub trait ControllerKind: Send + Sync {
     /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
     fn check(&self, settings: &Value, folder: &Path) -> Result<(), String>;
 
+    /// The same settings, with what each file says in place of its path.
+    fn with_files(&self, settings: Value, _folder: &Path) -> Result<Value, String> {
+        Ok(settings)
+    }
+
     /// The JSON Schema of those settings, for editors. By default it allows anything.
     fn schema(&self) -> Value {
         Value::Bool(true)
@@ -59,6 +64,8 @@ pub struct PodFacts<'a> {
     pub pod: &'a Pod,
     /// Its node, if it is bound to one that exists.
     pub node: Option<&'a Node>,
+    /// The cluster's nodes, if the scheduler has found it none.
+    pub nodes: &'a [Node],
     /// The Events about it.
     pub events: &'a [Event],
     /// The Events about its node, if the view asks for them.
@@ -72,23 +79,23 @@ pub struct PodFacts<'a> {
 pub struct Registry {
     controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
     views: BTreeMap<String, View>,
-    supplier: Option<Arc<Supplier>>,
+    supply: Option<Supply>,
+    /// Where runs take their budgets and their use of the machine from.
+    pub setup: Setup,
     /// The name of the supplied controller in a scenario that lists none.
     pub(crate) unlisted: Option<String>,
 }
 
-/// A test in Rust, with its own controllers and checks.
-struct Supplier {
-    setup: Setup,
-    supply: Box<dyn Fn(&World) + Send + Sync>,
-}
+/// Starts the controllers of a test in Rust, or a program, and may add checks.
+type Supply = Arc<dyn Fn(&World) + Send + Sync>;
 
 impl Default for Registry {
     fn default() -> Self {
         let empty = Self {
             controllers: BTreeMap::new(),
             views: BTreeMap::new(),
-            supplier: None,
+            supply: None,
+            setup: Setup::default(),
             unlisted: None,
         };
         crate::views::CLASSIFIER
@@ -120,7 +127,7 @@ impl Registry {
         setup: Setup,
         supply: impl Fn(&World) + Send + Sync + 'static,
     ) -> Self {
-        Self { supplier: Some(Arc::new(Supplier { setup, supply: Box::new(supply) })), ..self }
+        Self { supply: Some(Arc::new(supply)), setup, ..self }
     }
 
     /// Reads a scenario that lists no supplied controller as if it listed `name`.
@@ -136,15 +143,11 @@ impl Registry {
     }
 
     pub(crate) fn has_supplier(&self) -> bool {
-        self.supplier.is_some()
+        self.supply.is_some()
     }
 
     pub(crate) fn supply(&self, world: &World) {
-        self.supplier.iter().for_each(|supplier| (supplier.supply)(world));
-    }
-
-    pub(crate) fn base_setup(&self) -> Setup {
-        self.supplier.as_ref().map(|supplier| supplier.setup.clone()).unwrap_or_default()
+        self.supply.iter().for_each(|supply| supply(world));
     }
 
     pub(crate) fn controller(&self, name: &str) -> Option<&Arc<dyn ControllerKind>> {

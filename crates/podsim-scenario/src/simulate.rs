@@ -5,15 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use podsim_sim::explore::{Explorer, Trial};
+use podsim_sim::explore::{Explorer, Summary, Trial};
 use podsim_sim::{EPOCH, Report, Setup, World};
 
-use crate::read::parse_steps;
-use crate::run::{Runner, Target};
+use crate::run::Runner;
 use crate::under_test::{Simulated, start_controllers};
 use crate::{
-    Action, Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Step,
-    Timeline,
+    Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Timeline,
 };
 
 /// How to run a scenario, and what to keep of the run.
@@ -37,8 +35,10 @@ pub struct Outcome {
     pub seed: u64,
     /// Why it failed, if it did.
     pub failure: Option<Failure>,
-    /// What the server and the cluster warned of, and the behaviors that matched nothing.
+    /// What the server and the cluster warned of, and all that had nothing to do.
     pub warnings: Vec<Diagnostic>,
+    /// The run as a search of one seed.
+    pub summary: Summary,
     /// The virtual time that passed.
     pub elapsed: Duration,
     /// What happened, if that was asked for.
@@ -59,16 +59,12 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
     let run = |trial: &Trial| run_trial(scenario, registry, trial);
     Explorer::new(&run, seed).compare_ending(seed, &mut played.report);
 
-    let Played { report, failure, mut warnings, journal } = played;
+    let Played { mut report, found: Found { failure, mut warnings, idle }, journal } = played;
+    warnings.extend(idle.into_iter().chain(unmatched_behaviors(scenario, &mut report)));
+    let (summary, verdict) = Summary::of_one_run(&scenario.faults, &report);
+    report.outcome = report.outcome.and(verdict);
+    warnings.extend(summary.warnings().map(|it| Diagnostic::warning(Origin::default(), it)));
     let mut failure = failure.or_else(|| report.outcome.clone().err().map(Failure::from));
-    warnings.extend(
-        report.warnings.iter().map(|message| Diagnostic::warning(Origin::default(), message)),
-    );
-    let unmatched =
-        report.unmatched_behaviors.iter().filter_map(|index| scenario.behaviors.get(*index));
-    warnings.extend(unmatched.map(|behavior| {
-        Diagnostic::warning(behavior.origin.clone(), "this behavior matched no container")
-    }));
     let mut journal = journal.lock();
     if let Some(failure) = &mut failure {
         failure.sections.extend(journal.last_changes());
@@ -77,6 +73,7 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
         seed,
         failure,
         warnings,
+        summary,
         elapsed: report.elapsed,
         timeline: journal.take_timeline(),
         trace: journal.close_trace(),
@@ -91,22 +88,40 @@ pub(crate) fn run_trial(
     trial: &Trial,
 ) -> Report<()> {
     let journal = Journal::new(EPOCH, &scenario.namespace, None, false);
-    let Played { mut report, warnings, .. } = play(scenario, registry, trial, journal);
-    report.warnings.extend(warnings.into_iter().map(|warning| warning.message));
+    let Played { mut report, found: Found { warnings, idle, .. }, .. } =
+        play(scenario, registry, trial, journal);
+    report.warnings.extend(warnings.iter().map(Diagnostic::line));
+    let idle = idle.into_iter().chain(unmatched_behaviors(scenario, &mut report));
+    report.idle.extend(idle.map(|it| (it.headline(), it.help.unwrap_or_default())));
     report
+}
+
+/// Takes them out of the report, which does not know their places.
+fn unmatched_behaviors(scenario: &Scenario, report: &mut Report<()>) -> Vec<Diagnostic> {
+    let unmatched = std::mem::take(&mut report.unmatched_behaviors).into_iter();
+    let warn =
+        |origin: &Origin| Diagnostic::warning(origin.clone(), "this behavior matched no container");
+    unmatched.filter_map(|index| Some(warn(&scenario.behaviors.get(index)?.origin))).collect()
 }
 
 struct Played {
     report: Report<()>,
-    /// The report's failure with its places and evidence, if the runner found it.
+    found: Found,
+    journal: Arc<Mutex<Journal>>,
+}
+
+/// What the runner has found, with places and evidence.
+#[derive(Default)]
+struct Found {
+    /// The report's failure, if it is the runner's.
     failure: Option<Failure>,
     warnings: Vec<Diagnostic>,
-    journal: Arc<Mutex<Journal>>,
+    idle: Vec<Diagnostic>,
 }
 
 fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: Journal) -> Played {
     let journal = Arc::new(Mutex::new(journal));
-    let found = Arc::new(Mutex::new((None, Vec::new())));
+    let found = Arc::new(Mutex::new(Found::default()));
     let shared = (Arc::clone(scenario), registry.clone(), Arc::clone(&journal), Arc::clone(&found));
     let report = podsim_sim::try_run(setup(scenario, registry, trial), |world| async move {
         let (scenario, registry, journal, found) = shared;
@@ -117,13 +132,15 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
         start_controllers(&scenario, &registry, &target.world, &runner.sink())?;
         let verdict = play_to_the_end(&scenario, &target.world, &mut runner).await;
         let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());
-        *found.lock() = (verdict.err().map(|failure| *failure), runner.take_warnings());
+        let idle = if verdict.is_ok() { runner.idle_checks() } else { Vec::new() };
+        let failure = verdict.err().map(|failure| *failure);
+        *found.lock() = Found { failure, warnings: runner.take_warnings(), idle };
         plain
     });
-    let (failure, warnings): (Option<Failure>, _) = std::mem::take(&mut *found.lock());
-    let failure = failure.zip(report.outcome.as_ref().err());
-    let failure = failure.and_then(|(failure, reported)| failure.with_notes_of(reported));
-    Played { report, failure, warnings, journal }
+    let mut found = std::mem::take(&mut *found.lock());
+    let failure = found.failure.zip(report.outcome.as_ref().err());
+    found.failure = failure.and_then(|(failure, reported)| failure.with_notes_of(reported));
+    Played { report, found, journal }
 }
 
 async fn play_to_the_end(
@@ -135,8 +152,9 @@ async fn play_to_the_end(
         world.ends_as_without_faults();
     }
     runner.play().await?;
-    let settled = match scenario.settling_time() {
-        Some(within) => world.settle(within).await,
+    world.await_first_work().await.map_err(Failure::from)?;
+    let settled = match scenario.settling() {
+        Some(settling) => world.settle(settling).await,
         None => Ok(()),
     };
     // An invariant that broke in the meantime broke first.
@@ -150,59 +168,13 @@ async fn play_to_the_end(
 }
 
 fn setup(scenario: &Scenario, registry: &Registry, trial: &Trial) -> Setup {
-    let mut setup = trial.set_up(&registry.base_setup());
+    let mut setup = trial.set_up(&registry.setup);
     scenario.describe_cluster(&mut setup);
-    setup.faults_may_miss = scenario.faults_may_miss;
+    setup.faults_may_miss |= scenario.faults_may_miss;
     // The runner's budget ends first, since it can name the step.
     setup.budget.time = setup.budget.time.saturating_add(scenario.budget.time);
     if setup.io == podsim_sim::Io::None && !scenario.controllers.is_empty() {
         setup.io = podsim_sim::Io::NoConnections;
     }
     setup
-}
-
-/// Starts a scenario's controllers and takes its steps, in a world that goes on afterwards.
-///
-/// `ready` is called before the first step that takes time.
-pub async fn play_in(
-    world: &World,
-    scenario: &Scenario,
-    registry: &Registry,
-    ready: impl FnOnce(),
-) -> Result<(), Box<Failure>> {
-    let target = Simulated { world: world.clone(), outlasts_faults: scenario.outlasts_faults() };
-    let journal = Journal::new(world.clock().epoch(), &scenario.namespace, None, false);
-    let mut runner = Runner::new(scenario, registry, &target, Arc::new(Mutex::new(journal))).await;
-    start_controllers(scenario, registry, world, &runner.sink()).map_err(Failure::from)?;
-    let takes_time = |step: &Step| {
-        matches!(
-            step.action,
-            Action::Wait(_) | Action::WaitUntil(_) | Action::Expect(_) | Action::Drain { .. }
-        )
-    };
-    let (at_once, later) = scenario
-        .steps
-        .split_at(scenario.steps.iter().position(takes_time).unwrap_or(scenario.steps.len()));
-    runner.take(at_once).await?;
-    ready();
-    runner.take(later).await?;
-    let verdict = runner.finish().await;
-    runner.take_warnings().into_iter().for_each(|warning| world.warn(warning.message));
-    verdict
-}
-
-/// Reads a list of steps and takes them, in a world that is already running.
-pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Failure> {
-    let target = Simulated { world: world.clone(), outlasts_faults: true };
-    let loaded = parse_steps(text, target.kinds().await, world.controller_names())
-        .map_err(|mistakes| world.failure(FailureKind::Setup, mistakes.to_string()))?;
-    let scenario = Scenario { namespace: world.namespace().to_owned(), ..loaded.scenario };
-    let journal = Arc::new(Mutex::new(Journal::new(EPOCH, &scenario.namespace, None, false)));
-    let registry = Registry::default();
-    let mut runner = Runner::new(&scenario, &registry, &target, journal).await.counting_from(EPOCH);
-    let verdict = runner.play().await;
-    for warning in loaded.warnings.into_iter().chain(runner.take_warnings()) {
-        world.warn(warning.message);
-    }
-    verdict.map_err(|failure| failure.to_plain())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use podsim_apiserver::Changes;
 use podsim_kube::Clock;
-use podsim_sim::{Calm, Controller, SETTLING_TIME, Setup, World};
+use podsim_sim::{Calm, Controller, Settling, Setup, World};
 
 use crate::run::{Intervention, Process, Target};
 use crate::{FailureKind, Invariant, Kind, Registry, Scenario, Sink};
@@ -19,7 +19,8 @@ impl Scenario {
         setup.disabled.clone_from(&self.disabled);
     }
 
-    fn draws_faults(&self) -> bool {
+    /// Whether a seed draws faults for it.
+    pub fn draws_faults(&self) -> bool {
         self.faults.drawn().next().is_some()
     }
 
@@ -28,17 +29,17 @@ impl Scenario {
         self.outlast_faults || self.draws_faults()
     }
 
-    /// The time in which the controllers have to come to rest after the last step, if they have to.
-    pub fn settling_time(&self) -> Option<Duration> {
+    /// How soon the controllers have to come to rest after the last step, if they have to.
+    pub fn settling(&self) -> Option<Settling> {
         let mut is_needed = self.draws_faults() && !self.controllers.is_empty();
         for invariant in &self.invariants {
             match invariant.value {
-                Invariant::Settles(within) => return within,
+                Invariant::Settles(settling) => return settling,
                 Invariant::EndsAsWithoutFaults => is_needed = true,
                 _ => {}
             }
         }
-        is_needed.then_some(SETTLING_TIME)
+        is_needed.then_some(Settling::Eventually)
     }
 
     /// Says outright what drawn faults imply, so that scripted ones in their place meet the same.
@@ -48,7 +49,7 @@ impl Scenario {
         if !self.controllers.is_empty()
             && !self.invariants.iter().any(|placed| says_so(&placed.value))
         {
-            self.invariants.push(Invariant::Settles(Some(SETTLING_TIME)).into());
+            self.invariants.push(Invariant::Settles(Some(Settling::Eventually)).into());
         }
     }
 }
@@ -117,6 +118,10 @@ impl Target for Simulated {
 
     async fn catch_up(&self) {
         self.world.catch_up();
+    }
+
+    async fn await_code_under_test(&self, time: Duration) -> Result<(), podsim_sim::Failure> {
+        self.world.await_processes(time).await
     }
 
     fn calm(&self) -> Option<Calm> {

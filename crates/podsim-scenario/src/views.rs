@@ -54,7 +54,8 @@ const HEALTH: View = View {
 
 const DIAGNOSIS: View = View {
     describe: |facts| {
-        let context = Context::at(facts.now).node(facts.node).events(facts.events);
+        let context =
+            Context::at(facts.now).node(facts.node).nodes(facts.nodes).events(facts.events);
         json!(Diagnosis::of(facts.pod, &context))
     },
     fields: &[

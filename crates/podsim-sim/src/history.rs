@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podsim_apiserver::{ApiServer, Change, Changes};
+use podsim_apiserver::{ApiServer, Change, Changes, ResourceId};
 
 use crate::State;
 
@@ -48,6 +48,13 @@ impl History {
         if let Some(fold) = &mut *self.fold.lock() {
             fold.catch_up();
         }
+    }
+
+    /// A kind that a check has read, and that the server has at no time served.
+    pub fn unserved_kind_that_was_read(&self) -> Option<ResourceId> {
+        let unknown = self.fold.lock().as_ref()?.state.kinds_read_in_vain();
+        let served = self.server.resources();
+        unknown.into_iter().find(|kind| served.iter().all(|resource| resource.id != *kind))
     }
 
     /// Drops the observers, which may hold the world that holds them.

@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use podsim_kube::Clock;
 use tracing::{
     Dispatch, Event, Level, Metadata, Subscriber,
@@ -70,8 +71,9 @@ impl fmt::Display for Actor {
 
 struct Sink {
     clock: Clock,
-    keeps_lines: bool,
-    lines: Vec<LogLine>,
+    /// The least that a line has to be to be kept.
+    level: Level,
+    lines: Arc<Mutex<Vec<LogLine>>>,
     /// Whose future is being polled.
     polling: Option<Actor>,
     reconciles: BTreeMap<u64, Reconcile>,
@@ -90,15 +92,15 @@ pub(crate) struct Reconcile {
 }
 
 /// Listens on this thread until the guard is dropped.
-pub(crate) fn listen(clock: Clock, keeps_lines: bool) -> DefaultGuard {
+pub(crate) fn listen(clock: Clock, level: Level, lines: Arc<Mutex<Vec<LogLine>>>) -> DefaultGuard {
     // With only one dispatcher in the process, `tracing` asks the current thread's whether a call
     // site is of interest, and a thread without one would switch it off for all. Hence two.
     static DISPATCHERS: LazyLock<[Dispatch; 2]> =
         LazyLock::new(|| [Dispatch::new(Listener), Dispatch::new(Listener)]);
     SINK.set(Some(Sink {
         clock,
-        keeps_lines,
-        lines: Vec::new(),
+        level,
+        lines,
         polling: None,
         reconciles: BTreeMap::new(),
         entered: Vec::new(),
@@ -109,10 +111,6 @@ pub(crate) fn listen(clock: Clock, keeps_lines: bool) -> DefaultGuard {
 
 fn with_sink<T>(act: impl FnOnce(&mut Sink) -> T) -> Option<T> {
     SINK.try_with(|sink| sink.try_borrow_mut().ok()?.as_mut().map(act)).ok().flatten()
-}
-
-pub(crate) fn take_lines() -> Vec<LogLine> {
-    with_sink(|sink| std::mem::take(&mut sink.lines)).unwrap_or_default()
 }
 
 /// Runs `poll` as `actor`.
@@ -169,7 +167,8 @@ impl Subscriber for Listener {
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         is_of_interest(metadata)
-            && with_sink(|sink| metadata.is_span() || sink.keeps_lines).unwrap_or_default()
+            && with_sink(|sink| metadata.is_span() || *metadata.level() <= sink.level)
+                .unwrap_or_default()
     }
 
     fn new_span(&self, span: &Attributes<'_>) -> Id {
@@ -199,8 +198,9 @@ impl Subscriber for Listener {
         let mut fields = Fields::default();
         event.record(&mut fields);
         with_sink(|sink| {
-            if sink.lines.len() == MOST_LINES {
-                sink.lines.drain(..MOST_LINES / 2);
+            let mut lines = sink.lines.lock();
+            if lines.len() == MOST_LINES {
+                lines.drain(..MOST_LINES / 2);
             }
             let (controller, is_outgoing) = match sink.running() {
                 Some(Actor::Controller { name, is_outgoing }) => {
@@ -208,7 +208,7 @@ impl Subscriber for Listener {
                 }
                 _ => (None, false),
             };
-            sink.lines.push(LogLine {
+            lines.push(LogLine {
                 at: sink.clock.elapsed(),
                 level: *event.metadata().level(),
                 controller,

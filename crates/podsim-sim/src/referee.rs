@@ -11,6 +11,10 @@ use crate::{Budget, Failure, FailureKind};
 /// A controller that spends this part of the budget on one request within [`WINDOW`] is looping.
 const LOOP_SHARE: u64 = 25;
 const WINDOW: Duration = Duration::from_secs(30);
+/// The reconcile of each object may make the same request, such as a list, a few times.
+const REPEATS_PER_OBJECT: u64 = 4;
+/// A budget that renews does so for this many hours.
+const MOST_RENEWALS: u64 = 20;
 /// The test's own requests take no time, so a loop of them stops the clock.
 const TEST_REQUESTS_AT_ONCE: u64 = 200_000;
 const MOST_REFUSALS: usize = 3;
@@ -18,6 +22,7 @@ const MOST_REFUSALS: usize = 3;
 /// It is shared with other threads, and so is told the time.
 pub(crate) struct Referee {
     budget: u64,
+    renews: bool,
     state: Mutex<State>,
     failed: Notify,
 }
@@ -32,6 +37,8 @@ struct State {
     requests: u64,
     window_start: Duration,
     repeats: BTreeMap<String, u64>,
+    /// How many objects there were at the last look.
+    objects: u64,
     test_requests_at_once: u64,
     /// The last few requests that the server took for wrong, each with a line that tells of it.
     refusals: Vec<(String, String)>,
@@ -39,7 +46,8 @@ struct State {
 
 impl Referee {
     pub fn new(budget: &Budget) -> Self {
-        Self { budget: budget.requests, state: Mutex::default(), failed: Notify::new() }
+        let (budget, renews) = (budget.requests, budget.requests_renew);
+        Self { budget, renews, state: Mutex::default(), failed: Notify::new() }
     }
 
     /// Fails the run, unless it has failed already.
@@ -81,7 +89,13 @@ impl Referee {
 
     /// Counts a controller's request. `request` says who asks for what. Returns how often it
     /// has been made of late.
-    pub fn count(&self, now: Duration, request: String, may_repeat: bool) -> u64 {
+    pub fn count(
+        &self,
+        now: Duration,
+        request: String,
+        may_repeat: bool,
+        count_objects: impl FnOnce() -> u64,
+    ) -> u64 {
         let mut state = self.state.lock();
         state.advance(now);
         state.progress += 1;
@@ -93,10 +107,18 @@ impl Referee {
         let repeats = state.repeats.entry(request.clone()).or_default();
         *repeats += 1;
         let (repeats, span) = (*repeats, now.saturating_sub(state.window_start));
-        let message = if !may_repeat && repeats > (self.budget / LOOP_SHARE).max(100) {
+        let is_looping = |objects: u64| {
+            let allowed = (self.budget / LOOP_SHARE).max(100).max(objects * REPEATS_PER_OBJECT);
+            !may_repeat && repeats > allowed
+        };
+        if is_looping(state.objects) {
+            state.objects = count_objects();
+        }
+        let hours = if self.renews { (now.as_secs() / 3600 + 1).min(MOST_RENEWALS) } else { 1 };
+        let budget = self.budget.saturating_mul(hours);
+        let message = if is_looping(state.objects) {
             format!("a hot loop: {request} {repeats} times within {}", duration::format(span))
-        } else if state.requests > self.budget {
-            let budget = self.budget;
+        } else if state.requests > budget {
             format!("a loop, or too small a budget: over {budget} requests; the last: {request}")
         } else {
             return repeats;

@@ -1,12 +1,18 @@
 //! What a run comes to.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use podsim_apiserver::Change;
 use podsim_kube::jiff::Timestamp;
-use serde_json::Value;
 
-use crate::{LogLine, faults::Strike};
+use crate::{
+    LogLine, Secrets,
+    ending::{Comparison, Ending},
+    faults::{FaultKind, Strike},
+};
 
 /// The result of one run.
 #[derive(Debug)]
@@ -22,20 +28,29 @@ pub struct Report<T> {
     pub requests: u64,
     /// The faults that struck, in order.
     pub strikes: Vec<Strike>,
+    /// The kinds of fault that had something to strike, if the run had any faults.
+    pub(crate) possible_faults: BTreeSet<FaultKind>,
     /// Each start and crash of a controller, in order.
     pub lives: Vec<Life>,
     /// The revisions that an instance wrote after its successor had started.
     pub(crate) outgoing_writes: BTreeSet<u64>,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
+    /// What had nothing to do in this run, each with advice. That deserves a warning only if it is
+    /// so in every run of a search.
+    pub idle: BTreeMap<String, String>,
     /// The indices of the behaviors that matched no container.
     pub unmatched_behaviors: Vec<usize>,
     /// What existed at the start, as additions, and then every write; if it was kept.
     pub history: Vec<Change>,
-    /// The `tracing` output, if the history was kept.
+    /// The `tracing` output; only warnings and errors unless the history was kept.
     pub logs: Vec<LogLine>,
     /// What has to be the same at the end with faults and without, if the run asked for that.
-    pub ending: Option<Value>,
+    pub(crate) ending: Option<Ending>,
+    /// What came of comparing that.
+    pub(crate) comparison: Option<Comparison>,
+    /// The values of its Secrets. They are hidden in all of the report but its history.
+    pub secrets: Secrets,
 }
 
 impl<T> Report<T> {
@@ -47,14 +62,26 @@ impl<T> Report<T> {
             elapsed: self.elapsed,
             requests: self.requests,
             strikes: self.strikes,
+            possible_faults: self.possible_faults,
             lives: self.lives,
             outgoing_writes: self.outgoing_writes,
             warnings: self.warnings,
+            idle: self.idle,
             unmatched_behaviors: self.unmatched_behaviors,
             history: self.history,
             logs: self.logs,
             ending: self.ending,
+            comparison: self.comparison,
+            secrets: self.secrets,
         }
+    }
+
+    /// Takes the values of `secrets` out of its texts.
+    pub fn hide(&mut self, secrets: &Secrets) {
+        let failure = self.outcome.as_mut().err().map(|failure| &mut failure.message);
+        let logs = self.logs.iter_mut().map(|line| &mut line.text);
+        let texts = failure.into_iter().chain(logs).chain(&mut self.warnings);
+        texts.chain(self.idle.values_mut()).for_each(|text| secrets.hide_in(text));
     }
 
     /// A report that has nothing but its outcome.
@@ -65,13 +92,17 @@ impl<T> Report<T> {
             elapsed: Duration::ZERO,
             requests: 0,
             strikes: Vec::new(),
+            possible_faults: BTreeSet::new(),
             lives: Vec::new(),
             outgoing_writes: BTreeSet::new(),
             warnings: Vec::new(),
+            idle: BTreeMap::new(),
             unmatched_behaviors: Vec::new(),
             history: Vec::new(),
             logs: Vec::new(),
             ending: None,
+            comparison: None,
+            secrets: Secrets::default(),
         }
     }
 }
@@ -129,6 +160,11 @@ pub enum FailureKind {
     Network,
     /// A scripted fault never struck.
     UnstruckFault,
+    /// The test could not have failed: its code never connected, its faults had nothing to strike,
+    /// or a check was about a kind that the cluster lacks.
+    NothingChecked,
+    /// The code under test called `process::exit`.
+    Exit,
     /// The run could not be set up as asked.
     Setup,
 }

@@ -13,15 +13,18 @@ use std::{
 };
 
 use futures::FutureExt;
-use parking_lot::Mutex;
 use podsim_hermetic::{OnConnect, Seal};
 use podsim_kube::{Clock, duration};
 use tokio::runtime::{Builder, Runtime};
+use tracing::Level;
 
 use crate::{
-    EPOCH, Failure, FailureKind, Io, Pace, Report, Setup, World,
+    Failure, FailureKind, Io, Pace, Report, Setup, World, ending,
+    exits::{Exit, RunId},
+    explore::Finding,
     logs::{self, Actor},
     panics,
+    recorder::Recorder,
     referee::Referee,
 };
 
@@ -32,8 +35,16 @@ const LOOKS: u32 = 20;
 
 /// What the watching thread sees of a run.
 struct Watched {
+    id: RunId,
     referee: Arc<Referee>,
+    recorder: Recorder,
     world: OnceLock<World>,
+}
+
+/// What the watching thread is told.
+enum News<T> {
+    Ended(Box<Report<T>>),
+    Exiting(Exit),
 }
 
 /// Starts a world on a fresh thread with a paused clock, and runs `body` in it.
@@ -53,23 +64,30 @@ where
     F: Future<Output = Result<T, Failure>>,
     T: Send + 'static,
 {
-    // On the wall clock, to wait is not to stall.
-    let stall = if setup.pace == Pace::Virtual { setup.budget.stall } else { Duration::MAX };
-    let referee = Arc::new(Referee::new(&setup.budget));
-    let watched = Arc::new(Watched { referee, world: OnceLock::new() });
+    let (id, referee) = (RunId::next(), Arc::new(Referee::new(&setup.budget)));
+    let watched =
+        Arc::new(Watched { id, referee, recorder: Recorder::default(), world: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
-    let inside = Arc::clone(&watched);
+    let (sender, setup) = (Arc::new(sender), Arc::new(setup));
+    // It holds the sender weakly, so that a thread that dies still closes the channel.
+    let alarm = Arc::downgrade(&sender);
+    let alarm = move |exit| drop(alarm.upgrade().map(|sender| sender.send(News::Exiting(exit))));
+    let _armed = setup.last_words.is_some().then(|| id.on_exit(alarm));
+    let shared = (Arc::clone(&setup), Arc::clone(&watched));
     let thread = namesake_thread().stack_size(STACK_BYTES).spawn(move || {
+        let (setup, watched) = shared;
+        id.claim_this_thread();
+        let report = match setup.pace {
+            Pace::Virtual => simulate(&setup, &watched, body),
+            Pace::Wall { speed } => follow_the_wall_clock(&setup, speed, &watched, body),
+        };
         // The watcher is gone only if it has given up on this thread.
-        let _ = sender.send(match setup.pace {
-            Pace::Virtual => simulate(&setup, &inside, body),
-            Pace::Wall { speed } => follow_the_wall_clock(&setup, speed, &inside, body),
-        });
+        let _ = sender.send(News::Ended(Box::new(report)));
     });
     if let Err(error) = thread {
         return Report::of(Err(cannot_start("a thread", &error)));
     }
-    watched.wait(&receiver, stall)
+    watched.wait(&receiver, &setup)
 }
 
 /// A thread that has the name of this one: insta names a snapshot after its thread.
@@ -78,11 +96,14 @@ pub(crate) fn namesake_thread() -> thread::Builder {
 }
 
 impl Watched {
-    fn wait<T>(&self, receiver: &mpsc::Receiver<Report<T>>, stall: Duration) -> Report<T> {
+    fn wait<T>(&self, receiver: &mpsc::Receiver<News<T>>, setup: &Setup) -> Report<T> {
+        // On the wall clock, to wait is not to stall.
+        let stall = if setup.pace == Pace::Virtual { setup.budget.stall } else { Duration::MAX };
         let (mut last, mut idle_looks) = (None, 0);
         loop {
             match receiver.recv_timeout(stall / LOOKS) {
-                Ok(report) => return report,
+                Ok(News::Ended(report)) => return *report,
+                Ok(News::Exiting(exit)) => self.report_exit(exit, setup),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
@@ -96,9 +117,24 @@ impl Watched {
                 break;
             }
         }
+        self.report_from_outside()
+    }
+
+    fn report_exit(&self, exit: Exit, setup: &Setup) {
+        self.referee.fail_now(FailureKind::Exit, exit.to_string());
+        let finding = Finding::of(setup.seed, &setup.faults, self.report_from_outside());
+        if let Some((last_words, finding)) = setup.last_words.as_ref().zip(finding) {
+            last_words.say(finding);
+        }
+    }
+
+    fn report_from_outside<T>(&self) -> Report<T> {
         let lost = || cannot_start("the run", &"its thread ended without a report");
-        let strikes = self.world.get().map(|world| world.injector().strikes()).unwrap_or_default();
-        Report { strikes, ..Report::of(Err(self.referee.failure().unwrap_or_else(lost))) }
+        let mut report = Report::of(Err(self.referee.failure().unwrap_or_else(lost)));
+        if let Some(world) = self.world.get() {
+            (report.start, report.strikes) = (world.clock().epoch(), world.injector().strikes());
+        }
+        self.recorder.complete(report)
     }
 }
 
@@ -120,18 +156,18 @@ where
     F: Future<Output = Result<T, Failure>>,
 {
     let seal = Seal::new(setup.seed);
-    let referee = &watched.referee;
     let clock = Arc::new(OnceLock::new());
     // Without a file descriptor to spare, a run can still do all but wait for signals.
-    let runtime = runtime(setup, setup.io != Io::None, referee, &clock)
-        .or_else(|_| runtime(setup, false, referee, &clock));
+    let runtime = runtime(setup, setup.io != Io::None, watched, &clock)
+        .or_else(|_| runtime(setup, false, watched, &clock));
     let runtime = match runtime {
         Ok(runtime) => runtime,
         Err(error) => return Report::of(Err(cannot_start("a runtime", &error))),
     };
     let report = runtime.block_on(async {
-        let clock = clock.get_or_init(|| Clock::starting_at(EPOCH));
-        seal.follow_tokio(EPOCH.as_duration().unsigned_abs());
+        let start = ending::start_of(setup);
+        let clock = clock.get_or_init(|| Clock::starting_at(start));
+        seal.follow_tokio(start.as_duration().unsigned_abs());
         inhabit(setup, clock, watched, body).await
     });
     // The verdict stands, whatever the tasks do as they are dropped.
@@ -168,11 +204,13 @@ where
 {
     let referee = &watched.referee;
     panics::watch_this_thread(Arc::clone(referee), clock.clone());
-    let _listening = logs::listen(clock.clone(), setup.keep_history);
+    let level = if setup.keep_history { Level::DEBUG } else { Level::WARN };
+    let _listening = logs::listen(clock.clone(), level, Arc::clone(&watched.recorder.lines));
     match World::with_referee(setup, clock.clone(), Arc::clone(referee)) {
         Ok(world) => {
             watched.world.get_or_init(|| world.clone());
-            supervise(setup, &world, body).await
+            watched.recorder.follow(world.server(), setup);
+            watched.recorder.complete(supervise(setup, &world, body).await)
         }
         Err(failure) => Report::of(Err(failure)),
     }
@@ -181,7 +219,7 @@ where
 fn runtime(
     setup: &Setup,
     with_io: bool,
-    referee: &Arc<Referee>,
+    Watched { id, referee, .. }: &Watched,
     clock: &Arc<OnceLock<Clock>>,
 ) -> std::io::Result<Runtime> {
     let mut builder = Builder::new_current_thread();
@@ -191,14 +229,20 @@ fn runtime(
     builder.enable_time().start_paused(true);
     #[cfg(tokio_unstable)]
     builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&setup.seed.to_le_bytes()));
-    if setup.io != Io::Network {
-        let referee = Arc::clone(referee);
-        let on_connect: OnConnect = Arc::new(move |target| {
-            referee.fail_now(FailureKind::Network, refused_connection(target));
-        });
-        podsim_hermetic::refuse_network(Arc::clone(&on_connect));
-        builder.on_thread_start(move || podsim_hermetic::refuse_network(Arc::clone(&on_connect)));
-    }
+    let (id, failing) = (*id, Arc::clone(referee));
+    let on_connect: OnConnect = Arc::new(move |target| {
+        failing.fail_now(FailureKind::Network, refused_connection(target));
+    });
+    let has_network = setup.io == Io::Network;
+    let confine = move || {
+        id.claim_this_thread();
+        match has_network {
+            true => podsim_hermetic::hide_the_real_cluster(),
+            false => podsim_hermetic::refuse_network(Arc::clone(&on_connect)),
+        }
+    };
+    confine();
+    builder.on_thread_start(confine);
     let (referee, clock) = (Arc::clone(referee), Arc::clone(clock));
     builder.on_thread_unpark(move || {
         clock.get().into_iter().for_each(|clock| referee.tick(clock.elapsed()))
@@ -221,12 +265,13 @@ async fn supervise<T, F>(setup: &Setup, world: &World, body: impl FnOnce(World) 
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let history = Arc::new(Mutex::new(Vec::new()));
-    if setup.keep_history {
-        let history = Arc::clone(&history);
-        world.observe(move |change| history.lock().push(change.clone()));
-    }
-    let mut body = pin!(AssertUnwindSafe(async { body(world.clone()).await }).catch_unwind());
+    let whole = async {
+        ending::begin_variant(world, setup);
+        let returned = body(world.clone()).await?;
+        ending::end_variant(world, setup).await;
+        world.await_slow_reconciles().await.map(|()| returned)
+    };
+    let mut body = pin!(AssertUnwindSafe(whole).catch_unwind());
     let body = poll_fn(|task| logs::acting(&Actor::Test, || body.as_mut().poll(task)));
     let outcome = tokio::select! {
         biased;
@@ -240,8 +285,5 @@ where
             Err(world.failure(FailureKind::Deadlock, message))
         }
     };
-    let mut report = world.finish(outcome);
-    report.history = std::mem::take(&mut history.lock());
-    report.logs = logs::take_lines();
-    report
+    world.finish(outcome)
 }

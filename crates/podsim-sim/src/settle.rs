@@ -1,23 +1,59 @@
 //! Liveness: faults stop, and then the controllers have to come to rest.
 
-use std::{ops::ControlFlow, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::duration;
 
-use crate::{Failure, FailureKind, World, controllers, logs, wording::describe};
+use crate::{
+    Failure, FailureKind, World, controllers, heartbeat::is_heartbeat, logs, wording::describe,
+};
 
-/// How long controllers get to come to rest, unless a test says.
-pub const SETTLING_TIME: Duration = Duration::from_mins(10);
 /// Faults go on until the controllers have written nothing for this long,
 const LULL: Duration = Duration::from_secs(30);
 /// but for no longer than this.
 const LAST_FAULTS: Duration = Duration::from_mins(5);
 /// A controller has stopped writing if it writes nothing for the time it was given, or for this.
 const SHORTEST_REST: Duration = Duration::from_mins(1);
-/// A reconcile that takes this long is taken for deadlocked.
-const LONGEST_RECONCILE: Duration = Duration::from_mins(5);
+/// A controller that its own writes wake up writes more often than this.
+const FASTEST_HEARTBEAT: Duration = Duration::from_secs(1);
+/// The run does not end on a reconcile that has taken this long,
+const SLOW_RECONCILE: Duration = Duration::from_mins(5);
+/// and one that takes this long is taken for deadlocked.
+const LONGEST_RECONCILE: Duration = Duration::from_hours(1);
+
+/// How soon the controllers have to stop writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settling {
+    /// Within an hour, which allows for a late retry or clean-up, and then for ten minutes.
+    Eventually,
+    /// Within this time, and then for as long.
+    Within(Duration),
+}
+
+impl Settling {
+    /// The time that they have.
+    pub fn within(self) -> Duration {
+        match self {
+            Self::Eventually => Duration::from_hours(1),
+            Self::Within(time) => time,
+        }
+    }
+
+    fn rest(self) -> Duration {
+        match self {
+            Self::Eventually => Duration::from_mins(10),
+            Self::Within(time) => time.max(SHORTEST_REST),
+        }
+    }
+}
+
+impl From<Duration> for Settling {
+    fn from(time: Duration) -> Self {
+        Self::Within(time)
+    }
+}
 
 /// When a controller last wrote, and what.
 type LastWrite = Arc<Mutex<Option<(Duration, Change)>>>;
@@ -56,8 +92,10 @@ impl World {
     }
 
     /// Lets faults strike the work in hand, stops them, and demands that the controllers stop
-    /// writing `within` that time. Events and Leases do not count. Then faults may strike again.
-    pub async fn settle(&self, within: Duration) -> Result<(), Failure> {
+    /// writing in time. Events, Leases and heartbeats do not count. Then faults may strike again.
+    pub async fn settle(&self, settling: impl Into<Settling>) -> Result<(), Failure> {
+        let settling = settling.into();
+        let within = settling.within();
         let start = self.clock().elapsed();
         let last_write = self.follow_writes();
         let written_at = || last_write.lock().as_ref().map_or(start, |(at, _)| *at);
@@ -70,19 +108,29 @@ impl World {
         let deadline = peace.saturating_add(within);
         self.sleep_past(|| match written_at() {
             late if late > deadline => late,
-            at => at.max(peace).saturating_add(within.max(SHORTEST_REST)),
+            at => at.max(peace).saturating_add(settling.rest()),
         })
         .await;
-        match last_write.lock().take() {
-            Some((at, change)) if at > deadline => Err(unsettled(within, at, &change)),
-            _ => self.deadlock().map_or(Ok(()), Err),
+        let late = last_write.lock().take().filter(|(at, _)| *at > deadline);
+        match late {
+            Some((at, change)) => Err(unsettled(within, at, &change)),
+            None => self.await_slow_reconciles().await,
         }
     }
 
-    /// The failure of a run in which a reconcile has not finished for a long time.
-    pub(crate) fn deadlock(&self) -> Option<Failure> {
-        let message = self.hanging_reconcile(LONGEST_RECONCILE)?;
-        Some(self.failure(FailureKind::Deadlock, message))
+    /// Lets each reconcile that has gone on for long finish. One that does not is a deadlock.
+    pub(crate) async fn await_slow_reconciles(&self) -> Result<(), Failure> {
+        let end = self.clock().elapsed();
+        let is_from_before =
+            || logs::oldest_reconcile(self.last_crash()).is_some_and(|it| it.began <= end);
+        while self.hanging_reconcile(SLOW_RECONCILE).is_some() && is_from_before() {
+            if let Some(message) = self.hanging_reconcile(LONGEST_RECONCILE) {
+                return Err(self.failure(FailureKind::Deadlock, message));
+            }
+            let _calm = self.calm();
+            self.clock().sleep(SHORTEST_REST).await;
+        }
+        Ok(())
     }
 
     /// Describes a reconcile that has been going on for `longer_than`, with no fault in its way.
@@ -114,13 +162,22 @@ impl World {
     fn follow_writes(&self) -> LastWrite {
         let last_write = LastWrite::default();
         let slot = Arc::downgrade(&last_write);
+        let mut written_at = BTreeMap::new();
         self.history().observe(|_| {
             Some(Box::new(move |change, state| {
                 let Some(slot) = slot.upgrade() else { return ControlFlow::Break(()) };
                 let is_bookkeeping =
                     [ResourceId::EVENTS, ResourceId::LEASES].contains(&change.object.resource);
-                if controllers::author(change).is_some() && !is_bookkeeping {
-                    *slot.lock() = Some((state.elapsed(), change.clone()));
+                if controllers::author(change).is_none() || is_bookkeeping {
+                    return ControlFlow::Continue(());
+                }
+                let now = state.elapsed();
+                let earlier = written_at.entry(change.object.meta.uid.clone()).or_insert([None; 3]);
+                // One beat may take a few writes, such as one for each condition.
+                let is_rapid = earlier[0].is_some_and(|at| now < at + FASTEST_HEARTBEAT);
+                *earlier = [earlier[1], earlier[2], Some(now)];
+                if is_rapid || !is_heartbeat(change) {
+                    *slot.lock() = Some((now, change.clone()));
                 }
                 ControlFlow::Continue(())
             }))

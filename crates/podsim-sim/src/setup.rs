@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, time::Duration};
 use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
 use podsim_kube::jiff::Timestamp;
 
-use crate::faults::Faults;
+use crate::{LastWords, faults::Faults};
 
-/// When every run starts: 2025-01-01T00:00:00Z.
+/// When a run starts, unless its setup says otherwise: 2025-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
 
 /// The settings of one run.
@@ -15,6 +15,11 @@ pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
 pub struct Setup {
     /// Decides all that is left to chance.
     pub seed: u64,
+    /// When a run on virtual time starts.
+    pub start: Timestamp,
+    /// Unless it is 0, the run differs in what no seed changes: it starts and ends later, and its
+    /// resourceVersions are higher. Such runs show which parts of an ending are left to chance.
+    pub variant: u32,
     /// The clients' default namespace. It exists from the start.
     pub namespace: String,
     /// The machines.
@@ -35,12 +40,16 @@ pub struct Setup {
     pub io: Io,
     /// How time passes.
     pub pace: Pace,
+    /// What to say if the code under test ends the process.
+    pub last_words: Option<LastWords>,
 }
 
 impl Default for Setup {
     fn default() -> Self {
         Self {
             seed: 0,
+            start: EPOCH,
+            variant: 0,
             namespace: "default".into(),
             nodes: vec![NodeSpec::default()],
             behaviors: Vec::new(),
@@ -51,6 +60,7 @@ impl Default for Setup {
             budget: Budget::default(),
             io: Io::None,
             pace: Pace::Virtual,
+            last_words: None,
         }
     }
 }
@@ -73,6 +83,8 @@ pub enum Pace {
 pub struct Budget {
     /// How many requests the controllers may make between them.
     pub requests: u64,
+    /// Whether each hour of virtual time allows as many again. A long test is no loop.
+    pub requests_renew: bool,
     /// How much virtual time may pass.
     pub time: Duration,
     /// How much real time may pass with no request, no write and no step of the virtual clock.
@@ -83,6 +95,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             requests: 50_000,
+            requests_renew: true,
             time: Duration::from_hours(30 * 24),
             stall: Duration::from_secs(20),
         }

@@ -31,8 +31,21 @@ pub struct State {
     epoch: Timestamp,
     now: Timestamp,
     collections: BTreeMap<ResourceId, Collection>,
-    /// The kinds that have been read, while a wait is looking.
-    kinds_read: Mutex<Option<BTreeSet<ResourceId>>>,
+    /// The names of all CustomResourceDefinitions that there have been.
+    definitions: BTreeSet<String>,
+    /// The kinds that were read before any object of theirs was stored.
+    read_while_empty: Mutex<BTreeSet<ResourceId>>,
+    /// What has been read, while a check or a wait is looking.
+    reads: Mutex<Option<Reads>>,
+}
+
+/// What one check or wait has asked of the state.
+#[derive(Default)]
+pub(crate) struct Reads {
+    pub kinds: BTreeSet<ResourceId>,
+    /// The names that it asked for in vain, until it found something.
+    pub missed_names: BTreeSet<String>,
+    pub has_found_something: bool,
 }
 
 /// By namespace and name.
@@ -51,13 +64,18 @@ impl State {
             epoch,
             now: epoch,
             collections: BTreeMap::new(),
-            kinds_read: Mutex::new(None),
+            definitions: BTreeSet::new(),
+            read_while_empty: Mutex::default(),
+            reads: Mutex::new(None),
         }
     }
 
     pub(crate) fn apply(&mut self, change: &Change) {
         self.now = change.at;
         let object = &change.object;
+        if object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
+            self.definitions.insert(object.meta.name.clone());
+        }
         let collection = self.collections.entry(object.resource.clone()).or_default();
         let key = (object.meta.namespace.clone(), object.meta.name.clone());
         match change.kind {
@@ -76,16 +94,20 @@ impl State {
         self.collections.values().flat_map(BTreeMap::values).map(|entry| &entry.object)
     }
 
-    /// Runs `look`, and adds the kinds that it reads to `kinds`.
-    pub(crate) fn noting_kinds<T>(
-        &self,
-        kinds: &mut BTreeSet<ResourceId>,
-        look: impl FnOnce(&Self) -> T,
-    ) -> T {
-        *self.kinds_read.lock() = Some(std::mem::take(kinds));
+    /// Runs `look`, and adds what it reads to `reads`.
+    pub(crate) fn noting<T>(&self, reads: &mut Reads, look: impl FnOnce(&Self) -> T) -> T {
+        *self.reads.lock() = Some(std::mem::take(reads));
         let seen = look(self);
-        *kinds = self.kinds_read.lock().take().unwrap_or_default();
+        *reads = self.reads.lock().take().unwrap_or_default();
         seen
+    }
+
+    /// The kinds that were read, and have had neither an object nor a definition.
+    pub(crate) fn kinds_read_in_vain(&self) -> Vec<ResourceId> {
+        let is_unknown = |kind: &&ResourceId| {
+            !self.collections.contains_key(kind) && !self.definitions.contains(&kind.to_string())
+        };
+        self.read_while_empty.lock().iter().filter(is_unknown).cloned().collect()
     }
 
     /// Says which objects of a kind there are, those in the run's namespace first.
@@ -96,13 +118,23 @@ impl State {
         wording::inventory(resource, &objects)
     }
 
+    /// Notes that a check is about `K`, so that kind has to exist by the end of the run.
+    pub(crate) fn depend_on<K: Resource<DynamicType = ()>>(&self) {
+        self.collection::<K>();
+    }
+
     fn collection<K: Resource<DynamicType = ()>>(&self) -> Option<&Collection> {
         let resource = resource_of::<K>();
         let collection = self.collections.get(&resource);
-        if let Some(kinds) = &mut *self.kinds_read.lock() {
-            kinds.insert(resource);
+        if collection.is_none() {
+            self.read_while_empty.lock().insert(resource.clone());
         }
+        self.note(|reads| reads.kinds.extend([resource]));
         collection
+    }
+
+    fn note(&self, note: impl FnOnce(&mut Reads)) {
+        self.reads.lock().as_mut().map(note);
     }
 
     /// The virtual time since the start of the run.
@@ -115,7 +147,10 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        self.collection::<K>().into_iter().flat_map(BTreeMap::values).map(Entry::decode).collect()
+        let entries = self.collection::<K>().into_iter().flat_map(BTreeMap::values);
+        let objects: Vec<_> = entries.map(Entry::decode).collect();
+        self.note(|reads| reads.has_found_something |= !objects.is_empty());
+        objects
     }
 
     /// The object with this name, in the run's namespace unless its kind has none.
@@ -131,7 +166,15 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        self.collection::<K>()?.get(&(namespace.to_owned(), name.to_owned())).map(Entry::decode)
+        let key = (namespace.to_owned(), name.to_owned());
+        let entry = self.collection::<K>().and_then(|collection| collection.get(&key));
+        self.note(|reads| {
+            reads.has_found_something |= entry.is_some();
+            if !reads.has_found_something {
+                reads.missed_names.insert(key.1);
+            }
+        });
+        entry.map(Entry::decode)
     }
 }
 

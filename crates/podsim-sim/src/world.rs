@@ -1,6 +1,7 @@
 //! The handle to everything in a run.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     ops::ControlFlow,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -13,13 +14,14 @@ use parking_lot::Mutex;
 use podsim_apiserver::{ApiServer, Change, ChangeKind, Config, ResourceId, Seed};
 use podsim_cluster::{Cluster, ClusterConfig};
 use podsim_kube::Clock;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    Connection, Failure, FailureKind, Report, Setup, State,
+    Connection, Failure, FailureKind, Pace, Report, Setup, State,
+    checks::Sightings,
     connection::Upstream,
     controllers::Controllers,
-    ending::Summarize,
+    ending::{Ending, Summarize},
     faults::{self, FaultKind, Injector, RecentWrites},
     history::History,
     referee::Referee,
@@ -37,10 +39,12 @@ struct Shared {
     referee: Arc<Referee>,
     injector: Injector,
     faults_may_miss: bool,
+    pace: Pace,
     recent_writes: Mutex<RecentWrites>,
     controllers: Controllers,
     upstream: OnceLock<Upstream>,
     ending: Mutex<Option<Summarize>>,
+    sightings: Sightings,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -75,10 +79,12 @@ impl World {
             referee,
             injector: Injector::new(seed, &setup.faults, clock),
             faults_may_miss: setup.faults_may_miss,
+            pace: setup.pace,
             recent_writes: Mutex::default(),
             controllers: Controllers::default(),
             upstream: OnceLock::new(),
             ending: Mutex::default(),
+            sightings: Sightings::default(),
             warnings: Mutex::default(),
         }));
         if setup.faults.may_bring(FaultKind::StaleRead) {
@@ -189,23 +195,26 @@ impl World {
         }
         let outcome = match self.referee().failure().or_else(|| self.broken_invariant()) {
             Some(failure) => Err(failure),
-            None => outcome.and_then(|value| self.last_objection().map_or(Ok(value), Err)),
+            None => outcome,
         };
-        let (outcome, ending) = match outcome.and_then(|value| Ok((value, self.summarize()?))) {
+        let concluded = outcome.and_then(|value| {
+            let ending = self.summarize()?;
+            self.last_objection().map_or(Ok((value, ending)), Err)
+        });
+        let (outcome, ending) = match concluded {
             Ok((value, ending)) => (Ok(value), ending),
             Err(failure) => (Err(self.explain(failure)), None),
         };
-        if self.referee().requests() == 0 && !self.controller_names().is_empty() {
-            self.warn("the run ended before the code under test made any request".to_owned());
-        }
         let report = Report {
             start: self.clock().epoch(),
             elapsed: self.clock().elapsed(),
             requests: self.referee().requests(),
             strikes: self.injector().strikes(),
+            possible_faults: self.injector().possible(),
             lives: self.controllers().lives.lock().clone(),
             outgoing_writes: self.controllers().outgoing_writes.lock().clone(),
             warnings: self.warnings(),
+            idle: self.idle(),
             unmatched_behaviors: self.cluster().unmatched_behaviors(),
             ending,
             ..Report::of(outcome)
@@ -216,11 +225,12 @@ impl World {
         report
     }
 
-    fn summarize(&self) -> Result<Option<Value>, Failure> {
+    fn summarize(&self) -> Result<Option<Ending>, Failure> {
         let summarize = self.ending().lock().take();
         let summary =
             self.catching(|| summarize.map(|summarize| self.history().with_state(summarize)))?;
-        summary.transpose().map_err(|error| {
+        let ending = |summary| Ending { summary, pace: self.0.pace };
+        summary.transpose().map(|summary| summary.map(ending)).map_err(|error| {
             self.failure(FailureKind::Setup, format!("the ending's summary is not JSON: {error}"))
         })
     }
@@ -246,20 +256,36 @@ impl World {
     }
 
     fn last_objection(&self) -> Option<Failure> {
-        self.deadlock().or_else(|| {
-            let (fault, matches) = self.injector().unstruck()?;
+        if let Some(kind) = self.history().unserved_kind_that_was_read() {
+            let message = format!(
+                "the test read `{kind}`, which the cluster never had, so it could not have failed\n\
+                 note: apply its CustomResourceDefinition, and check the type's group and plural"
+            );
+            return Some(self.failure(FailureKind::NothingChecked, message));
+        }
+        // A drawn fault may have taken the run another way.
+        let may_miss =
+            self.0.faults_may_miss || self.injector().strikes().iter().any(|it| it.drawn);
+        let (what, cause) = self.unstruck_faults().next().filter(|_| !may_miss)?;
+        Some(self.failure(FailureKind::UnstruckFault, format!("{what}: {cause}")))
+    }
+
+    fn unstruck_faults(&self) -> impl Iterator<Item = (String, String)> {
+        self.injector().unstruck().into_iter().map(|(fault, matches)| {
             let cause = match matches {
                 0 => "nothing matched it".to_owned(),
                 1 => "it matched once".to_owned(),
                 _ => format!("it matched {matches} times"),
             };
-            let message = format!("the fault {fault} never struck: {cause}");
-            if self.0.faults_may_miss {
-                self.warn(message);
-                return None;
-            }
-            Some(self.failure(FailureKind::UnstruckFault, message))
+            (format!("the fault {fault} never struck"), cause)
         })
+    }
+
+    fn idle(&self) -> BTreeMap<String, String> {
+        let controllers = self.unconnected_names().into_iter().map(|name| {
+            (format!("controller {name} was not tested"), "it never made a request".to_owned())
+        });
+        controllers.chain(self.unstruck_faults()).chain(self.sightings().idle_checks()).collect()
     }
 
     /// Adds what may be the cause of a failure.
@@ -285,6 +311,10 @@ impl World {
 
     pub(crate) fn history(&self) -> &History {
         &self.0.history
+    }
+
+    pub(crate) fn sightings(&self) -> &Sightings {
+        &self.0.sightings
     }
 
     pub(crate) fn referee(&self) -> &Referee {

@@ -8,7 +8,7 @@ use kube::{
     api::{ApiResource, DynamicObject, Patch, PatchParams},
 };
 use podsim_kube::yaml;
-use podsim_sim::{SETTLING_TIME, World};
+use podsim_sim::{Settling, World};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -28,12 +28,12 @@ const PATIENCE: Duration = Duration::from_hours(1);
 #[derive(Clone, Debug)]
 pub struct Cluster {
     world: World,
-    settles_within: Duration,
+    settling: Settling,
 }
 
 impl Cluster {
-    pub(crate) fn new(world: &World, settles_within: Option<Duration>) -> Self {
-        Self { world: world.clone(), settles_within: settles_within.unwrap_or(SETTLING_TIME) }
+    pub(crate) fn new(world: &World, settling: Option<Settling>) -> Self {
+        Self { world: world.clone(), settling: settling.unwrap_or(Settling::Eventually) }
     }
 
     #[cfg(feature = "evict")]
@@ -213,7 +213,7 @@ impl Cluster {
     /// Faults strike the work in hand and then pause. It is an error if a controller still writes
     /// later than [`Sim::settles`](crate::Sim::settles) allows, or if a reconcile hangs.
     pub async fn settle(&self) -> Result {
-        Ok(self.world.settle(self.settles_within).await?)
+        Ok(self.world.settle(self.settling).await?)
     }
 }
 
@@ -221,6 +221,9 @@ impl Cluster {
 ///
 /// A check reads the server's history from when it is added until the run ends. The first write
 /// that violates it fails the run. Its name tells failures apart while they are shrunk.
+///
+/// To read a kind that the cluster never has fails the run. A check that finds no object in any
+/// run gets a warning.
 impl Cluster {
     /// `holds` is true now and after every write.
     pub fn always(&self, name: &str, holds: impl FnMut(&State) -> bool + Send + 'static) {
@@ -259,7 +262,8 @@ impl Cluster {
     ///
     /// The comparison leaves out what may differ between correct runs: times, uids, versions,
     /// generated names, placement, addresses, the values of Secrets, Events, Leases, and the status
-    /// of built-in kinds apart from `phase`. It passes over runs in which a pod or a node died.
+    /// of built-in kinds apart from `phase`. It also leaves out whatever differs between runs without
+    /// faults. It passes over runs in which a pod or a node died, and the summary counts those.
     pub fn ends_as_without_faults(&self) {
         self.world.ends_as_without_faults();
     }

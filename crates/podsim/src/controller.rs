@@ -16,8 +16,9 @@ use crate::Connection;
 /// Tasks that it spawned live on, but their requests and watches wait for ever.
 ///
 /// # Returning
-/// If it returns `Ok` or `()`, it is done. If it returns an error after a fault has struck it, it
-/// starts again 10 seconds later, as its pod would. Any other error, and any panic, fails the run.
+/// If it returns an error after a fault, it starts again 10 seconds later, as its pod would. Any
+/// other error, and any panic, fails the run. If it returns `Ok` or `()`, it is done, unless it ends
+/// with a watch, or after a fault while it holds a Lease: then too it starts again.
 #[must_use]
 pub struct Controller(pub(crate) podsim_sim::Controller);
 

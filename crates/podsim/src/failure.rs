@@ -7,9 +7,9 @@ use std::{
 };
 
 use podsim_kube::{printable, shell_word};
-use podsim_sim::explore::Finding;
+use podsim_sim::explore::{Environment, Finding};
 
-use crate::{FailureKind, Fault, LogLine, Strike, Summary, environment::REPLAY, saved::test_name};
+use crate::{FailureKind, Fault, LogLine, Strike, Summary, saved::test_name};
 
 /// A failure, run again and shrunk.
 ///
@@ -35,7 +35,7 @@ impl Failure {
             None => String::new(),
             Some(Ok(path)) => {
                 let (path, test) = (shell_word(&path.to_string_lossy()), shell_word(&test_name()));
-                format!("To replay it: {REPLAY}={path} cargo test {test}")
+                format!("To replay it: {}={path} cargo test {test}", Environment::REPLAY)
             }
             Some(Err(error)) => format!("It could not be saved: {error}"),
         };
@@ -101,7 +101,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { finding, summary, advice, .. } = &*self.0;
-        if summary.seeds() + summary.crash_points() == 0 {
+        if summary.seeds() + summary.crash_points() == 0 && *self.kind() == FailureKind::Setup {
             return f.write_str(self.message());
         }
         write!(f, "{finding}")?;

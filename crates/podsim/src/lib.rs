@@ -44,11 +44,11 @@
 mod bundled;
 mod cluster;
 mod controller;
-mod environment;
 #[cfg(feature = "evict")]
 pub mod evict;
 mod failure;
 mod plan;
+mod platform;
 mod recording;
 mod saved;
 mod scenario;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use podsim_kube::yaml;
-use podsim_sim::faults::read_fault;
+use podsim_sim::{explore::Finding, faults::read_fault};
 use serde_json::Value;
 
 use crate::{Fault, saved};
@@ -21,6 +21,10 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    pub fn of(finding: &Finding) -> Self {
+        Self { seed: finding.seed, faults: finding.faults.clone() }
+    }
+
     pub fn load(path: &Path) -> Result<Self, String> {
         let file = path.display();
         let bytes = fs::File::open(path).and_then(|file| yaml::read_bounded(file, 1 << 20));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use podsim_sim::{EPOCH, World};
+use podsim_sim::{Mask, Secrets, World};
 
 use crate::Timeline;
 
@@ -16,11 +16,15 @@ pub struct Recording {
 impl Recording {
     pub(crate) fn start(world: &World) -> Self {
         world.catch_up();
-        let timeline = Arc::new(Mutex::new(Timeline::new(EPOCH, world.namespace())));
+        let timeline =
+            Arc::new(Mutex::new(Timeline::new(world.clock().epoch(), world.namespace())));
         let (recorded, existing) = (Arc::clone(&timeline), world.server().revision());
+        let secrets = Secrets::default();
         world.observe(move |change| {
+            secrets.observe(change);
             if change.object.meta.resource_version > existing {
-                recorded.lock().unwrap_or_else(PoisonError::into_inner).record(change);
+                let change = secrets.masked(change, Mask::Numbered);
+                recorded.lock().unwrap_or_else(PoisonError::into_inner).record(&change);
             }
         });
         Self { world: world.clone(), timeline }

@@ -1,15 +1,20 @@
 //! Runs a scenario file from a test, with that test's controllers and checks.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use podsim_scenario::{Explored, Invariant, Options, Registry, Scenario, Shrunk};
-use podsim_sim::explore::Search;
+use podsim_sim::{
+    EPOCH, LastWords,
+    explore::{Environment, Search},
+};
 
 use crate::{
-    Cluster, Failure, Sim, Summary, Timeline,
-    environment::Environment,
-    saved,
-    sim::{Settling, announce},
+    Cluster, Failure, Sim, Summary, Timeline, platform, saved,
+    sim::{Rest, announce, warn},
 };
 
 /// # Scenario files
@@ -40,7 +45,7 @@ impl Sim {
         prepare: impl Fn(&Cluster) + Send + Sync + 'static,
     ) -> Result<Summary, Failure> {
         let environment = Environment::read().map_err(Failure::of_setup)?;
-        let registry = self.registry(prepare);
+        let mut registry = self.registry(prepare)?;
         let (scenario, search) = match self.replayed_file(&environment)? {
             Some(saved) => (load(&saved, &registry)?, Search::default()),
             None => {
@@ -50,13 +55,13 @@ impl Sim {
                 (scenario, search)
             }
         };
+        fit_to(&scenario, &search, &mut registry);
         let Explored { summary, failed, .. } =
             podsim_scenario::explore(&scenario, &registry, &search, &|| {});
-        let Some(Shrunk { finding, scenario: shrunk, .. }) = failed else { return Ok(summary) };
-        let saved = (*shrunk != scenario).then(|| {
-            shrunk.to_yaml().map_err(std::io::Error::other).and_then(|text| saved::save(&text))
-        });
-        Err(Failure::new(finding, summary, saved))
+        let Some(shrunk) = failed else { return Ok(summary) };
+        let replays_itself = shrunk.is_told_by(&scenario) && shrunk.finding.seed == scenario.seed;
+        let saved = (!replays_itself).then(|| save(&shrunk, Some(&registry)));
+        Err(Failure::new(shrunk.finding, summary, saved))
     }
 
     /// Runs a scenario file on its first seed, and returns what happened, for a snapshot.
@@ -69,13 +74,17 @@ impl Sim {
         file: impl AsRef<Path>,
         prepare: impl Fn(&Cluster) + Send + Sync + 'static,
     ) -> Timeline {
-        let registry = self.registry(prepare);
-        let scenario = match load(file.as_ref(), &registry).and_then(|read| self.adjusted(read)) {
-            Ok(scenario) => Arc::new(scenario),
+        let loaded = self
+            .registry(prepare)
+            .and_then(|registry| Ok((self.adjusted(load(file.as_ref(), &registry)?)?, registry)));
+        let (scenario, mut registry) = match loaded {
+            Ok((scenario, registry)) => (Arc::new(scenario), registry),
             Err(mistakes) => panic!("{mistakes}\n"),
         };
+        fit_to(&scenario, &Search::default(), &mut registry);
         let options = Options { timeline: true, ..Options::default() };
         let outcome = podsim_scenario::simulate(&scenario, &registry, options);
+        outcome.warnings.iter().for_each(|warning| warn(&warning.line()));
         match (outcome.failure, outcome.timeline) {
             (None, Some(timeline)) => timeline,
             (Some(failure), _) => panic!("{failure}\n"),
@@ -83,9 +92,13 @@ impl Sim {
         }
     }
 
-    fn registry(&self, prepare: impl Fn(&Cluster) + Send + Sync + 'static) -> Registry {
+    fn registry(
+        &self,
+        prepare: impl Fn(&Cluster) + Send + Sync + 'static,
+    ) -> Result<Registry, Failure> {
+        platform::keep_the_real_cluster_away().map_err(Failure::of_setup)?;
         let supply = move |world: &_| prepare(&Cluster::new(world, None));
-        crate::registry().with_supplier(self.setup.clone(), supply)
+        Ok(crate::registry().with_supplier(self.setup.clone(), supply))
     }
 
     fn adjusted(&self, mut scenario: Scenario) -> Result<Scenario, Failure> {
@@ -97,19 +110,40 @@ impl Sim {
         if let Some(faults) = &self.faults {
             scenario.faults = faults.clone();
         }
-        let within = match self.settling {
-            Settling::AfterFaults => return Ok(scenario),
-            Settling::Within(time) => Some(time),
-            Settling::Never => None,
-        };
+        if let Rest::AfterFaults = self.rest {
+            return Ok(scenario);
+        }
         scenario.invariants.retain(|placed| !matches!(placed.value, Invariant::Settles(_)));
-        scenario.invariants.push(Invariant::Settles(within).into());
+        scenario.invariants.push(Invariant::Settles(self.rest.demand(false)).into());
         Ok(scenario)
     }
 }
 
+/// Sets the runs up for this search.
+fn fit_to(scenario: &Scenario, search: &Search, registry: &mut Registry) {
+    // podsim's own controllers read the run's clock, on any platform.
+    if registry.supplied_in(scenario).is_empty() {
+        registry.setup.start = EPOCH;
+    }
+    let (scenario, search) = (scenario.clone(), search.clone());
+    registry.setup.last_words = Some(LastWords(Arc::new(move |finding| {
+        let whole = Shrunk::whole(&scenario, &search, finding);
+        let saved = save(&whole, None);
+        Failure::new(whole.finding, Summary::default(), Some(saved)).to_string()
+    })));
+}
+
+fn save(shrunk: &Shrunk, registry: Option<&Registry>) -> io::Result<PathBuf> {
+    let file = shrunk.saved(registry).map_err(io::Error::other)?;
+    let path = saved::save(&file.text)?;
+    if file.needs_its_secrets {
+        warn(&format!("{} fails so only with the real values of its Secrets", path.display()));
+    }
+    Ok(path)
+}
+
 pub(crate) fn load(file: &Path, registry: &Registry) -> Result<Scenario, Failure> {
     let loaded = podsim_scenario::load(file, registry).map_err(Failure::of_setup)?;
-    loaded.warnings.iter().for_each(|warning| eprintln!("{warning}"));
+    loaded.warnings.iter().for_each(|warning| warn(&warning.line()));
     Ok(loaded.scenario)
 }

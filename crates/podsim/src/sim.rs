@@ -1,28 +1,29 @@
 //! Sets a test up and runs it.
 
-use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io::{self, Write},
+    num::NonZero,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use podsim_kube::printable;
 use podsim_sim::{
-    Io, Report, SETTLING_TIME, Setup, World,
-    explore::{Exploration, Explorer, Search, Trial},
+    Io, LastWords, Report, Settling, Setup, World,
+    explore::{Environment, Exploration, Explorer, Search, Trial},
 };
 
 use crate::{
-    Cluster, Error, Failure, FailureKind, Faults, Result, Summary,
-    environment::{Environment, REPLAY},
-    plan::Plan,
-    saved,
+    Cluster, Error, Failure, FailureKind, Faults, Result, Summary, plan::Plan, platform, saved,
 };
-
-/// How many seeds a test runs that draws faults and does not say.
-const DEFAULT_SEEDS: u64 = 100;
 
 /// The settings of a test.
 ///
 /// By default: one node with 4 CPUs, 16Gi and room for 110 pods; the namespace `default`; seed 0;
 /// no faults. Containers start at once and run until stopped, except that an init container or a
-/// Job's container exits 0 after a second. Every run starts at 2025-01-01T00:00:00Z.
+/// Job's container exits 0 after a second. On Linux with glibc every run starts at
+/// 2025-01-01T00:00:00Z, and elsewhere at the machine's time.
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens before `run`"]
 pub struct Sim {
@@ -32,12 +33,13 @@ pub struct Sim {
     pub(crate) seed: Option<u64>,
     seeds: Option<u64>,
     search: Search,
-    pub(crate) settling: Settling,
+    pub(crate) rest: Rest,
     replay: Option<PathBuf>,
 }
 
+/// When the controllers have to come to rest.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Settling {
+pub(crate) enum Rest {
     AfterFaults,
     Within(Duration),
     Never,
@@ -53,13 +55,13 @@ impl Sim {
     /// The default settings.
     pub fn new() -> Self {
         Self {
-            setup: Setup { io: Io::NoConnections, ..Setup::default() },
+            setup: Setup { io: Io::NoConnections, start: platform::start(), ..Setup::default() },
             cluster: None,
             faults: None,
             seed: None,
             seeds: None,
             search: Search::default(),
-            settling: Settling::AfterFaults,
+            rest: Rest::AfterFaults,
             replay: None,
         }
     }
@@ -115,20 +117,22 @@ impl Sim {
 
     /// After the test, faults stop and the controllers must stop writing `within` this time.
     ///
-    /// Events and Leases do not count. A test with faults has this by default, with 10 minutes.
+    /// Events, Leases and writes that only renew a time do not count. By default a test with faults
+    /// gives them an hour.
     pub fn settles(self, within: Duration) -> Self {
-        Self { settling: Settling::Within(within), ..self }
+        Self { rest: Rest::Within(within), ..self }
     }
 
-    /// The run ends when the test returns. This is for a controller that writes periodically.
+    /// The run ends when the test returns. This is for a controller whose work never ends.
     pub fn never_settles(self) -> Self {
-        Self { settling: Settling::Never, ..self }
+        Self { rest: Rest::Never, ..self }
     }
 
-    /// How many requests the controllers may make in one run; 50,000 by default. To make a
-    /// twenty-fifth as many for one object within 30 seconds counts as a hot loop.
+    /// How many requests the controllers may make in one run; by default 50,000 for each hour of
+    /// virtual time. To make a twenty-fifth as many for one object within 30 seconds is a hot loop.
     pub fn request_budget(mut self, requests: u64) -> Self {
         self.setup.budget.requests = requests;
+        self.setup.budget.requests_renew = false;
         self
     }
 
@@ -148,7 +152,7 @@ impl Sim {
     /// Lets the code under test open real connections, which otherwise fail the run on Linux.
     ///
     /// Virtual time does not wait for an answer from outside: timeouts fire at once, and a seed no
-    /// longer decides the run. And `Client::try_default()` then reaches your real cluster.
+    /// longer decides the run. Your kubeconfig stays hidden from `Client::try_default()`.
     pub fn allow_network(mut self) -> Self {
         self.setup.io = Io::Network;
         self
@@ -177,8 +181,13 @@ impl Sim {
     where
         F: Future<Output = Result>,
     {
+        platform::keep_the_real_cluster_away().map_err(Failure::of_setup)?;
         let environment = Environment::read().map_err(Failure::of_setup)?;
         let mut setup = self.described_setup()?;
+        setup.last_words = Some(LastWords(Arc::new(|finding| {
+            let saved = Plan::of(&finding).save();
+            Failure::new(finding, Summary::default(), Some(saved)).to_string()
+        })));
         let own_faults = self.faults.clone().unwrap_or_default();
         let (seed, faults, search) = match self.replayed_file(&environment)? {
             Some(file) => {
@@ -193,7 +202,7 @@ impl Sim {
         };
         let has_faults =
             self.search.crash_at_every_write || !(faults.is_empty() && own_faults.is_empty());
-        let (settles, test) = (self.settling.demand(has_faults), Arc::new(test));
+        let (settles, test) = (self.rest.demand(has_faults), Arc::new(test));
         let run = |trial: &Trial| run_once(trial.set_up(&setup), settles, Arc::clone(&test));
         let explorer = Explorer::new(&run, seed);
         let Exploration { summary, failed } = explorer.explore(&faults, &search, &|| {});
@@ -203,8 +212,9 @@ impl Sim {
         };
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
-        let plan = Plan { seed: finding.seed, faults: finding.faults.clone() };
-        Err(Failure::new(finding, summary, (!replays_itself).then(|| plan.save())))
+        let needs_saving = !replays_itself && finding.failure.kind != FailureKind::NothingChecked;
+        let saved = needs_saving.then(|| Plan::of(&finding).save());
+        Err(Failure::new(finding, summary, saved))
     }
 
     fn described_setup(&self) -> Result<Setup, Failure> {
@@ -226,7 +236,8 @@ impl Sim {
             Ok(true) => Ok(Some(file.clone())),
             Ok(false) => Ok(self.replay.clone()),
             Err(error) => {
-                Err(Failure::of_setup(format!("{REPLAY}: cannot read {}: {error}", file.display())))
+                let (variable, file) = (Environment::REPLAY, file.display());
+                Err(Failure::of_setup(format!("{variable}: cannot read {file}: {error}")))
             }
         }
     }
@@ -240,7 +251,9 @@ impl Sim {
             return Err(Failure::of_setup("`seeds(0)` would run nothing"));
         }
         let mut search = self.search.clone();
-        if let Some(seeds @ 2..) = self.seeds.or(faults.drawn().next().map(|_| DEFAULT_SEEDS)) {
+        if let Some(seeds @ 2..) =
+            self.seeds.or(faults.drawn().next().map(|_| Search::DEFAULT_SEEDS))
+        {
             search.seeds = environment.seeds.map_or(seeds, NonZero::get);
             search.shard = environment.shard.unwrap_or_default();
         }
@@ -248,28 +261,36 @@ impl Sim {
     }
 }
 
-fn run_once<T, F>(setup: Setup, settles: Option<Duration>, test: Arc<T>) -> Report<()>
+fn run_once<T, F>(setup: Setup, settles: Option<Settling>, test: Arc<T>) -> Report<()>
 where
     T: Fn(Cluster) -> F + Send + Sync + 'static,
     F: Future<Output = Result>,
 {
     podsim_sim::try_run(setup, async move |world| {
         test(Cluster::new(&world, settles)).await.map_err(|error| failure(&world, error))?;
+        world.await_first_work().await?;
         match settles {
-            Some(within) => world.settle(within).await.map_err(with_the_way_out),
+            Some(settling) => world.settle(settling).await.map_err(with_the_way_out),
             None => Ok(()),
         }
     })
 }
 
-impl Settling {
-    fn demand(self, has_faults: bool) -> Option<Duration> {
+impl Rest {
+    pub(crate) fn demand(self, has_faults: bool) -> Option<Settling> {
         match self {
-            Self::AfterFaults => has_faults.then_some(SETTLING_TIME),
-            Self::Within(time) => Some(time),
+            Self::AfterFaults => has_faults.then_some(Settling::Eventually),
+            Self::Within(time) => Some(Settling::Within(time)),
             Self::Never => None,
         }
     }
+}
+
+/// Shows a warning even if the test passes: the harness would drop what `eprintln!` writes.
+pub(crate) fn warn(warning: &str) {
+    let line = format!("podsim: warning in {}: {}\n", saved::test_name(), printable(warning));
+    // There is nowhere left to report a failure to.
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 #[track_caller]
@@ -277,7 +298,7 @@ pub(crate) fn announce(result: Result<Summary, Failure>) -> Summary {
     match result {
         Ok(summary) => {
             println!("podsim: {summary}");
-            summary.warnings().for_each(|warning| println!("warning: {}", printable(warning)));
+            summary.warnings().for_each(warn);
             summary
         }
         Err(failure) => panic!("{failure}\n"),

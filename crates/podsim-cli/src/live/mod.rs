@@ -15,7 +15,7 @@ use podsim_scenario::Loaded;
 
 use self::{results::Results, shelf::Shelf};
 use crate::outcome::{self, Outcome};
-use crate::run::outputs::Output;
+use crate::output::{Kind, Output};
 use crate::terminal::Format;
 use crate::{check, signal, terminal};
 
@@ -101,7 +101,7 @@ pub fn run(args: Args) -> outcome::Result {
         Some(folder) => compare_with(&Shelf::open(folder, &scenarios)?, &scenarios, &mut results)?,
         None => play(&args, &scenarios, &mut results)?,
     }
-    results.conclude()
+    results.conclude(args.resume)
 }
 
 fn compare_with(
@@ -128,13 +128,17 @@ fn play(args: &Args, all: &[Loaded], results: &mut Results<'_>) -> outcome::Resu
     let (done, todo): (Vec<_>, Vec<_>) = all.iter().partition(is_done);
     done.iter().for_each(|loaded| results.skipped(loaded, "its history is kept already"));
 
-    let trace = Output::open("trace", args.trace.as_deref())?;
+    let inputs: Vec<_> =
+        args.input.paths.iter().chain(&args.place.kubeconfig).map(PathBuf::as_path).collect();
+    let trace =
+        args.trace.as_deref().map(|path| Output::open(Kind::Trace, path, &inputs)).transpose()?;
+    let draft = trace.as_ref().map(Output::draft).transpose()?.map(Arc::new);
     let options = Options {
         jobs: args.jobs.get(),
         clusters: args.clusters.get(),
         longest: args.longest,
         most_nodes: args.most_nodes,
-        trace: trace.map(|trace| Box::new(BufWriter::new(trace.file)) as Box<dyn Write + Send>),
+        trace: draft.clone().map(|draft| Box::new(BufWriter::new(draft)) as Box<dyn Write + Send>),
     };
     let scenarios: Vec<_> = todo.iter().map(|loaded| Arc::new(loaded.scenario.clone())).collect();
     let (registry, mut kept) = (results.registry, Ok(()));
@@ -158,6 +162,7 @@ fn play(args: &Args, all: &[Loaded], results: &mut Results<'_>) -> outcome::Resu
             outcome::Result::Ok(())
         },
     )?;
+    trace.zip(draft).map_or(Ok(()), |(trace, draft)| trace.publish(&draft))?;
     Ok(kept?)
 }
 

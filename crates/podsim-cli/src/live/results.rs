@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use podsim_kube::{duration, printable};
 use podsim_live::{History, Verdict};
-use podsim_scenario::{Loaded, Registry};
+use podsim_scenario::{Diagnostic, Loaded, Registry};
 use serde::Serialize;
 use serde_json::json;
 
@@ -28,6 +28,7 @@ struct Entry {
     /// Why it was skipped, or why its own checks failed.
     reason: Option<String>,
     differences: Vec<String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -42,7 +43,8 @@ impl Entry {
     fn new(loaded: &Loaded, result: Ending, reason: Option<String>) -> Self {
         let (path, description) =
             (loaded.path.display().to_string(), loaded.scenario.description.clone());
-        Self { path, description, result, reason, differences: Vec::new() }
+        let warnings = loaded.warnings.iter().map(Diagnostic::line).collect();
+        Self { path, description, result, reason, differences: Vec::new(), warnings }
     }
 }
 
@@ -72,6 +74,9 @@ impl<'a> Results<'a> {
             }
         }
         check::show(&warnings);
+        if let Some(entry) = self.entries.last_mut() {
+            entry.warnings.extend(warnings.iter().map(Diagnostic::line));
+        }
         result.ok()
     }
 
@@ -97,15 +102,20 @@ impl<'a> Results<'a> {
         self.entries.push(Entry::new(loaded, Ending::Skipped, Some(reason.to_owned())));
     }
 
-    pub fn conclude(self) -> outcome::Result {
+    /// To skip every scenario is no pass, unless the run `resumes` one that had played them.
+    pub fn conclude(self, resumes: bool) -> outcome::Result {
         let [passed, failed, skipped] = [Ending::Passed, Ending::Failed, Ending::Skipped]
             .map(|ending| self.entries.iter().filter(|entry| entry.result == ending).count());
-        if let Format::Text = self.format {
-            return Ok(summary(passed, failed, skipped));
+        match self.format {
+            Format::Text => summary(passed, failed, skipped),
+            Format::Json => terminal::print_json(
+                &json!({"passed": passed, "failed": failed, "skipped": skipped, "scenarios": self.entries}),
+            )?,
         }
-        terminal::print_json(
-            &json!({"passed": passed, "failed": failed, "skipped": skipped, "scenarios": self.entries}),
-        )?;
+        if passed + failed == 0 && !resumes {
+            terminal::error("every scenario was skipped, so nothing was checked");
+            return Ok(Outcome::Failed);
+        }
         Ok(if failed == 0 { Outcome::Held } else { Outcome::Failed })
     }
 }

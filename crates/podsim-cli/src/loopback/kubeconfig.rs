@@ -3,7 +3,9 @@
 use std::{
     fs,
     io::{self, Write},
+    net::{SocketAddr, TcpStream},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,13 +13,14 @@ use podsim_kube::yaml;
 
 use super::Endpoint;
 
-/// kubectl drops comments when it changes a file, so a kubeconfig that others were merged into has lost this line.
 const MARK: &str = "# Written by podsim, which replaces and removes this file.\n";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{} exists, and is not as podsim wrote it; give another path, or remove the file", .0.display())]
     Foreign(PathBuf),
+    #[error("{} belongs to a server that still runs, on {}; stop that, or give another path", .0.display(), .1)]
+    InUse(PathBuf, SocketAddr),
     #[error("cannot write the kubeconfig {}", .0.display())]
     Write(PathBuf, #[source] io::Error),
 }
@@ -25,21 +28,33 @@ pub enum Error {
 /// A written kubeconfig, which is removed when this is dropped.
 pub struct Kubeconfig {
     path: PathBuf,
-    text: String,
+    /// None once the file is to stay.
+    url: Option<String>,
 }
 
 impl Kubeconfig {
     /// Removes what an earlier server left at `path`, so that the file's presence means a server that is ready.
     pub fn make_room(path: &Path) -> Result<(), Error> {
         let failed = |cause| Error::Write(path.to_owned(), cause);
-        match fs::symlink_metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(failed(error)),
-            Ok(found) if found.is_file() && is_replaceable(&fs::read(path).map_err(failed)?) => {
-                fs::remove_file(path).map_err(failed)
+        let text = match fs::symlink_metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            Err(error) => return Err(failed(error)),
+            Ok(found) if found.is_file() => fs::read(path).map_err(failed)?,
+            Ok(_) => return Err(Error::Foreign(path.to_owned())),
+        };
+        match own_server(&text) {
+            // A lock would not outlast an editor that replaces the file.
+            Some(server) if TcpStream::connect_timeout(&server, Duration::from_secs(1)).is_ok() => {
+                Err(Error::InUse(path.to_owned(), server))
             }
-            Ok(_) => Err(Error::Foreign(path.to_owned())),
+            None if !text.is_empty() => Err(Error::Foreign(path.to_owned())),
+            _ => fs::remove_file(path).map_err(failed),
         }
+    }
+
+    /// Leaves the file to whoever owns its folder.
+    pub fn keep(mut self) {
+        self.url = None;
     }
 
     /// Writes the file whole, readable only by its owner. `namespace` is a valid name.
@@ -74,27 +89,33 @@ contexts:
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(failed)?;
         file.write_all(text.as_bytes()).map_err(failed)?;
         file.persist_noclobber(path).map_err(|error| failed(error.error))?;
-        Ok(Self { path: path.to_owned(), text })
+        Ok(Self { path: path.to_owned(), url: Some(url.clone()) })
     }
 }
 
 impl Drop for Kubeconfig {
     fn drop(&mut self) {
-        if fs::read(&self.path).is_ok_and(|text| text == self.text.as_bytes()) {
+        let server = fs::read(&self.path).ok().and_then(|text| own_server(&text));
+        if server.is_some_and(|server| self.url == Some(format!("https://{server}"))) {
             // If it stays, the next server replaces it.
             let _ = fs::remove_file(&self.path);
         }
     }
 }
 
-/// Whether the file is empty, or podsim's with nothing added.
-fn is_replaceable(text: &[u8]) -> bool {
-    let has_one_of_each = || {
-        let is_single = |config: &serde_json::Value, key| {
-            config[key].as_array().is_some_and(|entries| entries.len() == 1)
-        };
-        matches!(yaml::objects(text).as_deref(), Ok([(_, config)])
-            if ["clusters", "users", "contexts"].into_iter().all(|key| is_single(config, key)))
+/// The server of a kubeconfig that has podsim's one cluster, user and context, and nothing else.
+/// kubectl drops the comment when it sets a namespace, so that is no sign.
+fn own_server(text: &[u8]) -> Option<SocketAddr> {
+    let objects = yaml::objects(text).ok()?;
+    let [(_, config)] = &objects[..] else { return None };
+    let only = |key: &str| match config[key].as_array()?.as_slice() {
+        [entry] if entry["name"] == "podsim" => Some(entry),
+        _ => None,
     };
-    text.is_empty() || text.starts_with(MARK.as_bytes()) && has_one_of_each()
+    only("users").and(only("contexts"))?;
+    let url = only("clusters")?["cluster"]["server"].as_str()?;
+    url.strip_prefix("https://")?
+        .parse()
+        .ok()
+        .filter(|server: &SocketAddr| server.ip().is_loopback())
 }

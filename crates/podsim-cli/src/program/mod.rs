@@ -3,16 +3,19 @@
 //! Each start gets a port and a kubeconfig of its own, in front of the same fault layer that a
 //! controller in Rust has. It leads a process group, and all of that is killed when it crashes.
 
+mod confinement;
+mod leash;
+
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::VecDeque,
+    env,
     error::Error,
     ffi::OsString,
     io,
-    process::{ExitStatus, Stdio},
+    process::{ExitCode, ExitStatus, Stdio},
     sync::Arc,
 };
 
-use parking_lot::Mutex;
 use podsim_scenario::{Loaded, Registry};
 use podsim_sim::{Connection, Controller, FailureKind, Io, Pace, Setup};
 use tokio::{
@@ -21,6 +24,8 @@ use tokio::{
     sync::mpsc,
 };
 
+pub use self::leash::end_all;
+use self::{confinement::Confinement, leash::Leash};
 use crate::loopback::{Endpoint, Kubeconfig};
 
 /// Its name in a scenario that gives it none.
@@ -29,13 +34,11 @@ const LONGEST_LINE_BYTES: u64 = 4096;
 /// How much of its output the report of a failed start quotes.
 const LAST_LINES: usize = 15;
 
-/// The leaders of the process groups that are running.
-static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
-
 #[derive(Clone)]
 pub struct Program {
     command: Arc<[OsString]>,
     speed: f64,
+    confinement: Arc<Confinement>,
 }
 
 enum Happening {
@@ -43,19 +46,33 @@ enum Happening {
     Ended(Result<ExitStatus, String>),
 }
 
+/// podsim starts itself for two jobs beside a program. If this process is for one, it does it.
+pub fn act_as_a_helper() -> Option<ExitCode> {
+    let mut arguments = env::args_os().skip(1);
+    match arguments.next()?.to_str()? {
+        leash::HELPER => Some(leash::watch_over_podsim()),
+        confinement::HELPER => Some(confinement::enter(arguments)),
+        _ => None,
+    }
+}
+
+fn helper(job: &str) -> io::Result<std::process::Command> {
+    // This path holds even if a build has replaced the file.
+    let podsim =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let mut command = std::process::Command::new(podsim);
+    command.arg(job);
+    Ok(command)
+}
+
 impl Program {
-    /// From now on, a signal that stops podsim stops the program too.
-    pub fn new(command: &[OsString], speed: f64) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let stop = runtime.block_on(async { crate::signal::stop() })?;
-        std::thread::spawn(move || {
-            runtime.block_on(stop);
-            // The lock is kept, so that nothing starts between this and the exit.
-            let groups = GROUPS.lock();
-            groups.iter().copied().for_each(kill_group);
-            std::process::exit(130);
-        });
-        Ok(Self { command: command.into(), speed })
+    pub fn new(
+        command: &[OsString],
+        speed: f64,
+        is_unconfined: bool,
+    ) -> Result<Self, confinement::InReach> {
+        let confinement = Arc::new(Confinement::for_this_machine(command, is_unconfined)?);
+        Ok(Self { command: command.into(), speed, confinement })
     }
 
     /// The registry with which to read scenarios.
@@ -80,7 +97,8 @@ impl Program {
         Ok(registry.clone().with_supplier(setup, move |world| {
             let program = program.clone();
             let controller =
-                Controller::new(&name, move |connection| program.clone().live(connection));
+                Controller::new(&name, move |connection| program.clone().live(connection))
+                    .in_another_process();
             if let Err(error) = world.start_controller(controller) {
                 world.fail(world.failure(FailureKind::Setup, error.to_string()));
             }
@@ -93,7 +111,8 @@ impl Program {
             .command
             .iter()
             .map(|word| podsim_kube::shell_word(&word.to_string_lossy()).to_string());
-        format!(" --speed {} -- {}", self.speed, words.collect::<Vec<_>>().join(" "))
+        let unconfined = if self.confinement.is_waived { " --unconfined" } else { "" };
+        format!("{unconfined} --speed {} -- {}", self.speed, words.collect::<Vec<_>>().join(" "))
     }
 
     /// One life, as a controller's future. That is never polled after a crash, so a task of its own
@@ -131,22 +150,13 @@ impl Program {
         connection: Connection,
         sender: &mpsc::Sender<Happening>,
     ) -> Result<ExitStatus, Box<dyn Error + Send + Sync>> {
-        let (program, arguments) = self.command.split_first().ok_or("there is no command")?;
         let endpoint = Endpoint::open().await?;
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("kubeconfig");
-        let _kubeconfig = Kubeconfig::write(&path, &endpoint, connection.default_namespace())?;
-
-        let mut command = Command::new(program);
-        command.args(arguments).env("KUBECONFIG", &path).kill_on_drop(true);
-        // Inside a pod, these would send a client to the cluster that runs the test.
-        command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("KUBERNETES_SERVICE_PORT");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(unix)]
-        command.process_group(0);
-        let (mut child, group) = Group::start(&mut command)
-            .map_err(|cause| format!("cannot start {}: {cause}", program.display()))?;
-
+        let (mut child, leash) = Leash::start(|kubeconfig| {
+            Kubeconfig::write(kubeconfig, &endpoint, connection.default_namespace())?.keep();
+            let mut command = Command::from(self.confinement.command(&self.command, kubeconfig)?);
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            Ok(command)
+        })?;
         let output = futures::future::join(
             forward(child.stdout.take(), sender),
             forward(child.stderr.take(), sender),
@@ -154,7 +164,7 @@ impl Program {
         let exit = async {
             let status = child.wait().await;
             // What it left behind would keep the pipes open.
-            drop(group);
+            drop(leash);
             status
         };
         tokio::select! {
@@ -184,39 +194,3 @@ async fn forward(
             .ok()?;
     }
 }
-
-/// A process group, which is killed when this is dropped.
-struct Group(Option<u32>);
-
-impl Group {
-    fn start(command: &mut Command) -> io::Result<(tokio::process::Child, Self)> {
-        let mut groups = GROUPS.lock();
-        let child = command.spawn()?;
-        groups.extend(child.id());
-        let group = Self(child.id());
-        Ok((child, group))
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            GROUPS.lock().remove(&leader);
-            kill_group(leader);
-        }
-    }
-}
-
-#[cfg(unix)]
-fn kill_group(leader: u32) {
-    use nix::{
-        sys::signal::{Signal, killpg},
-        unistd::Pid,
-    };
-    // It fails only if the whole group has ended.
-    let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
-}
-
-/// There are no process groups here; the program itself is killed as it is dropped.
-#[cfg(not(unix))]
-fn kill_group(_: u32) {}

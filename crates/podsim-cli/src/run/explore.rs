@@ -5,39 +5,43 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use podsim_kube::printable;
-use podsim_scenario::{Explored, Loaded, Options, Scenario, Shrunk, explore, simulate};
+use podsim_kube::{printable, shell_word};
+use podsim_scenario::{Explored, FailureKind, Loaded, Options, Shrunk, explore, simulate};
 use podsim_sim::Report;
 use podsim_sim::explore::{Search, save};
 
-use super::{Args, Job, Ran, results};
+use super::{Args, Job, Ran, Verdict, results};
 use crate::terminal::{self, Format};
 
-pub fn run(job: &Job, args: &Args) -> Ran {
+pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
     let (Job { loaded, registry, .. }, started) = (job, Instant::now());
-    let mut scenario = loaded.scenario.clone();
-    scenario.seed = args.seed.unwrap_or(scenario.seed);
-    let Args { seeds, shard, crash_at_every_write, .. } = *args;
-    let search = Search { seeds, shard, crash_at_every_write, ..Search::default() };
-    let bar = progress_bar(loaded, search.shard.share_of(search.seeds));
-    let Explored { summary, failed, .. } = explore(&scenario, registry, &search, &|| bar.inc(1));
+    let seeds = search.shard.share_of(search.seeds);
+    if !args.command.is_empty() && args.seeds.is_none() {
+        terminal::eprint(format_args!(
+            "note: {seeds} seeds follow on the wall clock; --seeds sets how many"
+        ));
+    }
+    let bar = progress_bar(loaded, seeds);
+    let Explored { summary, failed, .. } =
+        explore(&loaded.scenario, registry, search, &|| bar.inc(1));
     bar.finish_and_clear();
 
-    let is_text = args.output == Format::Text;
-    if summary.seeds() == 0 && summary.crash_points() == 0 {
+    let (is_text, mut ran) = (args.output == Format::Text, Ran::not_yet(loaded));
+    if summary.seeds() + summary.crash_points() == 0 && failed.is_none() {
         if is_text {
             results::skipped(loaded, "none of its runs falls to this shard");
         }
-        let ran = job.ran(scenario.seed, started.elapsed(), None, Report::of(Ok(())));
-        return Ran { skipped: true, ..ran };
+        return Ran { verdict: Verdict::Skipped, ..ran };
     }
     if is_text {
         results::heading(loaded, failed.is_none(), "");
         summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
     }
     summary.warnings().for_each(terminal::warning);
+    ran.warnings.extend(summary.warnings().map(str::to_owned));
     // A search keeps nothing of the runs that pass, so one to show is made anew.
-    let shown = failed.as_ref().map_or(Arc::new(scenario), |shrunk| shrunk.scenario.clone());
+    let shown =
+        failed.as_ref().map_or_else(|| Arc::new(loaded.scenario.clone()), |it| it.scenario.clone());
     let options =
         Options { timeline: args.timeline, history: args.html.is_some(), ..Options::default() };
     let again = (args.timeline || args.html.is_some() && failed.is_none())
@@ -49,7 +53,8 @@ pub fn run(job: &Job, args: &Args) -> Ran {
     }
     let report = failed.map(|shrunk| shrunk.finding.report).or(again.map(|it| it.report));
     let report = report.unwrap_or_else(|| Report::of(Ok(())));
-    Ran { timeline, ..job.ran(shown.seed, started.elapsed(), failure, report) }
+    let (verdict, took) = (Verdict::of(failure), started.elapsed());
+    Ran { verdict, seed: shown.seed, took, summary, report, timeline, ..ran }
 }
 
 /// It is drawn only on a terminal.
@@ -61,33 +66,31 @@ fn progress_bar(loaded: &Loaded, seeds: u64) -> ProgressBar {
 }
 
 /// Tells the failure, and saves its shrunk scenario if that is another than the file's.
-fn describe(job: &Job, Shrunk { finding, scenario, .. }: &Shrunk) -> String {
-    let original = &job.loaded.scenario;
-    let text = format!("{finding}\n");
-    if scenario.steps == original.steps && scenario.faults == original.faults {
-        return text + &results::replay(job, finding.seed);
+fn describe(job: &Job, shrunk: &Shrunk) -> String {
+    let (original, finding) = (&job.loaded.scenario, &shrunk.finding);
+    let (text, replay) = (format!("{finding}\n"), results::replay(job, finding.seed));
+    if finding.failure.kind == FailureKind::NothingChecked {
+        return text;
     }
-    match save_shrunk(&job.loaded, scenario) {
-        Ok(path) => {
-            let (kept, all) = (scenario.steps.len(), original.steps.len());
-            let arguments = format!(
-                "{}{}",
-                podsim_kube::shell_word(&path.to_string_lossy()),
-                job.replay_ending
-            );
-            format!(
-                "{text}shrunk to {kept} of {all} steps; replay: podsim run {}\n",
+    if shrunk.is_told_by(original) {
+        return text + &replay;
+    }
+    let name = job.loaded.path.file_stem().unwrap_or_default().to_string_lossy();
+    let file = shrunk.saved(Some(&job.registry)).map_err(io::Error::other);
+    match file.and_then(|file| Ok((save(&name, &file.text)?, file.needs_its_secrets))) {
+        Ok((path, needs_its_secrets)) => {
+            let (kept, all) = (shrunk.scenario.steps.len(), original.steps.len());
+            let arguments = shell_word(&path.to_string_lossy()) + &job.replay_ending;
+            let saved = format!(
+                "shrunk to {kept} of {all} steps; replay: podsim run {}\n",
                 printable(&arguments)
-            )
+            );
+            let caveat = "That file fails so only if you put back the values of its Secrets.\n";
+            text + &saved + if needs_its_secrets { caveat } else { "" }
         }
         Err(cause) => {
             terminal::warning(&format!("cannot save the shrunk scenario: {cause}"));
-            text + &results::replay(job, finding.seed)
+            text + &replay
         }
     }
-}
-
-fn save_shrunk(loaded: &Loaded, scenario: &Scenario) -> io::Result<std::path::PathBuf> {
-    let name = loaded.path.file_stem().unwrap_or_default().to_string_lossy();
-    save(&name, &scenario.to_yaml().map_err(io::Error::other)?)
 }

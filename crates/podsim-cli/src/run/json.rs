@@ -1,26 +1,43 @@
 //! `-o json`: the results, for programs.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Ran;
+use super::{Ran, Verdict, reports::Counts};
 
-pub fn render(runs: &[Ran], passed: usize, failed: usize, skipped: usize) -> Value {
-    let scenarios: Vec<_> = runs.iter().map(scenario).collect();
-    json!({"passed": passed, "failed": failed, "skipped": skipped, "scenarios": scenarios})
+pub fn render(runs: &[Ran], counts: &Counts, warnings: &[String]) -> Value {
+    json!({
+        "passed": counts.passed,
+        "failed": counts.failed,
+        "skipped": counts.skipped,
+        "invalid": counts.invalid,
+        "unfinished": counts.unfinished,
+        "warnings": warnings,
+        "scenarios": runs.iter().map(scenario).collect::<Vec<_>>(),
+    })
 }
 
 fn scenario(ran: &Ran) -> Value {
-    let result = match &ran.failure {
-        Some(_) => "failed",
-        None if ran.skipped => "skipped",
-        None => "passed",
+    let result = match ran.verdict {
+        Verdict::Passed => "passed",
+        Verdict::Failed(_) => "failed",
+        Verdict::Skipped => "skipped",
+        Verdict::Invalid(_) => "invalid",
+        Verdict::Unfinished => "unfinished",
     };
+    let summary = &ran.summary;
+    let faults = summary.strikes().map(|(kind, count)| (kind.to_string(), count.into()));
     json!({
         "path": ran.path,
         "description": ran.description,
         "result": result,
         "seed": ran.seed,
-        "failure": ran.failure,
+        "seeds": summary.seeds(),
+        "crashPoints": summary.crash_points(),
+        "requests": summary.requests(),
+        "faults": faults.collect::<Map<_, _>>(),
+        "endings": {"compared": summary.endings_compared(), "passedOver": summary.endings_passed_over()},
+        "warnings": ran.warnings,
+        "failure": ran.verdict.problem(),
         "timeline": ran.timeline,
     })
 }

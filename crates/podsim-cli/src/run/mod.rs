@@ -3,27 +3,30 @@
 mod explore;
 mod json;
 mod junit;
-pub mod outputs;
 mod page;
 mod parallel;
-mod program;
+mod ran;
+mod reports;
 pub mod results;
 
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
-use podsim_scenario::{Loaded, Options, Registry, simulate};
-use podsim_sim::Report;
-use podsim_sim::explore::Shard;
+use podsim_scenario::{Diagnostic, Loaded, Options, Registry, simulate};
+use podsim_sim::explore::{Environment, Search, Shard};
 
-use self::{outputs::Output, program::Program};
+use self::ran::{Ran, Verdict};
+use self::reports::Reports;
 use crate::outcome::{self, Outcome};
+use crate::output::Output;
+use crate::program::{self, Program};
 use crate::terminal::{self, Format};
-use crate::{check, serve};
+use crate::{check, serve, signal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,15 +40,16 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     input: check::Paths,
-    /// The seed, in place of each scenario's own
+    /// The first seed, in place of each scenario's own
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Run each scenario on N seeds, from the first on and on all cores, and shrink a failure
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
-    seeds: u64,
+    /// [default: PODSIM_SEEDS or 100 if it draws faults, and else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: Option<u64>,
     /// Run only the I-th of N equal parts of those seeds, counting from 1
-    #[arg(long, value_name = "I/N", default_value = "1/1", hide_default_value = true)]
-    shard: Shard,
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Also run the first seed with a crash before, and with one after, each write in turn
     #[arg(long)]
     crash_at_every_write: bool,
@@ -67,78 +71,127 @@ pub struct Args {
     /// With a COMMAND: how many times faster than the wall clock the cluster's time passes
     #[arg(long, value_name = "X", requires = "command", value_parser = serve::read_speed)]
     speed: Option<f64>,
+    /// With a COMMAND: run it even where your own kubeconfig cannot be hidden from it
+    #[arg(long, requires = "command")]
+    unconfined: bool,
     /// The code under test, which is started with KUBECONFIG set; the run is then on wall-clock time
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
-}
-
-impl Args {
-    fn asks_for_many_runs(&self) -> bool {
-        self.seeds > 1 || self.shard != Shard::default() || self.crash_at_every_write
-    }
 }
 
 /// A scenario, with what it takes to run it.
 struct Job {
     loaded: Loaded,
     registry: Registry,
+    /// None if it is run once, as it stands.
+    search: Option<Search>,
     /// What a command that replays it has to end with.
     replay_ending: String,
 }
 
-/// How a scenario went, for the files that report on it.
-struct Ran {
-    path: String,
-    description: String,
-    seed: u64,
-    took: Duration,
-    failure: Option<String>,
-    report: Report<()>,
-    timeline: Option<String>,
-    /// None of its runs fell to this shard.
-    skipped: bool,
-}
-
-impl Job {
-    fn ran(&self, seed: u64, took: Duration, failure: Option<String>, report: Report<()>) -> Ran {
-        let (path, description) =
-            (self.loaded.path.display().to_string(), self.loaded.scenario.description.clone());
-        Ran { path, description, seed, took, failure, report, timeline: None, skipped: false }
-    }
-}
-
 pub fn run(args: Args) -> outcome::Result {
-    let Some(jobs) = plan(&args)? else { return Ok(Outcome::WrongInput) };
-    if args.trace.is_some() && (jobs.len() > 1 || args.asks_for_many_runs()) {
+    let reports = Arc::new(Mutex::new(Reports::open(&args)?));
+    let interrupted = Arc::clone(&reports);
+    signal::before_exit(move || {
+        // The lock is kept, so that a run which loses its program is not taken for a failure.
+        let reports = interrupted.lock();
+        program::end_all();
+        if let Err(error) = reports.conclude() {
+            Outcome::report(&*error);
+        }
+        std::mem::forget(reports);
+    })?;
+    let played = plan(&args, &reports).and_then(|jobs| play(&jobs, &args, &reports));
+    let mut reports = reports.lock();
+    if let Err(error) = &played {
+        let unfinished = reports.runs.iter_mut().filter(|ran| ran.verdict == Verdict::Unfinished);
+        unfinished.for_each(|ran| ran.verdict = Verdict::Invalid(error.to_string()));
+    }
+    let outcome = reports.conclude();
+    // A signal must not write them a second time.
+    std::mem::forget(reports);
+    played.and(outcome)
+}
+
+/// Reads the scenarios. If any has a mistake, that is shown and there is nothing to run.
+fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
+    let environment = Environment::read()?;
+    let program = (!args.command.is_empty())
+        .then(|| Program::new(&args.command, args.speed.unwrap_or(1.0), args.unconfined))
+        .transpose()?;
+    let registry = crate::registry();
+    let reading = program
+        .as_ref()
+        .map_or_else(|| registry.clone(), |_| Program::for_reading(registry.clone()));
+    let found = check::read(&args.input.paths, &reading);
+
+    let mut reports = reports.lock();
+    let invalid = found
+        .mistakes
+        .iter()
+        .map(|(path, it)| Ran::not_at_all(path, Verdict::Invalid(it.to_string())));
+    reports.runs = found.scenarios.iter().map(Ran::not_yet).chain(invalid).collect();
+    reports.warnings = found.warnings.iter().map(Diagnostic::line).collect();
+    if !found.mistakes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let job = |mut loaded: Loaded| {
+        // As in a Rust test, the environment steers only what is a search anyway.
+        let is_steered = loaded.scenario.draws_faults() && args.trace.is_none();
+        let environment = Some(&environment).filter(|_| is_steered);
+        loaded.scenario.seed =
+            args.seed.or(environment.and_then(|it| it.seed)).unwrap_or(loaded.scenario.seed);
+        Ok(Job {
+            search: search(args, environment),
+            registry: program
+                .as_ref()
+                .map_or(Ok(registry.clone()), |it| it.for_running(&registry, &loaded))?,
+            replay_ending: program.as_ref().map(Program::arguments).unwrap_or_default(),
+            loaded,
+        })
+    };
+    let jobs: Vec<_> = found.scenarios.into_iter().map(job).collect::<outcome::Result<_>>()?;
+    if args.trace.is_some() && (jobs.len() > 1 || jobs.iter().any(|job| job.search.is_some())) {
         return Err("a trace is of one run: give one scenario and one seed with --trace".into());
     }
-    let trace = Output::open("trace", args.trace.as_deref())?;
-    let junit = Output::open("JUnit report", args.junit.as_deref())?;
-    let html = Output::open("page", args.html.as_deref())?;
+    Ok(jobs)
+}
 
-    let trace = Mutex::new(
-        trace.map(|trace| Box::new(BufWriter::new(trace.file)) as Box<dyn Write + Send>),
-    );
-    let (mut runs, mut traced) = (Vec::new(), Ok(()));
-    // A search has the cores to itself.
-    let is_search = |job: &Job| {
-        let draws = job.loaded.scenario.faults.drawn().next().is_some();
-        args.trace.is_none() && (draws || args.asks_for_many_runs())
+/// `environment` is given for a scenario that is searched by default.
+fn search(args: &Args, environment: Option<&Environment>) -> Option<Search> {
+    let usual = environment.map(|it| it.seeds.map_or(Search::DEFAULT_SEEDS, NonZero::get));
+    let seeds = args.seeds.or(usual).unwrap_or(1);
+    let shard = args
+        .shard
+        .or(environment.and_then(|it| it.shard).filter(|_| seeds > 1))
+        .unwrap_or_default();
+    let crash_at_every_write = args.crash_at_every_write;
+    (environment.is_some() || seeds > 1 || shard != Shard::default() || crash_at_every_write)
+        .then(|| Search { seeds, shard, crash_at_every_write, ..Search::default() })
+}
+
+fn play(jobs: &[Job], args: &Args, reports: &Mutex<Reports>) -> outcome::Result<()> {
+    let draft = reports.lock().trace.as_ref().map(Output::draft).transpose()?.map(Arc::new);
+    let (mut done, mut traced) = (0, None);
+    let mut record = |ran| {
+        reports.lock().runs[done] = ran;
+        done += 1;
     };
-    for batch in jobs.chunk_by(|one, next| !is_search(one) && !is_search(next)) {
-        if let [job] = batch
-            && is_search(job)
-        {
-            runs.push(explore::run(job, &args));
+    // A search has the cores to itself.
+    for batch in jobs.chunk_by(|one, next| one.search.is_none() && next.search.is_none()) {
+        if let [job @ Job { search: Some(search), .. }] = batch {
+            record(explore::run(job, search, args));
             continue;
         }
         let once = |job: &Job| {
             let started = Instant::now();
+            let trace =
+                draft.clone().map(|it| Box::new(BufWriter::new(it)) as Box<dyn Write + Send>);
             let options = Options {
-                seed: args.seed,
-                trace: trace.lock().take(),
+                seed: None,
+                trace,
                 timeline: args.timeline,
-                history: html.is_some(),
+                history: args.html.is_some(),
             };
             (
                 simulate(&Arc::new(job.loaded.scenario.clone()), &job.registry, options),
@@ -150,51 +203,32 @@ pub fn run(args: Args) -> outcome::Result {
                 Format::Text => results::show(job, &outcome),
                 Format::Json => check::show(&outcome.warnings),
             }
-            let timeline = outcome.timeline.as_ref().map(ToString::to_string);
-            let failure = outcome
-                .failure
-                .map(|failure| format!("{failure}\n{}", results::replay(job, outcome.seed)));
-            runs.push(Ran { timeline, ..job.ran(outcome.seed, took, failure, outcome.report) });
-            traced = outcome.trace;
+            let mut ran = Ran::not_yet(&job.loaded);
+            ran.warnings.extend(outcome.warnings.iter().map(Diagnostic::line));
+            let failure =
+                outcome.failure.map(|it| format!("{it}\n{}", results::replay(job, outcome.seed)));
+            let (verdict, timeline) =
+                (Verdict::of(failure), outcome.timeline.map(|it| it.to_string()));
+            record(Ran {
+                verdict,
+                took,
+                summary: outcome.summary,
+                report: outcome.report,
+                timeline,
+                ..ran
+            });
+            traced = Some(outcome.trace);
         });
     }
-    let failed = runs.iter().filter(|ran| ran.failure.is_some()).count();
-    let skipped = runs.iter().filter(|ran| ran.skipped).count();
-    let passed = runs.len() - failed - skipped;
-    let outcome = match args.output {
-        Format::Text => results::summary(passed, failed, skipped),
-        Format::Json => {
-            terminal::print_json(&json::render(&runs, passed, failed, skipped))?;
-            if failed == 0 { Outcome::Held } else { Outcome::Failed }
-        }
-    };
-    traced.map_err(|cause| format!("cannot write the trace: {cause}"))?;
-    junit.map_or(Ok(()), |output| output.fill(junit::render(&runs)))?;
-    runs.retain(|ran| !ran.skipped);
-    html.map_or(Ok(()), |output| output.fill(page::render(&runs)))?;
-    Ok(outcome)
-}
-
-/// Reads the scenarios; none if any has a mistake, which is then shown.
-fn plan(args: &Args) -> outcome::Result<Option<Vec<Job>>> {
-    let program = (!args.command.is_empty())
-        .then(|| Program::new(&args.command, args.speed.unwrap_or(1.0)))
-        .transpose()?;
-    let registry = crate::registry();
-    let reading = program
-        .as_ref()
-        .map_or_else(|| registry.clone(), |_| Program::for_reading(registry.clone()));
-    let found = check::read(&args.input.paths, &reading);
-    if !found.mistakes.is_empty() {
-        return Ok(None);
+    let mut reports = reports.lock();
+    if !jobs.is_empty() && reports.runs.iter().all(|ran| ran.verdict == Verdict::Skipped) {
+        let warning = "nothing was run: there are more shards than runs";
+        terminal::warning(warning);
+        reports.warnings.push(warning.to_owned());
     }
-    let job = |loaded| match &program {
-        Some(program) => Ok(Job {
-            registry: program.for_running(&registry, &loaded)?,
-            replay_ending: program.arguments(),
-            loaded,
-        }),
-        None => Ok(Job { registry: registry.clone(), replay_ending: String::new(), loaded }),
-    };
-    found.scenarios.into_iter().map(job).collect::<outcome::Result<_>>().map(Some)
+    if let Some(((trace, draft), traced)) = reports.trace.as_ref().zip(draft).zip(traced) {
+        traced.map_err(|cause| trace.failed(cause))?;
+        trace.publish(&draft)?;
+    }
+    Ok(())
 }

@@ -4,7 +4,6 @@ use podsim_kube::{duration, printable, shell_word};
 use podsim_scenario::{Loaded, Outcome};
 
 use super::Job;
-use crate::outcome;
 use crate::terminal::{self, BAD, GOOD, NOTABLE};
 
 /// Prints a line for the scenario, then its warnings, its timeline and its failure.
@@ -35,21 +34,17 @@ pub fn skipped(loaded: &Loaded, reason: &str) {
     terminal::print(format_args!("{NOTABLE}skip{NOTABLE:#} {}", printable(&line)));
 }
 
-/// Prints the last line, and says how the command ends.
-pub fn summary(passed: usize, failed: usize, skipped: usize) -> outcome::Outcome {
+/// Prints the last line.
+pub fn summary(passed: usize, failed: usize, skipped: usize) {
     let ending = if skipped == 0 { String::new() } else { format!(", {skipped} skipped") };
     terminal::print(format_args!("{passed} passed, {failed} failed{ending}"));
-    if failed == 0 { outcome::Outcome::Held } else { outcome::Outcome::Failed }
 }
 
 /// The line with the command that makes one run again.
 pub(super) fn replay(job: &Job, seed: u64) -> String {
     let path = shell_word(&job.loaded.path.to_string_lossy()).to_string();
-    format!(
-        "{}\n",
-        printable(&format!(
-            "replay: podsim run {path} --seed {seed} --timeline{}",
-            job.replay_ending
-        ))
-    )
+    let seeds = if job.loaded.scenario.draws_faults() { " --seeds 1" } else { "" };
+    let line =
+        format!("replay: podsim run {path} --seed {seed}{seeds} --timeline{}", job.replay_ending);
+    format!("{}\n", printable(&line))
 }

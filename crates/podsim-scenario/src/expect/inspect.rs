@@ -1,10 +1,12 @@
 //! Puts one object to one check. The object is parsed only as far as the checks need.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
-use podsim_apiserver::{Object, ResourceId};
+use podsim_apiserver::{Object, ResourceId, restore_omitted};
 use podsim_kube::columns::Columns;
+use podsim_sim::Mask;
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -84,6 +86,7 @@ pub(super) struct Parsed {
     value: OnceCell<Value>,
     pod: OnceCell<Pod>,
     surroundings: OnceCell<(Option<Node>, Vec<Event>)>,
+    nodes: OnceCell<Vec<Node>>,
 }
 
 pub(super) struct Inspection<'a> {
@@ -106,7 +109,7 @@ impl<'a> Inspection<'a> {
 
     pub fn passes(&self, check: &Check) -> bool {
         match check {
-            Check::Match(wanted) => partial::contains(self.value(), wanted),
+            Check::Match(wanted) => partial::contains(&self.value_for(wanted), wanted),
             Check::Phase(phase) => self.outline().status.phase.as_ref() == Some(phase),
             Check::Ready(ready) => self.outline().holds("Ready") == *ready,
             Check::Restarts(bounds) => bounds.contains(self.columns().restart_count.unsigned_abs()),
@@ -133,7 +136,7 @@ impl<'a> Inspection<'a> {
         let or_nothing = |text: Option<&str>| text.unwrap_or("nothing").to_owned();
         let (key, wanted, found) = match check {
             _ if self.passes(check) => return Vec::new(),
-            Check::Match(wanted) => return partial::differences("", self.value(), wanted),
+            Check::Match(wanted) => return self.mismatches(wanted),
             Check::View { key, partial } => {
                 return partial::differences(key, &self.view(key), partial);
             }
@@ -154,12 +157,30 @@ impl<'a> Inspection<'a> {
                 ("event", wanted.collect::<Vec<_>>().join(" "), "none such".to_owned())
             }
             Check::Logs { line, .. } => {
-                let found =
-                    self.log.map_or("no log".to_owned(), |log| format!("{:?}", clipped(log, 400)));
+                let shown =
+                    |log| format!("{:?}", clipped(&self.scene.objects.secrets.hide(log), 400));
+                let found = self.log.map_or("no log".to_owned(), shown);
                 ("logs", format!("a line {line:?}"), found)
             }
         };
         vec![format!("{key}: expected {wanted}, found {found}")]
+    }
+
+    fn mismatches(&self, wanted: &Value) -> Vec<String> {
+        let mut both = [self.value_for(wanted).into_owned(), wanted.clone()];
+        let is_secret = self.object.resource == ResourceId::SECRETS;
+        both.iter_mut()
+            .for_each(|it| self.scene.objects.secrets.mask(it, is_secret, Mask::Numbered));
+        partial::differences("", &both[0], &both[1])
+    }
+
+    /// The object, with those zeros of `wanted` that Kubernetes omits from it.
+    fn value_for(&self, wanted: &Value) -> Cow<'_, Value> {
+        let mut value = Cow::Borrowed(self.value());
+        if partial::has_zero(wanted) {
+            restore_omitted(value.to_mut(), wanted);
+        }
+        value
     }
 
     fn outline(&self) -> &Outline {
@@ -214,7 +235,12 @@ impl<'a> Inspection<'a> {
         });
         let asked_about = view.reads_node_events.then(stored_node).flatten();
         let node_events = &asked_about.map(|node| events_about(node)).unwrap_or_default();
+        let nodes = self.parsed.nodes.get_or_init(|| {
+            let is_refused = self.outline().condition("PodScheduled") == Some("False");
+            let nodes = is_refused.then(|| objects.list(&ResourceId::NODES, None));
+            nodes.into_iter().flatten().filter_map(|node| node.decode().ok()).collect()
+        });
         let node = node.as_ref();
-        (view.describe)(&PodFacts { pod: self.pod(), node, events, node_events, now })
+        (view.describe)(&PodFacts { pod: self.pod(), node, nodes, events, node_events, now })
     }
 }

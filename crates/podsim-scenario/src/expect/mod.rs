@@ -1,8 +1,9 @@
 //! Decides whether expectations hold, write by write, and explains why one does not.
 
+pub(crate) mod custom;
 mod inspect;
 mod objects;
-mod partial;
+pub(crate) mod partial;
 mod tally;
 
 pub(crate) use inspect::{WITH_STATUS_COLUMN, node_status};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_sim::Secrets;
 use serde::Deserialize;
 
 /// Objects by namespace, then by name, so that finding one allocates nothing.
@@ -17,6 +18,8 @@ pub(crate) struct Objects {
     /// Events by the name of the object that they are about, then by their own.
     events: Collection<EventNote>,
     count: u64,
+    /// What their descriptions must not show.
+    pub secrets: Secrets,
 }
 
 struct Stored {
@@ -70,6 +73,10 @@ impl EventNote {
 }
 
 impl Objects {
+    pub fn hiding(secrets: Secrets) -> Self {
+        Self { secrets, ..Self::default() }
+    }
+
     /// Takes in one write. `event` is what [`EventNote::of`] makes of it.
     pub fn apply(&mut self, change: &Change, event: Option<&EventNote>) {
         let object = &change.object;

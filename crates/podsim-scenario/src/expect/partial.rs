@@ -4,7 +4,7 @@ use podsim_kube::Quantity;
 use serde_json::Value;
 
 /// Keys whose values are quantities, or mappings of them.
-const AMOUNTS: [&str; 9] = [
+pub(super) const AMOUNTS: [&str; 9] = [
     "requests",
     "limits",
     "capacity",
@@ -68,8 +68,42 @@ fn quantity(value: &Value) -> Option<Quantity> {
 }
 
 /// Whether `found` contains `wanted`.
-pub(super) fn contains(found: &Value, wanted: &Value) -> bool {
+pub(crate) fn contains(found: &Value, wanted: &Value) -> bool {
     fits(wanted, found, Scalars::Guessed)
+}
+
+/// Whether `wanted` asks for a value that programs often leave out.
+pub(crate) fn has_zero(wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(fields) => fields.is_empty() || fields.values().any(has_zero),
+        Value::Array(items) => items.iter().any(has_zero),
+        scalar => is_zero(scalar),
+    }
+}
+
+fn is_zero(value: &Value) -> bool {
+    *value == 0 || *value == false || *value == ""
+}
+
+/// Gives `found` each zero of `wanted` that it lacks, where it has the field's parent.
+pub(crate) fn assume_zeros(found: &mut Value, wanted: &Value) {
+    match (found, wanted) {
+        (Value::Array(found), Value::Array(wanted)) => {
+            for item in found {
+                wanted.iter().for_each(|wanted| assume_zeros(item, wanted));
+            }
+        }
+        (Value::Object(found), Value::Object(wanted)) => {
+            for (key, wanted) in wanted {
+                match found.get_mut(key) {
+                    Some(value) => assume_zeros(value, wanted),
+                    None if is_zero(wanted) => drop(found.insert(key.clone(), wanted.clone())),
+                    None => {}
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn fits(wanted: &Value, found: &Value, scalars: Scalars) -> bool {
@@ -121,8 +155,10 @@ fn compare(path: &str, wanted: &Value, found: &Value, scalars: Scalars, lines: &
                 }
             }
         }
-        (_, Value::Null) if *wanted == 0 || *wanted == false || *wanted == "" => {
-            lines.push(format!("{path}: expected {wanted}, found nothing (where Kubernetes omits {wanted}, ask for null)"));
+        (_, Value::Null) if is_zero(wanted) => {
+            lines.push(format!(
+                "{path}: expected {wanted}, found nothing (to ask for that, write null)"
+            ));
         }
         _ => lines.push(format!("{path}: expected {}, found {}", shown(wanted), shown(found))),
     }

@@ -58,7 +58,7 @@ impl Scope {
         objects.list(&self.kind.stored_as, self.namespace.as_deref())
     }
 
-    fn includes(&self, object: &Object) -> bool {
+    pub fn includes(&self, object: &Object) -> bool {
         self.namespace.as_ref().is_none_or(|namespace| *namespace == object.meta.namespace)
             && match &self.which {
                 Which::Named(name) => *name == object.meta.name,

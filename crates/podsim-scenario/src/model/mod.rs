@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
-use podsim_sim::faults::Faults;
+use podsim_sim::{Settling, faults::Faults};
 use serde_json::Value;
 
 use crate::Origin;
@@ -104,9 +104,9 @@ pub enum Invariant {
     Never(Expectation),
     /// It comes to hold, and from then on holds after every write.
     Stays(Expectation),
-    /// The code under test stops writing within this time after the last step and fault. With
-    /// `None` it need not, even where faults are drawn.
-    Settles(Option<Duration>),
+    /// The code under test stops writing this soon after the last step and fault. With `None` it
+    /// need not, even where faults are drawn.
+    Settles(Option<Settling>),
     /// The run ends with the objects that it ends with without faults.
     EndsAsWithoutFaults,
 }

@@ -115,6 +115,17 @@ impl Action {
     /// How long a `drain` may take unless it says otherwise.
     pub const DEFAULT_DRAIN_TIME: Duration = Duration::from_mins(10);
 
+    /// How long it may go on, if it is one of the steps that take time.
+    pub fn time_allowed(&self) -> Option<Duration> {
+        match self {
+            Self::Wait(time) | Self::WaitUntil(time) | Self::Drain { within: time, .. } => {
+                Some(*time)
+            }
+            Self::Expect(expect) => Some(expect.within),
+            _ => None,
+        }
+    }
+
     /// The key that names this action in a file.
     pub fn verb(&self) -> &'static str {
         match self {

@@ -103,11 +103,19 @@ impl<'a> Cursor<'a> {
     pub fn expected<T>(self, wanted: &str) -> Option<T> {
         let found = match &self.node.content {
             _ if self.node.is_null() => "nothing".to_owned(),
-            Content::Literal(text) | Content::Text(text) => format!("`{text:.60}`"),
+            Content::Literal(text) | Content::Text(text) => self.quoted(text),
             Content::List(_) => "a list".to_owned(),
             Content::Map(_) => "a mapping".to_owned(),
         };
         self.wrong(format!("expected {wanted}, found {found}"))
+    }
+
+    /// `text` as a message shows it, if that is what stands here.
+    pub fn quoted(self, text: &str) -> String {
+        match self.file.source.is_secret(self.node.place) {
+            true => "something else".to_owned(),
+            false => format!("`{text:.60}`"),
+        }
     }
 
     pub fn is_map(self) -> bool {
@@ -120,6 +128,12 @@ impl<'a> Cursor<'a> {
 
     pub fn get(self, key: &str) -> Option<Self> {
         self.node.get(key).map(|node| self.file.cursor(node))
+    }
+
+    /// The value at the end of these keys and indices.
+    pub fn below(self, path: &[String]) -> Option<Self> {
+        path.iter()
+            .try_fold(self, |at, key| at.get(key).or_else(|| at.items().nth(key.parse().ok()?)))
     }
 
     /// The items, if this is a list.

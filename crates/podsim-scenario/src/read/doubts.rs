@@ -7,6 +7,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::cursor::Cursor;
+use crate::diagnostic::alternatives;
 use crate::words::kept_name;
 use crate::{Action, Step};
 
@@ -58,8 +59,9 @@ const NEEDS: [(&str, &str, &str); 5] = [
     ("hooks", "preStop", "preStop"),
 ];
 
-/// Warns of a near miss of a word that kubectl prints in the STATUS column of `kind`.
-pub(super) fn misspelt_status(at: Cursor<'_>, kind: &str, status: &str) {
+/// Notes a word that kubectl does not print in the STATUS column of `kind`. A pod may have any, so
+/// there it is a warning, and only for a near miss or where it leaves a `never` with nothing to do.
+pub(super) fn misspelt_status(at: Cursor<'_>, kind: &str, status: &str, is_forbidden: bool) {
     let known: &[&str] = match kind {
         "Pod" => POD_STATUSES,
         "Node" => &["Ready", "NotReady", "Unknown", "SchedulingDisabled"],
@@ -85,39 +87,27 @@ pub(super) fn misspelt_status(at: Cursor<'_>, kind: &str, status: &str) {
         ],
     };
     let words = status.strip_prefix("Init:").unwrap_or(status).split(',');
-    for word in words.filter(|word| !known.contains(word)) {
-        if let Some(meant) = suggest(word, known.iter().copied()) {
-            let message = format!("`{word}` is not a status that a {kind} is known to have");
-            at.doubt(message, format!("did you mean `{meant}`?"));
+    // Such as `Init:1/2` and `ExitCode:3`.
+    let has_number = |word: &str| kind == "Pod" && word.ends_with(|c: char| c.is_ascii_digit());
+    for word in words.filter(|word| !known.contains(word) && !has_number(word)) {
+        let message = format!("`{word}` is not a status that a {kind} is known to have");
+        let help = alternatives(word, known.iter().copied());
+        if kind != "Pod" {
+            at.advise::<()>(message, help);
+        } else if is_forbidden || suggest(word, known.iter().copied()).is_some() {
+            at.doubt(message, help);
         }
     }
 }
 
-/// Warns of each 0 in a partial object's status that Kubernetes would leave out.
-pub(super) fn omitted_zeros(at: Cursor<'_>, kind: &str) {
-    let counters: &[&str] = match kind {
-        "Deployment" => &[
-            "replicas",
-            "updatedReplicas",
-            "readyReplicas",
-            "availableReplicas",
-            "unavailableReplicas",
-        ],
-        "ReplicaSet" | "ReplicationController" => {
-            &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"]
+/// Notes each kept name in an invariant, where it would be compared as text and never match.
+pub(super) fn kept_names_in_an_invariant(at: Cursor<'_>, kept: &BTreeSet<String>) {
+    at.walk(&mut |at| {
+        if let Some(name) = at.node.as_str().and_then(kept_name).filter(|it| kept.contains(*it)) {
+            let help = "an invariant holds from the start; use `expect` with `for`";
+            at.advise::<()>(format!("an invariant cannot use the kept name `{name}`"), help);
         }
-        "StatefulSet" => &["readyReplicas", "currentReplicas", "updatedReplicas"],
-        "DaemonSet" => &["updatedNumberScheduled", "numberAvailable", "numberUnavailable"],
-        "Job" => &["active", "succeeded", "failed"],
-        _ => &[],
-    };
-    for counter in counters {
-        let value = at.get("status").and_then(|status| status.get(counter));
-        if let Some(zero) = value.filter(|value| value.node.to_json() == 0) {
-            let message = format!("this never matches: Kubernetes omits `{counter}` when it is 0");
-            zero.doubt(message, format!("write `{counter}: null`"));
-        }
-    }
+    });
 }
 
 /// Warns of text in a partial object that looks like a kept name, and is none.

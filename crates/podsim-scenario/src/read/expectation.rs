@@ -1,11 +1,15 @@
 //! Reads expectations and invariants, and refuses those that check nothing or can never hold.
 
+use std::collections::BTreeSet;
+
 use podsim_apiserver::ResourceId;
 use podsim_kube::yaml::Content;
+use podsim_sim::Settling;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Fields};
 use super::{Reader, doubts, shape, subject};
+use crate::expect::custom;
 use crate::{
     Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, View, Which,
 };
@@ -25,7 +29,7 @@ const PHASES: [(ResourceId, &[&str]); 4] = [
 impl Reader<'_> {
     pub(super) fn expect(&self, at: Cursor<'_>) -> Option<Expect> {
         let fields = self.expectation_fields(at)?;
-        let expectation = self.expectation(&fields);
+        let expectation = self.expectation(&fields, false);
         let within = fields.optional("within", Cursor::duration).unwrap_or(Expect::DEFAULT_WITHIN);
         let lasting = fields.or_default("for", Cursor::duration);
         let keep_as = fields.optional("as", |at| {
@@ -38,7 +42,12 @@ impl Reader<'_> {
         Some(Expect { expectation: expectation?, within, lasting, keep_as })
     }
 
-    pub(super) fn invariant(&self, at: Cursor<'_>) -> Option<Placed<Invariant>> {
+    /// `kept` has the names that the steps keep.
+    pub(super) fn invariant(
+        &self,
+        at: Cursor<'_>,
+        kept: &BTreeSet<String>,
+    ) -> Option<Placed<Invariant>> {
         let verbs = ["always", "never", "stays", "settles", "endsAsWithoutFaults"];
         let fields = at.fields("an invariant", &verbs)?;
         let given: Vec<_> =
@@ -53,8 +62,11 @@ impl Reader<'_> {
                 let message = "`settles` is about the code under test, and the scenario lists no `controllers`";
                 at.file.note(Diagnostic::warning(at.origin(), message));
             }
-            let within = if body.node.to_json() == "never" { None } else { Some(body.duration()?) };
-            return Some(at.placed(Invariant::Settles(within)));
+            return Some(at.placed(Invariant::Settles(match body.node.as_str() {
+                Some("never") => None,
+                Some("eventually") => Some(Settling::Eventually),
+                _ => Some(Settling::Within(body.duration()?)),
+            })));
         }
         if verb == "endsAsWithoutFaults" {
             return match body.flag()? {
@@ -66,14 +78,13 @@ impl Reader<'_> {
         for key in TIMING.into_iter().chain(["logs"]) {
             fields.forbid(key, "has no place in an invariant, which is checked after every write");
         }
-        let expectation = self.expectation(&fields)?;
-        let is_set = matches!(expectation.subject.which, Which::Selected { .. });
-        if verb == "never" && is_set && expectation.count.is_none() {
-            let warning = Diagnostic::warning(
-                at.origin(),
-                "this is broken only when all of the set match at once",
-            );
-            at.file.note(warning.help("to forbid even one, add `count: {min: 1}`"));
+        for partial in ["match", "sink"].into_iter().filter_map(|key| fields.get(key)) {
+            doubts::kept_names_in_an_invariant(partial, kept);
+        }
+        let mut expectation = self.expectation(&fields, verb == "never")?;
+        if verb == "never" && matches!(expectation.subject.which, Which::Selected { .. }) {
+            // One is enough to break it.
+            expectation.count.get_or_insert(Bounds { min: 1, max: None });
         }
         Some(at.placed(match verb {
             "always" => Invariant::Always(expectation),
@@ -95,16 +106,32 @@ impl Reader<'_> {
         at.fields("an expectation", &keys.collect::<Vec<_>>())
     }
 
-    fn expectation(&self, fields: &Fields<'_>) -> Option<Expectation> {
+    fn expectation(&self, fields: &Fields<'_>, is_forbidden: bool) -> Option<Expectation> {
         if let Some(at) = fields.get("sink") {
             return self.sink_expectation(at, fields, fields.optional("count", bounds));
         }
         let subject = self.subject(fields);
         let given: Vec<_> =
             self.check_keys().filter_map(|key| Some((key, fields.get(key)?))).collect();
-        let checks: Vec<_> =
-            given.iter().map(|(key, at)| self.check(key, *at, subject.as_ref())).collect();
+        let checks: Vec<_> = given
+            .iter()
+            .map(|(key, at)| self.check(key, *at, subject.as_ref(), is_forbidden))
+            .collect();
+        for (((_, at), check), subject) in given.iter().zip(&checks).zip(subject.iter().cycle()) {
+            check.iter().for_each(|check| self.hold_to_its_definition(*at, check, subject));
+        }
         let mut count = fields.optional("count", bounds);
+        if let Some((at, count)) =
+            fields.get("count").zip(count).filter(|_| fields.get("object").is_some())
+        {
+            let help =
+                "an `object` is there once or not at all; for a set, use `kind` and `selector`";
+            match count {
+                Bounds { min: 2.., .. } => at.advise("this count is never reached", help),
+                Bounds { min: 0, max: Some(1..) } => at.advise("this count always holds", help),
+                _ => Some(()),
+            };
+        }
         if let Some(absent) = fields.optional("absent", Cursor::flag) {
             fields.forbid("count", "cannot stand beside `absent`");
             if absent {
@@ -132,9 +159,30 @@ impl Reader<'_> {
         })
     }
 
-    fn check(&self, key: &str, at: Cursor<'_>, subject: Option<&Subject>) -> Option<Check> {
+    fn hold_to_its_definition(&self, at: Cursor<'_>, check: &Check, subject: &Subject) {
+        let Some(kind) = self.kind(&subject.kind) else { return };
+        let (name, definitions) = (kind.id.to_string(), self.definitions.borrow());
+        let definitions = definitions.iter().filter(|it| it["metadata"]["name"] == name);
+        for part in custom::impossible(check, definitions) {
+            // The code under test may bring a newer definition. The run looks again.
+            if part.looks_like_a_slip() || !self.may_meet_other_kinds() {
+                let origin = at.below(&part.path).unwrap_or(at).origin();
+                at.file.note(Diagnostic {
+                    help: part.advice(),
+                    ..Diagnostic::error(origin, part.message)
+                });
+            }
+        }
+    }
+
+    fn check(
+        &self,
+        key: &str,
+        at: Cursor<'_>,
+        subject: Option<&Subject>,
+        is_forbidden: bool,
+    ) -> Option<Check> {
         let kind = subject.and_then(|subject| self.kind(&subject.kind));
-        // What a custom kind has in its status cannot be known here.
         let built_in = kind.as_ref().filter(|kind| shape::is_built_in(kind));
         let only = |allowed: &[ResourceId]| {
             subject.map_or(Some(()), |subject| self.require_kind(at, subject, key, allowed))
@@ -146,14 +194,7 @@ impl Reader<'_> {
             "match" => {
                 let partial = partial(at)?;
                 doubts::unkept_names(at, &self.kept.borrow());
-                if let Some(kind) = built_in {
-                    doubts::omitted_zeros(at, &kind.name);
-                    shape::check(at, &kind.api_version(), &kind.name);
-                    at.get("status")
-                        .and_then(|status| status.get("phase"))
-                        .filter(|at| !at.node.is_null())
-                        .map(|at| phase(at, Some(&kind.id)));
-                }
+                kind.iter().for_each(|kind| shape::check_partial(at, kind));
                 Some(Check::Match(partial))
             }
             "phase" => {
@@ -168,7 +209,7 @@ impl Reader<'_> {
                 only(&crate::expect::WITH_STATUS_COLUMN)?;
                 let status = at.text()?;
                 if let Some(kind) = built_in {
-                    doubts::misspelt_status(at, &kind.name, &status);
+                    doubts::misspelt_status(at, &kind.name, &status, is_forbidden);
                 }
                 Some(Check::Status(status))
             }

@@ -1,5 +1,6 @@
-//! Finds scenario files, and turns any file into documents.
+//! Turns any file into documents.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,85 +8,32 @@ use std::sync::Arc;
 use podsim_kube::yaml::{self, Document, Node};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Loaded, Mistakes};
-use crate::diagnostic::Source;
-use crate::{Diagnostic, Origin, Registry};
+use crate::diagnostic::{SecretPlaces, Source};
+use crate::{Diagnostic, Origin};
 
 pub(super) const MAX_SCENARIO_BYTES: usize = 16 << 20;
 
-/// The scenarios under some paths.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Found {
-    /// Those that are sound: in the order of the paths, and by name within a folder.
-    pub scenarios: Vec<Loaded>,
-    /// What is wrong with each of the others.
-    pub mistakes: Vec<Mistakes>,
+/// The YAML and JSON files in `folder`, and in the folders below it that are not hidden, by name.
+pub(super) fn below(folder: &Path) -> impl Iterator<Item = io::Result<PathBuf>> {
+    let is_searched = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_type().is_dir() || !is_hidden(entry.path())
+    };
+    let has_the_ending = |path: &Path| {
+        let ending = path.extension().unwrap_or_default();
+        ["yaml", "yml", "json"].iter().any(|wanted| ending.eq_ignore_ascii_case(wanted))
+    };
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    entries.filter_entry(is_searched).filter_map(move |entry| match entry {
+        Ok(entry) => (entry.file_type().is_file() && has_the_ending(entry.path()))
+            .then(|| Ok(entry.into_path())),
+        // Emacs locks a file with a hidden link that leads nowhere.
+        Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => None,
+        Err(error) => Some(Err(error.into())),
+    })
 }
 
-/// Reads each file, and every scenario in each folder and below it.
-///
-/// In a folder, hidden files and those that hold manifests are passed over. Finding no scenario
-/// there is a mistake.
-pub fn find(paths: &[impl AsRef<Path>], registry: &Registry) -> Found {
-    let mut found = Found::default();
-    for path in paths.iter().map(AsRef::as_ref) {
-        let results = if path.is_dir() {
-            in_folder(path, registry)
-        } else {
-            vec![super::load(path, registry)]
-        };
-        for result in results {
-            match result {
-                Ok(loaded) => found.scenarios.push(loaded),
-                Err(mistakes) => found.mistakes.push(mistakes),
-            }
-        }
-    }
-    found
-}
-
-fn in_folder(folder: &Path, registry: &Registry) -> Vec<Result<Loaded, Mistakes>> {
-    let nowhere = |message: String| Diagnostic::error(Origin::default(), message);
-    let load = |file: io::Result<PathBuf>| {
-        let path =
-            file.map_err(|cause| nowhere(format!("cannot read {}: {cause}", folder.display())))?;
-        let (source, documents) =
-            read(&path, yaml::MAX_BYTES).map_err(|error| error.at(Origin::default()))?;
-        if documents.first().is_some_and(|document| is_manifest(&document.root)) {
-            return Ok(None);
-        }
-        super::interpret(source, documents, registry).map(Some)
-    };
-    let mut results: Vec<_> =
-        below(folder, &["yaml", "yml"]).map(load).filter_map(Result::transpose).collect();
-    if results.is_empty() {
-        let error = nowhere(format!("there is no scenario in {}", folder.display()));
-        results.push(Err(error
-            .help("a scenario is a .yaml or .yml file with `version: 1` and `steps`")
-            .into()));
-    }
-    results
-}
-
-/// The files in and below `folder` that are not hidden and have one of these endings, by name.
-pub(super) fn below(folder: &Path, endings: &[&str]) -> impl Iterator<Item = io::Result<PathBuf>> {
-    let visible = |entry: &DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let wanted = move |entry: &DirEntry| {
-        let ending = entry.path().extension().unwrap_or_default();
-        entry.file_type().is_file()
-            && endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted))
-    };
-    let entries = WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible);
-    entries
-        .filter(move |entry| entry.as_ref().map_or(true, wanted))
-        .map(|entry| Ok(entry?.into_path()))
+pub(super) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 pub(super) fn is_manifest(root: &Node) -> bool {
@@ -135,8 +83,16 @@ pub(super) fn read(
 pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<(Arc<Source>, Vec<Document>), Diagnostic> {
     let decoded = yaml::decode(bytes);
     let text = decoded.clone().unwrap_or_else(|_| String::from_utf8_lossy(bytes)).into_owned();
-    let source = Arc::new(Source { path: path.to_owned(), text });
-    match decoded.and_then(|text| yaml::parse(&text)) {
+    let documents = decoded.and_then(|text| yaml::parse(&text));
+    let mut places = BTreeSet::new();
+    for document in documents.iter().flatten() {
+        crate::secrets::find_places(&document.root, &mut places);
+    }
+    let may_hold_secrets =
+        documents.is_err() && (text.contains("Secret") || text.contains("secret/"));
+    let secrets = if may_hold_secrets { SecretPlaces::Anywhere } else { SecretPlaces::At(places) };
+    let source = Arc::new(Source { path: path.to_owned(), text, secrets });
+    match documents {
         Ok(documents) => Ok((source, documents)),
         Err(error) => {
             Err(Diagnostic::error(Origin::new(&source, error.place), error.cause.to_string()))

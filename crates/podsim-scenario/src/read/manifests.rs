@@ -29,7 +29,12 @@ impl Reader<'_> {
             Ok::<std::path::PathBuf, _>(file) => self.file(at, &file),
             Err(cause) => at.wrong(format!("cannot read {}: {cause}", path.display())),
         };
-        flatten(files::below(path, &["yaml", "yml", "json"]).map(read).collect())
+        flatten(
+            files::below(path)
+                .filter(|file| !file.as_deref().is_ok_and(files::is_hidden))
+                .map(read)
+                .collect(),
+        )
     }
 
     fn file(&self, at: Cursor<'_>, path: &Path) -> Option<Vec<Manifest>> {
@@ -80,6 +85,7 @@ impl Reader<'_> {
         }
         if kind.is_some_and(|kind| kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS)) {
             self.kinds.borrow_mut().0.extend(Kind::declared_by(&object));
+            self.definitions.borrow_mut().push(object.clone());
         }
         if object["metadata"]["name"].is_null() && !self.provoking.get() {
             return at

@@ -6,6 +6,7 @@ mod doubts;
 mod expectation;
 mod faults;
 mod files;
+mod folder;
 mod manifests;
 mod parts;
 mod shape;
@@ -27,9 +28,27 @@ use crate::kinds::{Kind, Kinds};
 use crate::model::VERSION;
 use crate::{Budget, ControllerSpec, Diagnostic, Origin, Placed, Registry, Scenario, Severity};
 use cursor::{Cursor, Fields, File};
-pub use files::{Found, find};
+pub use folder::{Found, find};
 pub use parts::parse_cluster;
 pub(crate) use parts::parse_steps;
+pub(crate) use shape::is_built_in;
+
+const KEYS: [&str; 14] = [
+    "version",
+    "description",
+    "namespace",
+    "nodes",
+    "behaviors",
+    "controllers",
+    "disable",
+    "faults",
+    "outlastFaults",
+    "faultsMayMiss",
+    "seed",
+    "budget",
+    "invariants",
+    "steps",
+];
 
 /// A scenario that has been read.
 #[derive(Clone, Debug)]
@@ -129,6 +148,8 @@ pub(crate) struct Reader<'a> {
     notes: &'a RefCell<Vec<Diagnostic>>,
     /// The built-in kinds, and those that the steps have declared.
     kinds: RefCell<Kinds>,
+    /// The CustomResourceDefinitions that the steps have applied.
+    definitions: RefCell<Vec<serde_json::Value>>,
     /// The controllers that the scenario lists.
     controllers: Vec<String>,
     /// The names that `as` has kept.
@@ -148,6 +169,7 @@ impl<'a> Reader<'a> {
             folder: path.parent().unwrap_or(Path::new("")),
             notes,
             kinds: RefCell::new(Kinds(built_in.collect())),
+            definitions: RefCell::default(),
             controllers: Vec::new(),
             kept: RefCell::default(),
             provoking: Cell::new(false),
@@ -156,29 +178,13 @@ impl<'a> Reader<'a> {
     }
 
     fn scenario(&mut self, at: Cursor<'_>) -> Option<Scenario> {
-        let keys = [
-            "version",
-            "description",
-            "namespace",
-            "nodes",
-            "behaviors",
-            "controllers",
-            "disable",
-            "faults",
-            "outlastFaults",
-            "faultsMayMiss",
-            "seed",
-            "budget",
-            "invariants",
-            "steps",
-        ];
         // Another version may have other keys, which would be no mistakes.
         if let Some(version) = at.get("version").filter(|version| version.node.to_json() != VERSION)
         {
             let message = format!("unknown version {} of the format", version.node.to_json());
             return version.advise(message, format!("this podsim reads `version: {VERSION}`"));
         }
-        let fields = at.fields("a scenario", &keys)?;
+        let fields = at.fields("a scenario", &KEYS)?;
         fields.required("version", Some);
         let cluster = cluster_of(&fields);
         let file_name = at.file.source.path.file_name().unwrap_or_default().to_string_lossy();
@@ -199,7 +205,7 @@ impl<'a> Reader<'a> {
             doubts::missing_probes_and_hooks(behaviors, steps);
         }
         // These come after the steps, which declare the custom kinds, but cannot use the names kept there.
-        self.kept.take();
+        let kept = self.kept.take();
         self.provoking.set(false);
         Some(Scenario {
             description: fields
@@ -211,7 +217,8 @@ impl<'a> Reader<'a> {
             faults_may_miss: fields.or_default("faultsMayMiss", Cursor::flag),
             seed: fields.or_default("seed", Cursor::whole),
             budget: fields.or_default("budget", budget),
-            invariants: fields.or_default("invariants", |at| at.list(|at| self.invariant(at))),
+            invariants: fields
+                .or_default("invariants", |at| at.list(|at| self.invariant(at, &kept))),
             steps: steps?,
             ..cluster
         })
@@ -244,8 +251,11 @@ impl<'a> Reader<'a> {
             };
             return at.advise(format!("unknown controller `{name}`"), help);
         };
-        match kind.check(&settings, self.folder) {
-            Ok(()) => Some(at.placed(ControllerSpec { name, settings })),
+        match kind
+            .check(&settings, self.folder)
+            .and_then(|()| kind.with_files(settings, self.folder))
+        {
+            Ok(settings) => Some(at.placed(ControllerSpec { name, settings })),
             Err(cause) => at.wrong(format!("wrong settings for `{name}`: {cause}")),
         }
     }

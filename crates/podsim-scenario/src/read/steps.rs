@@ -8,7 +8,7 @@ use super::{Reader, cluster, shape, subject};
 use crate::words::{CASCADES, PATCH_TYPES, PROBES};
 use crate::{Action, Deletion, KeyChanges, Patch, PatchType, Refused, Step, Subject};
 
-const VERBS: [&str; 27] = [
+pub(super) const VERBS: [&str; 27] = [
     "apply",
     "expect",
     "wait",
@@ -149,6 +149,13 @@ impl Reader<'_> {
             _ => Some(with),
         })?;
         let subject = subject?;
+        if self
+            .kind(&subject.kind)
+            .is_some_and(|it| it.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS))
+        {
+            // From here on, only the run knows the schemas.
+            self.definitions.take();
+        }
         let whole_object =
             with.is_map() && subresource.as_deref().is_none_or(|name| name == "status");
         if let Some(kind) =

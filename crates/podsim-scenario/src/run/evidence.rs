@@ -19,7 +19,10 @@ impl<T: Target> Runner<'_, T> {
     ) -> Vec<Section> {
         let asked = Section::titled(format!(
             "{label}: {}",
-            clipped(&crate::write::expectation_line(expectation), 400)
+            clipped(
+                &crate::write::expectation_line(&expectation.masked(&self.objects.secrets)),
+                400
+            )
         ));
         let (found, object) = tally.explain(self.scene());
         [asked, found].into_iter().chain(self.last_events(object.map(|object| &**object))).collect()
@@ -46,7 +49,7 @@ impl<T: Target> Runner<'_, T> {
                 "{} {}{count}: {}",
                 fields.r#type,
                 fields.reason,
-                clipped(&fields.message, 240)
+                clipped(&self.objects.secrets.hide(&fields.message), 240)
             );
             (self.since_start(*at), format!("{}/{}", about.kind.to_lowercase(), about.name), text)
         };

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Runner, Target, Verdict};
 use crate::expect::Tally;
-use crate::{Bounds, Diagnostic, Expectation, Failure, FailureKind, Invariant, Origin, Placed};
+use crate::{Bounds, Expectation, Failure, FailureKind, Invariant, Origin, Placed};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
@@ -21,8 +21,6 @@ pub(super) struct Guard<'a> {
     origin: &'a Origin,
     /// It has come to apply: the subject of `always` exists, or `stays` has held.
     armed: bool,
-    /// Its subject has existed.
-    met_subject: bool,
 }
 
 impl<'a> Guard<'a> {
@@ -40,15 +38,13 @@ impl<'a> Guard<'a> {
             expectation,
             origin,
             armed: false,
-            met_subject: false,
         })
     }
 
     fn is_broken(&mut self) -> bool {
         let holds = self.tally.holds();
-        self.met_subject |= !self.tally.is_empty();
         self.armed |= match self.rule {
-            Rule::Always => self.met_subject,
+            Rule::Always => !self.tally.is_empty(),
             Rule::Never => self.tally.scope().is_some(),
             Rule::Stays => holds,
         };
@@ -59,15 +55,6 @@ impl<'a> Guard<'a> {
         let Expectation { count, checks, .. } = self.expectation;
         let asks_for_absence = checks.is_empty() && *count == Some(Bounds::exactly(0));
         !(self.armed || asks_for_absence && self.tally.holds())
-    }
-
-    /// The warning for a `never` whose checks had nothing to look at.
-    fn idle_warning(&self) -> Option<Diagnostic> {
-        let Expectation { subject, checks, .. } = self.expectation;
-        (self.rule == Rule::Never && !self.met_subject && !checks.is_empty()).then(|| {
-            let message = format!("this `never` checked nothing: there was never any {subject}");
-            Diagnostic::warning(self.origin.clone(), message)
-        })
     }
 }
 
@@ -80,7 +67,6 @@ impl<T: Target> Runner<'_, T> {
     }
 
     pub(super) fn conclude_invariants(&mut self) -> Verdict {
-        self.warnings.extend(self.guards.iter().filter_map(Guard::idle_warning));
         match self.guards.iter().find(|guard| guard.never_applied()) {
             Some(guard) => {
                 let message = "the run ended, and this invariant never came to apply";

@@ -10,6 +10,7 @@ mod edits;
 mod evidence;
 mod feed;
 mod invariants;
+mod lookout;
 mod nodes;
 mod steps;
 mod target;
@@ -22,13 +23,17 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsim_apiserver::ResourceId;
+use podsim_sim::Mask;
 
 use crate::expect::{EventNote, Objects, Scene, Scope, Tally};
 use crate::kinds::Kinds;
-use crate::{Diagnostic, Failure, FailureKind, Journal, Origin, Refused, Registry, Scenario, Step};
+use crate::{
+    Action, Diagnostic, Failure, FailureKind, Journal, Origin, Refused, Registry, Scenario, Step,
+};
 use api::{Address, Api, Refusal};
 use feed::Feed;
 use invariants::Guard;
+use lookout::Lookout;
 pub use target::{Intervention, Process, Target};
 
 /// How many writes each object adds to the budget. A pod's whole life takes about twenty.
@@ -64,6 +69,7 @@ pub struct Runner<'a, T> {
     kinds: Kinds,
     objects: Objects,
     guards: Vec<Guard<'a>>,
+    lookouts: Vec<Lookout<'a>>,
     /// What the `expect` in progress waits for.
     awaited: Option<Tally>,
     /// The values of `$NAME` and `$NAME.node`.
@@ -85,8 +91,8 @@ impl<'a, T: Target> Runner<'a, T> {
         journal: Arc<Mutex<Journal>>,
     ) -> Self {
         target.catch_up().await;
+        let mut objects = Objects::hiding(journal.lock().secrets.clone());
         let mut feed = Feed::open(target, journal).await;
-        let mut objects = Objects::default();
         while let Some(change) = feed.pop() {
             objects.apply(&change, EventNote::of(&change).as_ref());
         }
@@ -100,6 +106,7 @@ impl<'a, T: Target> Runner<'a, T> {
             most_objects: objects.count(),
             objects,
             guards: scenario.invariants.iter().filter_map(Guard::new).collect(),
+            lookouts: Lookout::all_of(scenario),
             awaited: None,
             kept: BTreeMap::new(),
             step: None,
@@ -117,6 +124,13 @@ impl<'a, T: Target> Runner<'a, T> {
         Self { start, ..self }
     }
 
+    /// Objects may have come and gone before it began to look.
+    #[must_use]
+    pub fn joining_late(mut self) -> Self {
+        self.lookouts.iter_mut().for_each(|lookout| lookout.needs_its_subject = false);
+        self
+    }
+
     /// The sink whose messages this run's expectations see.
     pub fn sink(&self) -> crate::Sink {
         self.feed.sink.clone()
@@ -129,9 +143,17 @@ impl<'a, T: Target> Runner<'a, T> {
 
     /// As [`play`](Self::play), for some of the scenario's steps.
     pub async fn take(&mut self, steps: &'a [Step]) -> Verdict {
+        let verdict = self.take_each(steps).await;
+        self.without_secrets(verdict)
+    }
+
+    async fn take_each(&mut self, steps: &'a [Step]) -> Verdict {
         self.check_invariants(self.start)?;
         for step in steps {
             self.step = Some(step);
+            if let Some(time) = step.action.time_allowed() {
+                self.target.await_code_under_test(time).await.map_err(Failure::from)?;
+            }
             let result = self.act(&step.action).await;
             let warn = |message| Diagnostic::warning(step.origin.clone(), message);
             self.warnings.extend(self.api.take_warnings().into_iter().map(warn));
@@ -143,19 +165,62 @@ impl<'a, T: Target> Runner<'a, T> {
 
     /// Lets time pass after the last step, with the invariants still checked.
     pub async fn linger(&mut self, duration: Duration) -> Verdict {
-        self.pass_until(self.after(duration)).await
+        let verdict = self.pass_until(self.after(duration)).await;
+        self.without_secrets(verdict)
     }
 
-    /// Ends the run. An invariant that never came to apply has not passed.
+    /// Ends the run, also in the middle of a step. A check that was not made has not passed.
     pub async fn finish(&mut self) -> Verdict {
+        let verdict = self.conclude().await;
+        self.without_secrets(verdict)
+    }
+
+    async fn conclude(&mut self) -> Verdict {
         self.catch_up().await?;
         self.tick(self.now())?;
+        let is_in_progress = |step: &&Step| self.step.is_some_and(|it| std::ptr::eq(it, *step));
+        let mut left = self.scenario.steps.iter().skip_while(|step| !is_in_progress(step));
+        if let Some(step) =
+            left.find(|step| !matches!(step.action, Action::Wait(_) | Action::WaitUntil(_)))
+        {
+            let message = "the run was stopped before this step was through".to_owned();
+            return Err(self.failure(
+                FailureKind::NothingChecked,
+                step.origin.clone(),
+                self.now(),
+                message,
+            ));
+        }
+        if let Some(headline) = self.lookouts.iter().find_map(|it| it.impossibility(&self.objects))
+        {
+            let at = self.since_start(self.now());
+            return Err(Box::new(Failure::new(FailureKind::NothingChecked, at, headline)));
+        }
         self.conclude_invariants()
     }
 
-    /// What the API server has warned of, and the checks that may have passed by mistake.
+    /// What the API server has warned of, and the steps that may have been refused by mistake.
     pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
-        std::mem::take(&mut self.warnings)
+        let mut warnings = std::mem::take(&mut self.warnings);
+        warnings.iter_mut().for_each(|warning| warning.hide(&self.objects.secrets));
+        warnings
+    }
+
+    /// The checks that have had nothing to look at. Ask only after a run that has passed.
+    pub fn idle_checks(&self) -> Vec<Diagnostic> {
+        let mut idle: Vec<_> =
+            self.lookouts.iter().filter_map(|it| it.doubt(&self.objects)).collect();
+        idle.iter_mut().for_each(|warning| warning.hide(&self.objects.secrets));
+        idle
+    }
+
+    fn without_secrets(&self, verdict: Verdict) -> Verdict {
+        verdict.map_err(|mut failure| {
+            // A Secret that the server refused is known only from the scenario.
+            self.scenario.masked(&self.objects.secrets, Mask::Plain);
+            failure.hide(&self.objects.secrets);
+            failure
+        })
     }
 
     fn judge(&mut self, step: &Step, result: Result<(), Stop>) -> Verdict {
@@ -258,6 +323,12 @@ impl<'a, T: Target> Runner<'a, T> {
                 tally.bind(Scope::new(tally.subject(), kind, &self.scenario.namespace), scene);
             }
         }
+        for lookout in self.lookouts.iter_mut().filter(|lookout| lookout.scope.is_none()) {
+            let subject = &lookout.expectation.subject;
+            if let Some(kind) = self.kinds.find(&subject.kind) {
+                lookout.bind(Scope::new(subject, kind, &self.scenario.namespace), &self.objects);
+            }
+        }
     }
 
     /// Looks at the next pending write.
@@ -269,6 +340,7 @@ impl<'a, T: Target> Runner<'a, T> {
         for tally in self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited) {
             tally.observe(&change, event.as_ref(), scene);
         }
+        self.lookouts.iter_mut().for_each(|lookout| lookout.observe(&change));
         if change.object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
             self.discover().await;
         }

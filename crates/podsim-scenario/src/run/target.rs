@@ -1,5 +1,7 @@
 //! What the runner needs of a cluster, simulated or real.
 
+use std::time::Duration;
+
 use podsim_apiserver::Changes;
 use podsim_cluster::NodeSpec;
 use podsim_cluster::behavior::ProbeKind;
@@ -27,6 +29,14 @@ pub trait Target {
 
     /// Brings the feed up to date with all that is due by now.
     fn catch_up(&self) -> impl Future<Output = ()>;
+
+    /// Waits until a program under test has started, so that this costs a step none of its `time`.
+    fn await_code_under_test(
+        &self,
+        _time: Duration,
+    ) -> impl Future<Output = Result<(), podsim_sim::Failure>> {
+        async { Ok(()) }
+    }
 
     /// Stops faults, if an expectation that they have held up is to get its time again.
     fn calm(&self) -> Option<Calm> {

@@ -142,6 +142,7 @@ definitions:
         examples: [{error: 500}]
         properties:
           error: &code {type: integer, minimum: 400, maximum: 599}
+          precondition: {description: Only requests that name a resourceVersion., const: true}
           <<: &request
             controller: {type: string}
             verb: {enum: [get, list, watch, create, update, patch, delete, write]}
@@ -246,7 +247,7 @@ definitions:
       always: &untimed {$ref: "#/definitions/untimed"}
       never: *untimed
       stays: *untimed
-      settles: {description: The time in which the controllers come to rest., anyOf: [*duration, {const: never}]}
+      settles: {description: The time in which the controllers come to rest., anyOf: [*duration, {enum: [eventually, never]}]}
       endsAsWithoutFaults: {const: true}
 
   step:

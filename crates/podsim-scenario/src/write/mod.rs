@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Taint;
 use podsim_cluster::behavior::{Hook, OnTerm, Run, Span};
 use podsim_cluster::{Behavior, NodeSpec};
 use podsim_kube::{duration, yaml};
-use podsim_sim::faults::Faults;
+use podsim_sim::{Settling, faults::Faults};
 
 pub(crate) use self::tree::Yaml;
 use self::tree::flow;
@@ -269,9 +269,14 @@ fn invariant(invariant: &Invariant) -> Yaml {
         Invariant::Always(holds) => Yaml::map().with("always", expectation(holds)),
         Invariant::Never(holds) => Yaml::map().with("never", expectation(holds)),
         Invariant::Stays(holds) => Yaml::map().with("stays", expectation(holds)),
-        Invariant::Settles(within) => {
-            Yaml::map().with("settles", within.map_or(text("never"), time))
-        }
+        Invariant::Settles(settling) => Yaml::map().with(
+            "settles",
+            match settling {
+                Some(Settling::Within(within)) => time(*within),
+                Some(Settling::Eventually) => text("eventually"),
+                None => text("never"),
+            },
+        ),
         Invariant::EndsAsWithoutFaults => Yaml::map().set("endsAsWithoutFaults", true),
     }
 }

@@ -1,5 +1,6 @@
 //! The way to the API server, as a tower service. A controller's has the faults in it.
 
+mod conflict;
 mod request;
 mod sink;
 mod watch;

@@ -1,15 +1,17 @@
 //! A controller's request on its way to the server and back.
 
-use std::{fmt::Display, future::pending, io, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fmt::Display, future::pending, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, StatusCode, request::Parts};
 use http_body_util::{BodyExt, Full};
-use podsim_apiserver::{self as apiserver, ApiError, ApiServer, Call, Response, Subresource};
+use podsim_apiserver::{
+    self as apiserver, ApiError, ApiServer, Call, ResourceId, Response, Subresource,
+};
 use serde::Deserialize;
 use tower::{BoxError, ServiceExt};
 
-use super::watch;
+use super::{conflict, watch};
 use crate::{
     controllers::Instance,
     faults::{CrashPoint, Effect, Occasion, Site, Verb},
@@ -48,12 +50,25 @@ where
     let site = site(&instance, &call, &name, &json);
     // Many objects may be made from one `generateName`.
     let may_repeat = site.verb == Verb::Create && name.ends_with('-');
-    if count(&instance, &site, may_repeat) > UNTHROTTLED_REPEATS && !may_repeat {
+    let is_spinning = count(&instance, &site, may_repeat) > UNTHROTTLED_REPEATS && !may_repeat;
+    if is_spinning {
         throttle(&instance).await;
     }
+    instance.activity().holds_a_lease |=
+        site.verb.is_write() && call.resource.id == ResourceId::LEASES;
 
     let effect = instance.strike(&site);
     match effect {
+        Some(Effect::Error(409)) if site.has_precondition() => {
+            // Each conflict brings an event, and with it the next attempt.
+            if is_spinning {
+                travel(&instance, THROTTLED_TIME).await;
+            }
+            for write in conflict::rival_writes(&call, &parts) {
+                let (parts, body) = write.into_parts();
+                forward(&instance, instance.world.server().named("fault"), parts, body).await;
+            }
+        }
         Some(Effect::Error(code)) => return Ok(refusal(code, &call, &name).into_response()),
         Some(Effect::Latency(delay)) => travel(&instance, delay).await,
         Some(Effect::SecondInstance(overlap)) => instance.overlap(overlap),
@@ -152,9 +167,15 @@ fn asking(instance: &Instance, request: &dyn Display) -> String {
 }
 
 pub(super) fn count(instance: &Instance, request: &dyn Display, may_repeat: bool) -> u64 {
-    let now = instance.world.clock().elapsed();
-    instance.activity().last_request = now;
-    instance.world.referee().count(now, asking(instance, request), may_repeat)
+    let (world, now) = (&instance.world, instance.world.clock().elapsed());
+    instance.note_request(now);
+    world.referee().count(now, asking(instance, request), may_repeat, || objects_in(world.server()))
+}
+
+fn objects_in(server: &ApiServer) -> u64 {
+    let kinds: BTreeSet<_> = server.resources().iter().map(|it| it.stored_as.clone()).collect();
+    let counted = kinds.iter().filter(|kind| **kind != ResourceId::EVENTS);
+    counted.map(|kind| server.list(kind, None).len() as u64).sum()
 }
 
 /// A create has its name in the body, or only the start of one.
@@ -188,8 +209,8 @@ fn site<'a>(instance: &'a Instance, call: &'a Call, name: &'a str, body: &[u8]) 
         apiserver::Verb::Patch => Verb::Patch,
         apiserver::Verb::Delete | apiserver::Verb::DeleteCollection => Verb::Delete,
     };
-    let can_conflict = matches!(verb, Verb::Update | Verb::Patch | Verb::Delete)
-        && str::from_utf8(body).is_ok_and(|body| body.contains("\"resourceVersion\""));
+    let can_conflict =
+        instance.world.injector().is_armed() && conflict::has_precondition(call, body);
     Site {
         occasion: Occasion::Request { can_conflict },
         controller: instance.name(),

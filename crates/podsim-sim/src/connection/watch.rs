@@ -80,14 +80,14 @@ impl Relay {
                 () = timer => {}
                 event = read(&mut self.source) => match event {
                     Some(event) => self.accept(event),
-                    None => self.source = None,
+                    None => self.end(),
                 },
             }
         }
     }
 
     fn accept(&mut self, event: Bytes) {
-        let instance = &self.instance;
+        let instance = Arc::clone(&self.instance);
         let now = instance.world.clock().elapsed();
         let is_armed = instance.world.injector().is_armed();
         let parsed = is_armed.then(|| serde_json::from_slice::<Event>(&event).ok()).flatten();
@@ -105,15 +105,20 @@ impl Relay {
         let mut due = self.not_before(&metadata).unwrap_or(now);
         match instance.strike(&site) {
             Some(Effect::Lag(delay)) => due = due.max(now.saturating_add(delay)),
-            Some(Effect::CloseWatch) => self.source = None,
+            Some(Effect::CloseWatch) => self.end(),
             Some(Effect::ExpireWatch { down }) => {
-                self.source = None;
+                self.end();
                 return self.waiting.push_back((now.saturating_add(down), expired()));
             }
             Some(Effect::Crash { down, .. }) => instance.crash(down),
             _ => {}
         }
         self.waiting.push_back((due, event));
+    }
+
+    fn end(&mut self) {
+        self.source = None;
+        self.instance.activity().has_lost_a_watch = true;
     }
 
     /// A server that gave a stale answer tells of newer writes only once it has caught up.

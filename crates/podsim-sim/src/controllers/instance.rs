@@ -42,6 +42,9 @@ pub(crate) struct Activity {
     pub is_revoked: bool,
     pub has_met_a_fault: bool,
     pub last_request: Duration,
+    /// Whether a watch of its has ended since its last request.
+    pub has_lost_a_watch: bool,
+    pub holds_a_lease: bool,
     /// How many of its watches it is waiting on.
     pub awaited_watches: u32,
     pub returned: Option<Duration>,
@@ -78,7 +81,7 @@ impl Instance {
             name: Arc::clone(&controller.name),
             is_outgoing: Arc::clone(&self.is_outgoing),
         };
-        let mut future = None;
+        let (started, mut future) = (self.world.clock().elapsed(), None);
         let launch = || (controller.launch)(Connection::of_a_controller(Arc::clone(&self)));
         let result = tokio::select! {
             biased;
@@ -88,20 +91,35 @@ impl Instance {
                 false => logs::acting(&actor, || future.get_or_insert_with(launch).as_mut().poll(task)),
             }) => Some(result),
         };
+        // `future` stays as it is, as the module's comment explains.
+        let Some(result) = result else { return std::future::pending().await };
+        let Activity { has_met_a_fault, has_lost_a_watch, holds_a_lease, .. } = *self.activity();
+        // A fault that struck a pod, or another instance, may be the cause as well.
+        let is_disturbed = has_met_a_fault || self.world.injector().has_lasted_past(started);
+        // Many programs end with their watch or their leadership, and count on a restart.
+        let was_cut_short = has_lost_a_watch || holds_a_lease && is_disturbed;
         match result {
-            // `future` stays as it is, as the module's comment explains.
-            None => std::future::pending().await,
-            Some(Ok(())) => self.activity().returned = Some(self.world.clock().elapsed()),
-            Some(Err(_)) if self.activity().has_met_a_fault => {
-                self.world.injector().stay_busy_for(RESTART_DELAY);
-                self.crash(RESTART_DELAY);
+            Ok(()) if !was_cut_short => {
+                self.activity().returned = Some(self.world.clock().elapsed());
             }
-            Some(Err(error)) => {
+            Err(error) if !is_disturbed => {
                 let message = format!("{actor} returned an error: {error}");
                 let kind = FailureKind::Controller(controller.name.to_string());
                 self.world.fail(self.world.failure(kind, message));
             }
+            Ok(()) | Err(_) => {
+                if is_disturbed {
+                    self.world.injector().stay_busy_for(RESTART_DELAY);
+                }
+                self.crash(RESTART_DELAY);
+            }
         }
+    }
+
+    pub fn note_request(&self, now: Duration) {
+        let mut activity = self.activity();
+        (activity.last_request, activity.has_lost_a_watch) = (now, false);
+        self.supervised.has_connected.store(true, Ordering::Relaxed);
     }
 
     /// The fault that strikes this instance at a site.

@@ -5,10 +5,11 @@
 //! but their connection is revoked: every request and watch of theirs waits for ever.
 
 mod instance;
+mod start_up;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -32,6 +33,7 @@ pub struct Controller {
     name: Arc<str>,
     account: Option<(String, String)>,
     launch: Launch,
+    is_a_process: bool,
 }
 
 impl Controller {
@@ -44,7 +46,13 @@ impl Controller {
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
         let launch: Launch = Box::new(move |connection| Box::pin(launch(connection)));
-        Self { name: name.into(), account: None, launch }
+        Self { name: name.into(), account: None, launch, is_a_process: false }
+    }
+
+    /// It takes real time to start, and may never find the cluster.
+    #[must_use]
+    pub fn in_another_process(self) -> Self {
+        Self { is_a_process: true, ..self }
     }
 
     /// It may do only what RBAC grants this service account.
@@ -98,6 +106,8 @@ pub(crate) struct Supervised {
     instances: Mutex<Vec<Arc<Instance>>>,
     /// The kinds whose events wait; `None` stands for all.
     held: Mutex<BTreeSet<Option<ResourceId>>>,
+    /// Whether any instance of it has made a request.
+    has_connected: AtomicBool,
 }
 
 impl Controllers {
@@ -160,6 +170,7 @@ impl World {
             controller,
             instances: Mutex::default(),
             held: Mutex::default(),
+            has_connected: AtomicBool::new(false),
         });
         by_name.insert(name, Arc::clone(&supervised));
         Instance::start(self, &supervised);

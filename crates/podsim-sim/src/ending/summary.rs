@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 use podsim_apiserver::{ChangeKind, Object, ResourceId};
 use podsim_kube::jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{State, World, wording::reference};
@@ -38,10 +39,31 @@ const IGNORED_KEYS: [&str; 13] = [
     "volume.kubernetes.io/selected-node",
 ];
 const TOKEN_VOLUME: &str = "kube-api-access-";
-const MOST_DIFFERENCES: usize = 5;
 
-/// Each generated name, and the `generateName` that it came from.
+/// Each word that the cluster has made up, such as a name or an address, and what it stands for.
 type GeneratedNames = BTreeMap<String, String>;
+
+/// Where an object has words that the cluster made up.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MadeUp {
+    metadata: Words,
+    spec: Words,
+    status: Words,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Words {
+    #[serde(rename = "generateName")]
+    generate_name: Option<String>,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Option<String>,
+    #[serde(rename = "podIP")]
+    pod_ip: Option<String>,
+    #[serde(rename = "hostIP")]
+    host_ip: Option<String>,
+}
 
 impl World {
     /// Demands that `summarize` give the same at the end of the run as it does without faults.
@@ -57,11 +79,17 @@ impl World {
         let generated = Arc::new(Mutex::new(GeneratedNames::new()));
         let names = Arc::clone(&generated);
         self.observe(move |change| {
-            if change.kind == ChangeKind::Added
-                && let Some(prefix) = change.object.value()["metadata"]["generateName"].as_str()
-            {
-                names.lock().insert(change.object.meta.name.clone(), format!("{prefix}*"));
+            let (object, is_new) = (&change.object, change.kind == ChangeKind::Added);
+            let has_address = [ResourceId::PODS, ResourceId::SERVICES].contains(&object.resource);
+            if !is_new && !has_address {
+                return;
             }
+            let MadeUp { metadata, spec, status } = object.decode().unwrap_or_default();
+            let name =
+                metadata.generate_name.map(|it| (object.meta.name.clone(), format!("{it}*")));
+            let addresses = [spec.cluster_ip, status.pod_ip, status.host_ip].into_iter().flatten();
+            let addresses = addresses.filter(|address| has_address && address.contains('.'));
+            names.lock().extend(addresses.map(|it| (it, "(address)".to_owned())).chain(name));
         });
         self.ends_as_without_faults_by(move |state| Ok(summarize(state, &generated.lock())));
     }
@@ -69,6 +97,9 @@ impl World {
 
 fn summarize(state: &State, generated: &GeneratedNames) -> Value {
     let mut alike = BTreeMap::<String, Vec<Value>>::new();
+    let nodes = state.objects().filter(|object| object.resource == ResourceId::NODES);
+    let nodes: GeneratedNames =
+        nodes.map(|node| (node.meta.name.clone(), "(node)".into())).collect();
     for object in state.objects().filter(|object| counts(object)) {
         let name = mask(&reference(object), generated);
         let key = match object.meta.namespace.as_str() {
@@ -77,6 +108,8 @@ fn summarize(state: &State, generated: &GeneratedNames) -> Value {
         };
         let mut value = essence(object);
         normalize(&mut value, generated);
+        // A status may say where the pods have landed.
+        value.get_mut("status").into_iter().for_each(|status| normalize(status, &nodes));
         alike.entry(key).or_default().push(value);
     }
     let entry = |(key, mut values): (String, Vec<Value>)| {
@@ -135,7 +168,7 @@ fn normalize(value: &mut Value, generated: &GeneratedNames) {
         Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, generated)),
         Value::Object(fields) => {
             fields.values_mut().for_each(|field| normalize(field, generated));
-            for set in ["conditions", "finalizers"] {
+            for set in ["conditions", "finalizers", "ownerReferences"] {
                 if let Some(Value::Array(items)) = fields.get_mut(set) {
                     items.sort_by_cached_key(|item| item.get("type").unwrap_or(item).to_string());
                 }
@@ -171,46 +204,6 @@ fn before_uid(word: &str) -> Option<&str> {
     (is_hex && tail.split('-').map(str::len).eq([8, 4, 4, 4, 12])).then_some(head)
 }
 
-/// The first few places at which `found` differs from `expected`, a line for each.
-pub(crate) fn differences(expected: &Value, found: &Value) -> Vec<String> {
-    let mut lines = Vec::new();
-    compare("", expected, found, &mut lines);
-    lines.truncate(MOST_DIFFERENCES);
-    lines
-}
-
-fn compare(path: &str, expected: &Value, found: &Value, lines: &mut Vec<String>) {
-    match (expected, found) {
-        _ if expected == found => {}
-        (Value::Object(one), Value::Object(other)) => {
-            for key in one.keys().chain(other.keys().filter(|key| !one.contains_key(*key))) {
-                let path =
-                    if path.is_empty() { format!("{key} ") } else { format!("{path}.{key}") };
-                compare(&path, &expected[key], &found[key], lines);
-            }
-        }
-        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => {
-            for (index, (expected, found)) in one.iter().zip(other).enumerate() {
-                compare(&format!("{path}[{index}]"), expected, found, lines);
-            }
-        }
-        _ => {
-            let place = if path.is_empty() { "the summary" } else { path.trim_end() };
-            lines.push(format!("{place} is {}; without faults, {}", brief(found), brief(expected)));
-        }
-    }
-}
-
-fn brief(value: &Value) -> String {
-    let text = value.to_string();
-    match value {
-        Value::Null => "absent".into(),
-        Value::Array(items) if text.len() > 80 => format!("a list of {}", items.len()),
-        Value::Object(_) if text.len() > 80 => "present".into(),
-        _ => text,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -233,18 +226,5 @@ mod tests {
         let object = json!({"metadata": {"generation": 2}, "data": {"generation": "2"}});
         let kept = essence(&Object::new(ResourceId::CONFIG_MAPS, &object));
         assert_eq!((&kept["metadata"], &kept["data"]), (&json!({}), &object["data"]));
-    }
-
-    #[test]
-    fn a_difference_names_its_path_and_both_values() {
-        let expected = json!({"claim/a": {"spec": {"sizes": ["15Gi"]}}});
-        let found = json!({"claim/a": {"spec": {"sizes": ["10Gi"]}}, "pod/b": 1});
-        assert_eq!(
-            differences(&expected, &found),
-            [
-                r#"claim/a .spec.sizes[0] is "10Gi"; without faults, "15Gi""#,
-                "pod/b is 1; without faults, absent"
-            ]
-        );
     }
 }

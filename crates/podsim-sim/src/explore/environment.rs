@@ -1,31 +1,51 @@
-//! What the environment says about how to run tests.
+//! What the environment says about how to search.
 
-use std::{env, fmt::Display, num::NonZero, path::PathBuf, str::FromStr};
+use std::{env, error::Error, ffi::OsString, num::NonZero, path::PathBuf, str::FromStr};
 
-use podsim_sim::explore::Shard;
+use super::Shard;
 
-pub(crate) const REPLAY: &str = "PODSIM_REPLAY";
-
-pub(crate) struct Environment {
+/// The variables that steer a search.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// `PODSIM_SEED`: the first seed.
     pub seed: Option<u64>,
+    /// `PODSIM_SEEDS`: how many.
     pub seeds: Option<NonZero<u64>>,
+    /// `PODSIM_SHARD`: this machine's part of them.
     pub shard: Option<Shard>,
+    /// `PODSIM_REPLAY`: a saved failure to run in their place.
     pub replay: Option<PathBuf>,
 }
 
+/// A variable with a value that it cannot have.
+#[derive(Debug, thiserror::Error)]
+#[error("{name} cannot be {value:?}: {cause}")]
+pub struct VariableError {
+    name: &'static str,
+    value: OsString,
+    #[source]
+    cause: Box<dyn Error + Send + Sync>,
+}
+
 impl Environment {
-    pub fn read() -> Result<Self, String> {
+    /// The variable that names a saved failure.
+    pub const REPLAY: &str = "PODSIM_REPLAY";
+
+    /// Reads them. An empty one is not set.
+    pub fn read() -> Result<Self, VariableError> {
         Ok(Self {
             seed: variable("PODSIM_SEED")?,
             seeds: variable("PODSIM_SEEDS")?,
             shard: variable("PODSIM_SHARD")?,
-            replay: env::var_os(REPLAY).filter(|path| !path.is_empty()).map(PathBuf::from),
+            replay: env::var_os(Self::REPLAY).filter(|path| !path.is_empty()).map(PathBuf::from),
         })
     }
 }
 
-fn variable<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, String> {
+fn variable<T: FromStr<Err: Error + Send + Sync + 'static>>(
+    name: &'static str,
+) -> Result<Option<T>, VariableError> {
     let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
-    let parsed = value.to_string_lossy().parse();
-    parsed.map(Some).map_err(|cause| format!("{name} cannot be {value:?}: {cause}"))
+    let parsed = value.to_string_lossy().parse::<T>();
+    parsed.map(Some).map_err(|cause| VariableError { name, value, cause: cause.into() })
 }

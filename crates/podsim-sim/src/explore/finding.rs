@@ -33,15 +33,9 @@ impl Explorer<'_> {
     ///
     /// Returns `None` if `report` is not of a failed run.
     pub fn investigate(&self, trial: &Trial, report: Report<()>) -> Option<Finding> {
-        let failure = report.outcome.clone().err()?;
-        let drawn = report.strikes.iter().filter(|strike| strike.drawn);
-        let drawn = drawn.map(|strike| &strike.fault);
-        let faults: Vec<_> = trial.faults.scripted().iter().chain(drawn).cloned().collect();
-        let faults_at_first = faults.len();
-        let mut finding =
-            Finding { seed: trial.seed, failure, faults, faults_at_first, repeats: None, report };
-        // Each such run costs its stall budget, and perhaps a thread.
-        if finding.failure.kind == FailureKind::Blocked {
+        let mut finding = Finding::of(trial.seed, &trial.faults, report)?;
+        // A blocked run costs its stall budget, and perhaps a thread. An empty one has no story.
+        if matches!(finding.failure.kind, FailureKind::Blocked | FailureKind::NothingChecked) {
             return Some(finding);
         }
         let faults = finding.faults.clone();
@@ -57,9 +51,11 @@ impl Explorer<'_> {
 
     /// Runs with `faults` and keeps the history. If that fails as `finding` did, it takes its place.
     pub fn confirm(&self, finding: &mut Finding, faults: Vec<Fault>) -> bool {
-        let scripted: Faults = faults.iter().cloned().collect();
-        let report =
-            self.judge(&Trial { seed: finding.seed, faults: scripted, keep_history: true });
+        let report = self.judge(&Trial {
+            keep_history: true,
+            faults_may_miss: finding.failure.kind != FailureKind::UnstruckFault,
+            ..Trial::derived(finding.seed, faults.clone())
+        });
         match &report.outcome {
             Err(failure) if failure.kind == finding.failure.kind => {
                 finding.failure = failure.clone();
@@ -72,6 +68,14 @@ impl Explorer<'_> {
 }
 
 impl Finding {
+    /// The failure of a run that was given `faults`, as it stands. `None` if the run passed.
+    pub(crate) fn of(seed: u64, faults: &Faults, report: Report<()>) -> Option<Self> {
+        let failure = report.outcome.clone().err()?;
+        let drawn = report.strikes.iter().filter(|strike| strike.drawn).map(|strike| &strike.fault);
+        let faults: Vec<_> = faults.scripted().iter().chain(drawn).cloned().collect();
+        Some(Self { seed, failure, faults_at_first: faults.len(), faults, repeats: None, report })
+    }
+
     /// What there is to say of a test that could not start.
     pub fn of_setup(message: String) -> Self {
         let failure = Failure { kind: FailureKind::Setup, message, at: Duration::ZERO };
@@ -89,7 +93,10 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let at = duration::format(self.failure.at);
         let mut lines = self.failure.message.lines().map(printable);
-        writeln!(f, "seed {}, at {at}: {}", self.seed, lines.next().unwrap_or_default())?;
+        if self.failure.kind != FailureKind::NothingChecked {
+            write!(f, "seed {}, at {at}: ", self.seed)?;
+        }
+        writeln!(f, "{}", lines.next().unwrap_or_default())?;
         lines.try_for_each(|line| writeln!(f, "  {line}"))?;
         if self.repeats == Some(false) {
             writeln!(f, "\n{NOT_REPEATED}")?;

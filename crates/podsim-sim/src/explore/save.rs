@@ -3,6 +3,7 @@
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
+    process, thread,
 };
 
 /// Writes `text` to a YAML file named after `name`, and returns its path.
@@ -18,7 +19,11 @@ pub fn save(name: &str, text: &str) -> io::Result<PathBuf> {
     let digest =
         text.bytes().fold(0_u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
     let path = folder.join(format!("{stem:.100}-{digest:08x}.yaml"));
-    let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text));
+    // A file that was cut short might still be read, as another story.
+    let unfinished = path.with_extension(format!("{}.{:?}", process::id(), thread::current().id()));
+    let written = fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(&unfinished, text))
+        .and_then(|()| fs::rename(&unfinished, &path));
     let named =
         |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
     written.map_err(named)?;

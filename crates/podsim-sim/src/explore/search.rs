@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{Explorer, Summary, Trial};
 use crate::{
-    FailureKind, Report,
+    Report,
     faults::{CrashPoint, Fault, Faults, Verb},
     run::namesake_thread,
 };
@@ -36,6 +36,11 @@ impl Default for Search {
         let threads = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
         Self { seeds: 1, shard: Shard::default(), crash_at_every_write: false, threads }
     }
+}
+
+impl Search {
+    /// How many seeds a test runs that draws faults and does not say.
+    pub const DEFAULT_SEEDS: u64 = 100;
 }
 
 /// One of several equal parts of a search, written `2/5`. The first is `1/n`.
@@ -103,20 +108,17 @@ impl Explorer<'_> {
             failed = sweep(u64::MAX, search.threads, &|index| {
                 let crash = crash_at(search.shard.place(index))?;
                 let scripted = faults.scripted().iter().cloned();
-                let faults = std::iter::once(crash.clone()).chain(scripted).collect();
-                let trial = Trial::new(self.first_seed, faults);
+                let trial =
+                    Trial::derived(self.first_seed, [crash.clone()].into_iter().chain(scripted));
                 let report = self.judge(&trial);
                 if report.strikes.iter().any(|strike| strike.fault == crash) {
                     summary.lock().add_crash_point(&report);
                     return Some((trial, report));
                 }
                 // Past the last write, unless the run failed before it got there.
-                let failure = report.outcome.as_ref().err()?;
-                let without_the_crash = Trial::new(
-                    self.first_seed,
-                    trial.faults.scripted()[1..].iter().cloned().collect(),
-                );
-                (failure.kind != FailureKind::UnstruckFault).then_some((without_the_crash, report))
+                summary.lock().note_what_was_possible(&report);
+                let without_the_crash = Trial::derived(self.first_seed, faults.scripted().to_vec());
+                report.outcome.is_err().then_some((without_the_crash, report))
             });
         }
         let failed = failed.or_else(|| {
@@ -129,7 +131,12 @@ impl Explorer<'_> {
                 Some((trial, report))
             })
         });
-        Exploration { summary: summary.into_inner(), failed }
+        let mut summary = summary.into_inner();
+        let failed = failed.or_else(|| {
+            let failure = summary.conclude(faults, search.crash_at_every_write).err()?;
+            Some((Trial::new(self.first_seed, Faults::none()), Report::of(Err(failure))))
+        });
+        Exploration { summary, failed }
     }
 }
 

@@ -89,8 +89,7 @@ impl Shrinker<'_> {
         }
         let untried: Vec<_> = plans.iter().filter(|plan| !self.tried.contains(plan)).collect();
         let (explorer, seed) = (self.explorer, self.seed);
-        let judge =
-            |plan: &[Fault]| explorer.judge(&Trial::new(seed, plan.iter().cloned().collect()));
+        let judge = |plan: &[Fault]| explorer.judge(&Trial::derived(seed, plan.to_vec()));
         let reports: Vec<_> = thread::scope(|scope| {
             let start = |plan| namesake_thread().spawn_scoped(scope, move || judge(plan));
             let threads: Vec<_> = untried.iter().map(|plan| start(plan.as_slice())).collect();

@@ -9,9 +9,13 @@ use std::{
 use podsim_kube::duration;
 
 use crate::{
-    Report,
+    Failure, FailureKind, Report,
+    ending::Comparison,
     faults::{FaultKind, Faults},
 };
+
+const NO_CONTROLLER: &str =
+    "there is no code under test; start a controller, or give a command after `--`";
 
 /// How many runs were made, and how often each kind of fault struck.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +25,11 @@ pub struct Summary {
     requests: u64,
     elapsed: Duration,
     strikes: BTreeMap<FaultKind, u64>,
+    possible_faults: BTreeSet<FaultKind>,
+    comparisons: BTreeMap<Comparison, u64>,
+    has_controllers: bool,
+    /// What has been idle in every run so far; none before the first.
+    idle: Option<BTreeMap<String, String>>,
     warnings: BTreeSet<String>,
 }
 
@@ -28,6 +37,15 @@ impl Summary {
     /// A kind that was asked for is listed even if it never strikes.
     pub(crate) fn new(faults: &Faults) -> Self {
         Self { strikes: faults.drawn().map(|kind| (kind, 0)).collect(), ..Self::default() }
+    }
+
+    /// The summary of a search of one run, and whether that run could have failed by its faults.
+    #[doc(hidden)]
+    pub fn of_one_run(faults: &Faults, report: &Report<()>) -> (Self, Result<(), Failure>) {
+        let mut summary = Self::new(faults);
+        summary.add_seed(report);
+        let verdict = if report.outcome.is_ok() { summary.conclude(faults, false) } else { Ok(()) };
+        (summary, verdict)
     }
 
     pub(crate) fn add_seed(&mut self, report: &Report<()>) {
@@ -46,13 +64,90 @@ impl Summary {
         for strike in &report.strikes {
             *self.strikes.entry(strike.fault.fault_kind()).or_default() += 1;
         }
+        self.note_what_was_possible(report);
+        if let Some(comparison) = report.comparison {
+            *self.comparisons.entry(comparison).or_default() += 1;
+        }
         // Warnings may name generated objects, and memory must not grow with the seeds.
         let room = 20_usize.saturating_sub(self.warnings.len());
-        // A fault may keep a container from ever starting.
-        let unmatched = report.unmatched_behaviors.iter().filter(|_| report.strikes.is_empty());
+        self.warnings.extend(report.warnings.iter().take(room).cloned());
+        let unmatched = report.unmatched_behaviors.iter();
         let unmatched =
             unmatched.map(|index| format!("behavior {} matched no container", index + 1));
-        self.warnings.extend(report.warnings.iter().cloned().chain(unmatched).take(room));
+        let mut idle = report.idle.clone();
+        idle.extend(unmatched.map(|what| (what, String::new())));
+        self.idle.get_or_insert_with(|| idle.clone()).retain(|what, _| idle.contains_key(what));
+    }
+
+    pub(crate) fn note_what_was_possible(&mut self, report: &Report<()>) {
+        self.possible_faults.extend(&report.possible_faults);
+        self.has_controllers |= !report.lives.is_empty();
+    }
+
+    /// Ends a search in which no run has failed. It is an error if its faults had nothing to strike.
+    pub(crate) fn conclude(
+        &mut self,
+        faults: &Faults,
+        crashes_at_writes: bool,
+    ) -> Result<(), Failure> {
+        if self.seeds + self.crash_points == 0 {
+            return Ok(());
+        }
+        let line = |(what, why): (String, String)| {
+            if why.is_empty() { what } else { format!("{what}: {why}") }
+        };
+        self.warnings.extend(self.idle.take().into_iter().flatten().map(line));
+        self.warnings.extend(self.why_no_ending_was_compared());
+
+        let (possible, futile): (Vec<_>, Vec<_>) =
+            faults.drawn().partition(|kind| self.possible_faults.contains(kind));
+        let lack =
+            |kind: &FaultKind| format!("`{kind}` had nothing to strike: it needs {}", kind.needs());
+        if crashes_at_writes && !self.possible_faults.contains(&FaultKind::LostAnswer) {
+            return Err(self.empty("there was no write of a controller to crash at"));
+        }
+        match futile.first() {
+            Some(only) if possible.is_empty() && futile.len() == 1 => {
+                return Err(self.empty(&lack(only)));
+            }
+            Some(_) if possible.is_empty() => {
+                return Err(self.empty("the faults had nothing to strike"));
+            }
+            Some(_)
+                if !self.has_controllers && futile.iter().any(|it| !it.strikes_the_cluster()) =>
+            {
+                self.warnings.insert(format!("only pods and nodes met faults: {NO_CONTROLLER}"));
+            }
+            // Whoever asks for most kinds does not expect each of them to fit.
+            _ if faults.drawn().count() * 2 > FaultKind::ALL.len() => {}
+            _ => self.warnings.extend(futile.iter().map(lack)),
+        }
+        if !possible.is_empty() && self.seeds > 0 && self.strikes.values().all(|count| *count == 0)
+        {
+            self.warnings.insert("no fault struck; run more seeds".to_owned());
+        }
+        Ok(())
+    }
+
+    fn empty(&self, what: &str) -> Failure {
+        let note =
+            if self.has_controllers { String::new() } else { format!("\nnote: {NO_CONTROLLER}") };
+        let message = format!("nothing was tested: {what}{note}");
+        Failure { kind: FailureKind::NothingChecked, message, at: Duration::ZERO }
+    }
+
+    fn why_no_ending_was_compared(&self) -> Option<String> {
+        let cause = match self.comparisons.keys().next_back()? {
+            _ if self.endings_compared() > 0 => return None,
+            Comparison::AllIsChance => "all of the summary differs between runs without faults too",
+            Comparison::SomethingDied => "a pod or a node died in each run that met a fault",
+            Comparison::NoFaultStruck | Comparison::Made => "no fault struck",
+        };
+        Some(format!("the comparison with the ending without faults checked nothing: {cause}"))
+    }
+
+    fn comparisons(&self, comparison: Comparison) -> u64 {
+        self.comparisons.get(&comparison).copied().unwrap_or_default()
     }
 
     /// How many seeds were run.
@@ -70,7 +165,27 @@ impl Summary {
         self.strikes.get(&kind).copied().unwrap_or_default()
     }
 
-    /// What the runs met that podsim does not model.
+    /// Each kind of fault that was drawn or that struck, and how often it struck.
+    pub fn strikes(&self) -> impl Iterator<Item = (FaultKind, u64)> {
+        self.strikes.iter().map(|(kind, count)| (*kind, *count))
+    }
+
+    /// How many requests the controllers made, in all runs together.
+    pub fn requests(&self) -> u64 {
+        self.requests
+    }
+
+    /// How many runs had their ending compared with that without faults.
+    pub fn endings_compared(&self) -> u64 {
+        self.comparisons(Comparison::Made)
+    }
+
+    /// How many runs met faults and could not be compared, mostly because a pod or a node died.
+    pub fn endings_passed_over(&self) -> u64 {
+        self.comparisons(Comparison::SomethingDied) + self.comparisons(Comparison::AllIsChance)
+    }
+
+    /// What the runs met that podsim does not model, and the checks that had nothing to look at.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)
     }
@@ -86,6 +201,10 @@ impl fmt::Display for Summary {
         write!(f, ", {} requests, {elapsed} of virtual time", self.requests)?;
         for (index, (kind, count)) in self.strikes.iter().enumerate() {
             write!(f, "{}{kind} {count}", if index == 0 { "\nfaults: " } else { ", " })?;
+        }
+        if !self.comparisons.is_empty() {
+            let (compared, passed_over) = (self.endings_compared(), self.endings_passed_over());
+            write!(f, "\nendings: {compared} compared, {passed_over} passed over")?;
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ pub struct Fault {
     pub(crate) kind: Option<String>,
     pub(crate) subresource: Option<String>,
     pub(crate) name: Option<String>,
+    pub(crate) precondition: bool,
     pub(crate) nth: Option<u32>,
     pub(crate) during: Option<Span>,
 }
@@ -153,13 +154,15 @@ impl Fault {
             kind: None,
             subresource: None,
             name: None,
+            precondition: false,
             nth: None,
             during: None,
         }
     }
 
     /// A request is refused with this status code and has no effect. The client retries 429, 503
-    /// and 504 by itself.
+    /// and 504 by itself. For a 409, another writer first changes the object, if the request names
+    /// a resourceVersion.
     ///
     /// # Panics
     /// If `code` is not from 400 to 599.
@@ -255,6 +258,11 @@ impl Fault {
     /// it has no name.
     pub fn name(self, glob: impl Into<String>) -> Self {
         Self { name: Some(glob.into()), ..self }
+    }
+
+    /// Makes an [`error`](Self::error) strike only requests that name a resourceVersion.
+    pub fn precondition(self) -> Self {
+        Self { precondition: self.fault_kind() == FaultKind::Error, ..self }
     }
 
     /// Strikes once, at the nth match, counting from 1.

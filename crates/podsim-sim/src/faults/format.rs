@@ -57,6 +57,10 @@ pub fn read_fault(value: &Value) -> Result<Fault, FaultError> {
         fault.kind = keys.read("kind", text)?;
         fault.subresource = keys.read("subresource", text)?;
     }
+    if kind == FaultKind::Error {
+        let yes = |value: &Value| (*value == true).then_some(()).ok_or("expected `true`".into());
+        fault.precondition = keys.read("precondition", yes)?.is_some();
+    }
     fault.name = keys.read("name", text)?;
     fault.nth = keys.read("nth", count)?;
     fault.during = keys.read("during", span)?;
@@ -284,6 +288,7 @@ impl fmt::Display for Fault {
             ("kind", quoted(&self.kind)),
             ("subresource", quoted(&self.subresource)),
             ("name", quoted(&self.name)),
+            ("precondition", self.precondition.then(|| "true".into())),
             ("nth", self.nth.map(|nth| nth.to_string())),
             ("during", during),
         ] {
@@ -316,6 +321,7 @@ mod tests {
     fn a_fault_is_written_as_it_was_read() {
         for text in [
             "{error: 500, verb: create, kind: pod, subresource: eviction, nth: 2}",
+            "{error: 409, verb: update, precondition: true, nth: 1}",
             "{latency: 1.5s, controller: \"My: operator\", during: 10s..40s}",
             "{lostAnswer: true, verb: write}",
             "{lostAnswer: 504, name: \"no\"}",

@@ -1,12 +1,16 @@
 //! Decides at each site whether a fault strikes, and keeps the record.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use podsim_apiserver::Seed;
 use podsim_kube::Clock;
 
-use super::{Effect, Fault, Faults, Occasion, Site, Verb, draw::Dice};
+use super::{Effect, Fault, FaultKind, Faults, Nth, Occasion, Site, Verb, draw::Dice};
 
 /// A fault that struck.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +58,8 @@ struct State {
     dice: Dice,
     sorts: BTreeMap<Sort, Tally>,
     strikes: Vec<Strike>,
+    /// The kinds of fault that have had a site to strike.
+    possible: BTreeSet<FaultKind>,
     pauses: u32,
     /// When the last fault that strikes only once is over.
     busy_until: Duration,
@@ -70,8 +76,8 @@ type Sort = (Occasion, String, Verb, String);
 
 #[derive(Default)]
 struct Tally {
-    sites: u32,
-    by_name: BTreeMap<String, u32>,
+    sites: Nth,
+    by_name: BTreeMap<String, Nth>,
 }
 
 impl Injector {
@@ -82,6 +88,7 @@ impl Injector {
             dice: Dice::new(seed, &faults.drawn().collect::<Vec<_>>()),
             sorts: BTreeMap::new(),
             strikes: Vec::new(),
+            possible: BTreeSet::new(),
             pauses: 0,
             busy_until: Duration::ZERO,
         };
@@ -111,6 +118,7 @@ impl Injector {
         if state.pauses > 0 {
             return None;
         }
+        state.possible.extend(site.open_to());
         let fault = match script {
             Some(index) => state.scripts[index].fault.clone(),
             None => {
@@ -169,12 +177,21 @@ impl Injector {
         ends.fold(state.busy_until, Duration::max)
     }
 
-    /// A scripted fault that never struck, and how often it matched. A drawn fault excuses it.
-    pub fn unstruck(&self) -> Option<(Fault, u32)> {
+    /// Whether a fault has struck, or still lasted, after this time.
+    pub fn has_lasted_past(&self, time: Duration) -> bool {
+        let end = |strike: &Strike| strike.at.saturating_add(strike.fault.effect.lasts());
+        self.state.lock().strikes.iter().any(|strike| end(strike) > time)
+    }
+
+    /// The scripted faults that never struck, and how often each matched.
+    pub fn unstruck(&self) -> Vec<(Fault, u32)> {
         let state = self.state.lock();
-        let script = state.scripts.iter().find(|script| !script.struck)?;
-        let excused = state.strikes.iter().any(|strike| strike.drawn);
-        (!excused).then(|| (script.fault.clone(), script.matches))
+        let missed = state.scripts.iter().filter(|script| !script.struck);
+        missed.map(|script| (script.fault.clone(), script.matches)).collect()
+    }
+
+    pub fn possible(&self) -> BTreeSet<FaultKind> {
+        self.state.lock().possible.clone()
     }
 
     pub fn strikes(&self) -> Vec<Strike> {
@@ -200,12 +217,11 @@ impl State {
     }
 
     /// Counts a site. Returns its index in its sort, and the `nth` by which a script would know it.
-    fn tally(&mut self, site: &Site<'_>) -> (u32, u32) {
+    fn tally(&mut self, site: &Site<'_>) -> (u32, Nth) {
         let sort = (site.occasion.class(), site.controller.to_owned(), site.verb, site.kind());
         let tally = self.sorts.entry(sort).or_default();
-        tally.sites += 1;
-        let namesakes = tally.by_name.entry(site.name.to_owned()).or_default();
-        *namesakes += 1;
-        (tally.sites - 1, if site.name.is_empty() { tally.sites } else { *namesakes })
+        let sites = tally.sites.count(site);
+        let namesakes = tally.by_name.entry(site.name.to_owned()).or_default().count(site);
+        (sites.of_all - 1, if site.name.is_empty() { sites } else { namesakes })
     }
 }

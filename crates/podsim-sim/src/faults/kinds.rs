@@ -65,6 +65,19 @@ impl FaultKind {
     pub(crate) fn strikes_the_cluster(self) -> bool {
         matches!(self, Self::KillPod | Self::KillNode)
     }
+
+    /// What has to happen in a run for a fault of this kind to strike.
+    pub(crate) fn needs(self) -> &'static str {
+        match self {
+            Self::Error | Self::Latency | Self::Crash | Self::SecondInstance => {
+                "a request of a controller"
+            }
+            Self::LostAnswer => "a write of a controller",
+            Self::Lag | Self::DropWatch => "an event on a controller's watch",
+            Self::StaleRead => "a controller's read with `resourceVersion=0`",
+            Self::KillPod | Self::KillNode => "a pod that runs",
+        }
+    }
 }
 
 impl fmt::Display for FaultKind {

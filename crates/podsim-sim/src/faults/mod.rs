@@ -21,5 +21,5 @@ pub use format::{FaultError, read_fault, read_kind};
 pub(crate) use injector::Injector;
 pub use injector::Strike;
 pub use kinds::{FaultKind, Faults};
-pub(crate) use site::{Occasion, Site};
+pub(crate) use site::{Nth, Occasion, Site};
 pub(crate) use stale::RecentWrites;

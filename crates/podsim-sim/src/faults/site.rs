@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use podsim_apiserver::Resource;
 use wildmatch::WildMatch;
 
-use super::{CrashPoint, Effect, Fault, Verb};
+use super::{CrashPoint, Effect, Fault, FaultKind, Verb};
 
 /// The kind by which faults know the messages to the sink.
 const SINK: &str = "sink";
@@ -36,6 +36,21 @@ pub(crate) enum Occasion {
     PodStarts,
     /// A pod starts to run on the named node.
     NodeRunsPod,
+}
+
+/// How many sites of one sort there have been, up to and with this one.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Nth {
+    pub of_all: u32,
+    pub with_precondition: u32,
+}
+
+impl Nth {
+    pub fn count(&mut self, site: &Site<'_>) -> Self {
+        self.of_all += 1;
+        self.with_precondition += u32::from(site.has_precondition());
+        *self
+    }
 }
 
 impl Occasion {
@@ -74,12 +89,32 @@ impl Effect {
 }
 
 impl Site<'_> {
+    pub fn has_precondition(&self) -> bool {
+        self.occasion == Occasion::Request { can_conflict: true }
+    }
+
+    /// The kinds of fault that a seed can draw here.
+    pub fn open_to(&self) -> &'static [FaultKind] {
+        use FaultKind::*;
+        match self.occasion {
+            Occasion::Request { .. } if self.verb.is_write() => {
+                &[Error, Latency, Crash, SecondInstance, LostAnswer]
+            }
+            Occasion::Request { .. } => &[Error, Latency, Crash, SecondInstance],
+            Occasion::StaleableRead { .. } => &[StaleRead],
+            Occasion::Event => &[Lag, DropWatch, Crash],
+            Occasion::PodStarts => &[KillPod],
+            Occasion::NodeRunsPod => &[KillNode],
+        }
+    }
+
     /// Whether `fault` would strike here at `now`, leaving its `nth` aside.
     pub fn matches(&self, fault: &Fault, now: Duration) -> bool {
         let holds = |wanted: &Option<String>, test: &dyn Fn(&str) -> bool| {
             wanted.as_deref().is_none_or(test)
         };
         fault.effect.applies_to(self)
+            && (!fault.precondition || self.has_precondition())
             && fault
                 .during
                 .is_none_or(|span| span.from <= now && span.until.is_none_or(|until| now < until))
@@ -95,8 +130,12 @@ impl Site<'_> {
     }
 
     /// The scripted fault that does `effect` at the `nth` site like this one, and nowhere else.
-    pub fn aim(&self, effect: Effect, nth: u32) -> Fault {
-        let mut fault = Fault::new(effect).nth(nth);
+    pub fn aim(&self, effect: Effect, nth: Nth) -> Fault {
+        let mut fault = match effect {
+            // Shrinking and replaying must not move a conflict to where none can be.
+            Effect::Error(409) => Fault::new(effect).precondition().nth(nth.with_precondition),
+            _ => Fault::new(effect).nth(nth.of_all),
+        };
         if !self.name.is_empty() {
             fault = fault.name(self.name);
         }

@@ -7,11 +7,11 @@ use std::{collections::BTreeMap, time::Duration};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 use podsim_kube::{columns::Columns, pod};
-use podsim_sim::{Report, author};
+use podsim_sim::{Mask, Report, author};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Ran;
+use super::{Ran, Verdict};
 
 /// A browser copes with this many marks. Of a longer run, the page shows the end.
 const MOST_WRITES: usize = 5000;
@@ -80,7 +80,8 @@ enum Tone {
 }
 
 pub fn render(runs: &[Ran]) -> serde_json::Result<String> {
-    let mut runs: Vec<_> = runs.iter().map(Run::of).collect();
+    let mut runs: Vec<_> =
+        runs.iter().filter(|it| it.verdict != Verdict::Skipped).map(Run::of).collect();
     runs.sort_by_key(|run| run.failure.is_none());
     // With no `<` in it, nothing in the data can end its element.
     let data = serde_json::to_string(&runs)?.replace('<', r"\u003c");
@@ -97,14 +98,15 @@ impl<'a> Run<'a> {
         let mut lanes = Lanes::default();
         lanes.add_controllers(report);
         for change in &writes[writes_left_out..] {
-            lanes.add_write(change, change.at.duration_since(report.start).unsigned_abs());
+            let change = report.secrets.masked(change, Mask::Numbered);
+            lanes.add_write(&change, change.at.duration_since(report.start).unsigned_abs());
         }
         Self {
             path: &ran.path,
             description: &ran.description,
             seed: ran.seed,
             end: report.elapsed.as_secs_f64(),
-            failure: ran.failure.as_deref().map(|text| Note { at: failed_at.as_secs_f64(), text }),
+            failure: ran.verdict.problem().map(|text| Note { at: failed_at.as_secs_f64(), text }),
             writes_left_out,
             lanes: lanes.finish(),
         }

@@ -1,0 +1,92 @@
+//! Waits for the controllers' first requests. A run that is over before those has tested nothing.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use podsim_kube::duration;
+use tokio::time::{Instant, sleep};
+
+use super::Supervised;
+use crate::{Failure, FailureKind, World};
+
+// These pass on the controllers' own clock, however fast the cluster's runs.
+const LOOK: Duration = Duration::from_millis(20);
+const LONGEST_START: Duration = Duration::from_mins(1);
+const LULL: Duration = Duration::from_secs(1);
+const MOST_LULLS: u32 = 10;
+const LEFT: &str = "ended before it made any request";
+
+impl Supervised {
+    /// Whether it runs, and has yet to make a request.
+    fn is_starting(&self) -> bool {
+        let is_running = self.instances.lock().last().is_some_and(|instance| {
+            let activity = instance.activity();
+            !activity.is_revoked && activity.returned.is_none()
+        });
+        is_running && !self.has_connected.load(Ordering::Relaxed)
+    }
+
+    fn has_left_unheard(&self) -> bool {
+        self.instances.lock().last().is_some_and(|instance| instance.activity().returned.is_some())
+            && !self.has_connected.load(Ordering::Relaxed)
+    }
+}
+
+impl World {
+    /// Waits until each controller in another process has made a request: for a minute, or for
+    /// `patience` on the cluster's clock if that is longer.
+    pub async fn await_processes(&self, patience: Duration) -> Result<(), Failure> {
+        let (began, deadline) = (Instant::now(), self.clock().elapsed().saturating_add(patience));
+        for process in self.unconnected().iter().filter(|it| it.controller.is_a_process) {
+            while process.is_starting() {
+                if began.elapsed() >= LONGEST_START && self.clock().elapsed() >= deadline {
+                    let waited = duration::format(Duration::from_secs(began.elapsed().as_secs()));
+                    return Err(self.unheard(process, &format!("made no request in {waited}")));
+                }
+                sleep(LOOK).await;
+            }
+            if process.has_left_unheard() {
+                return Err(self.unheard(process, LEFT));
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the controllers that have yet to make a request start, and do their first work.
+    pub async fn await_first_work(&self) -> Result<(), Failure> {
+        if self.unconnected().iter().any(|it| it.is_starting()) {
+            self.await_processes(Duration::ZERO).await?;
+            for _ in 0..MOST_LULLS {
+                let before = self.referee().requests();
+                sleep(LULL).await;
+                if self.referee().requests() == before {
+                    break;
+                }
+            }
+        }
+        match self.unconnected().iter().find(|it| it.controller.is_a_process) {
+            Some(process) => Err(self.unheard(process, LEFT)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn unconnected_names(&self) -> Vec<Arc<str>> {
+        self.unconnected().iter().map(|it| Arc::clone(&it.controller.name)).collect()
+    }
+
+    fn unconnected(&self) -> Vec<Arc<Supervised>> {
+        let all = self.controllers().by_name.lock();
+        all.values().filter(|it| !it.has_connected.load(Ordering::Relaxed)).cloned().collect()
+    }
+
+    fn unheard(&self, process: &Supervised, what: &str) -> Failure {
+        let message = format!(
+            "controller {} {what}, so nothing was tested\n\
+             note: it has to take its cluster from the file that KUBECONFIG names",
+            process.controller.name
+        );
+        self.failure(FailureKind::NothingChecked, message)
+    }
+}
