@@ -50,6 +50,8 @@ impl fmt::Display for Outcome {
 /// What a look at the pod shows after a request that did not succeed.
 enum Fate {
     Stays,
+    /// It stays, and has no process left that another controller could move.
+    Finished,
     Evicted,
     /// It is gone or going, and nothing shows why.
     Gone,
@@ -62,6 +64,7 @@ impl Fate {
         };
         let mark = pod::condition(&found, "DisruptionTarget").and_then(|it| it.reason.as_deref());
         match (pod::is_terminating(&found), mark) {
+            (false, _) if pod::is_terminal(&found) => Self::Finished,
             (false, _) => Self::Stays,
             (true, Some("EvictionByEvictionAPI")) => Self::Evicted,
             (true, _) => Self::Gone,
@@ -89,9 +92,9 @@ impl Descheduler {
         match (found.map(|found| Fate::of(&pod.uid, found)), refusal) {
             (Some(Fate::Evicted), None) => Outcome::Evicted,
             (Some(Fate::Evicted | Fate::Gone), _) => Outcome::AlreadyGone,
-            (Some(Fate::Stays), Some(refusal)) | (None, Some(refusal @ Outcome::InBackground)) => {
-                refusal
-            }
+            (Some(Fate::Finished), Some(Outcome::InBackground)) => Outcome::Refused(cause),
+            (Some(Fate::Stays | Fate::Finished), Some(refusal))
+            | (None, Some(refusal @ Outcome::InBackground)) => refusal,
             _ => Outcome::Unknown(cause),
         }
     }

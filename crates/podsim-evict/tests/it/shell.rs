@@ -60,6 +60,16 @@ async fn any_other_answer_uses_up_the_limit_and_is_asked_for_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_pod_that_has_finished_is_not_taken_to_be_evacuated() {
+    let (descheduler, server) = one_of_two(EVACUATION);
+    server.objects.lock().unwrap()[0]["status"]["phase"] = "Failed".into();
+    assert_eq!(
+        outcomes(descheduler).await,
+        [Outcome::Refused(EVACUATION.1.into()), Outcome::Evicted]
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn pods_that_get_no_clear_answer_go_last_and_in_turn() {
     let (mut descheduler, server) = one_of(&["a-web-1", "b-web-1", "c"], (500, "oh"));
     let mut turns = Vec::new();

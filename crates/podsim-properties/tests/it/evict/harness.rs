@@ -76,6 +76,18 @@ fn a_scenario_with_controllers_is_no_start() {
     Sim::new().run_policy(policy(""), Start::Scenario(file), async |_, _, _| Ok(()));
 }
 
+#[test]
+#[should_panic(expected = "`RemoveDuplicates` is configured but not enabled")]
+fn a_scenario_whose_policy_can_never_evict_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let idle = policy("profiles: [{pluginConfig: [{name: RemoveDuplicates}]}]");
+    let scenario = "{version: 1, controllers: [{evict: {policy: idle.yaml}}], steps: [{wait: 2m}]}";
+    std::fs::write(folder.path().join("idle.yaml"), idle.to_string()).unwrap();
+    let file = folder.path().join("scenario.yaml");
+    std::fs::write(&file, scenario).unwrap();
+    Sim::new().run_policy(idle, Start::Scenario(&file), async |_, _, _| Ok(()));
+}
+
 /// The simulator has no metrics server, so custom resources stand at its paths.
 async fn serve_metrics(cluster: &Cluster) -> podsim::Result {
     for (kind, plural, scope) in
