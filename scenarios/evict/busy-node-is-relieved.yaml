@@ -3,7 +3,6 @@ description: A full node sheds pods to an idle one until it is at its target.
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

@@ -3,7 +3,6 @@ description: Two replicas on one node part when a second node joins.
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

@@ -3,7 +3,6 @@ description: With a total of one, each cycle moves one pod.
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

@@ -3,7 +3,6 @@ description: An eviction whose answer is lost still uses up the limit of its cyc
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

@@ -3,7 +3,6 @@ description: A scheduler that spreads puts the pod back on the emptied node, whi
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

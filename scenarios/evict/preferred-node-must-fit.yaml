@@ -3,7 +3,6 @@ description: A pod waits to follow its preference until the preferred node would
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

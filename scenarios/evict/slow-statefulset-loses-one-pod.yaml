@@ -10,7 +10,6 @@ behaviors:
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

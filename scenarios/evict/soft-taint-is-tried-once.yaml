@@ -7,7 +7,6 @@ nodes:
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy

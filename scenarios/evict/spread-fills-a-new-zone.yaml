@@ -3,7 +3,6 @@ description: Half of four replicas move to a zone that joins.
 
 controllers:
   - evict:
-      journal: false # Its real history was recorded without one.
       policy:
         apiVersion: descheduler/v1alpha2
         kind: DeschedulerPolicy
