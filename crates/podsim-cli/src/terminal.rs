@@ -37,8 +37,13 @@ pub fn print(text: impl Display) {
     }
 }
 
-/// Writes JSON that is also safe to show: JSON itself lets some control characters stand unescaped.
+/// Writes JSON to standard output.
 pub fn print_json(value: &impl Serialize) -> serde_json::Result<()> {
+    json(value).map(print)
+}
+
+/// JSON that is also safe to show: JSON itself lets some control characters stand unescaped.
+pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
     let json = serde_json::to_string_pretty(value)?;
     let mut safe = String::with_capacity(json.len());
     for character in json.chars() {
@@ -50,8 +55,7 @@ pub fn print_json(value: &impl Serialize) -> serde_json::Result<()> {
             safe.extend(text.encode_utf16().map(|unit| format!("\\u{unit:04x}")));
         }
     }
-    print(safe);
-    Ok(())
+    Ok(safe)
 }
 
 /// Writes `text` and a line end to standard error.

@@ -20,7 +20,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// `text` as one word for a POSIX shell.
 pub fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c)) {
+    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c)) {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', r"'\''"))

@@ -16,10 +16,11 @@ use crate::{Sink, View};
 
 /// A kind of controller that scenarios may list under `controllers`.
 pub trait ControllerKind: Send + Sync {
-    /// Says what is wrong with a scenario's settings for it. Paths in them are relative to `folder`.
-    fn check(&self, settings: &Value, folder: &Path) -> Result<(), String>;
+    /// Says what is wrong with a scenario's settings for it.
+    fn check(&self, settings: &Value) -> Result<(), String>;
 
-    /// The same settings, with what each file says in place of its path.
+    /// Settings as they were written, with what each file says in place of its path, so that a
+    /// saved scenario needs no other file. Paths are relative to `_folder`.
     fn with_files(&self, settings: Value, _folder: &Path) -> Result<Value, String> {
         Ok(settings)
     }
@@ -33,7 +34,6 @@ pub trait ControllerKind: Send + Sync {
     fn run(
         &self,
         settings: &Value,
-        folder: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>>;
@@ -47,12 +47,11 @@ pub trait ControllerKind: Send + Sync {
     fn run_with_sink(
         &self,
         settings: &Value,
-        folder: &Path,
         client: Client,
         clock: Clock,
         _sink: Sink,
     ) -> BoxFuture<'static, Result<(), String>> {
-        self.run(settings, folder, client, clock)
+        self.run(settings, client, clock)
     }
 }
 

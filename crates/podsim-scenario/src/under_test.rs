@@ -73,13 +73,11 @@ pub fn start_controllers(
                 "the scenario lists the controller `{name}`, but the test starts none of that name"
             ))
         })?;
-        let folder = listed.origin.path().and_then(|file| file.parent());
-        let (settings, folder) =
-            (listed.value.settings.clone(), folder.unwrap_or("".as_ref()).to_owned());
+        let settings = listed.value.settings.clone();
         let (clock, sink) = (world.clock().clone(), sink.clone());
         let controller = Controller::new(name, move |connection| {
             let sink = sink.behind(&connection);
-            kind.run_with_sink(&settings, &folder, connection.into_client(), clock.clone(), sink)
+            kind.run_with_sink(&settings, connection.into_client(), clock.clone(), sink)
         });
         world.start_controller(controller).map_err(|error| wrong(error.to_string()))?;
     }

@@ -17,8 +17,8 @@ use crate::Connection;
 ///
 /// # Returning
 /// If it returns an error after a fault, it starts again 10 seconds later, as its pod would. Any
-/// other error, and any panic, fails the run. If it returns `Ok` or `()`, it is done, unless it ends
-/// with a watch, or after a fault while it holds a Lease: then too it starts again.
+/// other error, and any panic, fails the run. If it returns `Ok` or `()`, it is done, unless it has
+/// written a Lease and returns after a fault: a leader that steps down starts again too.
 #[must_use]
 pub struct Controller(pub(crate) podsim_sim::Controller);
 

@@ -1,9 +1,7 @@
 //! Records what the pool controller asks and is told, and asks it again of a store that only keeps
 //! bytes. What that costs is the client's share: encoding each body, and decoding each answer.
 
-use std::{
-    collections::BTreeMap, convert::Infallible, hint::black_box, mem, path::Path, sync::Arc,
-};
+use std::{collections::BTreeMap, convert::Infallible, hint::black_box, mem, sync::Arc};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -82,14 +80,13 @@ impl Recorder {
 }
 
 impl ControllerKind for Recorder {
-    fn check(&self, _: &Value, _: &Path) -> std::result::Result<(), String> {
+    fn check(&self, _: &Value) -> std::result::Result<(), String> {
         Ok(())
     }
 
     fn run(
         &self,
         _: &Value,
-        _: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, std::result::Result<(), String>> {

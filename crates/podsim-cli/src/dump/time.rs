@@ -80,7 +80,7 @@ impl AgesFrom {
         let source = match self.source {
             Source::Option => return,
             Source::Dump => "the newest time in the dump",
-            Source::Clock => "the clock, as the dump holds no time",
+            Source::Clock => "the clock, as the dump does not show its time",
         };
         terminal::print(format!(
             "Ages count from {:.0}, {source}; --now sets another.\n",
@@ -95,17 +95,19 @@ pub struct Times {
     newest: Option<Timestamp>,
     /// Of those past the horizon. One node with a wrong clock would make every pod look stuck.
     newest_to_come: Option<Timestamp>,
+    /// Whether it tells of anything but creations.
+    shows_life: bool,
 }
 
 impl Times {
     pub(super) fn new() -> Self {
         let horizon = Clock::wall().now().checked_add(SKEW).unwrap_or(Timestamp::MAX);
-        Self { horizon, newest: None, newest_to_come: None }
+        Self { horizon, newest: None, newest_to_come: None, shows_life: false }
     }
 
     pub(super) fn note(&mut self, item: &Item) {
         let (object, meta) = (&item.object, &item.object["metadata"]);
-        self.add(time(&meta["creationTimestamp"]));
+        self.keep_newest(time(&meta["creationTimestamp"]));
         self.add(deletion_asked_at(meta));
         items(&meta["managedFields"]).for_each(|entry| self.add(time(&entry["time"])));
         match item.type_() {
@@ -133,10 +135,21 @@ impl Times {
     }
 
     fn add(&mut self, time: Option<Timestamp>) {
+        self.shows_life |= time.is_some();
+        self.keep_newest(time);
+    }
+
+    fn keep_newest(&mut self, time: Option<Timestamp>) {
         // A container that never ran has started at the epoch.
         let Some(time) = time.filter(|time| *time > Timestamp::UNIX_EPOCH) else { return };
         let newest = if time > self.horizon { &mut self.newest_to_come } else { &mut self.newest };
         *newest = Some(time).max(*newest);
+    }
+
+    /// As [`Self::ages_from`], for a policy. With only creations to go by, the newest pod would always
+    /// be just born, and a policy that evicts by age would look harmless.
+    pub fn ages_for_a_policy(&self, given: Option<Timestamp>) -> AgesFrom {
+        if self.shows_life { self.ages_from(given) } else { AgesFrom::given_or_clock(given) }
     }
 
     pub fn ages_from(&self, given: Option<Timestamp>) -> AgesFrom {

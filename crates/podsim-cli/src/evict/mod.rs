@@ -80,7 +80,7 @@ pub fn run(args: Args) -> outcome::Result {
         Some(cycles) => rehearsal::run(&args, cycles, policy)?,
         None => {
             let (mut snapshot, times) = input::read(&args.from)?;
-            let ages_from = times.ages_from(args.now);
+            let ages_from = times.ages_for_a_policy(args.now);
             Findings::of_plan(plan(&policy, &mut snapshot, ages_from)?, ages_from)
         }
     };

@@ -17,7 +17,7 @@ use crate::{outcome, restore, terminal};
 pub fn run(args: &Args, cycles: u16, policy: Policy) -> outcome::Result<Findings> {
     let mut dump = restore::Dump::read(&args.from)?;
     let (ages_from, namespaces) =
-        (dump.times.ages_from(args.now), std::mem::take(&mut dump.namespaces));
+        (dump.times.ages_for_a_policy(args.now), std::mem::take(&mut dump.namespaces));
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build()?.block_on(async {
         let server = dump.load(Clock::starting_at(ages_from.time), false)?;

@@ -163,7 +163,8 @@ impl Reader {
 
     async fn add_nodes(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
-        if snapshot.unknown_nodes(&snapshot.homes).len() > FEW_NODES {
+        if snapshot.has_an_unbound_pod || snapshot.unknown_nodes(&snapshot.homes).len() > FEW_NODES
+        {
             for node in list(api.clone(), None).await? {
                 snapshot.add_node(node);
             }

@@ -1,7 +1,6 @@
 //! The result for programs: a list that is printed as it is made, for it may be very long.
 
 use podsim_classify::Classification;
-use podsim_kube::printable;
 use podsim_report::PodDebugInfo;
 use serde::Serialize;
 
@@ -25,7 +24,7 @@ pub fn print(snapshot: Snapshot, ages_from: AgesFrom) -> outcome::Result<()> {
     // Whether a comma follows an entry is known only at the next.
     let mut last = None;
     snapshot.explain(ages_from, |explanation| {
-        let entry = serde_json::to_string_pretty(&Entry {
+        let entry = terminal::json(&Entry {
             namespace: snapshot::namespace(explanation.pod),
             name: snapshot::name(explanation.pod),
             classification: &explanation.classification,
@@ -33,24 +32,10 @@ pub fn print(snapshot: Snapshot, ages_from: AgesFrom) -> outcome::Result<()> {
             ages_from,
             changes_with_time: explanation.changes_with_time,
         })?;
-        let before = last.replace(indented_and_safe(&entry));
+        let before = last.replace(format!("  {}", entry.replace('\n', "\n  ")));
         terminal::print(before.map_or("[".to_owned(), |before| before + ","));
         Ok(())
     })?;
     terminal::print(last.map_or("[]".to_owned(), |last| last + "\n]"));
     Ok(())
-}
-
-/// JSON lets some characters that steer a terminal stand unescaped.
-fn indented_and_safe(json: &str) -> String {
-    let mut safe = String::from("  ");
-    for character in json.chars() {
-        let mut buffer = [0; 4];
-        match &*character.encode_utf8(&mut buffer) {
-            "\n" => safe.push_str("\n  "),
-            text if printable(text) == text => safe.push(character),
-            text => safe.extend(text.encode_utf16().map(|unit| format!("\\u{unit:04x}"))),
-        }
-    }
-    safe
 }

@@ -16,6 +16,8 @@ pub struct Snapshot {
     pods: Spool<Pod>,
     /// The nodes that pods are bound to.
     pub homes: BTreeSet<String>,
+    /// Why such a pod has no node is read from all the nodes.
+    pub has_an_unbound_pod: bool,
     pub around: Surroundings,
 }
 
@@ -40,6 +42,7 @@ impl Snapshot {
     pub fn add_pod(&mut self, mut pod: Pod) -> Result<(), dump::Error> {
         pod.metadata.managed_fields = None;
         self.homes.extend(pod::node_name(&pod).map(str::to_owned));
+        self.has_an_unbound_pod |= pod::node_name(&pod).is_none();
         self.pods.push(&pod)
     }
 
@@ -82,6 +85,9 @@ impl Snapshot {
                 let context = Context::at(now).events(around.events_of(pod));
                 match around.node_of(pod) {
                     Some(node) => context.node(node),
+                    None if pod::node_name(pod).is_none() => {
+                        context.nodes(around.nodes.values().flatten())
+                    }
                     None => context,
                 }
             };

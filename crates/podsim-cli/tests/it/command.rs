@@ -28,7 +28,14 @@ pub fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
     command.current_dir(folder).args(arguments).env("KUBECONFIG", "no-such-kubeconfig");
     command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("PODSIM_SCENARIOS");
+    command.env_remove("PODSIM_SEED").env_remove("PODSIM_SEEDS").env_remove("PODSIM_SHARD");
     command
+}
+
+/// Looks until there is something to see.
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    (0..6000).find_map(|_| look().ok_or_else(pause).ok()).expect("it never happened")
 }
 
 pub fn said_by(mut command: Command, input: &str) -> Said {

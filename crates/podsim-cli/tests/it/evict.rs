@@ -133,6 +133,13 @@ fn wrong_input_says_where_and_what_to_do() {
 fn ages_count_from_the_dumps_own_time() {
     let mut objects = cluster(4);
     objects[3]["metadata"]["creationTimestamp"] = "2025-05-01T02:00:00Z".into();
+    let by_hand =
+        evict_at_the_dumps_time("PodLifeTime", "{maxPodLifeTimeSeconds: 3600}", &objects, &[]);
+    assert!(
+        by_hand.stdout.contains("the clock") && by_hand.stdout.contains("2 evicted"),
+        "{by_hand:?}"
+    );
+    objects[3]["status"]["startTime"] = "2025-05-01T02:00:00Z".into();
     for more in [&[][..], &["--cycles", "1"]] {
         let args = "{maxPodLifeTimeSeconds: 3600}";
         let said = evict_at_the_dumps_time("PodLifeTime", args, &objects, more);

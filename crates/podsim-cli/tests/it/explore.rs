@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::command::podsim;
+use crate::command::{command, podsim, said_by};
 
 const FRAGILE: &str = "\
 version: 1
@@ -36,4 +36,77 @@ fn a_failure_is_shrunk_to_a_file_that_fails_again() {
     let again = podsim(folder.path(), &["run", saved.trim_matches('\'')]);
     assert_eq!(again.code, 1);
     assert!(again.stdout.contains("not for 1m"), "{}", again.stdout);
+}
+
+#[test]
+fn drawn_faults_search_a_hundred_seeds_unless_told_otherwise() {
+    let folder = tempfile::tempdir().unwrap();
+    let sturdy = FRAGILE.replace(
+        "  - expect: {object: pod/web, ready: true, restarts: 0, for: 1m}",
+        "  - wait: 1m",
+    );
+    fs::write(folder.path().join("a.yaml"), sturdy).unwrap();
+    for (variable, flags, seeds) in
+        [("", &[][..], " 100 seeds"), ("7", &[], " 7 seeds"), ("7", &["--seeds", "3"], " 3 seeds")]
+    {
+        let mut run = command(folder.path(), &[&["run", "a.yaml"], flags].concat());
+        run.env("PODSIM_SEEDS", variable);
+        let said = said_by(run, "");
+        assert!(said.stdout.contains(seeds), "{said:?}");
+    }
+    let mut run = command(folder.path(), &["run", "a.yaml"]);
+    run.env("PODSIM_SEEDS", "many");
+    assert_eq!(said_by(run, "").code, 2);
+}
+
+#[test]
+fn faults_without_code_under_test_do_not_pass() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("plain.yaml"), "version: 1\nsteps: [wait: 1s]").unwrap();
+    fs::write(
+        folder.path().join("a.yaml"),
+        "version: 1\nfaults: [crash, error]\nsteps: [wait: 1s]",
+    )
+    .unwrap();
+    for arguments in [
+        &["a.yaml"][..],
+        &["a.yaml", "--trace", "a.jsonl"],
+        &["plain.yaml", "--crash-at-every-write"],
+    ] {
+        let said = podsim(folder.path(), &[&["run"], arguments].concat());
+        assert!(said.code == 1 && said.stdout.contains("give a command after `--`"), "{said:?}");
+    }
+}
+
+#[test]
+fn a_saved_failure_needs_no_other_file_and_holds_no_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy =
+        "{apiVersion: descheduler/v1alpha2, kind: DeschedulerPolicy, profiles: [{name: main,
+        pluginConfig: [{name: RemovePodsViolatingNodeTaints}],
+        plugins: {deschedule: {enabled: [RemovePodsViolatingNodeTaints]}}}]}";
+    let story = "version: 1
+controllers: [evict: {policy: policy.yaml}]
+faults: [error]
+invariants: [never: {object: secret/db, match: {data: {password: Y29ycmVjdC1ob3JzZQ==}}}]
+steps:
+  - wait: 1s
+  - apply: {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: correct-horse}}";
+    fs::write(folder.path().join("policy.yaml"), policy).unwrap();
+    fs::write(folder.path().join("a.yaml"), story).unwrap();
+    let said = podsim(folder.path(), &["run", "a.yaml"]);
+    let saved = said
+        .stdout
+        .split_once("replay: podsim run ")
+        .expect(&said.stdout)
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    fs::remove_file(folder.path().join("policy.yaml")).unwrap();
+
+    let again = podsim(folder.path(), &["run", saved]);
+    assert!(again.code == 1 && again.stdout.contains("this invariant was broken"), "{again:?}");
+    let texts = fs::read_to_string(saved).unwrap() + &said.stdout;
+    assert!(!texts.contains("correct-horse") && !texts.contains("Y29ycmVjdC1ob3JzZQ"), "{texts}");
 }

@@ -12,6 +12,16 @@ use tempfile::TempDir;
 /// A process that ends with its test.
 pub struct Process(pub Child);
 
+#[cfg(unix)]
+impl Process {
+    /// Sends the signal, and returns the exit code.
+    pub fn stop(&mut self, signal: nix::sys::signal::Signal) -> Option<i32> {
+        let id = nix::unistd::Pid::from_raw(self.0.id().cast_signed());
+        nix::sys::signal::kill(id, signal).unwrap();
+        self.0.wait().unwrap().code()
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.0.kill();

@@ -59,8 +59,8 @@ const NEEDS: [(&str, &str, &str); 5] = [
     ("hooks", "preStop", "preStop"),
 ];
 
-/// Notes a word that kubectl does not print in the STATUS column of `kind`. A pod may have any, so
-/// there it is a warning, and only for a near miss or where it leaves a `never` with nothing to do.
+/// Warns of a near miss of a word that kubectl prints in the STATUS column of `kind`. Any other word
+/// leaves a `never` with nothing to do, which is a mistake, except that a pod may show any reason.
 pub(super) fn misspelt_status(at: Cursor<'_>, kind: &str, status: &str, is_forbidden: bool) {
     let known: &[&str] = match kind {
         "Pod" => POD_STATUSES,
@@ -92,7 +92,7 @@ pub(super) fn misspelt_status(at: Cursor<'_>, kind: &str, status: &str, is_forbi
     for word in words.filter(|word| !known.contains(word) && !has_number(word)) {
         let message = format!("`{word}` is not a status that a {kind} is known to have");
         let help = alternatives(word, known.iter().copied());
-        if kind != "Pod" {
+        if is_forbidden && kind != "Pod" {
             at.advise::<()>(message, help);
         } else if is_forbidden || suggest(word, known.iter().copied()).is_some() {
             at.doubt(message, help);

@@ -195,6 +195,10 @@ impl Reader<'_> {
                 let partial = partial(at)?;
                 doubts::unkept_names(at, &self.kept.borrow());
                 kind.iter().for_each(|kind| shape::check_partial(at, kind));
+                let given = at.get("status").and_then(|status| status.get("phase"));
+                if let Some((kind, at)) = built_in.zip(given).filter(|(_, at)| !at.node.is_null()) {
+                    phase(at, Some(&kind.id));
+                }
                 Some(Check::Match(partial))
             }
             "phase" => {

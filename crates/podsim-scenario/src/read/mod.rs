@@ -251,10 +251,8 @@ impl<'a> Reader<'a> {
             };
             return at.advise(format!("unknown controller `{name}`"), help);
         };
-        match kind
-            .check(&settings, self.folder)
-            .and_then(|()| kind.with_files(settings, self.folder))
-        {
+        let settings = kind.with_files(settings, self.folder);
+        match settings.and_then(|settings| kind.check(&settings).map(|()| settings)) {
             Ok(settings) => Some(at.placed(ControllerSpec { name, settings })),
             Err(cause) => at.wrong(format!("wrong settings for `{name}`: {cause}")),
         }

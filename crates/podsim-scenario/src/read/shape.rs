@@ -21,7 +21,11 @@ pub(super) fn check(at: Cursor<'_>, api_version: &str, kind: &str) {
 
 /// As [`check`], for the partial object of a `match`, which no server ever sees.
 pub(super) fn check_partial(at: Cursor<'_>, kind: &Kind) {
-    note(at, &kind.name, misfits(&kind.api_version(), &kind.name, at.node));
+    let mut misfits = misfits(&kind.api_version(), &kind.name, at.node);
+    // It has a message of its own, which the key `phase` shares.
+    let phase = at.node.get("status").and_then(|status| status.get("phase"));
+    misfits.retain(|it| !matches!(it, Misfit::UnknownWord { node, .. } if Some(*node) == phase));
+    note(at, &kind.name, misfits);
     if let Some(entry) = at.node.entry("stringData").filter(|_| kind.is(&ResourceId::SECRETS)) {
         let error =
             Diagnostic::error(at.file.origin(entry.place), "no stored Secret has `stringData`");

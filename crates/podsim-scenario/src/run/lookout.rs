@@ -3,7 +3,7 @@
 //! A sound scenario can look the same, since it may forbid something that rightly never comes. So
 //! these are warnings. Only what the schema rules out is an error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use podsim_apiserver::{Change, Object, ResourceId};
 use serde_json::Value;
@@ -199,51 +199,50 @@ impl<'a> Lookout<'a> {
         let (mut wanted, mut found) = (Words::default(), Words::default());
         for check in &self.expectation.checks {
             match check {
-                Check::Match(partial) => wanted.add(partial),
-                Check::Phase(word) | Check::Event { reason: Some(word), .. } => {
-                    wanted.add(&word.as_str().into())
-                }
+                Check::Match(partial) => wanted.add("", partial),
+                Check::Phase(phase) => wanted.note("phase", phase),
+                Check::Event { reason: Some(reason), .. } => wanted.note("event", reason),
                 Check::Node(name) if objects.get(&ResourceId::NODES, "", name).is_none() => {
-                    wanted.add(&name.as_str().into())
+                    wanted.note("nodeName", name);
                 }
                 _ => {}
             }
         }
-        if wanted.keys.is_empty() && wanted.values.is_empty() {
-            return None;
+        let scope = self.scope.as_ref().filter(|_| !wanted.0.is_empty())?;
+        for object in
+            scope.members(objects).into_iter().filter(|it| it.resource != ResourceId::SECRETS)
+        {
+            found.add("", &object.value());
+            objects
+                .events_about(object)
+                .for_each(|event| found.note("event", &event.fields.reason));
         }
-        let members = self.scope.as_ref()?.members(objects).into_iter();
-        for object in members.filter(|object| object.resource != ResourceId::SECRETS) {
-            found.add(&object.value());
-            found
-                .values
-                .extend(objects.events_about(object).map(|event| event.fields.reason.clone()));
-        }
-        [(wanted.keys, found.keys), (wanted.values, found.values)].iter().find_map(
-            |(wanted, found)| {
-                let nearly = |word: &String| {
-                    Some((word.clone(), found.iter().find(|it| is_slip(word, it))?.clone()))
-                };
-                wanted.difference(found).find_map(nearly)
-            },
-        )
+        wanted.0.iter().find_map(|(field, words)| {
+            let found = found.0.get(field)?;
+            let nearly = |word: &String| found.iter().find(|it| is_slip(word, it));
+            words.difference(found).find_map(|word| Some((word.clone(), nearly(word)?.clone())))
+        })
     }
 }
 
+/// The texts and the keys that each field holds, by the field's own name.
 #[derive(Default)]
-struct Words {
-    keys: BTreeSet<String>,
-    values: BTreeSet<String>,
-}
+struct Words(BTreeMap<String, BTreeSet<String>>);
 
 impl Words {
-    fn add(&mut self, value: &Value) {
+    fn note(&mut self, field: &str, word: &str) {
+        self.0.entry(field.to_owned()).or_default().insert(word.to_owned());
+    }
+
+    fn add(&mut self, field: &str, value: &Value) {
         match value {
-            Value::String(text) => self.values.extend([text.clone()]),
-            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Value::String(text) => self.note(field, text),
+            Value::Array(items) => items.iter().for_each(|item| self.add(field, item)),
             Value::Object(fields) => {
-                self.keys.extend(fields.keys().cloned());
-                fields.values().for_each(|value| self.add(value));
+                for (key, value) in fields {
+                    self.note(field, key);
+                    self.add(key, value);
+                }
             }
             _ => {}
         }

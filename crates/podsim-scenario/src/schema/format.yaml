@@ -247,7 +247,7 @@ definitions:
       always: &untimed {$ref: "#/definitions/untimed"}
       never: *untimed
       stays: *untimed
-      settles: {description: The time in which the controllers come to rest., anyOf: [*duration, {enum: [eventually, never]}]}
+      settles: {description: The time in which the controllers come to rest., anyOf: [*duration, {const: eventually}, {const: never}]}
       endsAsWithoutFaults: {const: true}
 
   step:

@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod applying;
+mod empty_passes;
 mod failures;
+mod folders;
 mod mistakes;
+mod secrecy;
 mod writing;
 
 use std::path::Path;

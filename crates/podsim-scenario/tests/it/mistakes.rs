@@ -138,17 +138,10 @@ fn a_mistake_in_a_manifest_is_shown_in_its_own_file() {
 
 #[test]
 fn what_is_allowed_but_doubtful_is_a_warning() {
-    let text = "version: 1\nsteps:\n  - apply: {apiVersion: v1, kind: Secret, metadata: {name: a, name: b}}\n\
-                invariants:\n  - never: {kind: pod, phase: Failed}\n";
+    let text = "version: 1\nsteps:\n  - apply: {apiVersion: v1, kind: Secret, metadata: {name: a, name: b}}";
     let warnings: Vec<_> =
         read(text).unwrap().warnings.into_iter().map(|warning| warning.message).collect();
-    assert_eq!(
-        warnings,
-        [
-            "`name` is repeated, and its value on line 3 is lost",
-            "this is broken only when all of the set match at once"
-        ]
-    );
+    assert_eq!(warnings, ["`name` is repeated, and its value on line 3 is lost"]);
 }
 
 #[test]
@@ -161,7 +154,6 @@ fn a_value_that_can_hardly_match_is_a_warning() {
         ("{kind: pod, status: CrashLoopBackoff}", "did you mean `CrashLoopBackOff`"),
         ("{kind: pod, status: 'Init:Eror'}", "did you mean `Error`"),
         ("{kind: job, status: Completed}", "did you mean `Complete`"),
-        ("{kind: deploy, match: {status: {readyReplicas: 0}}}", "`readyReplicas: null`"),
         ("{kind: pod, match: {spec: {nodeName: $victim.node}}}", "is compared as text"),
     ] {
         assert!(warnings(expectation).contains(words), "{expectation}");
@@ -169,7 +161,7 @@ fn a_value_that_can_hardly_match_is_a_warning() {
     for expectation in [
         "{kind: pod, status: 'Init:0/2'}",
         "{kind: node, status: 'Ready,SchedulingDisabled'}",
-        "{kind: rs, match: {status: {replicas: 0}}}",
+        "{kind: deploy, match: {status: {readyReplicas: 0}}}",
         "{kind: cm, match: {data: {path: $HOME}}}",
         "{kind: pod, diagnosis: {container: {name: c}}}",
     ] {

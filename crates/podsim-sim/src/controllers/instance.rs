@@ -97,7 +97,8 @@ impl Instance {
         // A fault that struck a pod, or another instance, may be the cause as well.
         let is_disturbed = has_met_a_fault || self.world.injector().has_lasted_past(started);
         // Many programs end with their watch or their leadership, and count on a restart.
-        let was_cut_short = has_lost_a_watch || holds_a_lease && is_disturbed;
+        let was_cut_short =
+            has_lost_a_watch && controller.is_a_process || holds_a_lease && is_disturbed;
         match result {
             Ok(()) if !was_cut_short => {
                 self.activity().returned = Some(self.world.clock().elapsed());

@@ -128,7 +128,10 @@ impl Controllers {
                 return Some(format!("controller {name} is down"));
             };
             if let Some(at) = activity.returned {
-                return Some(format!("controller {name} returned at {}", duration::format(at)));
+                let at = duration::format(at);
+                return Some(format!(
+                    "controller {name} returned at {at}, and only an error makes it start again"
+                ));
             }
             let is_silent = now.saturating_sub(activity.last_request) >= LONG_SILENCE;
             (is_silent && activity.awaited_watches == 0).then(|| {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, api::ObjectMeta};
-use podsim_sim::{EPOCH, FailureKind, Setup, World, run};
+use podsim_sim::{Controller, EPOCH, FailureKind, Setup, World, faults::Fault, run, try_run};
 
 async fn create_and_wait(world: World) -> ObjectMeta {
     world.clock().sleep(Duration::from_hours(1)).await;
@@ -49,4 +50,33 @@ fn a_panic_in_a_task_that_nobody_awaits_fails_the_run() {
 fn a_wait_without_end_fails_the_run() {
     let report = run(Setup::default(), |_| std::future::pending::<()>());
     assert_eq!(report.outcome.unwrap_err().kind, FailureKind::Deadlock);
+}
+
+#[test]
+fn a_process_that_ends_with_its_watch_starts_again_as_its_pod_would() {
+    let setup = Setup { faults: Fault::close_watch().nth(1).into(), ..Setup::default() };
+    let report = run(setup, async |world| {
+        let program = Controller::new("simple", async |connection| {
+            let maps = Api::<ConfigMap>::default_namespaced(connection.into_client());
+            maps.watch(&Default::default(), "0").await.expect("it may").count().await;
+            Ok(())
+        });
+        world.start_controller(program.in_another_process()).expect("it is the first");
+        world.clock().sleep(Duration::from_mins(1)).await;
+    });
+    let lives: Vec<_> = report.lives.iter().map(|life| (life.at.as_secs(), life.is_up)).collect();
+    assert_eq!(lives, [(0, true), (0, false), (10, true)]);
+}
+
+#[test]
+fn a_process_gets_a_minute_or_its_steps_time_to_make_a_request() {
+    for (patience, waited) in [(1, 60), (300, 300)] {
+        let report = try_run(Setup::default(), async move |world| {
+            let program = Controller::new("mute", |_| std::future::pending());
+            world.start_controller(program.in_another_process()).expect("it is the first");
+            world.await_processes(Duration::from_secs(patience)).await
+        });
+        let failure = report.outcome.unwrap_err();
+        assert_eq!((failure.kind, failure.at.as_secs()), (FailureKind::NothingChecked, waited));
+    }
 }

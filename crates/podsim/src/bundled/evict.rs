@@ -15,7 +15,6 @@ pub(super) struct Evict;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Settings {
-    /// The policy, or the path of its file.
     policy: Value,
     interval: Option<String>,
     #[serde(default)]
@@ -33,22 +32,13 @@ struct Job {
     settings: Settings,
 }
 
-fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
+fn job(settings: &Value) -> Result<Job, String> {
     let settings = Option::<Settings>::deserialize(settings).map_err(|error| error.to_string())?;
     let settings = settings.ok_or("it needs a `policy`")?;
     let Settings { policy, interval, journal, .. } = &settings;
-    let policy = match policy.as_str() {
-        Some(path) => File::open(folder.join(path))
-            .and_then(|file| yaml::read_bounded(file, yaml::MAX_BYTES))
-            .map_err(|error| format!("cannot read {path}: {error}"))
-            .and_then(|bytes| {
-                Policy::read(&bytes, &Plugins::default())
-                    .map_err(|error| format!("{path}: {error}"))
-            })?,
-        None => policy.to_string().parse::<Policy>().map_err(|error| {
-            error.mistakes().iter().map(|it| format!("policy.{it}")).collect::<Vec<_>>().join("; ")
-        })?,
-    };
+    let policy = policy.to_string().parse::<Policy>().map_err(|error| {
+        error.mistakes().iter().map(|it| format!("policy.{it}")).collect::<Vec<_>>().join("; ")
+    })?;
     if policy.is_idle() {
         let warnings: Vec<_> = policy.warnings().iter().map(ToString::to_string).collect();
         return Err(format!("its policy can never evict a pod: {}", warnings.join("; ")));
@@ -68,8 +58,20 @@ fn job(settings: &Value, folder: &Path) -> Result<Job, String> {
 }
 
 impl ControllerKind for Evict {
-    fn check(&self, settings: &Value, folder: &Path) -> Result<(), String> {
-        job(settings, folder).map(drop)
+    fn check(&self, settings: &Value) -> Result<(), String> {
+        job(settings).map(drop)
+    }
+
+    fn with_files(&self, mut settings: Value, folder: &Path) -> Result<Value, String> {
+        let Some(path) = settings["policy"].as_str() else { return Ok(settings) };
+        let bytes = File::open(folder.join(path))
+            .and_then(|file| yaml::read_bounded(file, yaml::MAX_BYTES))
+            .map_err(|error| format!("cannot read {path}: {error}"))?;
+        // Only here can a mistake be given its line.
+        Policy::read(&bytes, &Plugins::default()).map_err(|error| format!("{path}: {error}"))?;
+        let documents = yaml::read(&bytes).map_err(|error| format!("{path}: {error}"))?;
+        settings["policy"] = documents.first().map(|it| it.root.to_json()).unwrap_or_default();
+        Ok(settings)
     }
 
     fn schema(&self) -> Value {
@@ -83,7 +85,7 @@ impl ControllerKind for Evict {
                 "interval": duration,
                 "dryRun": flag,
                 "evictionsInBackground": flag,
-                "journal": {"type": ["string", "boolean", "null"]},
+                "journal": {"type": ["string", "integer", "boolean", "null"]},
             },
         })
     }
@@ -91,11 +93,10 @@ impl ControllerKind for Evict {
     fn run(
         &self,
         settings: &Value,
-        folder: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>> {
-        let job = job(settings, folder);
+        let job = job(settings);
         Box::pin(async move {
             let Job { policy, interval, journal, settings } = job?;
             let namespace = client.default_namespace().to_owned();

@@ -1,6 +1,6 @@
 //! The controller of `podsim-loadtest`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use futures::future::BoxFuture;
 use kube::Client;
@@ -49,7 +49,7 @@ fn read(settings: &Value) -> Result<Settings, String> {
 }
 
 impl ControllerKind for LoadTests {
-    fn check(&self, settings: &Value, _: &Path) -> Result<(), String> {
+    fn check(&self, settings: &Value) -> Result<(), String> {
         read(settings).map(drop)
     }
 
@@ -71,7 +71,6 @@ impl ControllerKind for LoadTests {
     fn run(
         &self,
         settings: &Value,
-        _: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>> {

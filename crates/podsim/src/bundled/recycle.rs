@@ -1,6 +1,6 @@
 //! The pool controller of `podsim-recycle`.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use kube::Client;
@@ -26,7 +26,7 @@ fn ready_deadline(settings: &Value) -> Result<Option<Duration>, String> {
 }
 
 impl ControllerKind for Recycle {
-    fn check(&self, settings: &Value, _: &Path) -> Result<(), String> {
+    fn check(&self, settings: &Value) -> Result<(), String> {
         ready_deadline(settings).map(drop)
     }
 
@@ -41,7 +41,6 @@ impl ControllerKind for Recycle {
     fn run(
         &self,
         settings: &Value,
-        _: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>> {

@@ -1,7 +1,5 @@
 //! The `Watcher` of `podsim-report`, which sends to the scenario's sink, and its payload as a view.
 
-use std::path::Path;
-
 use futures::future::BoxFuture;
 use kube::Client;
 use podsim_kube::Clock;
@@ -44,7 +42,7 @@ fn settings(given: &Value, namespace: &str) -> Result<Settings, String> {
 }
 
 impl ControllerKind for Report {
-    fn check(&self, given: &Value, _: &Path) -> Result<(), String> {
+    fn check(&self, given: &Value) -> Result<(), String> {
         settings(given, "default").map(drop)
     }
 
@@ -80,18 +78,16 @@ impl ControllerKind for Report {
     fn run(
         &self,
         given: &Value,
-        folder: &Path,
         client: Client,
         clock: Clock,
     ) -> BoxFuture<'static, Result<(), String>> {
         let (unread, _) = Sink::new(clock.clone());
-        self.run_with_sink(given, folder, client, clock, unread)
+        self.run_with_sink(given, client, clock, unread)
     }
 
     fn run_with_sink(
         &self,
         given: &Value,
-        _: &Path,
         client: Client,
         clock: Clock,
         sink: Sink,

@@ -3,9 +3,12 @@
 
 mod checks;
 mod controllers;
+mod empty_passes;
 mod exploring;
 mod faults;
 mod scenarios;
+mod secrecy;
+mod sound_controllers;
 mod stories;
 mod support;
 mod tutorial;

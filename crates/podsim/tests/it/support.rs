@@ -106,14 +106,24 @@ pub fn is_child() -> bool {
 
 /// Runs the calling test again in a process of its own, and returns all that it printed.
 pub fn in_another_process(environment: &[(&str, &str)]) -> String {
+    run_again(&["--nocapture"], environment).1
+}
+
+/// The same as `cargo test` runs it by default, with the exit code.
+pub fn in_another_process_captured(environment: &[(&str, &str)]) -> (Option<i32>, String) {
+    run_again(&[], environment)
+}
+
+fn run_again(flags: &[&str], environment: &[(&str, &str)]) -> (Option<i32>, String) {
     let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .args(flags)
         .env_clear()
         .env(CHILD, "1")
         .envs(environment.iter().copied())
         .output()
         .unwrap();
-    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 #[track_caller]

@@ -8,7 +8,7 @@ use kube::{
     Api, Client,
     runtime::{Controller, controller::Action},
 };
-use podsim::{Failure, Sim, Summary};
+use podsim::{Failure, FaultKind, Faults, Sim, Summary};
 
 use crate::support::*;
 
@@ -64,6 +64,17 @@ fn a_real_connection_is_stopped_unless_it_is_allowed() {
     assert!(listener.accept().is_ok());
 }
 
+fn write_kubeconfig(path: &std::path::Path, cluster: &TcpListener) {
+    let kubeconfig = format!(
+        "current-context: a
+contexts: [{{name: a, context: {{cluster: a}}}}]
+clusters: [{{name: a, cluster: {{server: 'http://{}'}}}}]",
+        cluster.local_addr().unwrap()
+    );
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, kubeconfig).unwrap();
+}
+
 fn ignoring_its_client() -> Result<Summary, Failure> {
     Sim::new().try_run(async |cluster| {
         cluster
@@ -85,13 +96,85 @@ fn the_default_client_is_explained_and_reaches_no_cluster() {
 
     if cfg!(all(target_os = "linux", target_env = "gnu")) {
         let address = cluster.local_addr().unwrap().to_string();
-        let kubeconfig = format!(
-            "current-context: a
-contexts: [{{name: a, context: {{cluster: a}}}}]
-clusters: [{{name: a, cluster: {{server: 'http://{address}'}}}}]"
-        );
-        std::fs::write(&path, kubeconfig).unwrap();
+        write_kubeconfig(&path, &cluster);
         assert_mentions(in_another_process(&environment), &[&address, advice[0], advice[1]]);
         assert!(cluster.accept().is_err());
     }
+}
+
+#[test]
+fn the_kubeconfig_is_hidden_where_no_connection_can_be_refused() {
+    fn is_found() -> bool {
+        kube::config::Kubeconfig::read().is_ok()
+    }
+    if is_child() {
+        assert!(is_found());
+        let results = [Sim::new(), Sim::new().allow_network()].map(|sim| {
+            sim.try_run(async |_| {
+                let shell = std::process::Command::new("/bin/sh")
+                    .args(["-c", r#"test -e "${KUBECONFIG:-$HOME/.kube/config}""#])
+                    .status()?;
+                assert!(!shell.success() && !std::thread::spawn(is_found).join().unwrap());
+                Ok(())
+            })
+        });
+        let with_network = Sim::new()
+            .allow_network()
+            .try_run(async |_| Ok(Client::try_default().await.map(drop)?));
+        return println!("{:?} {}", results.map(|it| it.is_ok()), with_network.unwrap_err());
+    }
+    let (home, cluster) = (tempfile::tempdir().unwrap(), listener());
+    let path = home.path().join(".kube/config");
+    write_kubeconfig(&path, &cluster);
+    for variable in [("HOME", home.path()), ("KUBECONFIG", &path)] {
+        let said = in_another_process(&[(variable.0, variable.1.to_str().unwrap())]);
+        match cfg!(all(target_os = "linux", target_env = "gnu")) {
+            true => assert_mentions(
+                said,
+                &["[true, true]", "`Client::try_default()` looks for a real cluster"],
+            ),
+            false => assert_mentions(
+                said,
+                &["[false, false]", "the test was not run", ".cargo/config.toml"],
+            ),
+        }
+    }
+    assert!(cluster.accept().is_err());
+}
+
+#[test]
+#[cfg(unix)]
+fn an_exit_is_reported_with_its_seed_its_story_and_its_replay() {
+    if is_child() {
+        Sim::new().faults(Faults::only([FaultKind::Error])).run(async |cluster| {
+            cluster.controller("strict", async |client| {
+                tracing::info!("starting");
+                if let Err(error) = create_secret(&client, "a").await {
+                    tracing::error!("giving up: {error}");
+                    std::process::exit(0);
+                }
+            });
+            cluster.apply(&order("tea")).await
+        });
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (code, said) =
+        in_another_process_captured(&[("PODSIM_FAILURES", folder.path().to_str().unwrap())]);
+    assert_eq!(code, Some(101), "{said}");
+    let story = [
+        "seed ",
+        "called `process::exit`",
+        "{error: 500",
+        "test created configmap/tea",
+        "strict: giving up",
+    ];
+    assert_mentions(&said, &story);
+
+    let saved = said.split_once("PODSIM_REPLAY=").unwrap().1.split_once(" cargo test").unwrap().0;
+    let environment =
+        [("PODSIM_REPLAY", saved), ("PODSIM_FAILURES", folder.path().to_str().unwrap())];
+    let (code, replayed) = in_another_process_captured(&environment);
+    assert_eq!(code, Some(101), "{replayed}");
+    assert_mentions(&replayed, &story);
 }

@@ -2,25 +2,27 @@
 
 use std::{
     fs,
+    net::TcpListener,
     path::Path,
     process::{Command, Stdio},
-    time::Duration,
 };
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+use nix::sys::signal::Signal;
 
-use crate::server::Process;
+use crate::{command::eventually, server::Process};
 
-/// Starts a helper, and notes its process id and where its kubeconfig is.
-const WITH_A_HELPER: &str =
-    r#"sleep 600 & echo $! >>helpers; echo "$KUBECONFIG" >kubeconfig; wait"#;
+/// podsim is the one client that every machine has which runs these tests.
+const CONNECT: &str = r#""$PODSIM" explain --kubeconfig "$KUBECONFIG" >/dev/null"#;
+/// Starts a helper in its group and one outside it, and notes them and where its kubeconfig is.
+const WITH_HELPERS: &str = r#"
+    bash -c 'set -m; sleep 600 & echo $! >>helpers'
+    sleep 600 & echo "$KUBECONFIG" >kubeconfig; echo $! >>helpers
+    "$PODSIM" explain --kubeconfig "$KUBECONFIG"; wait"#;
 
 fn podsim(folder: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_podsim"));
-    command.current_dir(folder).env("PODSIM_FAILURES", folder).arg("run").args(arguments);
+    let mut command = crate::command::command(folder, &["run"]);
+    command.env("PODSIM", env!("CARGO_BIN_EXE_podsim")).env("HOME", folder);
+    command.env("PODSIM_FAILURES", folder).args(arguments);
     command
 }
 
@@ -33,12 +35,6 @@ fn folder_with(steps: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("story.yaml"), format!("version: 1\nsteps: {steps}")).unwrap();
     folder
-}
-
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let mut looks =
-        (0..3000).map(|_| look().ok_or_else(|| std::thread::sleep(Duration::from_millis(10))));
-    looks.find_map(Result::ok).expect("it never happened")
 }
 
 fn helpers(folder: &Path) -> Vec<String> {
@@ -55,28 +51,86 @@ fn has_ended(process: &str) -> bool {
     matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
-#[test]
-fn a_crash_kills_the_process_group_and_so_does_an_interrupt() {
-    let folder = folder_with("[{wait: 2s}, {restart: command}, {wait: 1h}]");
-    let mut command = podsim(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_A_HELPER]);
-    let mut podsim = Process(command.stdout(Stdio::null()).spawn().unwrap());
-    let [first, second] = eventually(|| <[String; 2]>::try_from(helpers(folder.path())).ok());
-    eventually(|| has_ended(&first).then_some(()));
-    assert!(!has_ended(&second));
-
-    kill(Pid::from_raw(podsim.0.id().cast_signed()), Signal::SIGINT).unwrap();
-    assert_eq!(podsim.0.wait().unwrap().code(), Some(130));
-    eventually(|| has_ended(&second).then_some(()));
+fn kubeconfig_exists(folder: &Path) -> bool {
+    let path = fs::read_to_string(folder.join("kubeconfig")).unwrap();
+    assert!(path.ends_with("/kubeconfig\n"), "{path}");
+    Path::new(path.trim()).parent().unwrap().exists()
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_crash_ends_all_that_the_program_started_and_so_does_any_end_of_podsim() {
+    for (signal, code) in [(Signal::SIGINT, Some(130)), (Signal::SIGKILL, None)] {
+        let folder = folder_with("[{wait: 1s}, {restart: command}, {wait: 1h}]");
+        let mut command = podsim(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_HELPERS]);
+        let mut podsim = Process(command.stdout(Stdio::null()).spawn().unwrap());
+        let started = eventually(|| <[String; 4]>::try_from(helpers(folder.path())).ok());
+        let (first, second) = started.split_at(2);
+        eventually(|| first.iter().all(|it| has_ended(it)).then_some(()));
+        assert!(!second.iter().any(|it| has_ended(it)));
+
+        assert_eq!(podsim.stop(signal), code);
+        eventually(|| second.iter().all(|it| has_ended(it)).then_some(()));
+        eventually(|| (!kubeconfig_exists(folder.path())).then_some(()));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn nothing_of_the_program_outlasts_the_run() {
-    let folder = folder_with("[{wait: 2s}]");
-    let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_A_HELPER]);
+    let folder = folder_with("[{wait: 1s}]");
+    let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_HELPERS]);
     assert_eq!(code, Some(0), "{output}");
-    eventually(|| has_ended(&helpers(folder.path())[0]).then_some(()));
-    let kubeconfig = fs::read_to_string(folder.path().join("kubeconfig")).unwrap();
-    assert!(kubeconfig.ends_with("/kubeconfig\n") && !Path::new(kubeconfig.trim()).exists());
+    eventually(|| helpers(folder.path()).iter().all(|it| has_ended(it)).then_some(()));
+    assert!(!kubeconfig_exists(folder.path()));
+}
+
+#[test]
+fn a_program_that_never_connects_fails_the_run() {
+    let folder = folder_with("[{apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}]");
+    for (script, cause) in
+        [("sleep 0.2", "ended before it made any request"), ("sleep 0.2; exit 3", "exit status: 3")]
+    {
+        let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", script, ""]);
+        assert!(code == Some(1) && output.contains(cause), "{output}");
+        assert!(output.contains(&format!("-- sh -c '{script}' ''\n")), "{output}");
+    }
+}
+
+#[test]
+fn a_slow_start_costs_no_step_its_time() {
+    let folder = folder_with("[{wait: 1ms}]");
+    let script = format!("sleep 0.5; touch started; {CONNECT}");
+    let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", &script]);
+    assert!(code == Some(0) && folder.path().join("started").exists(), "{output}");
+}
+
+#[test]
+fn a_program_that_ignores_the_variable_reaches_podsim_and_not_the_users_cluster() {
+    let (folder, cluster) =
+        (folder_with("[{wait: 1ms}]"), TcpListener::bind("127.0.0.1:0").unwrap());
+    cluster.set_nonblocking(true).unwrap();
+    let real = format!(
+        "{{current-context: a, contexts: [{{name: a, context: {{cluster: a}}}}],
+          clusters: [{{name: a, cluster: {{server: 'http://{}'}}}}]}}",
+        cluster.local_addr().unwrap()
+    );
+    let path = folder.path().join(".kube/config");
+    fs::create_dir(folder.path().join(".kube")).unwrap();
+    fs::write(&path, &real).unwrap();
+
+    let by_home =
+        r#"test -e "$HOME/story.yaml" && "$PODSIM" explain --kubeconfig "$HOME/.kube/config""#;
+    let (code, output) =
+        run(folder.path(), &["story.yaml", "--unconfined", "--", "sh", "-c", by_home]);
+    assert_eq!(code, Some(0), "{output}");
+    // Where podsim may make no mounts, it refuses.
+    let by_path = [env!("CARGO_BIN_EXE_podsim"), "explain", "--kubeconfig", path.to_str().unwrap()];
+    let (code, output) = run(folder.path(), &[&["story.yaml", "--"], &by_path[..]].concat());
+    assert!(code == Some(0) || code == Some(2) && output.contains("add --unconfined"), "{output}");
+
+    assert!(cluster.accept().is_err());
+    assert_eq!(fs::read_to_string(path).unwrap(), real);
 }
 
 #[test]

@@ -2,14 +2,11 @@
 
 mod real_clients;
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, io::Read, os::unix::fs::PermissionsExt, process::Stdio};
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+use nix::sys::signal::Signal;
 
-use crate::server::{Server, serve, until_ready};
+use crate::server::{Process, Server, serve, until_ready};
 
 async fn status_of(config: kube::Config, request: http::Request<Vec<u8>>) -> u16 {
     let client = kube::Client::try_from(config).unwrap();
@@ -42,8 +39,7 @@ fn a_signal_stops_it_and_removes_its_private_kubeconfig() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let mut server = Server::start(&[]);
         assert_eq!(fs::metadata(&server.kubeconfig).unwrap().permissions().mode() & 0o777, 0o600);
-        kill(Pid::from_raw(server.process.0.id().try_into().unwrap()), signal).unwrap();
-        assert!(server.process.0.wait().unwrap().success());
+        assert_eq!(server.process.stop(signal), Some(0));
         assert!(!server.kubeconfig.exists());
     }
 }
@@ -57,8 +53,8 @@ fn it_replaces_only_a_kubeconfig_that_is_as_it_wrote_it() {
     assert_ne!(fs::read_to_string(&kubeconfig).unwrap(), left_behind);
 
     let extended = format!("{left_behind}- name: production\n  context: {{cluster: production}}\n");
-    for foreign in [extended.as_str(), left_behind.split_once('\n').unwrap().1, "notes"] {
-        fs::write(&kubeconfig, foreign).unwrap();
+    for foreign in [extended, left_behind.replace("127.0.0.1", "cluster.example"), "notes".into()] {
+        fs::write(&kubeconfig, &foreign).unwrap();
         let output = serve(&kubeconfig).output().unwrap();
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains("is not as podsim wrote it"));
@@ -81,4 +77,55 @@ async fn a_scenarios_first_steps_are_taken_before_it_is_ready() {
     let path = format!("/api/v1/namespaces/{}/configmaps/settings", config.default_namespace);
     assert_eq!(path, "/api/v1/namespaces/shop/configmaps/settings");
     assert_eq!(status_of(config, http::Request::get(path).body(Vec::new()).unwrap()).await, 200);
+}
+
+#[test]
+fn its_kubeconfig_stays_its_own_when_a_namespace_is_chosen_and_while_it_runs() {
+    let mut server = Server::start(&["--bare"]);
+    let written = fs::read_to_string(&server.kubeconfig).unwrap();
+    let edited = written.split_once('\n').unwrap().1.replace("\"default\"", "shop");
+    fs::write(&server.kubeconfig, &edited).unwrap();
+
+    let second = serve(&server.kubeconfig).output().unwrap();
+    assert!(String::from_utf8_lossy(&second.stderr).contains("still runs"), "{second:?}");
+    assert_eq!(fs::read_to_string(&server.kubeconfig).unwrap(), edited);
+    server.process.stop(Signal::SIGTERM);
+    assert!(!server.kubeconfig.exists());
+}
+
+/// Serves a scenario, calls `meanwhile`, and returns the exit code and what was said.
+fn serving(rest: &str, meanwhile: fn(&mut Process) -> Option<i32>) -> (Option<i32>, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let (scenario, kubeconfig) = (folder.path().join("a.yaml"), folder.path().join("kubeconfig"));
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: a, image: a}]}}";
+    fs::write(&scenario, format!("version: 1\nsteps:\n  - apply: {pod}\n{rest}")).unwrap();
+    let mut command = serve(&kubeconfig);
+    let mut server = until_ready(
+        command.args(["--speed", "20", "--scenario"]).arg(scenario).stderr(Stdio::piped()),
+    );
+    let (code, mut said) = (meanwhile(&mut server), String::new());
+    server.0.stderr.take().unwrap().read_to_string(&mut said).unwrap();
+    (code, said)
+}
+
+#[test]
+fn invariants_are_checked_after_the_last_step() {
+    let (code, said) = serving("invariants: [never: {object: pod/web, ready: true}]", |it| {
+        it.0.wait().unwrap().code()
+    });
+    assert!(code == Some(1) && said.contains("this invariant was broken"), "{said}");
+}
+
+#[test]
+fn a_scenario_is_judged_when_the_server_is_stopped() {
+    for (rest, expected, part) in [
+        ("  - wait: 1h", 0, ""),
+        ("  - wait: 1h\n  - expect: {object: pod/web, ready: true}", 1, "stopped before this step"),
+        ("invariants: [always: {object: pod/other, ready: true}]", 1, "never came to apply"),
+        ("invariants: [never: {object: pod/wbe, ready: true}]", 0, "checked nothing"),
+        ("invariants: [endsAsWithoutFaults: true]", 0, "checked only by `podsim run`"),
+    ] {
+        let (code, said) = serving(rest, |server| server.stop(Signal::SIGTERM));
+        assert!(code == Some(expected) && said.contains(part), "{rest}: {code:?} {said}");
+    }
 }
