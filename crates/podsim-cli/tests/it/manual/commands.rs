@@ -76,7 +76,13 @@ mod in_a_shell {
             ),
             "loadtest" => ("web.yaml", "", "soon lt --all --for=jsonpath={.status.phase}=running"),
             "recycle" => ("web.yaml", "", "soon pool/shells --for=jsonpath={.status.allocated}=1"),
-            "report" => ("web.yaml", "", "soon pod/hello --for=jsonpath={.metadata.finalizers[0]}"),
+            // The pod is held while the reporter runs, and free after the commands that release it.
+            "report" => (
+                "web.yaml",
+                "",
+                r#"if [ -n "$(jobs -p)" ]; then soon pod/hello --for=jsonpath={.metadata.finalizers[0]}
+                   else test -z "$(kubectl get pod hello -o jsonpath={.metadata.finalizers})"; fi"#,
+            ),
             _ => ("web.yaml", "", ""),
         }
     }
