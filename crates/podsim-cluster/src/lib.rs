@@ -18,7 +18,6 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
-pub mod behavior;
 mod cluster;
 mod config;
 mod controllers;
@@ -28,15 +27,13 @@ mod harness;
 mod invariants;
 mod kubelet;
 mod label_index;
-mod node_spec;
 mod parts;
 mod scheduler;
 mod unmodelled;
 
-pub use behavior::Behavior;
 pub use cluster::Cluster;
-pub use config::{BuiltIn, ClusterConfig, UnknownBuiltIn};
+pub use config::ClusterConfig;
 pub use frame::Overrun;
 pub use invariants::{Invariant, Violation};
 pub use kubelet::KubeletError;
-pub use node_spec::NodeSpec;
+pub use podsim_story::{Behavior, BuiltIn, NodeSpec, behavior};

@@ -55,6 +55,7 @@ pub(crate) fn components(part: BuiltIn, server: &ApiServer) -> Vec<Box<dyn Compo
         BuiltIn::NodeLifecycle => vec![Box::new(nodes::NodeLifecycle::new(server))],
         BuiltIn::TaintEviction => vec![Box::new(nodes::TaintEviction::new(server))],
         BuiltIn::PodGarbageCollector => vec![Box::new(nodes::PodCollector::new(server))],
-        BuiltIn::Kubelet | BuiltIn::Scheduler => Vec::new(),
+        // The kubelet and the scheduler are no controllers.
+        _ => Vec::new(),
     }
 }

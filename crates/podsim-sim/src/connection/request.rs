@@ -14,7 +14,7 @@ use tower::{BoxError, ServiceExt};
 use super::{conflict, watch};
 use crate::{
     controllers::Instance,
-    faults::{CrashPoint, Effect, Occasion, Site, Verb},
+    faults::{Effect, Occasion, RequestEffect, Site, Verb},
 };
 
 /// Every request takes this long, or a hot loop would stop the clock.
@@ -57,9 +57,9 @@ where
     instance.activity().holds_a_lease |=
         site.verb.is_write() && call.resource.id == ResourceId::LEASES;
 
-    let effect = instance.strike(&site);
+    let effect = instance.strike(&site).and_then(of_request);
     match effect {
-        Some(Effect::Error(409)) if site.has_precondition() => {
+        Some(RequestEffect::Error(409)) if site.has_precondition() => {
             // Each conflict brings an event, and with it the next attempt.
             if is_spinning {
                 travel(&instance, THROTTLED_TIME).await;
@@ -69,10 +69,10 @@ where
                 forward(&instance, instance.world.server().named("fault"), parts, body).await;
             }
         }
-        Some(Effect::Error(code)) => return Ok(refusal(code, &call, &name).into_response()),
-        Some(Effect::Latency(delay)) => travel(&instance, delay).await,
-        Some(Effect::SecondInstance(overlap)) => instance.overlap(overlap),
-        Some(Effect::Crash { point: CrashPoint::Before, down }) => {
+        Some(RequestEffect::Error(code)) => return Ok(refusal(code, &call, &name).into_response()),
+        Some(RequestEffect::Latency(delay)) => travel(&instance, delay).await,
+        Some(RequestEffect::SecondInstance(overlap)) => instance.overlap(overlap),
+        Some(RequestEffect::CrashBefore { down }) => {
             instance.crash(down);
             return pending().await;
         }
@@ -83,20 +83,24 @@ where
         if keeps_missing(&instance, &site, &response) { &[404] } else { &MISTAKES };
     let response = noting_mistakes(&instance, &site, response, mistakes).await;
     match effect {
-        Some(Effect::Crash { down, .. }) => {
+        Some(RequestEffect::CrashAfter { down }) => {
             instance.crash(down);
             pending().await
         }
-        Some(Effect::LostAnswer { timeout: true }) => {
+        Some(RequestEffect::LostAnswer { timeout: true }) => {
             Ok(refusal(504, &call, &name).into_response())
         }
-        Some(Effect::LostAnswer { timeout: false }) => {
+        Some(RequestEffect::LostAnswer { timeout: false }) => {
             Err(io::Error::new(io::ErrorKind::ConnectionReset, "connection reset by peer").into())
         }
         _ if site.verb == Verb::Watch && response.status() == StatusCode::OK => Ok(response
             .map(|body| watch::relay(Arc::clone(&instance), Arc::clone(&call.resource), body))),
         _ => Ok(response),
     }
+}
+
+pub(super) fn of_request(effect: Effect) -> Option<RequestEffect> {
+    if let Effect::Request(effect) = effect { Some(effect) } else { None }
 }
 
 /// Takes `time`. The request of a controller that has crashed by then never arrives.

@@ -6,9 +6,9 @@ use std::future::pending;
 
 use super::{
     Caller, Connection,
-    request::{TRAVEL_TIME, count, travel},
+    request::{TRAVEL_TIME, count, of_request, travel},
 };
-use crate::faults::{CrashPoint, Effect, Occasion, Site, Verb};
+use crate::faults::{Occasion, RequestEffect, Site, Verb};
 
 /// Why the sender of a batch does not know that the sink has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,21 +45,22 @@ pub async fn send_to_sink(
             name,
         })
     });
+    let effect = effect.and_then(of_request);
     match effect {
-        Some(Effect::Error(code)) => return Err(SinkError::Refused(code)),
-        Some(Effect::Latency(delay)) => travel(instance, delay).await,
-        Some(Effect::SecondInstance(overlap)) => instance.overlap(overlap),
+        Some(RequestEffect::Error(code)) => return Err(SinkError::Refused(code)),
+        Some(RequestEffect::Latency(delay)) => travel(instance, delay).await,
+        Some(RequestEffect::SecondInstance(overlap)) => instance.overlap(overlap),
         _ => {}
     }
-    if !matches!(effect, Some(Effect::Crash { point: CrashPoint::Before, .. })) {
+    if !matches!(effect, Some(RequestEffect::CrashBefore { .. })) {
         receive();
     }
     match effect {
-        Some(Effect::Crash { down, .. }) => {
+        Some(RequestEffect::CrashBefore { down } | RequestEffect::CrashAfter { down }) => {
             instance.crash(down);
             pending().await
         }
-        Some(Effect::LostAnswer { .. }) => Err(SinkError::LostAnswer),
+        Some(RequestEffect::LostAnswer { .. }) => Err(SinkError::LostAnswer),
         _ => Ok(()),
     }
 }

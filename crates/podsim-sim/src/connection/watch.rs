@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     controllers::Instance,
-    faults::{Effect, Occasion, Site, Verb},
+    faults::{Effect, Occasion, Site, Verb, WatchEffect},
 };
 
 pub(super) fn relay(instance: Arc<Instance>, resource: Arc<Resource>, source: Body) -> Body {
@@ -103,15 +103,16 @@ impl Relay {
             name: &metadata.name,
         };
         let mut due = self.not_before(&metadata).unwrap_or(now);
-        match instance.strike(&site) {
-            Some(Effect::Lag(delay)) => due = due.max(now.saturating_add(delay)),
-            Some(Effect::CloseWatch) => self.end(),
-            Some(Effect::ExpireWatch { down }) => {
-                self.end();
-                return self.waiting.push_back((now.saturating_add(down), expired()));
+        if let Some(Effect::Watch(effect)) = instance.strike(&site) {
+            match effect {
+                WatchEffect::Lag(delay) => due = due.max(now.saturating_add(delay)),
+                WatchEffect::Close => self.end(),
+                WatchEffect::Expire { down } => {
+                    self.end();
+                    return self.waiting.push_back((now.saturating_add(down), expired()));
+                }
+                WatchEffect::Crash { down } => instance.crash(down),
             }
-            Some(Effect::Crash { down, .. }) => instance.crash(down),
-            _ => {}
         }
         self.waiting.push_back((due, event));
     }

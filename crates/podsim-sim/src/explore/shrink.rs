@@ -1,13 +1,9 @@
 //! Makes a failing plan shorter for as long as it fails in the same way.
 
-use std::{thread, time::Duration};
+use std::thread;
 
 use super::{Explorer, Trial};
-use crate::{
-    FailureKind,
-    faults::{Effect, Fault},
-    run::namesake_thread,
-};
+use crate::{FailureKind, faults::Fault, run::namesake_thread};
 
 /// Shrinking makes no more runs than this.
 const MOST_RUNS: usize = 600;
@@ -66,7 +62,7 @@ impl Explorer<'_> {
         for index in (0..plan.len()).rev() {
             let mut simpler = plan.clone();
             if let Some(fault) = simpler.get_mut(index) {
-                fault.effect = without_delays(fault.effect);
+                fault.effect = fault.effect.without_delay();
             }
             if simpler != plan {
                 plan = shrinker.attempt(simpler).unwrap_or(plan);
@@ -132,19 +128,12 @@ fn shorter_plans(plan: &[Fault]) -> Vec<Vec<Fault>> {
 fn aimed_earlier(fault: &Fault) -> impl Iterator<Item = Fault> {
     let nth = fault.nth.unwrap_or_default();
     let earlier = (1..nth).rev().take(3).map(|nth| fault.clone().nth(nth));
-    let unnamed = fault.name.as_ref().and(fault.nth).map(|_| Fault { name: None, ..fault.clone() });
+    let unnamed = fault.name.as_ref().and(fault.nth).map(|_| {
+        let mut unnamed = fault.clone();
+        unnamed.name = None;
+        unnamed
+    });
     earlier.chain(unnamed)
-}
-
-fn without_delays(effect: Effect) -> Effect {
-    let none = Duration::ZERO;
-    match effect {
-        Effect::Crash { point, .. } => Effect::Crash { point, down: none },
-        Effect::ExpireWatch { .. } => Effect::ExpireWatch { down: none },
-        Effect::KillPod { death, .. } => Effect::KillPod { death, after: none },
-        Effect::KillNode { down, .. } => Effect::KillNode { down, after: none },
-        other => other,
-    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use podsim_apiserver::{Change, DeleteOptions, Object, ResourceId};
 use serde::Deserialize;
 
-use super::{Effect, Occasion, PodDeath, Site, Verb, injector::Blow};
+use super::{ClusterEffect, Effect, Occasion, Site, Verb, injector::Blow};
 use crate::World;
 
 /// As much of a pod as a death needs.
@@ -67,14 +67,31 @@ fn offer(world: &World, change: &Change) {
 }
 
 async fn kill(world: World, blow: Blow, start: Change, node: String) {
-    match blow.effect() {
-        Effect::KillPod { death, after } => {
+    let Effect::Cluster(effect) = blow.effect() else { return };
+    let (namespace, name) = (&start.object.meta.namespace, &start.object.meta.name);
+    match effect {
+        ClusterEffect::DeletePod { force, after } => {
             world.clock().sleep(after).await;
-            if kill_pod(&world, &start.object, death).is_some() {
+            let options = DeleteOptions {
+                grace_period_seconds: force.then_some(0),
+                ..DeleteOptions::default()
+            };
+            let writer = world.server().writer("fault");
+            if still_running(&world, &start.object).is_some()
+                && writer.delete(&ResourceId::PODS, namespace, name, &options).is_ok()
+            {
                 world.injector().land(blow);
             }
         }
-        Effect::KillNode { down, after } => {
+        ClusterEffect::KillProcess { after } => {
+            world.clock().sleep(after).await;
+            let Some(pod) = still_running(&world, &start.object) else { return };
+            let container = pod.spec.containers.first().map(|container| container.name.as_str());
+            if world.cluster().kill_container(namespace, name, container).is_ok() {
+                world.injector().land(blow);
+            }
+        }
+        ClusterEffect::KillNode { down, after } => {
             world.clock().sleep(after).await;
             if world.cluster().stop_node(&node).is_ok() {
                 world.injector().land(blow);
@@ -83,24 +100,11 @@ async fn kill(world: World, blow: Blow, start: Change, node: String) {
                 let _ = world.cluster().start_node(&node);
             }
         }
-        _ => {}
     }
 }
 
-/// `None` if the pod no longer runs.
-fn kill_pod(world: &World, started: &Object, death: PodDeath) -> Option<()> {
-    let (namespace, name) = (&started.meta.namespace, &started.meta.name);
-    let current = world.server().get(&ResourceId::PODS, namespace, name)?;
-    let pod = running(&current).filter(|_| current.meta.uid == started.meta.uid)?;
-    let grace_period_seconds = match death {
-        PodDeath::Delete => None,
-        PodDeath::Force => Some(0),
-        PodDeath::Process => {
-            let container = pod.spec.containers.first().map(|container| container.name.as_str());
-            return world.cluster().kill_container(namespace, name, container).ok();
-        }
-    };
-    let options = DeleteOptions { grace_period_seconds, ..DeleteOptions::default() };
-    let writer = world.server().writer("fault");
-    writer.delete(&ResourceId::PODS, namespace, name, &options).ok().map(drop)
+fn still_running(world: &World, started: &Object) -> Option<Pod> {
+    let current =
+        world.server().get(&ResourceId::PODS, &started.meta.namespace, &started.meta.name)?;
+    running(&current).filter(|_| current.meta.uid == started.meta.uid)
 }

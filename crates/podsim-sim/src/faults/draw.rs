@@ -10,7 +10,7 @@ use std::time::Duration;
 use podsim_apiserver::{Seed, Stream};
 use rand::{RngExt, seq::IndexedRandom};
 
-use super::{CrashPoint, Effect, FaultKind, Occasion, PodDeath, Site, Staleness, Verb};
+use super::{CrashPoint, Effect, Fault, FaultKind, Occasion, PodDeath, Site, Verb};
 
 /// No run draws more.
 const MOST_FAULTS: u32 = 24;
@@ -71,43 +71,42 @@ impl Dice {
 /// A fault of this kind that a real cluster could show at this site.
 fn effect(rng: &mut Stream, kind: FaultKind, site: &Site<'_>) -> Option<Effect> {
     let time = |rng: &mut Stream, choices: &[u64]| Duration::from_millis(pick(rng, choices));
-    Some(match (kind, site.occasion) {
+    let fault = match (kind, site.occasion) {
         (FaultKind::Error, Occasion::Request { can_conflict }) => {
             let conflict = if can_conflict { 409 } else { 500 };
-            Effect::Error(pick(rng, &[429, 503, 500, 500, conflict, conflict]))
+            Fault::error(pick(rng, &[429, 503, 500, 500, conflict, conflict]))
         }
-        (FaultKind::Latency, Occasion::Request { .. }) => Effect::Latency(time(rng, &LATENCIES_MS)),
+        (FaultKind::Latency, Occasion::Request { .. }) => Fault::latency(time(rng, &LATENCIES_MS)),
         (FaultKind::LostAnswer, Occasion::Request { .. }) if site.verb.is_write() => {
-            Effect::LostAnswer { timeout: rng.random_ratio(1, 3) }
+            if rng.random_ratio(1, 3) { Fault::timed_out_answer() } else { Fault::lost_answer() }
         }
-        (FaultKind::Lag, Occasion::Event) => Effect::Lag(time(rng, &LAGS_MS)),
-        (FaultKind::DropWatch, Occasion::Event) if rng.random_ratio(1, 4) => Effect::CloseWatch,
-        (FaultKind::DropWatch, Occasion::Event) => {
-            Effect::ExpireWatch { down: time(rng, &DOWNTIMES_MS) }
-        }
+        (FaultKind::Lag, Occasion::Event) => Fault::lag(time(rng, &LAGS_MS)),
+        (FaultKind::DropWatch, Occasion::Event) if rng.random_ratio(1, 4) => Fault::close_watch(),
+        (FaultKind::DropWatch, Occasion::Event) => Fault::expire_watch(time(rng, &DOWNTIMES_MS)),
         (FaultKind::StaleRead, Occasion::StaleableRead { writes: writes @ 1.. }) => {
             let missed = rng.random_range(1..=writes.min(MOST_MISSED_WRITES));
-            Effect::StaleRead(Staleness::Writes(missed))
+            Fault::stale_read_missing(missed)
         }
-        (FaultKind::Crash, Occasion::Request { .. }) => Effect::Crash {
-            point: pick(rng, &[CrashPoint::Before, CrashPoint::After, CrashPoint::After]),
-            down: time(rng, &DOWNTIMES_MS),
-        },
+        (FaultKind::Crash, Occasion::Request { .. }) => Fault::crash(
+            pick(rng, &[CrashPoint::Before, CrashPoint::After, CrashPoint::After]),
+            time(rng, &DOWNTIMES_MS),
+        ),
         (FaultKind::Crash, Occasion::Event) if rng.random_ratio(1, 2) => {
-            Effect::Crash { point: CrashPoint::OnEvent, down: time(rng, &DOWNTIMES_MS) }
+            Fault::crash(CrashPoint::OnEvent, time(rng, &DOWNTIMES_MS))
         }
         (FaultKind::SecondInstance, Occasion::Request { .. }) => {
-            Effect::SecondInstance(time(rng, &OVERLAPS_MS))
+            Fault::second_instance(time(rng, &OVERLAPS_MS))
         }
-        (FaultKind::KillPod, Occasion::PodStarts) => Effect::KillPod {
-            death: pick(rng, &[PodDeath::Delete, PodDeath::Force, PodDeath::Process]),
-            after: time(rng, &LIFETIMES_MS),
-        },
+        (FaultKind::KillPod, Occasion::PodStarts) => Fault::kill_pod(
+            pick(rng, &[PodDeath::Delete, PodDeath::Force, PodDeath::Process]),
+            time(rng, &LIFETIMES_MS),
+        ),
         (FaultKind::KillNode, Occasion::NodeRunsPod) => {
-            Effect::KillNode { down: time(rng, &OUTAGES_MS), after: time(rng, &LIFETIMES_MS) }
+            Fault::kill_node(time(rng, &OUTAGES_MS), time(rng, &LIFETIMES_MS))
         }
         _ => return None,
-    })
+    };
+    Some(fault.effect)
 }
 
 fn pick<T: Copy>(rng: &mut Stream, choices: &[T]) -> T {

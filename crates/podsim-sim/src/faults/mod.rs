@@ -7,19 +7,18 @@
 
 mod deaths;
 mod draw;
-mod fault;
-mod format;
 mod injector;
-mod kinds;
 mod site;
 mod stale;
 
 pub(crate) use deaths::kill_pods_and_nodes;
-pub use fault::{CrashPoint, Fault, PodDeath, Verb};
-pub(crate) use fault::{Effect, Staleness};
-pub use format::{FaultError, read_fault, read_kind};
 pub(crate) use injector::Injector;
 pub use injector::Strike;
-pub use kinds::{FaultKind, Faults};
+pub(crate) use podsim_story::faults::{
+    ClusterEffect, Effect, RequestEffect, Staleness, WatchEffect,
+};
+pub use podsim_story::faults::{
+    CrashPoint, Fault, FaultKind, Faults, PodDeath, Verb, read_fault, read_kind,
+};
 pub(crate) use site::{Nth, Occasion, Site};
 pub(crate) use stale::RecentWrites;

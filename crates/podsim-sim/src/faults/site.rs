@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use podsim_apiserver::Resource;
 use wildmatch::WildMatch;
 
-use super::{CrashPoint, Effect, Fault, FaultKind, Verb};
+use super::{ClusterEffect, Effect, Fault, FaultKind, RequestEffect, Verb};
 
 /// The kind by which faults know the messages to the sink.
 const SINK: &str = "sink";
@@ -64,30 +64,6 @@ impl Occasion {
     }
 }
 
-impl Effect {
-    pub fn strikes_events(self) -> bool {
-        matches!(
-            self,
-            Self::Lag(_)
-                | Self::CloseWatch
-                | Self::ExpireWatch { .. }
-                | Self::Crash { point: CrashPoint::OnEvent, .. }
-        )
-    }
-
-    fn applies_to(self, site: &Site<'_>) -> bool {
-        let is_request = matches!(site.occasion, Occasion::Request { .. });
-        match self {
-            _ if self.strikes_events() => site.occasion == Occasion::Event,
-            Self::StaleRead(_) => matches!(site.occasion, Occasion::StaleableRead { .. }),
-            Self::KillPod { .. } => site.occasion == Occasion::PodStarts,
-            Self::KillNode { .. } => site.occasion == Occasion::NodeRunsPod,
-            Self::LostAnswer { .. } => is_request && site.verb.is_write(),
-            _ => is_request,
-        }
-    }
-}
-
 impl Site<'_> {
     pub fn has_precondition(&self) -> bool {
         self.occasion == Occasion::Request { can_conflict: true }
@@ -108,12 +84,26 @@ impl Site<'_> {
         }
     }
 
+    fn admits(&self, effect: Effect) -> bool {
+        let is_request = matches!(self.occasion, Occasion::Request { .. });
+        match effect {
+            Effect::Request(RequestEffect::LostAnswer { .. }) => is_request && self.verb.is_write(),
+            Effect::Request(_) => is_request,
+            Effect::StaleRead(_) => matches!(self.occasion, Occasion::StaleableRead { .. }),
+            Effect::Watch(_) => self.occasion == Occasion::Event,
+            Effect::Cluster(ClusterEffect::KillNode { .. }) => {
+                self.occasion == Occasion::NodeRunsPod
+            }
+            Effect::Cluster(_) => self.occasion == Occasion::PodStarts,
+        }
+    }
+
     /// Whether `fault` would strike here at `now`, leaving its `nth` aside.
     pub fn matches(&self, fault: &Fault, now: Duration) -> bool {
         let holds = |wanted: &Option<String>, test: &dyn Fn(&str) -> bool| {
             wanted.as_deref().is_none_or(test)
         };
-        fault.effect.applies_to(self)
+        self.admits(fault.effect)
             && (!fault.precondition || self.has_precondition())
             && fault
                 .during
@@ -133,7 +123,9 @@ impl Site<'_> {
     pub fn aim(&self, effect: Effect, nth: Nth) -> Fault {
         let mut fault = match effect {
             // Shrinking and replaying must not move a conflict to where none can be.
-            Effect::Error(409) => Fault::new(effect).precondition().nth(nth.with_precondition),
+            Effect::Request(RequestEffect::Error(409)) => {
+                Fault::new(effect).precondition().nth(nth.with_precondition)
+            }
             _ => Fault::new(effect).nth(nth.of_all),
         };
         if !self.name.is_empty() {

@@ -1,17 +1,12 @@
 //! Finds the revision that a stale view shows.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    time::Duration,
-};
+use std::collections::{BTreeMap, VecDeque};
 
 use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::jiff::Timestamp;
 
 use super::Staleness;
 
-/// How long the server that gave a stale answer stays behind. Its watches wait that long.
-pub(super) const CATCH_UP: Duration = Duration::from_secs(1);
 /// No view misses more writes to one kind.
 const REMEMBERED: usize = 1_000;
 

@@ -62,12 +62,14 @@ impl FaultKind {
     }
 
     /// Whether it changes what is true, and not only what a controller sees and when.
-    pub(crate) fn strikes_the_cluster(self) -> bool {
+    #[doc(hidden)]
+    pub fn strikes_the_cluster(self) -> bool {
         matches!(self, Self::KillPod | Self::KillNode)
     }
 
     /// What has to happen in a run for a fault of this kind to strike.
-    pub(crate) fn needs(self) -> &'static str {
+    #[doc(hidden)]
+    pub fn needs(self) -> &'static str {
         match self {
             Self::Error | Self::Latency | Self::Crash | Self::SecondInstance => {
                 "a request of a controller"

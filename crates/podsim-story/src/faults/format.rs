@@ -2,11 +2,14 @@
 
 use std::{fmt, time::Duration};
 
-use podsim_cluster::behavior::Span;
 use podsim_kube::{duration, suggest};
 use serde_json::{Map, Value};
 
-use super::{CrashPoint, Effect, Fault, FaultKind, PodDeath, Staleness, Verb};
+use super::{
+    ClusterEffect, CrashPoint, Effect, Fault, FaultKind, PodDeath, RequestEffect, Staleness, Verb,
+    WatchEffect,
+};
+use crate::behavior::Span;
 
 const VERBS: &[(&str, Verb)] = &[
     ("get", Verb::Get),
@@ -50,7 +53,7 @@ pub fn read_fault(value: &Value) -> Result<Fault, FaultError> {
     };
     let mut keys = Keys { map, known: Vec::new() };
     let kind = keys.fault_kind()?;
-    let mut fault = Fault::new(keys.effect(kind)?);
+    let mut fault = keys.effect(kind)?;
     if !kind.strikes_the_cluster() {
         fault.controller = keys.read("controller", text)?;
         fault.verb = keys.read("verb", |value| choose(VERBS, &text(value)?, "verb"))?;
@@ -75,9 +78,9 @@ pub fn read_fault(value: &Value) -> Result<Fault, FaultError> {
 
 fn can_strike(effect: Effect, verb: Verb) -> bool {
     match effect {
-        Effect::LostAnswer { .. } => verb.is_write(),
+        Effect::Request(RequestEffect::LostAnswer { .. }) => verb.is_write(),
         Effect::StaleRead(_) => !verb.is_write(),
-        _ if effect.strikes_events() => verb == Verb::Watch,
+        Effect::Watch(_) => verb == Verb::Watch,
         _ => true,
     }
 }
@@ -116,39 +119,35 @@ impl Keys<'_> {
         }
     }
 
-    fn effect(&mut self, kind: FaultKind) -> Result<Effect, FaultError> {
+    fn effect(&mut self, kind: FaultKind) -> Result<Fault, FaultError> {
         let key = kind.name();
         self.known.push(key);
         let value = self.map.get(key).unwrap_or(&Value::Null);
         let wrong = |message: String| at(key, format!("`{key}`: {message}"));
         Ok(match kind {
-            FaultKind::Error => Effect::Error(status_code(value).map_err(wrong)?),
-            FaultKind::Latency => Effect::Latency(time(value).map_err(wrong)?),
-            FaultKind::LostAnswer if *value == true => Effect::LostAnswer { timeout: false },
-            FaultKind::LostAnswer if *value == 504 => Effect::LostAnswer { timeout: true },
+            FaultKind::Error => Fault::error(status_code(value).map_err(wrong)?),
+            FaultKind::Latency => Fault::latency(time(value).map_err(wrong)?),
+            FaultKind::LostAnswer if *value == true => Fault::lost_answer(),
+            FaultKind::LostAnswer if *value == 504 => Fault::timed_out_answer(),
             FaultKind::LostAnswer => return Err(wrong("expected `true` or `504`".into())),
-            FaultKind::Lag => Effect::Lag(time(value).map_err(wrong)?),
-            FaultKind::DropWatch if *value == true => Effect::CloseWatch,
-            FaultKind::DropWatch if *value == 410 => {
-                Effect::ExpireWatch { down: self.delay("down")? }
-            }
+            FaultKind::Lag => Fault::lag(time(value).map_err(wrong)?),
+            FaultKind::DropWatch if *value == true => Fault::close_watch(),
+            FaultKind::DropWatch if *value == 410 => Fault::expire_watch(self.delay("down")?),
             FaultKind::DropWatch => return Err(wrong("expected `true` or `410`".into())),
-            FaultKind::StaleRead => Effect::StaleRead(staleness(value).map_err(wrong)?),
-            FaultKind::Crash => Effect::Crash {
-                point: text(value)
+            FaultKind::StaleRead => Fault::new(Effect::StaleRead(staleness(value).map_err(wrong)?)),
+            FaultKind::Crash => Fault::crash(
+                text(value)
                     .and_then(|word| choose(CRASH_POINTS, &word, "moment"))
                     .map_err(wrong)?,
-                down: self.delay("down")?,
-            },
-            FaultKind::SecondInstance => Effect::SecondInstance(time(value).map_err(wrong)?),
-            FaultKind::KillPod => Effect::KillPod {
-                death: text(value)
-                    .and_then(|word| choose(DEATHS, &word, "way to die"))
-                    .map_err(wrong)?,
-                after: self.delay("after")?,
-            },
+                self.delay("down")?,
+            ),
+            FaultKind::SecondInstance => Fault::second_instance(time(value).map_err(wrong)?),
+            FaultKind::KillPod => Fault::kill_pod(
+                text(value).and_then(|word| choose(DEATHS, &word, "way to die")).map_err(wrong)?,
+                self.delay("after")?,
+            ),
             FaultKind::KillNode => {
-                Effect::KillNode { down: time(value).map_err(wrong)?, after: self.delay("after")? }
+                Fault::kill_node(time(value).map_err(wrong)?, self.delay("after")?)
             }
         })
     }
@@ -251,20 +250,32 @@ impl fmt::Display for Verb {
 
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use {ClusterEffect as C, RequestEffect as R, WatchEffect as W};
         let none = ("", Duration::ZERO);
         let (value, (key, delay)) = match *self {
-            Self::Error(code) => (code.to_string(), none),
-            Self::LostAnswer { timeout: true } => ("504".into(), none),
-            Self::LostAnswer { timeout: false } | Self::CloseWatch => ("true".into(), none),
-            Self::Latency(time)
-            | Self::Lag(time)
-            | Self::SecondInstance(time)
+            Self::Request(R::Error(code)) => (code.to_string(), none),
+            Self::Request(R::LostAnswer { timeout: true }) => ("504".into(), none),
+            Self::Request(R::LostAnswer { timeout: false }) | Self::Watch(W::Close) => {
+                ("true".into(), none)
+            }
+            Self::Request(R::Latency(time) | R::SecondInstance(time))
+            | Self::Watch(W::Lag(time))
             | Self::StaleRead(Staleness::Age(time)) => (duration::format(time), none),
             Self::StaleRead(Staleness::Writes(writes)) => (format!("{{writes: {writes}}}"), none),
-            Self::ExpireWatch { down } => ("410".into(), ("down", down)),
-            Self::Crash { point, down } => (word_for(CRASH_POINTS, &point).into(), ("down", down)),
-            Self::KillPod { death, after } => (word_for(DEATHS, &death).into(), ("after", after)),
-            Self::KillNode { down, after } => (duration::format(down), ("after", after)),
+            Self::Watch(W::Expire { down }) => ("410".into(), ("down", down)),
+            Self::Request(R::CrashBefore { down }) => ("before".into(), ("down", down)),
+            Self::Request(R::CrashAfter { down }) => ("after".into(), ("down", down)),
+            Self::Watch(W::Crash { down }) => ("onEvent".into(), ("down", down)),
+            Self::Cluster(C::DeletePod { force: false, after }) => {
+                ("delete".into(), ("after", after))
+            }
+            Self::Cluster(C::DeletePod { force: true, after }) => {
+                ("force".into(), ("after", after))
+            }
+            Self::Cluster(C::KillProcess { after }) => ("process".into(), ("after", after)),
+            Self::Cluster(C::KillNode { down, after }) => {
+                (duration::format(down), ("after", after))
+            }
         };
         write!(f, "{}: {value}", self.kind())?;
         if !delay.is_zero() {

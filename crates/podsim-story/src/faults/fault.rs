@@ -5,9 +5,11 @@ use std::{
     time::Duration,
 };
 
-use podsim_cluster::behavior::Span;
-
 use super::FaultKind;
+use crate::behavior::Span;
+
+/// How long the server that gave a stale answer stays behind. Its watches wait that long.
+const CATCH_UP: Duration = Duration::from_secs(1);
 
 /// One scripted fault.
 ///
@@ -16,50 +18,81 @@ use super::FaultKind;
 /// `{error: 500, verb: create, kind: pod, nth: 2}`.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
+#[non_exhaustive]
 pub struct Fault {
-    pub(crate) effect: Effect,
-    pub(crate) controller: Option<String>,
-    pub(crate) verb: Option<Verb>,
-    pub(crate) kind: Option<String>,
-    pub(crate) subresource: Option<String>,
-    pub(crate) name: Option<String>,
-    pub(crate) precondition: bool,
-    pub(crate) nth: Option<u32>,
-    pub(crate) during: Option<Span>,
+    #[doc(hidden)]
+    pub effect: Effect,
+    #[doc(hidden)]
+    pub controller: Option<String>,
+    #[doc(hidden)]
+    pub verb: Option<Verb>,
+    #[doc(hidden)]
+    pub kind: Option<String>,
+    #[doc(hidden)]
+    pub subresource: Option<String>,
+    #[doc(hidden)]
+    pub name: Option<String>,
+    #[doc(hidden)]
+    pub precondition: bool,
+    #[doc(hidden)]
+    pub nth: Option<u32>,
+    #[doc(hidden)]
+    pub during: Option<Span>,
 }
 
+/// What a fault does, grouped by where it strikes. The simulator matches on every variant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effect {
+#[doc(hidden)]
+pub enum Effect {
+    Request(RequestEffect),
+    /// Strikes a read that allows a stale answer.
+    StaleRead(Staleness),
+    Watch(WatchEffect),
+    Cluster(ClusterEffect),
+}
+
+/// What a fault does to a controller's request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub enum RequestEffect {
     Error(u16),
     Latency(Duration),
     /// The client gets a 504 if `timeout`, or else a broken connection.
     LostAnswer {
         timeout: bool,
     },
-    Lag(Duration),
-    CloseWatch,
-    ExpireWatch {
+    CrashBefore {
         down: Duration,
     },
-    StaleRead(Staleness),
-    Crash {
-        point: CrashPoint,
+    CrashAfter {
         down: Duration,
     },
     SecondInstance(Duration),
-    KillPod {
-        death: PodDeath,
-        after: Duration,
-    },
-    KillNode {
-        down: Duration,
-        after: Duration,
-    },
+}
+
+/// What a fault does at an event of a controller's watch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub enum WatchEffect {
+    Lag(Duration),
+    Close,
+    Expire { down: Duration },
+    Crash { down: Duration },
+}
+
+/// What a fault does to the cluster, some time `after` a pod starts to run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub enum ClusterEffect {
+    DeletePod { force: bool, after: Duration },
+    KillProcess { after: Duration },
+    KillNode { down: Duration, after: Duration },
 }
 
 /// How far a stale view is behind.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Staleness {
+#[doc(hidden)]
+pub enum Staleness {
     Age(Duration),
     Writes(u32),
 }
@@ -111,42 +144,69 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub(crate) fn is_write(self) -> bool {
+    /// Whether a request with this verb changes something.
+    pub fn is_write(self) -> bool {
         !matches!(self, Self::Get | Self::List | Self::Watch)
     }
 }
 
 impl Effect {
     pub fn kind(self) -> FaultKind {
+        use {ClusterEffect as C, RequestEffect as R, WatchEffect as W};
         match self {
-            Self::Error(_) => FaultKind::Error,
-            Self::Latency(_) => FaultKind::Latency,
-            Self::LostAnswer { .. } => FaultKind::LostAnswer,
-            Self::Lag(_) => FaultKind::Lag,
-            Self::CloseWatch | Self::ExpireWatch { .. } => FaultKind::DropWatch,
+            Self::Request(R::Error(_)) => FaultKind::Error,
+            Self::Request(R::Latency(_)) => FaultKind::Latency,
+            Self::Request(R::LostAnswer { .. }) => FaultKind::LostAnswer,
+            Self::Request(R::CrashBefore { .. } | R::CrashAfter { .. })
+            | Self::Watch(W::Crash { .. }) => FaultKind::Crash,
+            Self::Request(R::SecondInstance(_)) => FaultKind::SecondInstance,
             Self::StaleRead(_) => FaultKind::StaleRead,
-            Self::Crash { .. } => FaultKind::Crash,
-            Self::SecondInstance(_) => FaultKind::SecondInstance,
-            Self::KillPod { .. } => FaultKind::KillPod,
-            Self::KillNode { .. } => FaultKind::KillNode,
+            Self::Watch(W::Lag(_)) => FaultKind::Lag,
+            Self::Watch(W::Close | W::Expire { .. }) => FaultKind::DropWatch,
+            Self::Cluster(C::DeletePod { .. } | C::KillProcess { .. }) => FaultKind::KillPod,
+            Self::Cluster(C::KillNode { .. }) => FaultKind::KillNode,
         }
     }
 
-    /// How long after it is decided on it is over.
-    pub fn lasts(self) -> Duration {
+    /// How long after it is decided on the fault is over.
+    pub fn lasts(mut self) -> Duration {
+        let delay = self.delay().map_or(Duration::ZERO, |delay| *delay);
         match self {
-            Self::Error(_) | Self::LostAnswer { .. } | Self::CloseWatch => Duration::ZERO,
-            Self::StaleRead(_) => super::stale::CATCH_UP,
-            Self::Latency(time) | Self::Lag(time) | Self::SecondInstance(time) => time,
-            Self::ExpireWatch { down } | Self::Crash { down, .. } => down,
-            Self::KillPod { after, .. } => after,
-            Self::KillNode { down, after } => after.saturating_add(down),
+            Self::StaleRead(_) => CATCH_UP,
+            Self::Request(RequestEffect::Latency(time) | RequestEffect::SecondInstance(time))
+            | Self::Watch(WatchEffect::Lag(time))
+            | Self::Cluster(ClusterEffect::KillNode { down: time, .. }) => {
+                time.saturating_add(delay)
+            }
+            _ => delay,
+        }
+    }
+
+    /// The same effect with no `down` and no `after`, which is simpler to read.
+    pub fn without_delay(mut self) -> Self {
+        if let Some(delay) = self.delay() {
+            *delay = Duration::ZERO;
+        }
+        self
+    }
+
+    /// What a scenario writes under the key `down` or `after`.
+    fn delay(&mut self) -> Option<&mut Duration> {
+        use {ClusterEffect as C, RequestEffect as R, WatchEffect as W};
+        match self {
+            Self::Request(R::CrashBefore { down } | R::CrashAfter { down })
+            | Self::Watch(W::Expire { down } | W::Crash { down }) => Some(down),
+            Self::Cluster(
+                C::DeletePod { after, .. } | C::KillProcess { after } | C::KillNode { after, .. },
+            ) => Some(after),
+            _ => None,
         }
     }
 }
 
 impl Fault {
-    pub(crate) fn new(effect: Effect) -> Self {
+    #[doc(hidden)]
+    pub fn new(effect: Effect) -> Self {
         Self {
             effect,
             controller: None,
@@ -169,38 +229,38 @@ impl Fault {
     #[track_caller]
     pub fn error(code: u16) -> Self {
         assert!((400..600).contains(&code), "an error's code is from 400 to 599, not {code}");
-        Self::new(Effect::Error(code))
+        Self::new(Effect::Request(RequestEffect::Error(code)))
     }
 
     /// A request takes this long to reach the server.
     pub fn latency(delay: Duration) -> Self {
-        Self::new(Effect::Latency(delay))
+        Self::new(Effect::Request(RequestEffect::Latency(delay)))
     }
 
     /// A write is applied, and then the connection breaks.
     pub fn lost_answer() -> Self {
-        Self::new(Effect::LostAnswer { timeout: false })
+        Self::new(Effect::Request(RequestEffect::LostAnswer { timeout: false }))
     }
 
     /// A write is applied but answered with 504, so the client sends it again.
     pub fn timed_out_answer() -> Self {
-        Self::new(Effect::LostAnswer { timeout: true })
+        Self::new(Effect::Request(RequestEffect::LostAnswer { timeout: true }))
     }
 
     /// A watch event is this late. Those behind it wait, and arrive together with it.
     pub fn lag(delay: Duration) -> Self {
-        Self::new(Effect::Lag(delay))
+        Self::new(Effect::Watch(WatchEffect::Lag(delay)))
     }
 
     /// A watch is closed after an event.
     pub fn close_watch() -> Self {
-        Self::new(Effect::CloseWatch)
+        Self::new(Effect::Watch(WatchEffect::Close))
     }
 
     /// A watch falls silent in place of an event, and after `down` ends with 410. The watcher has
     /// to list again, and never sees what happened in between.
     pub fn expire_watch(down: Duration) -> Self {
-        Self::new(Effect::ExpireWatch { down })
+        Self::new(Effect::Watch(WatchEffect::Expire { down }))
     }
 
     /// A read with `resourceVersion=0` is answered as things were `age` ago.
@@ -215,22 +275,30 @@ impl Fault {
 
     /// The controller crashes, and starts again after `down`.
     pub fn crash(point: CrashPoint, down: Duration) -> Self {
-        Self::new(Effect::Crash { point, down })
+        Self::new(match point {
+            CrashPoint::Before => Effect::Request(RequestEffect::CrashBefore { down }),
+            CrashPoint::After => Effect::Request(RequestEffect::CrashAfter { down }),
+            CrashPoint::OnEvent => Effect::Watch(WatchEffect::Crash { down }),
+        })
     }
 
     /// At a request a new instance starts, and the old one runs on for `overlap`.
     pub fn second_instance(overlap: Duration) -> Self {
-        Self::new(Effect::SecondInstance(overlap))
+        Self::new(Effect::Request(RequestEffect::SecondInstance(overlap)))
     }
 
     /// A pod dies this long `after` it starts to run.
     pub fn kill_pod(death: PodDeath, after: Duration) -> Self {
-        Self::new(Effect::KillPod { death, after })
+        Self::new(Effect::Cluster(match death {
+            PodDeath::Delete => ClusterEffect::DeletePod { force: false, after },
+            PodDeath::Force => ClusterEffect::DeletePod { force: true, after },
+            PodDeath::Process => ClusterEffect::KillProcess { after },
+        }))
     }
 
     /// A node goes silent for `down`, this long `after` a pod starts to run on it.
     pub fn kill_node(down: Duration, after: Duration) -> Self {
-        Self::new(Effect::KillNode { down, after })
+        Self::new(Effect::Cluster(ClusterEffect::KillNode { down, after }))
     }
 
     /// Strikes only this controller.
