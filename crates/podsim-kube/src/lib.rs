@@ -14,6 +14,7 @@
 pub mod any_version;
 mod clock;
 pub mod columns;
+pub mod cron;
 pub mod duration;
 pub mod fit;
 pub mod names;

@@ -1,6 +1,6 @@
 //! CronJobs.
 
-use podsim_kube::names::dns_subdomain;
+use podsim_kube::{cron::Schedule, names::dns_subdomain};
 use serde_json::Value;
 
 use super::{job, job_spec};
@@ -110,7 +110,7 @@ fn spec(spec: Field) {
     if schedule.present() {
         if schedule.str().contains("TZ") {
             schedule.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead");
-        } else if let Err(problem) = super::schedule::check(schedule.str()) {
+        } else if let Err(problem) = schedule.str().parse::<Schedule>() {
             schedule.invalid(problem);
         }
     }

@@ -4,6 +4,5 @@ mod cron_job;
 mod job;
 mod job_spec;
 mod job_status;
-mod schedule;
 
 pub(super) use self::{cron_job::CronJobs, job::Jobs};
