@@ -9,7 +9,7 @@ use podsim_scenario::Registry;
 /// A new API server, with no cluster beside it.
 pub fn server() -> ApiServer {
     let clock = Clock::starting_at(Timestamp::UNIX_EPOCH);
-    ApiServer::new(Config { clock, seed: Seed(0), bare: true })
+    ApiServer::new(Config::bare(clock))
 }
 
 /// Either the mistakes can be shown, or the scenario is written back so that it reads the same.

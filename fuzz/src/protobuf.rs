@@ -1,7 +1,7 @@
 //! Any bytes, as the protobuf of each built-in kind, and as a whole body.
 #![no_main]
 
-use podsim_apiserver::{ApiServer, protobuf_to_json};
+use podsim_apiserver::protobuf_to_json;
 
 fn field(number: u8, value: &[u8]) -> Vec<u8> {
     let (mut bytes, mut length) = (vec![number << 3 | 2], value.len());
@@ -14,7 +14,7 @@ fn field(number: u8, value: &[u8]) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let (kind, bytes) = input;
-    let envelope = match ApiServer::built_in_resources().get(usize::from(kind)) {
+    let envelope = match podsim_apiserver::built_in_kinds(Default::default()).get(usize::from(kind)) {
         Some(it) => {
             let names = [field(1, it.api_version.as_bytes()), field(2, it.kind.as_bytes())];
             [field(1, &names.concat()), field(2, bytes)].concat()

@@ -10,7 +10,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, Config, config::Kubeconfig};
-use podsim_apiserver::{ApiServer, Seed};
+use podsim_apiserver::ApiServer;
 use podsim_kube::Clock;
 use serde_json::json;
 use tempfile::TempDir;
@@ -20,7 +20,7 @@ use crate::{Result, podsim_binary, process::Process};
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn in_process() -> Client {
-    let config = podsim_apiserver::Config { clock: Clock::wall(), seed: Seed(0), bare: true };
+    let config = podsim_apiserver::Config::bare(Clock::wall());
     Client::new(ApiServer::new(config), "default")
 }
 

@@ -1,13 +1,13 @@
 //! A Kubernetes API server in memory, as a tower service.
 //!
-//! [`ApiServer`] answers HTTP requests, in process or on a socket. A [`Writer`] takes the same write
-//! path without HTTP. Objects are JSON throughout; what is special to a kind is in its strategy.
+//! [`ApiServer`] answers [`Call`]s, and HTTP requests in process or on a socket. A [`Writer`] builds
+//! calls without HTTP. Objects are JSON throughout; what is special to a kind is in its strategy.
+//! An [`Admission`] plugin and a [`Converter`] can make a write wait, change it or refuse it.
 //!
 //! ```
-//! use podsim_apiserver::{ApiServer, Config, ResourceId, Seed};
+//! use podsim_apiserver::{ApiServer, Config, ResourceId};
 //!
-//! let clock = podsim_kube::Clock::wall();
-//! let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: true });
+//! let server = ApiServer::new(Config::bare(podsim_kube::Clock::wall()));
 //! let pod = serde_json::json!({
 //!     "metadata": {"name": "web"},
 //!     "spec": {"containers": [{"name": "main", "image": "web:1"}]},
@@ -22,20 +22,18 @@
 mod admission;
 mod bootstrap;
 mod containers;
+mod conversion;
 mod crd;
-mod error;
 mod fields;
+mod handlers;
 mod http;
-mod json;
 mod kinds;
-mod object;
 mod openapi;
 mod protobuf;
 mod rbac;
 mod registry;
-mod resource;
 mod schema;
-mod seed;
+mod served;
 mod server;
 mod store;
 mod strategic;
@@ -44,19 +42,14 @@ mod validation;
 mod write;
 mod writer;
 
-pub use self::http::{Body, Call, Response, Verb};
+pub use self::http::{Route, decode, protobuf_to_json};
+pub use admission::{Admission, AdmissionOperation, AdmissionRequest};
 pub use containers::{Containers, ExecOutput, LogLine};
-pub use error::{ApiError, Details, FieldError};
-pub use object::{Meta, Object, Owner};
-pub use protobuf::protobuf_to_json;
-pub use resource::{Resource, ResourceId, Subresource};
+pub use conversion::Converter;
+pub use podsim_api::*;
+pub use registry::built_in_kinds;
 pub use schema::{Misfit, misfits, restore_omitted};
-pub use seed::{Seed, Stream};
+use served::ServedResource;
 pub use server::{ApiServer, Config};
-pub use store::{Change, ChangeKind, Changes};
 pub use strategic::{ThreeWayPatch, three_way_patch};
-pub use write::{DeleteOptions, Patch, Propagation};
 pub use writer::Writer;
-
-/// The largest request body, as on a real server.
-const MAX_BODY_BYTES: usize = 3 << 20;

@@ -2,16 +2,24 @@
 
 use serde_json::Value;
 
-use crate::{ApiError, Call, ResourceId, json::Json, server::ServiceAccount, store::Store};
+use crate::{ApiError, ResourceCall, ResourceId, ServiceAccount, json::Json, store::Store};
 
-pub(crate) fn authorize(
+/// Refuses a call that the caller's account, or the one that it impersonates, may not make.
+pub(crate) fn authorize(store: &Store, call: &ResourceCall) -> Result<(), ApiError> {
+    let impersonated = call.caller.impersonated.as_deref().map(account_of).transpose()?;
+    let mut accounts = call.caller.account.as_deref().into_iter().chain(&impersonated);
+    accounts.try_for_each(|account| authorize_account(store, account, call))
+}
+
+fn authorize_account(
     store: &Store,
     account: &ServiceAccount,
-    call: &Call,
+    call: &ResourceCall,
 ) -> Result<(), ApiError> {
-    let id = &call.resource.id;
-    // A namespace counts as being inside itself.
-    let namespace = if *id == ResourceId::NAMESPACES { &call.name } else { &call.namespace };
+    let id = &call.target.resource.id;
+    // A namespace counts as being inside itaccount.
+    let namespace =
+        if *id == ResourceId::NAMESPACES { &call.target.name } else { &call.target.namespace };
     let local =
         (!namespace.is_empty()).then(|| store.list(&ResourceId::ROLE_BINDINGS, Some(namespace)));
     let bindings =
@@ -20,7 +28,7 @@ pub(crate) fn authorize(
         binding["subjects"]
             .items()
             .iter()
-            .any(|subject| account.is(subject, &binding["metadata"]["namespace"]))
+            .any(|subject| is_subject(account, subject, &binding["metadata"]["namespace"]))
             && role_allows(store, &binding, call)
     });
     if is_granted {
@@ -33,52 +41,43 @@ pub(crate) fn authorize(
     };
     let cause = format!(
         "User {:?} cannot {} resource {:?} in API group {:?} {scope}",
-        account.user(),
-        call.verb.name(),
+        user_of(account),
+        call.verb().name(),
         resource_path(call),
         id.group()
     );
-    Err(ApiError::forbidden(id, &call.name, cause))
+    Err(ApiError::forbidden(id, &call.target.name, cause))
 }
 
-/// The account that `kubectl --as` names, if the header is not empty.
-pub(crate) fn impersonated(user: &str) -> Result<Option<ServiceAccount>, ApiError> {
-    match user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
-        Some((namespace, name)) => {
-            Ok(Some(ServiceAccount { namespace: namespace.into(), name: name.into() }))
+fn account_of(user: &str) -> Result<ServiceAccount, ApiError> {
+    let names = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+    let (namespace, name) = names.ok_or_else(|| {
+        ApiError::new(501, "NotImplemented", "podsim can impersonate only service accounts")
+    })?;
+    Ok(ServiceAccount { namespace: namespace.into(), name: name.into() })
+}
+
+fn user_of(account: &ServiceAccount) -> String {
+    format!("system:serviceaccount:{}:{}", account.namespace, account.name)
+}
+
+fn is_subject(account: &ServiceAccount, subject: &Value, binding_namespace: &Value) -> bool {
+    let name = subject["name"].text();
+    match subject["kind"].text() {
+        "ServiceAccount" => {
+            name == account.name
+                && subject.get("namespace").unwrap_or(binding_namespace) == &account.namespace
         }
-        None if user.is_empty() => Ok(None),
-        None => Err(ApiError::new(
-            501,
-            "NotImplemented",
-            "podsim can impersonate only service accounts",
-        )),
-    }
-}
-
-impl ServiceAccount {
-    fn user(&self) -> String {
-        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
-    }
-
-    fn is(&self, subject: &Value, binding_namespace: &Value) -> bool {
-        let name = subject["name"].text();
-        match subject["kind"].text() {
-            "ServiceAccount" => {
-                name == self.name
-                    && subject.get("namespace").unwrap_or(binding_namespace) == &self.namespace
-            }
-            "User" => name == self.user(),
-            "Group" => {
-                matches!(name, "system:authenticated" | "system:serviceaccounts")
-                    || name.strip_prefix("system:serviceaccounts:") == Some(&self.namespace)
-            }
-            _ => false,
+        "User" => name == user_of(account),
+        "Group" => {
+            matches!(name, "system:authenticated" | "system:serviceaccounts")
+                || name.strip_prefix("system:serviceaccounts:") == Some(&account.namespace)
         }
+        _ => false,
     }
 }
 
-fn role_allows(store: &Store, binding: &Value, call: &Call) -> bool {
+fn role_allows(store: &Store, binding: &Value, call: &ResourceCall) -> bool {
     let name = binding["roleRef"]["name"].text();
     let role = match binding["roleRef"]["kind"].text() {
         "Role" => store.get(&ResourceId::ROLES, binding["metadata"]["namespace"].text(), name),
@@ -91,21 +90,24 @@ fn role_allows(store: &Store, binding: &Value, call: &Call) -> bool {
     }
 }
 
-fn rule_allows(rule: &Value, call: &Call) -> bool {
+fn rule_allows(rule: &Value, call: &ResourceCall) -> bool {
     let lists = |key: &str, wanted: &str| {
         rule[key].items().iter().any(|item| item == "*" || item == wanted)
     };
     let names = rule["resourceNames"].items();
-    let on_any_resource =
-        call.subresource.is_some_and(|below| lists("resources", &format!("*/{}", below.name())));
-    lists("verbs", call.verb.name())
-        && lists("apiGroups", call.resource.id.group())
+    let on_any_resource = call
+        .target
+        .subresource
+        .is_some_and(|below| lists("resources", &format!("*/{}", below.name())));
+    lists("verbs", call.verb().name())
+        && lists("apiGroups", call.target.resource.id.group())
         && (on_any_resource || lists("resources", &resource_path(call)))
-        && (names.is_empty() || names.iter().any(|name| *name == call.name))
+        && (names.is_empty() || names.iter().any(|name| *name == call.target.name))
 }
 
-fn resource_path(call: &Call) -> String {
-    let plural = call.resource.id.plural();
-    call.subresource
+fn resource_path(call: &ResourceCall) -> String {
+    let plural = call.target.resource.id.plural();
+    call.target
+        .subresource
         .map_or_else(|| plural.to_owned(), |subresource| format!("{plural}/{}", subresource.name()))
 }

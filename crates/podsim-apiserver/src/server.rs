@@ -2,14 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
 use podsim_kube::Clock;
 
 use crate::{
-    ApiError, Changes, Containers, Object, Resource, ResourceId, Seed, Stream, Writer, bootstrap,
-    registry::Registry,
-    store::Store,
-    write::{Operation, WriteOptions},
+    Admission, Caller, Changes, Containers, Converter, Kinds, KubeVersion, Object, ResourceId,
+    Seed, ServiceAccount, Stream, Writer, bootstrap, registry::Registry, store::Store,
 };
 
 /// The writer of what the server does on its own.
@@ -24,11 +22,21 @@ pub struct Config {
     pub seed: Seed,
     /// No cluster runs beside it, so pods are admitted without a service account.
     pub bare: bool,
+    /// The release whose kinds and fields it has.
+    pub version: KubeVersion,
 }
 
-/// A handle on an API server in memory. It is a tower service, so `kube::Client::new` takes it.
+impl Config {
+    /// A server with no cluster beside it, on seed 0.
+    pub fn bare(clock: Clock) -> Self {
+        Self { clock, seed: Seed::default(), bare: true, version: KubeVersion::default() }
+    }
+}
+
+/// A handle on an API server in memory. It is a tower service of calls, and one of HTTP requests,
+/// so `kube::Client::new` takes it.
 ///
-/// Handles share one store. They differ in who is calling, and in how fresh their reads are.
+/// Handles share one store. They differ in the [`Caller`] of their HTTP requests.
 #[derive(Clone)]
 pub struct ApiServer {
     shared: Arc<Shared>,
@@ -37,43 +45,35 @@ pub struct ApiServer {
 
 struct Shared {
     clock: Clock,
+    is_bare: bool,
+    /// Held for one look or one commit, and never while other people's code runs.
     state: Mutex<State>,
+    /// Held by a write from one of its waits to the next, so that only a write that waits can be overtaken.
+    writing: ReentrantMutex<()>,
 }
 
 pub(crate) struct State {
     pub store: Store,
     pub registry: Registry,
     pub rng: Stream,
-    pub bare: bool,
     pub containers: Option<Weak<dyn Containers>>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Caller {
-    pub name: Arc<str>,
-    pub account: Option<Arc<ServiceAccount>>,
-    pub as_of: Option<u64>,
-}
-
-pub(crate) struct ServiceAccount {
-    pub namespace: String,
-    pub name: String,
+    pub plugins: Vec<Arc<dyn Admission>>,
+    pub converter: Option<Arc<dyn Converter>>,
 }
 
 impl ApiServer {
     /// Starts a server that holds what a new real one does: the system namespaces and priority classes.
-    pub fn new(Config { clock, seed, bare }: Config) -> Self {
-        let rng = seed.stream("apiserver");
-        let state = State {
+    pub fn new(Config { clock, seed, bare, version }: Config) -> Self {
+        let state = Mutex::new(State {
             store: Store::default(),
-            registry: Registry::default(),
-            rng,
-            bare,
+            registry: Registry::new(version),
+            rng: seed.stream("apiserver"),
             containers: None,
-        };
-        let shared = Arc::new(Shared { clock, state: Mutex::new(state) });
-        let server =
-            Self { shared, caller: Caller { name: "client".into(), account: None, as_of: None } };
+            plugins: Vec::new(),
+            converter: None,
+        });
+        let shared = Arc::new(Shared { clock, is_bare: bare, state, writing: Default::default() });
+        let server = Self { shared, caller: Caller { name: "client".into(), ..Caller::default() } };
         bootstrap::populate(&server.writer(SELF));
         server
     }
@@ -127,19 +127,9 @@ impl ApiServer {
         self.state().store.list(resource, namespace).cloned().collect()
     }
 
-    /// The resources that every server has, whatever is in it.
-    pub fn built_in_resources() -> &'static [Arc<Resource>] {
-        &crate::registry::BUILT_IN
-    }
-
-    /// Every version of every resource that it serves now, each resource's preferred version first.
-    pub fn resources(&self) -> Vec<Arc<Resource>> {
-        self.state().registry.iter().cloned().collect()
-    }
-
-    /// The resource that kubectl means by a word: `pod`, `po`, `Pod`, `deploy.apps`, `widgets.v1.example.com`.
-    pub fn resolve(&self, word: &str) -> Option<Arc<Resource>> {
-        self.state().registry.iter().find(|resource| resource.answers_to(word)).cloned()
+    /// The resources that the server has now.
+    pub fn kinds(&self) -> Kinds {
+        self.state().registry.kinds().clone()
     }
 
     /// All that exists, as additions, and from then on every write. The receiver must keep up or be dropped.
@@ -157,24 +147,31 @@ impl ApiServer {
         self.state().containers = Some(containers);
     }
 
+    /// Calls `plugin` for each write that it matches, after the built-in plugins and the earlier ones.
+    pub fn admit_with(&self, plugin: Arc<dyn Admission>) {
+        self.state().plugins.push(plugin);
+    }
+
+    /// Has `converter` turn the custom resources that it matches from one version into another.
+    pub fn convert_with(&self, converter: Arc<dyn Converter>) {
+        self.state().converter = Some(converter);
+    }
+
+    pub(crate) fn is_bare(&self) -> bool {
+        self.shared.is_bare
+    }
+
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.shared.state.lock()
     }
 
-    /// Runs one request's writes, and returns its warnings beside the result.
-    pub(crate) fn write<T>(
-        &self,
-        options: &WriteOptions,
-        write: impl FnOnce(&mut Operation<'_>) -> Result<T, ApiError>,
-    ) -> (Result<T, ApiError>, Vec<String>) {
-        let mut operation = Operation {
-            state: &mut self.state(),
-            options,
-            writer: &self.caller.name,
-            now: self.clock().now(),
-            dry_run: options.dry_run,
-            warnings: Vec::new(),
-        };
-        (write(&mut operation), operation.warnings)
+    /// Runs `write` so that no other thread writes between two of its waits.
+    pub(crate) async fn serially<T>(&self, write: impl Future<Output = T>) -> T {
+        let mut write = std::pin::pin!(write);
+        std::future::poll_fn(|task| {
+            let _writing = self.shared.writing.lock();
+            write.as_mut().poll(task)
+        })
+        .await
     }
 }

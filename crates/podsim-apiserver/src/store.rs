@@ -12,50 +12,10 @@ use std::{
 use podsim_kube::jiff::Timestamp;
 use tokio::sync::{Notify, mpsc};
 
-use crate::{ApiError, Object, ResourceId};
+use crate::{ApiError, Change, ChangeKind, Changes, Object, ResourceId};
 
 const HISTORY_CHANGES: usize = 10_000;
 const HISTORY_BYTES: usize = 16 << 20;
-
-/// What a write did to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    /// It came to exist.
-    Added,
-    /// It changed.
-    Modified,
-    /// It is gone.
-    Deleted,
-}
-
-impl ChangeKind {
-    /// The `type` of a watch event.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Added => "ADDED",
-            Self::Modified => "MODIFIED",
-            Self::Deleted => "DELETED",
-        }
-    }
-}
-
-/// One write to the store.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// What it did.
-    pub kind: ChangeKind,
-    /// When.
-    pub at: Timestamp,
-    /// The new version; for a deletion, the last one.
-    pub object: Arc<Object>,
-    /// The version before; none for an addition.
-    pub previous: Option<Arc<Object>>,
-    /// Who wrote it.
-    pub writer: Arc<str>,
-}
-
-/// Every write, in order.
-pub type Changes = mpsc::UnboundedReceiver<Change>;
 
 #[derive(Default)]
 pub(crate) struct Store {

@@ -1,16 +1,16 @@
 //! What the one write path leaves to each kind.
 //!
-//! A write runs: decode, [`Strategy::default`], track fields, admit, prepare, validate, store. All
-//! hooks see the version that the client asked for.
+//! `write` lists the stages. All hooks see the version that the client asked for. A hook can read
+//! other objects, and cannot write.
 
 use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    ApiError, FieldError, Object, Resource, Subresource,
+    ApiError, FieldError, Object, ServedResource, Subresource,
     kinds::printer::{self, Printer},
     schema::{DecodeError, Schema},
-    write::Operation,
+    write::WriteContext,
 };
 
 /// The ways in which kinds differ that need no code.
@@ -32,8 +32,6 @@ pub(crate) struct Rules {
     pub ignores_propagation: bool,
     /// The first delete only marks the object, through [`Strategy::mark_terminating`].
     pub terminates_in_place: bool,
-    /// Its objects can only be deleted one by one.
-    pub refuses_delete_collection: bool,
     /// [`Strategy::prepare_create`] may add to the managed fields.
     pub credits_its_creator: bool,
     /// The paths that a write to the status cannot come to own, if more than `spec`.
@@ -56,7 +54,6 @@ impl Rules {
         orphans_by_default: false,
         ignores_propagation: false,
         terminates_in_place: false,
-        refuses_delete_collection: false,
         credits_its_creator: false,
         status_resets: None,
     };
@@ -120,7 +117,7 @@ pub(crate) trait Strategy: Send + Sync {
     fn prepare_create(
         &self,
         object: &mut Value,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         Ok(())
     }
@@ -132,7 +129,7 @@ pub(crate) trait Strategy: Send + Sync {
         object: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         Ok(())
     }
@@ -140,7 +137,7 @@ pub(crate) trait Strategy: Send + Sync {
     /// The fields that a write through `subresource` cannot change, and so never comes to own.
     fn reset_fields(
         &self,
-        resource: &Resource,
+        resource: &ServedResource,
         subresource: Option<Subresource>,
     ) -> &'static [&'static str] {
         match subresource {
@@ -167,6 +164,11 @@ pub(crate) trait Strategy: Send + Sync {
         Vec::new()
     }
 
+    /// Whether another object has taken what the preparation allocated, while the write waited.
+    fn has_lost_allocation(&self, object: &Value, cx: &WriteContext<'_>) -> bool {
+        false
+    }
+
     /// Warnings on a valid write to the main resource.
     fn warnings(&self, object: &Value, old: Option<&Value>) -> Vec<String> {
         Vec::new()
@@ -183,18 +185,6 @@ pub(crate) trait Strategy: Send + Sync {
     /// Whether something other than `metadata.finalizers` keeps a terminating object.
     fn holds_deletion(&self, object: &Value) -> bool {
         false
-    }
-
-    /// A create on [`Subresource::Binding`] or [`Subresource::Eviction`], with its decoded body.
-    fn act(
-        &self,
-        subresource: Subresource,
-        namespace: &str,
-        name: &str,
-        body: &Value,
-        operation: &mut Operation<'_>,
-    ) -> Result<(), ApiError> {
-        Err(ApiError::no_such_path())
     }
 
     fn scale(&self, object: &Value) -> Result<Scale, ApiError> {
@@ -242,6 +232,14 @@ pub(crate) trait Strategy: Send + Sync {
     /// Whether the stored bytes are not what this version serves, so that reads need [`Strategy::convert_from_stored`].
     fn needs_conversion(&self, stored: &Object) -> bool {
         false
+    }
+
+    /// Gives a stored object, still in the version that it was stored in, the defaults that it lacks.
+    fn default_stored(&self, object: &mut Value) {}
+
+    /// The `apiVersion` in which a custom resource is stored, if that is another than this one.
+    fn other_storage_version(&self) -> Option<&str> {
+        None
     }
 
     /// Turns a stored object into this version. Its `apiVersion` is already set.

@@ -5,14 +5,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, ApiServer, DeleteOptions, Object, Patch, ResourceId, Subresource,
+    Answer, ApiError, ApiServer, Call, DeleteOptions, Object, Op, Patch, ResourceId, Subresource,
+    WriteOp, WriteOptions,
     json::Json,
-    write::{Operation, WriteOptions},
+    write::{ServedTarget, Write, without_waiting},
 };
 
 type Written = Result<Arc<Object>, ApiError>;
 
-/// Writes as one field manager. The namespace of a cluster-scoped object is the empty string.
+/// Builds calls for one field manager. The namespace of a cluster-scoped object is the empty string.
+///
+/// # Errors
+/// Each method fails with the refusal that a client would get over HTTP.
 #[derive(Clone)]
 pub struct Writer {
     server: ApiServer,
@@ -23,40 +27,35 @@ impl Writer {
     pub(crate) fn new(server: ApiServer, manager: &str) -> Self {
         Self {
             server,
-            options: WriteOptions { manager: manager.to_owned(), ..WriteOptions::default() },
+            options: WriteOptions { manager: manager.into(), ..WriteOptions::default() },
         }
-    }
-
-    fn run<T>(
-        &self,
-        write: impl FnOnce(&mut Operation<'_>) -> Result<T, ApiError>,
-    ) -> Result<T, ApiError> {
-        self.server.write(&self.options, write).0
     }
 
     /// Stores an object from a dump with its UID, timestamps and status, in place of any of its
     /// name. It is decoded and defaulted, but neither admitted nor validated.
     pub fn restore(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
         let name = object["metadata"]["name"].text().to_owned();
-        self.run(|operation| {
-            operation.restore(&operation.target(resource, namespace, &name)?, object)
-        })
+        let target = ServedTarget::of(&self.server, resource, namespace, &name)?;
+        without_waiting(
+            self.server.serially(async { self.write(&target).restore(&target, object) }),
+        )
     }
 
     /// Creates an object. `apiVersion` and `kind` may be left out.
     pub fn create(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
-        self.run(|operation| operation.create(&operation.target(resource, namespace, "")?, object))
+        let target = ServedTarget::of(&self.server, resource, namespace, "")?;
+        without_waiting(self.call_for_object(target, WriteOp::Create(object)))
     }
 
     /// Replaces an object; its `uid` and `resourceVersion`, if it has them, are preconditions.
     pub fn update(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
         let name = object["metadata"]["name"].text().to_owned();
-        self.run(|operation| {
-            Ok(operation.replace(&operation.target(resource, namespace, &name)?, object)?.object)
-        })
+        let target = ServedTarget::of(&self.server, resource, namespace, &name)?;
+        without_waiting(self.call_for_object(target, WriteOp::Update(object)))
     }
 
-    /// Changes the latest version of an object, through `subresource` if one is given. `edit` must not call the server.
+    /// Changes the latest version of an object, through `subresource` if one is given. It is a
+    /// conflict if another write overtakes this one.
     pub fn edit(
         &self,
         resource: &ResourceId,
@@ -65,9 +64,10 @@ impl Writer {
         subresource: Option<Subresource>,
         edit: impl FnOnce(&mut Value),
     ) -> Written {
-        self.run(|operation| {
-            operation.edit(&operation.target(resource, namespace, name)?.through(subresource), edit)
-        })
+        let target =
+            ServedTarget::of(&self.server, resource, namespace, name)?.through(subresource);
+        // As a get and an update, this would parse the object twice.
+        without_waiting(self.server.serially(self.write(&target).edit(&target, edit)))
     }
 
     /// Replaces the whole status of an object.
@@ -78,10 +78,9 @@ impl Writer {
         name: &str,
         status: Value,
     ) -> Written {
-        self.run(|operation| {
-            let target = operation.target(resource, namespace, name)?;
-            operation.replace_status(&target.through(Some(Subresource::Status)), status)
-        })
+        let target = ServedTarget::of(&self.server, resource, namespace, name)?;
+        let target = target.through(Some(Subresource::Status));
+        without_waiting(self.call_for_object(target, WriteOp::UpdateStatus(status)))
     }
 
     /// Patches an object, through `subresource` if one is given.
@@ -93,11 +92,9 @@ impl Writer {
         subresource: Option<Subresource>,
         patch: Patch,
     ) -> Written {
-        self.run(|operation| {
-            Ok(operation
-                .patch(&operation.target(resource, namespace, name)?.through(subresource), patch)?
-                .object)
-        })
+        let target =
+            ServedTarget::of(&self.server, resource, namespace, name)?.through(subresource);
+        without_waiting(self.call_for_object(target, WriteOp::Patch(patch)))
     }
 
     /// Asks for an object's deletion, and returns its last version.
@@ -108,34 +105,42 @@ impl Writer {
         name: &str,
         options: &DeleteOptions,
     ) -> Written {
-        self.run(|operation| {
-            Ok(operation.delete(&operation.target(resource, namespace, name)?, options)?.object)
-        })
+        let target = ServedTarget::of(&self.server, resource, namespace, name)?;
+        without_waiting(self.call_for_object(target, WriteOp::Delete(options.clone())))
     }
 
     /// Binds a pod to a node.
     pub fn bind(&self, namespace: &str, pod: &str, node: &str) -> Result<(), ApiError> {
         let binding = json!({"metadata": {"name": pod}, "target": {"kind": "Node", "name": node}});
-        self.act(Subresource::Binding, namespace, pod, binding)
+        let target = ServedTarget::of(&self.server, &ResourceId::PODS, namespace, pod)?;
+        let target = target.through(Some(Subresource::Binding));
+        without_waiting(self.call(target, WriteOp::Create(binding))).map(drop)
     }
 
     /// Evicts a pod, if its disruption budget allows.
     pub fn evict(&self, namespace: &str, pod: &str) -> Result<(), ApiError> {
-        self.act(Subresource::Eviction, namespace, pod, json!({"metadata": {"name": pod}}))
+        let target = ServedTarget::of(&self.server, &ResourceId::PODS, namespace, pod)?;
+        let target = target.through(Some(Subresource::Eviction));
+        without_waiting(self.call(target, WriteOp::Create(json!({"metadata": {"name": pod}}))))
+            .map(drop)
     }
 
-    fn act(
-        &self,
-        subresource: Subresource,
-        namespace: &str,
-        pod: &str,
-        body: Value,
-    ) -> Result<(), ApiError> {
-        self.run(|operation| {
-            operation.act(
-                &operation.target(&ResourceId::PODS, namespace, pod)?.through(Some(subresource)),
-                body,
-            )
-        })
+    fn write(&self, target: &ServedTarget<'_>) -> Write<'_> {
+        Write::new(&self.server, &self.server.caller, &self.options, target)
+    }
+
+    async fn call(&self, target: ServedTarget<'_>, op: WriteOp) -> Result<Answer, ApiError> {
+        let op = Op::Write(op, self.options.clone());
+        let call = Call::new(self.server.caller.clone(), target.to_target(), op);
+        self.server.reply_to(call).await.result
+    }
+
+    async fn call_for_object(&self, target: ServedTarget<'_>, op: WriteOp) -> Written {
+        match self.call(target, op).await? {
+            Answer::Object(object) | Answer::Created(object) | Answer::Deleted(object) => {
+                Ok(object)
+            }
+            _ => Err(ApiError::internal("the server answered a write without its object")),
+        }
     }
 }

@@ -20,8 +20,12 @@ pub(crate) struct Harness {
 impl Harness {
     pub fn start(config: ClusterConfig) -> Self {
         let clock = Clock::starting_at("2025-01-01T00:00:00Z".parse().unwrap());
-        let server =
-            ApiServer::new(Config { clock: clock.clone(), seed: config.seed, bare: false });
+        let server = ApiServer::new(Config {
+            clock: clock.clone(),
+            seed: config.seed,
+            bare: false,
+            version: Default::default(),
+        });
         let writer = server.writer("test");
         // Pods need it, whether or not its controller runs.
         let account = serde_json::json!({"metadata": {"name": "default"}});
@@ -37,7 +41,7 @@ impl Harness {
 
     /// Creates an object of the `kind` that it names.
     pub fn create(&self, object: Value) -> Value {
-        let resources = self.server.resources();
+        let resources = self.server.kinds();
         let resource = resources.iter().find(|resource| object["kind"] == resource.kind).unwrap();
         let default = self.namespace(&resource.id);
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or(default).to_owned();
@@ -110,7 +114,7 @@ impl Harness {
     }
 
     fn namespace(&self, id: &ResourceId) -> &'static str {
-        let resources = self.server.resources();
+        let resources = self.server.kinds();
         if resources.iter().any(|resource| resource.id == *id && resource.namespaced) {
             "default"
         } else {

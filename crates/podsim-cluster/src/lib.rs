@@ -10,7 +10,7 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() {
 //! let clock = podsim_kube::Clock::wall();
-//! let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: false });
+//! let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: false, version: Default::default() });
 //! Cluster::start(server.clone(), ClusterConfig::default());
 //! assert!(server.get(&ResourceId::SERVICE_ACCOUNTS, "default", "default").is_some());
 //! # }

@@ -74,11 +74,11 @@ impl Feed {
     /// Starts to follow what has come to be served, and returns all that is followed.
     fn follow_what_is_served(self: &Arc<Self>) -> BTreeSet<ResourceId> {
         let mut state = self.state.lock();
-        for resource in self.stage.atlas.resources() {
+        for resource in self.stage.atlas.kinds().iter() {
             if self.rehearsal.kinds.contains_key(&resource.id)
                 && state.followed.insert(resource.id.clone())
             {
-                tokio::spawn(Arc::clone(self).follow(Kind::from(&*resource)));
+                tokio::spawn(Arc::clone(self).follow(Kind::from(&**resource)));
             }
         }
         state.followed.clone()

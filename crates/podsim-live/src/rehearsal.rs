@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
-use podsim_apiserver::{ApiServer, Change, ChangeKind, Object, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 use podsim_cluster::behavior::{Pull, Subject};
 use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
 use podsim_kube::{Quantity, pod};
@@ -127,7 +127,7 @@ impl Rehearsal {
                 _ => {}
             }
         }
-        for resource in ApiServer::built_in_resources() {
+        for resource in podsim_apiserver::built_in_kinds(Default::default()).iter() {
             if resource.id == resource.stored_as
                 && words.iter().any(|word| resource.answers_to(word))
             {

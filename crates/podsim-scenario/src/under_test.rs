@@ -111,7 +111,7 @@ impl Target for Simulated {
     }
 
     async fn kinds(&self) -> Vec<Kind> {
-        self.world.server().resources().iter().map(|resource| Kind::from(&**resource)).collect()
+        self.world.server().kinds().iter().map(|resource| Kind::from(&**resource)).collect()
     }
 
     async fn catch_up(&self) {

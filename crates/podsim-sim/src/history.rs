@@ -53,7 +53,7 @@ impl History {
     /// A kind that a check has read, and that the server has at no time served.
     pub fn unserved_kind_that_was_read(&self) -> Option<ResourceId> {
         let unknown = self.fold.lock().as_ref()?.state.kinds_read_in_vain();
-        let served = self.server.resources();
+        let served = self.server.kinds();
         unknown.into_iter().find(|kind| served.iter().all(|resource| resource.id != *kind))
     }
 

@@ -63,7 +63,12 @@ impl World {
         referee: Arc<Referee>,
     ) -> Result<Self, Failure> {
         let seed = Seed(setup.seed);
-        let server = ApiServer::new(Config { clock: clock.clone(), seed, bare: false });
+        let server = ApiServer::new(Config {
+            clock: clock.clone(),
+            seed,
+            bare: false,
+            version: Default::default(),
+        });
         create_namespace(&server, &setup.namespace)?;
         let config = ClusterConfig {
             seed,

@@ -74,7 +74,7 @@ impl Cluster {
         let api_version = text(&object["apiVersion"], "apiVersion")?;
         let kind = text(&object["kind"], "kind")?;
         let name = text(&object["metadata"]["name"], "metadata.name")?;
-        let resources = self.world.server().resources();
+        let resources = self.world.server().kinds();
         let resource = resources
             .iter()
             .find(|resource| resource.api_version == api_version && resource.kind == kind)

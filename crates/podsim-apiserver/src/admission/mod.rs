@@ -3,6 +3,7 @@
 //! They run after field tracking, so what they add belongs to no field manager.
 
 mod namespace;
+mod plugin;
 mod pod;
 mod priority;
 mod service_account;
@@ -13,51 +14,51 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-pub(crate) use self::{namespace::namespace_takes_content, storage::DEFAULT_STORAGE_CLASS};
+pub use self::plugin::{Admission, AdmissionOperation, AdmissionRequest};
+pub(crate) use self::{
+    namespace::namespace_takes_content,
+    plugin::{Phase, Plugins},
+    storage::DEFAULT_STORAGE_CLASS,
+};
 use crate::{
-    ApiError, Resource, Subresource, json::Json, kinds::push, schema::go, write::Operation,
+    ApiError, ServedResource, Subresource, json::Json, kinds::push, schema::go, write::WriteContext,
 };
 
 pub(crate) fn admit_create(
-    resource: &Resource,
+    resource: &ServedResource,
     object: &mut Value,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Result<(), ApiError> {
-    drop_repeated_owners(object, operation);
+    drop_repeated_owners(object, cx);
     let name = name_in_messages(object);
     if resource.namespaced {
-        namespace_takes_content(
-            &resource.id,
-            object["metadata"]["namespace"].text(),
-            &name,
-            operation,
-        )?;
+        namespace_takes_content(&resource.id, object["metadata"]["namespace"].text(), &name, cx)?;
     }
     let verdict = match (resource.id.group(), resource.id.plural()) {
-        ("", "pods") => pod::create(object, operation),
+        ("", "pods") => pod::create(object, cx),
         ("", "nodes") => {
             taint_as_not_ready(&mut object["spec"]);
             Ok(())
         }
-        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, operation),
+        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, cx),
         _ => {
-            storage::create(&resource.id, object, operation);
+            storage::create(&resource.id, object, cx);
             Ok(())
         }
     };
     verdict.map_err(|cause| ApiError::forbidden(&resource.id, &name, cause))?;
-    unmodelled::warn(&resource.id, object, operation);
+    unmodelled::warn(&resource.id, object, cx);
     Ok(())
 }
 
 pub(crate) fn admit_update(
-    resource: &Resource,
+    resource: &ServedResource,
     subresource: Option<Subresource>,
     object: &mut Value,
     old: &Value,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Result<(), ApiError> {
-    drop_repeated_owners(object, operation);
+    drop_repeated_owners(object, cx);
     if subresource.is_some() {
         return Ok(());
     }
@@ -66,22 +67,18 @@ pub(crate) fn admit_update(
             pod::update(object, old);
             Ok(())
         }
-        ("", "persistentvolumeclaims") => storage::resize(object, old, operation),
-        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, operation),
+        ("", "persistentvolumeclaims") => storage::resize(object, old, cx),
+        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, cx),
         _ => Ok(()),
     };
     verdict.map_err(|cause| {
         ApiError::forbidden(&resource.id, old["metadata"]["name"].text(), cause)
     })?;
-    unmodelled::warn(&resource.id, object, operation);
+    unmodelled::warn(&resource.id, object, cx);
     Ok(())
 }
 
-pub(crate) fn admit_delete(
-    resource: &Resource,
-    name: &str,
-    _: &mut Operation<'_>,
-) -> Result<(), ApiError> {
+pub(crate) fn admit_delete(resource: &ServedResource, name: &str) -> Result<(), ApiError> {
     let cause = match (resource.id.group(), resource.id.plural(), name) {
         ("", "namespaces", "default" | "kube-system" | "kube-public") => {
             "this namespace may not be deleted"
@@ -104,7 +101,7 @@ fn name_in_messages(object: &Value) -> String {
     meta["name"].as_str().or(meta["generateName"].as_str()).unwrap_or("Unknown").to_owned()
 }
 
-fn drop_repeated_owners(object: &mut Value, operation: &mut Operation<'_>) {
+fn drop_repeated_owners(object: &mut Value, cx: &mut WriteContext<'_>) {
     let Some(Value::Array(owners)) = object["metadata"].get_mut("ownerReferences") else { return };
     let (mut seen, mut repeated) = (BTreeSet::new(), Vec::new());
     owners.retain(|owner| {
@@ -113,7 +110,7 @@ fn drop_repeated_owners(object: &mut Value, operation: &mut Operation<'_>) {
         is_new
     });
     if !repeated.is_empty() {
-        operation.warn(format!(
+        cx.warn(format!(
             ".metadata.ownerReferences contains duplicate entries; API server dedups owner \
              references in 1.20+, and may reject such requests as early as 1.24; please fix your \
              requests; duplicate UID(s) observed: {}",

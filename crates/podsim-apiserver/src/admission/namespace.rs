@@ -1,14 +1,14 @@
 //! NamespaceLifecycle: nothing is created in a namespace that is missing or on its way out.
 
-use crate::{ApiError, FieldError, ResourceId, write::Operation};
+use crate::{ApiError, FieldError, ResourceId, write::WriteContext};
 
 pub(crate) fn namespace_takes_content(
     resource: &ResourceId,
     namespace: &str,
     name: &str,
-    operation: &Operation<'_>,
+    cx: &WriteContext<'_>,
 ) -> Result<(), ApiError> {
-    let stored = operation.get(&ResourceId::NAMESPACES, "", namespace);
+    let stored = cx.get(&ResourceId::NAMESPACES, "", namespace);
     if !stored
         .ok_or_else(|| ApiError::not_found(&ResourceId::NAMESPACES, namespace))?
         .meta

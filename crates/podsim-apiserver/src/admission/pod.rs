@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 
 use super::{Verdict, priority, service_account};
-use crate::{ResourceId, json::Json, kinds::push, write::Operation};
+use crate::{ResourceId, json::Json, kinds::push, write::WriteContext};
 
 pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 const PATIENCE_SECONDS: i64 = 300;
 
-pub(super) fn create(pod: &mut Value, operation: &mut Operation<'_>) -> Verdict {
-    if !operation.is_bare() {
-        service_account::admit(pod, operation)?;
+pub(super) fn create(pod: &mut Value, cx: &mut WriteContext<'_>) -> Verdict {
+    if !cx.is_bare() {
+        service_account::admit(pod, cx)?;
     }
     let spec = &mut pod["spec"];
-    priority::resolve(spec, operation)?;
+    priority::resolve(spec, cx)?;
     default_tolerations(spec);
-    runtime_class(spec, operation)
+    runtime_class(spec, cx)
 }
 
 /// A client that sends its own manifest again does not undo what was added at creation.
@@ -41,10 +41,10 @@ fn default_tolerations(spec: &mut Value) {
     }
 }
 
-fn runtime_class(spec: &mut Value, operation: &Operation<'_>) -> Verdict {
+fn runtime_class(spec: &mut Value, cx: &WriteContext<'_>) -> Verdict {
     let class = match spec["runtimeClassName"].as_str() {
         None => Value::Null,
-        Some(name) => operation
+        Some(name) => cx
             .get(&ResourceId::new("node.k8s.io", "runtimeclasses"), "", name)
             .ok_or_else(|| format!("pod rejected: RuntimeClass {name:?} not found"))?
             .value(),

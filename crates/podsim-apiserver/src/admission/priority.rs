@@ -1,10 +1,12 @@
 //! Priority: a pod's number and preemption policy come from its class.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Verdict;
-use crate::{Object, ResourceId, json::Json, write::Operation};
+use crate::{Object, ResourceId, json::Json, write::WriteContext};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -18,23 +20,21 @@ fn class(object: &Object) -> Class {
     object.decode().unwrap_or_default()
 }
 
-fn default_class<'a>(operation: &'a Operation<'_>) -> Option<&'a Object> {
-    let classes = operation.list(&ResourceId::PRIORITY_CLASSES, None).map(AsRef::as_ref);
+fn default_class(cx: &WriteContext<'_>) -> Option<Arc<Object>> {
     // A system class cannot be the default, and skipping those spares most pods any parsing.
-    classes
-        .filter(|object: &&Object| !object.meta.name.starts_with("system-"))
+    cx.list(&ResourceId::PRIORITY_CLASSES, None)
+        .filter(|object| !object.meta.name.starts_with("system-"))
         .find(|object| class(object).global_default)
 }
 
-pub(super) fn resolve(spec: &mut Value, operation: &Operation<'_>) -> Verdict {
-    if let Some(default) = default_class(operation) {
+pub(super) fn resolve(spec: &mut Value, cx: &WriteContext<'_>) -> Verdict {
+    if let Some(default) = default_class(cx) {
         spec.set_default("priorityClassName", default.meta.name.as_str());
     }
     let class = match spec["priorityClassName"].as_str() {
         None => Class::default(),
         Some(name) => class(
-            &*operation
-                .get(&ResourceId::PRIORITY_CLASSES, "", name)
+            &*cx.get(&ResourceId::PRIORITY_CLASSES, "", name)
                 .ok_or_else(|| format!("no PriorityClass with name {name} was found"))?,
         ),
     };
@@ -55,8 +55,8 @@ pub(super) fn resolve(spec: &mut Value, operation: &Operation<'_>) -> Verdict {
     Ok(())
 }
 
-pub(super) fn only_one_default(class: &Value, operation: &Operation<'_>) -> Verdict {
-    match default_class(operation).map(|default| default.meta.name.as_str()) {
+pub(super) fn only_one_default(class: &Value, cx: &WriteContext<'_>) -> Verdict {
+    match default_class(cx).as_ref().map(|default| default.meta.name.as_str()) {
         Some(default) if class["globalDefault"] == true && class["metadata"]["name"] != default => {
             Err(format!(
                 "PriorityClass {default} is already marked as default. Only one default can exist"

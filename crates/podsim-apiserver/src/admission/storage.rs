@@ -7,16 +7,15 @@ use podsim_kube::Quantity;
 use serde_json::Value;
 
 use super::Verdict;
-use crate::{ResourceId, json::Json, kinds::push, write::Operation};
+use crate::{ResourceId, json::Json, kinds::push, write::WriteContext};
 
 pub(crate) const DEFAULT_STORAGE_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 const DEFAULT_INGRESS_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
-pub(super) fn create(resource: &ResourceId, object: &mut Value, operation: &Operation<'_>) {
+pub(super) fn create(resource: &ResourceId, object: &mut Value, cx: &WriteContext<'_>) {
     match (resource.group(), resource.plural()) {
         ("", "persistentvolumeclaims") => {
-            let class =
-                default_class(&ResourceId::STORAGE_CLASSES, DEFAULT_STORAGE_CLASS, operation);
+            let class = default_class(&ResourceId::STORAGE_CLASSES, DEFAULT_STORAGE_CLASS, cx);
             object["spec"].set_default("storageClassName", class);
             protect(object, "kubernetes.io/pvc-protection");
         }
@@ -25,7 +24,7 @@ pub(super) fn create(resource: &ResourceId, object: &mut Value, operation: &Oper
             let classes = ResourceId::new("networking.k8s.io", "ingressclasses");
             object["spec"].set_default(
                 "ingressClassName",
-                default_class(&classes, DEFAULT_INGRESS_CLASS, operation),
+                default_class(&classes, DEFAULT_INGRESS_CLASS, cx),
             );
         }
         _ => {}
@@ -33,12 +32,8 @@ pub(super) fn create(resource: &ResourceId, object: &mut Value, operation: &Oper
 }
 
 /// The newest class that has the annotation.
-fn default_class(
-    classes: &ResourceId,
-    annotation: &str,
-    operation: &Operation<'_>,
-) -> Option<String> {
-    let defaults = operation
+fn default_class(classes: &ResourceId, annotation: &str, cx: &WriteContext<'_>) -> Option<String> {
+    let defaults = cx
         .list(classes, None)
         .filter(|class| class.value()["metadata"]["annotations"][annotation] == "true");
     defaults
@@ -53,15 +48,14 @@ fn protect(object: &mut Value, finalizer: &str) {
     }
 }
 
-pub(super) fn resize(claim: &Value, old: &Value, operation: &Operation<'_>) -> Verdict {
+pub(super) fn resize(claim: &Value, old: &Value, cx: &WriteContext<'_>) -> Verdict {
     let size = |claim: &Value| {
         claim["spec"]["resources"]["requests"]["storage"].text().parse::<Quantity>().ok()
     };
     if size(claim) <= size(old) || old["status"]["phase"] != "Bound" {
         return Ok(());
     }
-    let class =
-        operation.get(&ResourceId::STORAGE_CLASSES, "", old["spec"]["storageClassName"].text());
+    let class = cx.get(&ResourceId::STORAGE_CLASSES, "", old["spec"]["storageClassName"].text());
     if class.is_some_and(|class| class.value()["allowVolumeExpansion"] == true) {
         return Ok(());
     }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{ResourceId, json::Json, write::Operation};
+use crate::{ResourceId, json::Json, write::WriteContext};
 
-pub(super) fn warn(resource: &ResourceId, object: &Value, operation: &mut Operation<'_>) {
-    let has_controllers = !operation.is_bare();
+pub(super) fn warn(resource: &ResourceId, object: &Value, cx: &mut WriteContext<'_>) {
+    let has_controllers = !cx.is_bare();
     let limit = match (resource.group(), resource.plural()) {
         ("admissionregistration.k8s.io", plural) if plural.ends_with("webhookconfigurations") => {
             "does not call webhooks"
@@ -22,7 +22,7 @@ pub(super) fn warn(resource: &ResourceId, object: &Value, operation: &mut Operat
         ("autoscaling", _) if has_controllers => "does not run autoscalers",
         _ => return,
     };
-    operation.warn(format!("podsim stores this object but {limit}"));
+    cx.warn(format!("podsim stores this object but {limit}"));
 }
 
 fn enforces_pod_security(namespace: &Value) -> bool {

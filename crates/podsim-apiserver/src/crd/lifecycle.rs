@@ -12,54 +12,31 @@ use super::{
 use crate::{
     ApiError, DeleteOptions, Object, ResourceId, Subresource,
     json::Json,
-    resource::version_rank,
-    server::SELF,
-    write::{Operation, Target, WriteOptions},
+    served::version_rank,
+    write::{ServedTarget, Write, without_waiting},
 };
 
 const DEFINITIONS: ResourceId = ResourceId::CUSTOM_RESOURCE_DEFINITIONS;
 
-pub(crate) fn follow_write(operation: &mut Operation<'_>, object: &Object) {
+pub(crate) fn follow_write(write: &mut Write<'_>, object: &Object) {
     if object.resource == DEFINITIONS {
-        as_the_server(operation, |operation| {
+        write.follow_up(|write| {
             if object.meta.is_terminating() {
-                start_cleanup(operation, object)
+                start_cleanup(write, object)
             } else {
-                establish(operation, &object.meta.name)
+                establish(write, &object.meta.name)
             }
         });
     }
 }
 
-pub(crate) fn follow_removal(operation: &mut Operation<'_>, object: &Object) {
+pub(crate) fn follow_removal(write: &mut Write<'_>, object: &Object) {
     if object.resource == DEFINITIONS {
-        as_the_server(operation, |operation| release(operation, &declared_id(&object.meta.name)));
-    } else if let Some(definition) = operation.get(&DEFINITIONS, "", &object.resource.to_string())
+        write.follow_up(|write| release(write, &declared_id(&object.meta.name)));
+    } else if let Some(definition) = write.cx.get(&DEFINITIONS, "", &object.resource.to_string())
         && definition.meta.is_terminating()
     {
-        as_the_server(operation, |operation| finish_cleanup(operation, &definition.meta.name));
-    }
-}
-
-/// The server's own writes do not set off further rounds, and their failure is only a warning to the client.
-fn as_the_server(
-    operation: &mut Operation<'_>,
-    write: impl FnOnce(&mut Operation<'_>) -> Result<(), ApiError>,
-) {
-    let writer: Arc<str> = SELF.into();
-    if *operation.writer == writer {
-        return;
-    }
-    let options = WriteOptions { manager: SELF.to_owned(), ..WriteOptions::default() };
-    let mut own = Operation {
-        state: operation.state,
-        options: &options,
-        writer: &writer,
-        warnings: Vec::new(),
-        ..*operation
-    };
-    if let Err(error) = write(&mut own) {
-        operation.warn(format!("the server could not follow this write up: {error}"));
+        write.follow_up(|write| finish_cleanup(write, &definition.meta.name));
     }
 }
 
@@ -69,28 +46,28 @@ fn declared_id(name: &str) -> ResourceId {
     ResourceId::new(group, plural)
 }
 
-fn group_definitions(operation: &Operation<'_>, group: &str) -> impl Iterator<Item = Arc<Object>> {
-    operation
+fn group_definitions(write: &Write<'_>, group: &str) -> impl Iterator<Item = Arc<Object>> {
+    write
+        .cx
         .list(&DEFINITIONS, None)
         .filter(move |other| declared_id(&other.meta.name).group() == group)
-        .cloned()
 }
 
 fn edit_status(
-    operation: &mut Operation<'_>,
+    write: &mut Write<'_>,
     name: &str,
     edit: impl FnOnce(&mut Value),
 ) -> Result<Arc<Object>, ApiError> {
-    operation
-        .edit(&operation.target(&DEFINITIONS, "", name)?.through(Some(Subresource::Status)), edit)
+    let target = ServedTarget::of(write.server(), &DEFINITIONS, "", name)?;
+    without_waiting(write.edit(&target.through(Some(Subresource::Status)), edit))
 }
 
-fn establish(operation: &mut Operation<'_>, name: &str) -> Result<(), ApiError> {
+fn establish(write: &mut Write<'_>, name: &str) -> Result<(), ApiError> {
     let id = declared_id(name);
     let taken =
-        Taken::by(group_definitions(operation, id.group()).filter(|other| other.meta.name != name));
-    let now = operation.now;
-    let stored = edit_status(operation, name, |definition| {
+        Taken::by(group_definitions(write, id.group()).filter(|other| other.meta.name != name));
+    let now = write.cx.now;
+    let stored = edit_status(write, name, |definition| {
         let conflict = taken.accept_the_rest(definition);
         let was_established = Condition::holds(definition, "Established");
         let (accepted, established) = match &conflict {
@@ -114,13 +91,12 @@ fn establish(operation: &mut Operation<'_>, name: &str) -> Result<(), ApiError> 
         }
     })?;
     let definition = stored.value();
-    let is_served =
-        operation.state.registry.declared_generation(&id) == Some(stored.meta.generation);
+    let is_served = write.state().registry.declared_generation(&id) == Some(stored.meta.generation);
     if Condition::holds(&definition, "Established") && !is_served {
         let mut versions = instance::resources(&definition, stored.meta.resource_version);
         versions.sort_by_key(|resource| version_rank(&resource.version));
-        operation.state.store.signal(&id).notify_waiters();
-        operation.state.registry.declare(id, stored.meta.generation, versions);
+        write.state().store.signal(&id).notify_waiters();
+        write.state().registry.declare(id, stored.meta.generation, versions);
     }
     Ok(())
 }
@@ -177,8 +153,8 @@ impl Taken {
     }
 }
 
-fn start_cleanup(operation: &mut Operation<'_>, definition: &Object) -> Result<(), ApiError> {
-    let (name, now) = (&definition.meta.name, operation.now);
+fn start_cleanup(write: &mut Write<'_>, definition: &Object) -> Result<(), ApiError> {
+    let (name, now) = (&definition.meta.name, write.cx.now);
     if !definition.meta.finalizers.iter().any(|finalizer| finalizer == CLEANUP_FINALIZER) {
         return Ok(());
     }
@@ -188,49 +164,51 @@ fn start_cleanup(operation: &mut Operation<'_>, definition: &Object) -> Result<(
         "InstanceDeletionInProgress",
         "CustomResource deletion is in progress",
     );
-    edit_status(operation, name, |definition| progress.set(definition, now))?;
+    edit_status(write, name, |definition| progress.set(definition, now))?;
     let id = declared_id(name);
-    let objects: Vec<_> = operation.list(&id, None).cloned().collect();
+    let objects: Vec<_> = write.cx.list(&id, None).collect();
     // Any version will do, also one that is no longer served.
     if let Some(resource) = instance::stored_resource(&definition.value()) {
         for object in objects {
             let (namespace, name) = (&object.meta.namespace, &object.meta.name);
-            let target = Target { resource: resource.clone(), namespace, name, subresource: None };
-            operation.delete(&target, &DeleteOptions::default())?;
+            let target =
+                ServedTarget { resource: resource.clone(), namespace, name, subresource: None };
+            without_waiting(write.delete(&target, &DeleteOptions::default()))?;
         }
     }
-    finish_cleanup(operation, name)
+    finish_cleanup(write, name)
 }
 
-fn finish_cleanup(operation: &mut Operation<'_>, name: &str) -> Result<(), ApiError> {
+fn finish_cleanup(write: &mut Write<'_>, name: &str) -> Result<(), ApiError> {
     let id = declared_id(name);
-    if operation.list(&id, None).next().is_some() {
+    if write.cx.list(&id, None).next().is_some() {
         return Ok(());
     }
     let done =
         Condition::new("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
-    let now = operation.now;
-    edit_status(operation, name, |definition| done.set(definition, now))?;
-    operation.edit(&operation.target(&DEFINITIONS, "", name)?, |definition| {
+    let now = write.cx.now;
+    edit_status(write, name, |definition| done.set(definition, now))?;
+    let target = ServedTarget::of(write.server(), &DEFINITIONS, "", name)?;
+    without_waiting(write.edit(&target, |definition| {
         let others = definition["metadata"]["finalizers"]
             .items()
             .iter()
             .filter(|finalizer| *finalizer != CLEANUP_FINALIZER);
         definition["metadata"]["finalizers"] = json!(others.collect::<Vec<_>>());
-    })?;
-    if operation.get(&DEFINITIONS, "", name).is_none() {
-        release(operation, &id)?;
+    }))?;
+    if write.cx.get(&DEFINITIONS, "", name).is_none() {
+        release(write, &id)?;
     }
     Ok(())
 }
 
 /// Stops serving a resource, whose names are then free for a definition that was refused them.
-fn release(operation: &mut Operation<'_>, id: &ResourceId) -> Result<(), ApiError> {
-    operation.state.registry.withdraw(id);
-    operation.state.store.signal(id).notify_waiters();
+fn release(write: &mut Write<'_>, id: &ResourceId) -> Result<(), ApiError> {
+    write.state().registry.withdraw(id);
+    write.state().store.signal(id).notify_waiters();
     let is_waiting = |other: &Arc<Object>| {
-        operation.state.registry.declared_generation(&declared_id(&other.meta.name)).is_none()
+        write.state().registry.declared_generation(&declared_id(&other.meta.name)).is_none()
     };
-    let waiting: Vec<_> = group_definitions(operation, id.group()).filter(is_waiting).collect();
-    waiting.iter().try_for_each(|other| establish(operation, &other.meta.name))
+    let waiting: Vec<_> = group_definitions(write, id.group()).filter(is_waiting).collect();
+    waiting.iter().try_for_each(|other| establish(write, &other.meta.name))
 }

@@ -29,9 +29,8 @@ pub(crate) use self::{
 };
 use self::{compare::Difference, entries::Entries, set::Tree};
 use crate::{
-    Object,
+    Object, Part,
     json::Json,
-    object::Part,
     schema::{Schema, Type},
 };
 

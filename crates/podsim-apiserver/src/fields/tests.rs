@@ -15,7 +15,7 @@ fn manager(name: &str, second: i64) -> Manager<'_> {
 }
 
 fn schema() -> Schema {
-    Schema::builtin("", "v1", "Pod").unwrap()
+    Schema::builtin(Default::default(), "v1", "Pod").unwrap()
 }
 
 fn pod(metadata: Value, spec: Value) -> Value {

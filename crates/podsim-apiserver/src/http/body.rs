@@ -1,18 +1,15 @@
 //! Parsing a request's body by its content type.
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::Bytes;
 use http::header;
-use http_body_util::BodyExt;
 use podsim_kube::yaml;
 use serde_json::Value;
-use tower::BoxError;
 
-use super::{Request, header_text};
+use super::Request;
 use crate::{
-    ApiError, MAX_BODY_BYTES, Patch, Subresource,
+    ApiError, Flaws, Patch, Subresource,
     json::{DEEPEST, Json},
     protobuf, schema,
-    write::{Flaws, View},
 };
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
@@ -27,41 +24,9 @@ pub(super) struct Parsed<T> {
     pub flaws: Flaws,
 }
 
-/// Reads a body to its end.
-pub(super) async fn read<B>(body: B) -> Result<Bytes, ApiError>
-where
-    B: http_body::Body<Error: Into<BoxError>>,
-{
-    // A client that is still sending would not see the refusal, so an oversized body is read on for a while.
-    const MOST_DISCARDED: usize = 64 << 20;
-    let mut body = std::pin::pin!(body);
-    let (mut bytes, mut length) = (Vec::new(), 0);
-    while length <= MOST_DISCARDED
-        && let Some(frame) = body.frame().await
-    {
-        let frame = frame.map_err(|error| {
-            ApiError::bad_request(format!("the request's body broke off: {}", error.into()))
-        })?;
-        if let Ok(data) = frame.into_data() {
-            length += data.remaining();
-            if length <= MAX_BODY_BYTES {
-                bytes.put(data);
-            }
-        }
-    }
-    if length > MAX_BODY_BYTES {
-        return Err(ApiError::too_large(format!("limit is {MAX_BODY_BYTES}")));
-    }
-    Ok(bytes.into())
-}
-
 impl Request<'_> {
     fn content_type(&self) -> &str {
-        header_text(&self.parts.headers, header::CONTENT_TYPE)
-            .split(';')
-            .next()
-            .unwrap_or_default()
-            .trim()
+        self.header(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim()
     }
 
     pub(super) fn is_apply(&self) -> bool {
@@ -72,27 +37,30 @@ impl Request<'_> {
     pub(super) fn object(&self) -> Result<Parsed<Value>, ApiError> {
         let is_custom = self.target.resource.is_custom;
         let parsed = match self.content_type() {
-            "" | "application/json" => parse_json(&self.body)
+            "" | "application/json" => parse_json(self.http.body())
                 .map_err(|cause| format!("couldn't get version/kind; json parse error: {cause}")),
-            "application/yaml" => parse_yaml(&self.body),
+            "application/yaml" => parse_yaml(self.http.body()),
             _ if is_custom => return Err(unsupported(&["application/json", "application/yaml"])),
-            PROTOBUF => protobuf::decode(&self.body)
+            PROTOBUF => protobuf::decode(self.version, self.http.body())
                 .map(|content| Parsed { content, flaws: Flaws::default() })
                 .map_err(|cause| cause.to_string()),
             _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
         };
         let needs_kind = is_custom
-            && self.parts.method != http::Method::DELETE
+            && self.http.method() != http::Method::DELETE
             && self.target.subresource != Some(Subresource::Scale);
         let parsed = parsed.and_then(|parsed| match &parsed.content {
-            content if needs_kind && content.is_object() && content["kind"].is_null() => Err(
-                format!("Object 'Kind' is missing in '{}'", String::from_utf8_lossy(&self.body)),
-            ),
+            content if needs_kind && content.is_object() && content["kind"].is_null() => {
+                Err(format!(
+                    "Object 'Kind' is missing in '{}'",
+                    String::from_utf8_lossy(self.http.body())
+                ))
+            }
             _ => Ok(parsed),
         });
         parsed.map_err(|cause| {
-            let kind = View::new(&self.target.resource, self.target.subresource).kind;
-            let start = summary(&self.body);
+            let kind = self.target.resource.type_at(self.target.subresource).1;
+            let start = summary(self.http.body());
             ApiError::bad_request(format!(
                 "the object provided is unrecognized (must be of type {kind}): {cause} ({start})"
             ))
@@ -118,11 +86,11 @@ impl Request<'_> {
             }
         };
         let parsed = match self.content_type() {
-            APPLY_PATCH => {
-                parse_applied(&self.body).map_err(|cause| format!("error decoding YAML: {cause}"))
-            }
-            STRATEGIC_PATCH => parse_patch(&self.body),
-            _ => parse_patch(&self.body).map_err(|cause| format!("error decoding patch: {cause}")),
+            APPLY_PATCH => parse_applied(self.http.body())
+                .map_err(|cause| format!("error decoding YAML: {cause}")),
+            STRATEGIC_PATCH => parse_patch(self.http.body()),
+            _ => parse_patch(self.http.body())
+                .map_err(|cause| format!("error decoding patch: {cause}")),
         };
         let Parsed { content, flaws } = parsed.map_err(ApiError::bad_request)?;
         Ok(Parsed { content: make(content), flaws })

@@ -1,51 +1,92 @@
-//! The HTTP API, as a tower service.
+//! Parses HTTP requests into calls.
 
 mod accept;
-mod answer;
 mod body;
-mod discovery;
-mod exec;
-mod list;
-mod logs;
+mod options;
 mod query;
 mod route;
-mod selection;
-mod table;
-mod watch;
-mod writes;
 
 use std::{
     convert::Infallible,
+    sync::Arc,
     task::{Context, Poll},
 };
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::{header, request::Parts};
+use http::header;
 use tower::BoxError;
 
-use self::{accept::Accepted, query::Query, route::Route};
-pub use self::{
-    answer::{Body, Response},
-    route::{Call, Verb},
+pub(crate) use self::route::method_not_allowed;
+pub use self::route::{Route, protobuf_to_json};
+use self::{query::Query, route::route};
+use crate::{
+    ApiError, ApiServer, Call, Caller, Codec, Decoder, Kinds, KubeVersion, NonResourceCall, Op,
+    ResourceCall, Response, Subresource, Target, Verb, WriteOp,
 };
-use crate::{ApiError, ApiServer, Subresource, rbac, write::Target};
 
-/// A request for a resource, read as far as all verbs agree.
+/// A request for a resource, whose path has been read.
 struct Request<'a> {
-    server: &'a ApiServer,
-    parts: &'a Parts,
-    target: Target<'a>,
+    http: &'a http::Request<Bytes>,
+    target: &'a Target,
     query: Query,
-    accepted: Accepted,
-    body: Bytes,
+    version: KubeVersion,
+}
+
+/// Parses a request by `caller` to a server that has these kinds.
+pub fn decode(kinds: &Kinds, caller: &Caller, http: http::Request<Bytes>) -> Call {
+    let query = Query::of(http.uri());
+    let (verb, target) = match route(kinds, http.method(), http.uri(), &query) {
+        Ok(Some(routed)) => routed,
+        other => {
+            return Call::NonResource(Box::new(NonResourceCall { http, refusal: other.err() }));
+        }
+    };
+    let request = Request { http: &http, target: &target, query, version: kinds.version };
+    let parsed = request.accept().and_then(|accept| Ok((accept, request.op(verb)?)));
+    let (accept, op) =
+        parsed.unwrap_or_else(|error| (Default::default(), Op::Invalid(verb, error)));
+    let impersonated = header_text(http.headers(), "impersonate-user");
+    let impersonated = (!impersonated.is_empty()).then(|| impersonated.to_owned());
+    let caller = Caller { impersonated, ..caller.clone() };
+    Call::Resource(Box::new(ResourceCall { caller, target, op, accept, http: Some(http) }))
+}
+
+impl Request<'_> {
+    fn op(&self, verb: Verb) -> Result<Op, ApiError> {
+        match (verb, self.target.subresource) {
+            (_, Some(Subresource::Log)) => self.log_options().map(Op::Log),
+            (_, Some(Subresource::Exec)) => Ok(Op::Exec(verb, self.exec_options())),
+            (Verb::Get, _) => Ok(Op::Get { resource_version: self.query.resource_version()? }),
+            (Verb::List, _) => self.list_options().map(Op::List),
+            (Verb::Watch, _) => self.watch_options().map(Op::Watch),
+            (Verb::Create, _) => self.whole_write("CreateOptions", WriteOp::Create),
+            (Verb::Update, _) => self.whole_write("UpdateOptions", WriteOp::Update),
+            (Verb::Patch, _) => self.patch(),
+            (Verb::Delete, _) => self.delete(WriteOp::Delete),
+            (Verb::DeleteCollection, _) => {
+                let selected = self.selectors()?;
+                self.delete(|options| WriteOp::DeleteCollection(selected, options))
+            }
+        }
+    }
+
+    fn header(&self, name: header::HeaderName) -> &str {
+        header_text(self.http.headers(), name)
+    }
+}
+
+impl ApiServer {
+    /// Parses the requests of this handle's caller, for the kinds that the server has at the time.
+    pub fn decoder(&self) -> Decoder {
+        let server = self.clone();
+        Arc::new(move |request| decode(&server.kinds(), &server.caller, request))
+    }
 }
 
 impl<B> tower::Service<http::Request<B>> for ApiServer
 where
-    B: http_body::Body + Send + 'static,
-    B::Data: Send,
-    B::Error: Into<BoxError>,
+    B: http_body::Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
 {
     type Response = Response;
     type Error = Infallible;
@@ -56,79 +97,11 @@ where
     }
 
     fn call(&mut self, request: http::Request<B>) -> Self::Future {
-        let server = self.clone();
-        let (parts, body) = request.into_parts();
-        Box::pin(async move {
-            if parts.headers.contains_key(header::UPGRADE)
-                && parts.extensions.get::<hyper::upgrade::OnUpgrade>().is_none()
-            {
-                return Ok(exec::over_a_connection(server, parts)
-                    .await
-                    .unwrap_or_else(ApiError::into_response));
-            }
-            Ok(match body::read(body).await {
-                Ok(body) => server.answer(parts, body),
-                Err(error) => error.into_response(),
-            })
-        })
-    }
-}
-
-impl ApiServer {
-    fn answer(&self, parts: Parts, body: Bytes) -> Response {
-        let route = Route::of(&self.state().registry, &parts.method, &parts.uri);
-        match route {
-            Ok(Route::Resource(call)) => self.answer_call(&call, &parts, body),
-            Ok(Route::Other(path)) => discovery::answer(self, &path, &parts),
-            Err(error) => Err(error),
-        }
-        .unwrap_or_else(ApiError::into_response)
-    }
-
-    fn answer_call(&self, call: &Call, parts: &Parts, body: Bytes) -> Result<Response, ApiError> {
-        let impersonated = rbac::impersonated(header_text(&parts.headers, "impersonate-user"))?;
-        for account in self.caller.account.as_deref().into_iter().chain(&impersonated) {
-            rbac::authorize(&self.state().store, account, call)?;
-        }
-        let Call { verb, resource, namespace, name, subresource } = call;
-        let is_stream = matches!(subresource, Some(Subresource::Log | Subresource::Exec));
-        let request = Request {
-            server: self,
-            parts,
-            target: Target {
-                resource: resource.clone(),
-                namespace,
-                name,
-                subresource: *subresource,
-            },
-            query: Query::of(&parts.uri),
-            accepted: if is_stream {
-                Accepted::default()
-            } else {
-                Accepted::of(&parts.headers, resource)?
-            },
-            body,
-        };
-        let response = match (verb, subresource) {
-            (_, Some(Subresource::Log)) => request.logs(),
-            (_, Some(Subresource::Exec)) => request.exec(),
-            (Verb::Get, _) => request.get(),
-            (Verb::List, _) => request.list(),
-            (Verb::Watch, _) => request.watch(),
-            (Verb::Create, _) => request.create(),
-            (Verb::Update, _) => request.update(),
-            (Verb::Patch, _) => request.patch(),
-            (Verb::Delete, _) => request.delete(),
-            (Verb::DeleteCollection, _) => request.delete_collection(),
-        };
-        Ok(answer::with_warnings(
-            response.unwrap_or_else(ApiError::into_response),
-            resource.deprecation.as_slice(),
-        ))
+        Codec::new(self.decoder(), self.clone()).call(request)
     }
 }
 
 /// A header's text; empty if it is missing or not text.
-fn header_text(headers: &http::HeaderMap, name: impl header::AsHeaderName) -> &str {
+pub(crate) fn header_text(headers: &http::HeaderMap, name: impl header::AsHeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

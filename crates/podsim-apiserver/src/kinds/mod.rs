@@ -21,18 +21,20 @@ mod simple;
 mod storage;
 mod webhooks;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 pub(crate) use self::pod::defaults::addresses as default_pod_addresses;
 use crate::{
-    Resource, ResourceId,
+    Resource, ResourceId, ServedResource,
     Subresource::{self, Scale, Status},
     json::Json,
     strategy::Strategy,
 };
 
 /// Every built-in resource but CustomResourceDefinitions, in the order of discovery.
-pub(crate) fn all() -> Vec<Resource> {
+pub(crate) fn all() -> Vec<ServedResource> {
     [core(), workloads(), networking_and_storage(), administration()]
         .into_iter()
         .flatten()
@@ -40,16 +42,16 @@ pub(crate) fn all() -> Vec<Resource> {
 }
 
 #[rustfmt::skip]
-fn core() -> Vec<Resource> {
+fn core() -> Vec<ServedResource> {
     use Subresource::{Binding, EphemeralContainers, Eviction, Exec, Finalize, Log, Resize};
     let core = Group("", "v1");
     let deprecation = Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice".to_owned());
     vec![
         core.kind("ConfigMap", "configmaps", config::CONFIG_MAPS).short("cm"),
-        Resource { deprecation, ..core.kind("Endpoints", "endpoints", endpoints::ENDPOINTS).short("ep") },
+        ServedResource { deprecation, ..core.kind("Endpoints", "endpoints", endpoints::ENDPOINTS).short("ep") },
         core.kind("Event", "events", event::Events::Core).short("ev"),
         core.kind("LimitRange", "limitranges", quota::LIMIT_RANGES).short("limits"),
-        core.kind("Namespace", "namespaces", namespace::Namespaces).short("ns").cluster_wide().with(&[Finalize, Status]),
+        core.kind("Namespace", "namespaces", namespace::Namespaces).short("ns").cluster_wide().with(&[Finalize, Status]).with_other(|it| it.deletes_collections = false),
         core.kind("Node", "nodes", node::Nodes).short("no").cluster_wide().with(&[Status]),
         core.kind("PersistentVolumeClaim", "persistentvolumeclaims", storage::Claims).short("pvc").with(&[Status]),
         core.kind("PersistentVolume", "persistentvolumes", storage::Volumes).short("pv").cluster_wide().with(&[Status]),
@@ -64,7 +66,7 @@ fn core() -> Vec<Resource> {
 }
 
 #[rustfmt::skip]
-fn workloads() -> Vec<Resource> {
+fn workloads() -> Vec<ServedResource> {
     let (apps, batch) = (Group("apps", "v1"), Group("batch", "v1"));
     let events = Group("events.k8s.io", "v1").kind("Event", "events", event::Events::Modern).short("ev");
     vec![
@@ -73,7 +75,7 @@ fn workloads() -> Vec<Resource> {
         apps.kind("Deployment", "deployments", apps::Deployments).short("deploy").category("all").with(&[Scale, Status]),
         apps.kind("ReplicaSet", "replicasets", apps::ReplicaSets).short("rs").category("all").with(&[Scale, Status]),
         apps.kind("StatefulSet", "statefulsets", apps::StatefulSets).short("sts").category("all").with(&[Scale, Status]),
-        Resource { stored_as: ResourceId::EVENTS, ..events },
+        events.with_other(|it| it.stored_as = ResourceId::EVENTS),
         Group("autoscaling", "v2").kind("HorizontalPodAutoscaler", "horizontalpodautoscalers", autoscaling::AUTOSCALERS).short("hpa").category("all").with(&[Status]),
         batch.kind("CronJob", "cronjobs", batch::CronJobs).short("cj").category("all").with(&[Status]),
         batch.kind("Job", "jobs", batch::Jobs).category("all").with(&[Status]),
@@ -81,7 +83,7 @@ fn workloads() -> Vec<Resource> {
 }
 
 #[rustfmt::skip]
-fn networking_and_storage() -> Vec<Resource> {
+fn networking_and_storage() -> Vec<ServedResource> {
     let networking = Group("networking.k8s.io", "v1");
     let rbac = Group("rbac.authorization.k8s.io", "v1");
     let storage = Group("storage.k8s.io", "v1");
@@ -104,7 +106,7 @@ fn networking_and_storage() -> Vec<Resource> {
 }
 
 #[rustfmt::skip]
-fn administration() -> Vec<Resource> {
+fn administration() -> Vec<ServedResource> {
     let admission = |kind, plural, strategy| {
         Group("admissionregistration.k8s.io", "v1").kind(kind, plural, strategy).category("api-extensions").cluster_wide()
     };
@@ -125,26 +127,31 @@ fn administration() -> Vec<Resource> {
 struct Group(&'static str, &'static str);
 
 impl Group {
-    fn kind(self, kind: &str, plural: &str, strategy: impl Strategy + 'static) -> Resource {
-        Resource::new(ResourceId::new(self.0, plural), self.1, kind, strategy)
+    fn kind(self, kind: &str, plural: &str, strategy: impl Strategy + 'static) -> ServedResource {
+        ServedResource::new(Resource::new(ResourceId::new(self.0, plural), self.1, kind), strategy)
     }
 }
 
-impl Resource {
+impl ServedResource {
     fn short(self, name: &str) -> Self {
-        Self { short_names: vec![name.to_owned()], ..self }
+        self.with_other(|it| it.short_names.push(name.to_owned()))
     }
 
     fn category(self, name: &str) -> Self {
-        Self { categories: vec![name.to_owned()], ..self }
+        self.with_other(|it| it.categories.push(name.to_owned()))
     }
 
     fn cluster_wide(self) -> Self {
-        Self { namespaced: false, ..self }
+        self.with_other(|it| it.namespaced = false)
     }
 
     fn with(self, subresources: &[Subresource]) -> Self {
-        Self { subresources: subresources.to_vec(), ..self }
+        self.with_other(|it| it.subresources = subresources.to_vec())
+    }
+
+    fn with_other(mut self, change: impl FnOnce(&mut Resource)) -> Self {
+        change(Arc::make_mut(&mut self.resource));
+        self
     }
 }
 
@@ -183,7 +190,7 @@ fn round_resources(parent: &mut Value, key: &str) {
 }
 
 /// Whether `status.conditions` has this type with the status `True`.
-fn holds(object: &Value, type_: &str) -> bool {
+pub(crate) fn holds(object: &Value, type_: &str) -> bool {
     condition(object, type_).is_some_and(|condition| condition["status"] == "True")
 }
 
@@ -192,7 +199,7 @@ fn condition<'a>(object: &'a Value, type_: &str) -> Option<&'a Value> {
 }
 
 /// Puts a condition in `status`. The time of the last transition moves only with the status.
-fn set_condition(status: &mut Value, mut condition: Value) {
+pub(crate) fn set_condition(status: &mut Value, mut condition: Value) {
     let is_same = |existing: &&mut Value| existing["type"] == condition["type"];
     match status.items_mut("conditions").iter_mut().find(is_same) {
         Some(existing) => {

@@ -15,19 +15,14 @@ use crate::{
     json::Json,
     strategy::{Rules, Strategy},
     validation::{Field, check, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(super) struct Namespaces;
 
 impl Strategy for Namespaces {
     fn rules(&self) -> Rules {
-        Rules {
-            returns_deleted_object: true,
-            terminates_in_place: true,
-            refuses_delete_collection: true,
-            ..Rules::NONE
-        }
+        Rules { returns_deleted_object: true, terminates_in_place: true, ..Rules::NONE }
     }
 
     fn default(&self, namespace: &mut Value) {
@@ -35,7 +30,11 @@ impl Strategy for Namespaces {
         super::default_text(&mut namespace["status"], "phase", "Active");
     }
 
-    fn prepare_create(&self, namespace: &mut Value, _: &mut Operation<'_>) -> Result<(), ApiError> {
+    fn prepare_create(
+        &self,
+        namespace: &mut Value,
+        _: &mut WriteContext<'_>,
+    ) -> Result<(), ApiError> {
         label_with_name(namespace);
         namespace["status"] = json!({"phase": "Active"});
         if !namespace["spec"]["finalizers"].items().iter().any(|name| name == "kubernetes") {
@@ -49,7 +48,7 @@ impl Strategy for Namespaces {
         namespace: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         namespace.copy_from(
             old,

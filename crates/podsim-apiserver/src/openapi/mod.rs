@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use self::components::Components;
-use crate::{Resource, Subresource, Verb, json::Json, write::View};
+use crate::{ServedResource, Subresource, Verb, json::Json, write::View};
 
 pub(crate) const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 
@@ -16,7 +16,7 @@ pub(crate) const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.
 pub(crate) const V2_DOCUMENT: &[u8] = b"\x0a\x032.0";
 
 /// Such as `apis/apps/v1`.
-fn root_of(resource: &Resource) -> String {
+fn root_of(resource: &ServedResource) -> String {
     format!(
         "{}/{}",
         if resource.id.group().is_empty() { "api" } else { "apis" },
@@ -24,7 +24,7 @@ fn root_of(resource: &Resource) -> String {
     )
 }
 
-pub(crate) fn index(resources: &[Arc<Resource>]) -> Value {
+pub(crate) fn index(resources: &[Arc<ServedResource>]) -> Value {
     let entry = |root: String| {
         let url = format!("/openapi/v3/{root}");
         (root, json!({"serverRelativeURL": url}))
@@ -33,7 +33,11 @@ pub(crate) fn index(resources: &[Arc<Resource>]) -> Value {
 }
 
 /// The document of the group and version at `root`, if they are served.
-pub(crate) fn document(resources: &[Arc<Resource>], root: &str) -> Option<Value> {
+pub(crate) fn document(
+    version: crate::KubeVersion,
+    resources: &[Arc<ServedResource>],
+    root: &str,
+) -> Option<Value> {
     let mut components = Components::default();
     let mut paths = Map::new();
     for resource in resources.iter().filter(|resource| root_of(resource) == root) {
@@ -45,7 +49,7 @@ pub(crate) fn document(resources: &[Arc<Resource>], root: &str) -> Option<Value>
     (!paths.is_empty()).then(|| {
         json!({
             "openapi": "3.0.0",
-            "info": {"title": "Kubernetes", "version": "1.34"},
+            "info": {"title": "Kubernetes", "version": format!("1.{}", version.minor())},
             "paths": paths,
             "components": {"schemas": components.into_schemas()},
         })
@@ -54,7 +58,7 @@ pub(crate) fn document(resources: &[Arc<Resource>], root: &str) -> Option<Value>
 
 fn add_paths(
     paths: &mut Map<String, Value>,
-    resource: &Resource,
+    resource: &ServedResource,
     subresource: Option<Subresource>,
     components: &mut Components,
 ) {
@@ -68,7 +72,7 @@ fn add_paths(
     let object = components.add_kind(&schema, &kind);
     let namespace = if resource.namespaced { "/namespaces/{namespace}" } else { "" };
     let collection = format!("/{}{namespace}/{}", root_of(resource), resource.id.plural());
-    for &verb in Verb::served(resource, subresource).iter().filter(|verb| **verb != Verb::Watch) {
+    for &verb in resource.verbs(subresource).iter().filter(|verb| **verb != Verb::Watch) {
         let path = match (subresource, verb) {
             (Some(subresource), _) => format!("{collection}/{{name}}/{}", subresource.name()),
             (None, Verb::List | Verb::Create | Verb::DeleteCollection) => collection.clone(),

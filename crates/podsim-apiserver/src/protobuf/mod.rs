@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use self::wire::{Message, Payload};
 use crate::{
+    KubeVersion,
     json::{DEEPEST, Json},
     schema::{self, Members, Raw, Scalar, Schema, Shape, SyntaxError, Type},
 };
@@ -34,17 +35,12 @@ pub(crate) enum Error {
     Json(#[from] SyntaxError),
 }
 
-/// A request's body as JSON, if it is an object in Kubernetes' protobuf format.
-pub fn protobuf_to_json(body: &[u8]) -> Option<bytes::Bytes> {
-    decode(body).ok().map(|object| object.to_string().into())
-}
-
 /// The body as JSON, which still needs decoding: it has every zero value that the wire has.
-pub(crate) fn decode(body: &[u8]) -> Result<Value, Error> {
+pub(crate) fn decode(version: KubeVersion, body: &[u8]) -> Result<Value, Error> {
     let envelope = Payload::Bytes(body.strip_prefix(b"k8s\0").ok_or(Error::NoPrefix)?).message()?;
     let type_meta = envelope.delimited(1).message()?;
     let (api_version, kind) = (type_meta.delimited(1).text()?, type_meta.delimited(2).text()?);
-    let Some(schema) = Schema::builtin_at(&api_version, &kind) else {
+    let Some(schema) = Schema::builtin(version, &api_version, &kind) else {
         return Err(Error::UnknownKind { api_version, kind });
     };
     let mut object = single(envelope.delimited(2), schema.root(), 0)?;
@@ -202,7 +198,7 @@ mod tests {
             "metadata": {"name": "a", "labels": {"app": "web"}, "creationTimestamp": "1970-01-01T00:01:00.000000Z"},
             "spec": {"containers": [container], "securityContext": {"supplementalGroups": [1, 2, 3]}},
         });
-        assert_eq!(decode(&pod()).unwrap(), expected);
+        assert_eq!(decode(KubeVersion::V1_34, &pod()).unwrap(), expected);
     }
 
     #[test]
@@ -210,7 +206,10 @@ mod tests {
         const NOT: u32 = 28;
         let schema = (0..2000).fold(Vec::new(), |inner, _| nested(NOT, &[&inner]));
         let spec = nested(2, &[&nested(7, &[&nested(4, &[&nested(1, &[&schema])])])]);
-        let result = decode(&body("apiextensions.k8s.io/v1", "CustomResourceDefinition", &[&spec]));
+        let result = decode(
+            KubeVersion::V1_34,
+            &body("apiextensions.k8s.io/v1", "CustomResourceDefinition", &[&spec]),
+        );
         assert!(matches!(result, Err(Error::TooDeep)), "{result:?}");
     }
 
@@ -219,7 +218,7 @@ mod tests {
         fn a_damaged_body_is_an_object_or_an_error(at in any::<prop::sample::Index>(), byte: u8) {
             let mut body = pod();
             *at.get_mut(&mut body) = byte;
-            prop_assert!(decode(&body).ok().is_none_or(|object| object.is_object()));
+            prop_assert!(decode(KubeVersion::V1_34, &body).ok().is_none_or(|object| object.is_object()));
         }
     }
 }

@@ -178,7 +178,10 @@ mod tests {
     fn findings_follow_the_order_of_the_text() {
         let bytes = br#"{"zz":1,"metadata":{"name":"a","name":"b","x":{"a":1,"a":2}},"aa":1,"aa":2,"data":{"k":"","k":""}}"#;
         let Body { mut value, duplicates } = parse_json(bytes).unwrap();
-        let unknown = Schema::builtin("", "v1", "Secret").unwrap().decode(&mut value).unwrap();
+        let unknown = Schema::builtin(Default::default(), "v1", "Secret")
+            .unwrap()
+            .decode(&mut value)
+            .unwrap();
         assert_eq!(value["metadata"]["name"], "b");
         let expected = [
             r#"unknown field "zz""#,

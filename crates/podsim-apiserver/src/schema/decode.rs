@@ -174,7 +174,8 @@ mod tests {
         kind: &str,
         mut object: Value,
     ) -> Result<(Value, Vec<String>), DecodeError> {
-        let mut unknown = Schema::builtin_at(api_version, kind).unwrap().decode(&mut object)?;
+        let mut unknown =
+            Schema::builtin(Default::default(), api_version, kind).unwrap().decode(&mut object)?;
         unknown.sort();
         Ok((object, unknown))
     }

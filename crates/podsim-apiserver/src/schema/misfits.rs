@@ -40,7 +40,7 @@ pub enum Misfit<'a> {
 /// metadata is looked at. A strategic merge patch's directives pass.
 pub fn misfits<'a>(api_version: &str, kind: &str, object: &'a Node) -> Vec<Misfit<'a>> {
     let mut found = Vec::new();
-    match (Schema::builtin_at(api_version, kind), object.get("metadata")) {
+    match (Schema::builtin(Default::default(), api_version, kind), object.get("metadata")) {
         (Some(schema), _) => visit(object, schema.root(), &mut found),
         (None, Some(metadata)) => visit(metadata, &Type::metadata(), &mut found),
         (None, None) => {}

@@ -25,6 +25,7 @@ pub use self::{
     misfits::{Misfit, misfits},
     omitted::restore_omitted,
 };
+use crate::KubeVersion;
 
 /// The type of one kind's objects.
 #[derive(Clone)]
@@ -37,15 +38,9 @@ pub(crate) struct Schema {
 
 impl Schema {
     /// The schema of a built-in kind. `DeleteOptions` belongs to every group.
-    pub(crate) fn builtin(group: &str, version: &str, kind: &str) -> Option<Self> {
-        let root = Type::of(Definition::of_kind(group, version, kind)?);
+    pub(crate) fn builtin(version: KubeVersion, api_version: &str, kind: &str) -> Option<Self> {
+        let root = Type::of(Definition::of_kind(version, api_version, kind)?);
         Some(Self { root: Arc::new(root), declared: None, zero: Arc::default() })
-    }
-
-    /// The same, with the group and version as an object spells them.
-    pub(crate) fn builtin_at(api_version: &str, kind: &str) -> Option<Self> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        Self::builtin(group, version, kind)
     }
 
     /// The schema of a custom resource, from its `openAPIV3Schema`.

@@ -8,7 +8,7 @@ use super::{Schema, Shape, Type, types::Presence};
 /// because its built-in kind omits that value, gives `object` the value.
 pub fn restore_omitted(object: &mut Value, asked: &Value) {
     let text = |key: &str| object[key].as_str().unwrap_or_default();
-    if let Some(schema) = Schema::builtin_at(text("apiVersion"), text("kind")) {
+    if let Some(schema) = Schema::builtin(Default::default(), text("apiVersion"), text("kind")) {
         restore(object, asked, schema.root());
     }
 }

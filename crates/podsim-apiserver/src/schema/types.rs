@@ -129,7 +129,8 @@ impl Type {
 
     /// A struct of the table; anything at all, if the table lacks it.
     pub(crate) fn named(name: &str) -> Self {
-        Definition::named(name).map_or(Self::unnamed(Shape::Raw(Raw::Json)), Self::of)
+        Definition::named(crate::KubeVersion::default(), name)
+            .map_or(Self::unnamed(Shape::Raw(Raw::Json)), Self::of)
     }
 
     pub(crate) fn any() -> &'static Self {

@@ -9,7 +9,7 @@ fn patched(
     mut object: Value,
     patch: Value,
 ) -> Result<Value, String> {
-    let schema = Schema::builtin_at(api_version, kind).unwrap();
+    let schema = Schema::builtin(Default::default(), api_version, kind).unwrap();
     apply(&mut object, patch, &schema).map(|()| object).map_err(|error| error.to_string())
 }
 

@@ -27,7 +27,7 @@ pub fn three_way_patch(
     live: &Value,
 ) -> ThreeWayPatch {
     let versions = Versions { last: last_applied, desired, live };
-    match Schema::builtin_at(api_version, kind) {
+    match Schema::builtin(Default::default(), api_version, kind) {
         Some(schema) => {
             ThreeWayPatch::Strategic(versions.object_patch(schema.root(), false).into())
         }

@@ -14,10 +14,10 @@ pub(crate) mod selector;
 use serde_json::Value;
 
 pub(crate) use self::field::{Field, check};
-use crate::{FieldError, Resource, Subresource};
+use crate::{FieldError, ServedResource, Subresource};
 
 /// The kind's own rules, and then, if they hold, those for every object.
-pub(crate) fn before_create(resource: &Resource, object: &Value) -> Vec<FieldError> {
+pub(crate) fn before_create(resource: &ServedResource, object: &Value) -> Vec<FieldError> {
     let mut faults = resource.strategy.validate_create(object);
     if faults.is_empty() {
         faults = check(object, |root| metadata::object(root, formats::path_segment));
@@ -27,7 +27,7 @@ pub(crate) fn before_create(resource: &Resource, object: &Value) -> Vec<FieldErr
 
 /// The rules for every object, and then the kind's own. Both may report the same fault.
 pub(crate) fn before_update(
-    resource: &Resource,
+    resource: &ServedResource,
     subresource: Option<Subresource>,
     object: &Value,
     old: &Value,

@@ -2,38 +2,38 @@
 
 use std::sync::Arc;
 
-use rand::{RngExt, seq::IndexedRandom};
+use rand::RngExt;
 use serde_json::{Value, json};
 
-use super::{Operation, Target, Tracked, View, refuse};
+use super::{
+    Attempt, ServedTarget, View, Write, WriteError, context::SUFFIX_LENGTH, refuse, tracking::Draft,
+};
 use crate::{
-    ApiError, Object, Resource, Subresource, admission,
+    Answer, ApiError, Object, ServedResource, Subresource,
     json::{Json, timestamp},
     validation,
 };
 
-/// No vowels, so that no word can appear.
-const SUFFIX_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-const SUFFIX_LENGTH: usize = 5;
 const LONGEST_PREFIX: usize = 63 - SUFFIX_LENGTH;
 const NAME_ATTEMPTS: usize = 8;
 
-impl Operation<'_> {
-    pub fn create(
+impl Write<'_> {
+    pub(super) async fn create(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         mut object: Value,
-    ) -> Result<Arc<Object>, ApiError> {
+    ) -> Attempt<Answer> {
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
         wipe_server_fields(&mut object["metadata"]);
-        self.create_tracked(target, self.track_fields(target, None, object)?)
+        let draft = self.track_fields(target, None, object)?;
+        self.admit_and_commit(target, None, draft).await.map(Answer::Created)
     }
 
     /// Stores an object of another cluster, filling in only what every stored object has.
     pub fn restore(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         mut object: Value,
     ) -> Result<Arc<Object>, ApiError> {
         self.decode_body(&View::of(target), &mut object)?;
@@ -45,50 +45,56 @@ impl Operation<'_> {
                 object["metadata"].set(key, fresh[key].take());
             }
         }
-        Ok(self.store(&target.resource.stored_as, object))
+        let (old, new) =
+            (self.stored(target), self.next_version(&target.resource.stored_as, object.into()));
+        self.commit(old.as_deref(), new).map_err(|error| error.refusal(target))
     }
 
-    pub(super) fn create_tracked(
+    pub(super) fn prepare_create(
         &mut self,
-        target: &Target<'_>,
-        Tracked { mut object, entries }: Tracked,
-    ) -> Result<Arc<Object>, ApiError> {
-        let resource = &*target.resource;
+        target: &ServedTarget<'_>,
+        mut draft: Draft,
+    ) -> Result<Draft, ApiError> {
+        let (resource, object) = (&*target.resource, &mut draft.object);
         let strategy = &resource.strategy;
-        admission::admit_create(resource, &mut object, self)?;
         self.fill_metadata(target, &mut object["metadata"]);
         if resource.has(Subresource::Status) && !strategy.rules().keeps_status_on_create {
             object.set("status", empty_status(resource));
         }
-        strategy.prepare_create(&mut object, self)?;
-
+        strategy.prepare_create(object, &mut self.cx)?;
         let name = object["metadata"]["name"].text();
-        refuse(resource, name, validation::before_create(resource, &object))?;
-        strategy.warnings(&object, None).into_iter().for_each(|warning| self.warn(warning));
-        if !object["metadata"]["resourceVersion"].text().is_empty() && !self.dry_run {
-            return Err(ApiError::new(
-                500,
-                "",
-                "resourceVersion should not be set on objects to be created",
-            ));
-        }
-        if let Some(existing) = self.get(&resource.stored_as, target.namespace, name) {
-            let note =
-                if existing.meta.is_terminating() { "object is being deleted: " } else { "" };
-            let message = format!("{note}{} {name:?} already exists", resource.id);
-            return Err(ApiError::new(409, "AlreadyExists", message).about(&resource.id, name));
-        }
-        strategy.convert_to_stored(&mut object);
-        self.store_if_it_fits(&resource.stored_as, Tracked { object, entries })
+        refuse(resource, name, validation::before_create(resource, object))?;
+        strategy.warnings(object, None).into_iter().for_each(|warning| self.cx.warn(warning));
+        Ok(draft)
     }
 
-    fn fill_metadata(&mut self, target: &Target<'_>, metadata: &mut Value) {
+    /// The objections that come from a real server's storage, and so after all others.
+    pub(super) fn check_creatable(&self, target: &ServedTarget<'_>, object: &Value) -> Attempt<()> {
+        let (resource, metadata) = (&target.resource, &object["metadata"]);
+        if !metadata["resourceVersion"].text().is_empty() && !self.dry_run {
+            let message = "resourceVersion should not be set on objects to be created";
+            return Err(ApiError::new(500, "", message).into());
+        }
+        let name = metadata["name"].text();
+        let Some(existing) = self.cx.get(&resource.stored_as, target.namespace, name) else {
+            return Ok(());
+        };
+        // An update or an apply found no object, and now has one to change.
+        if !target.name.is_empty() {
+            return Err(WriteError::Outdated);
+        }
+        let note = if existing.meta.is_terminating() { "object is being deleted: " } else { "" };
+        let message = format!("{note}{} {name:?} already exists", resource.id);
+        Err(ApiError::new(409, "AlreadyExists", message).about(&resource.id, name).into())
+    }
+
+    fn fill_metadata(&mut self, target: &ServedTarget<'_>, metadata: &mut Value) {
         wipe_server_fields(metadata);
         metadata.set(
             "uid",
-            uuid::Builder::from_random_bytes(self.rng().random()).into_uuid().to_string(),
+            uuid::Builder::from_random_bytes(self.cx.rng().random()).into_uuid().to_string(),
         );
-        metadata.set("creationTimestamp", timestamp(self.now));
+        metadata.set("creationTimestamp", timestamp(self.cx.now));
         if target.resource.strategy.rules().has_generation {
             metadata.set("generation", 1);
         }
@@ -100,16 +106,11 @@ impl Operation<'_> {
         }
     }
 
-    pub fn with_random_suffix(&mut self, prefix: &str) -> String {
-        let suffix = (0..SUFFIX_LENGTH).filter_map(|_| SUFFIX_ALPHABET.choose(self.rng()));
-        prefix.chars().chain(suffix.map(|c| char::from(*c))).collect()
-    }
-
-    fn generate_name(&mut self, target: &Target<'_>, prefix: &str) -> String {
+    fn generate_name(&mut self, target: &ServedTarget<'_>, prefix: &str) -> String {
         let mut name = String::new();
         for _ in 0..NAME_ATTEMPTS {
-            name = self.with_random_suffix(prefix);
-            if self.get(&target.resource.stored_as, target.namespace, &name).is_none() {
+            name = self.cx.with_random_suffix(prefix);
+            if self.cx.get(&target.resource.stored_as, target.namespace, &name).is_none() {
                 break;
             }
         }
@@ -124,6 +125,6 @@ fn wipe_server_fields(metadata: &mut Value) {
 }
 
 /// The status of a new object: the zero values that Go always writes, and none for a custom resource.
-fn empty_status(resource: &Resource) -> Value {
+fn empty_status(resource: &ServedResource) -> Value {
     if resource.is_custom { Value::Null } else { resource.schema().zero()["status"].clone() }
 }

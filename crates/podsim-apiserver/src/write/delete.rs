@@ -5,182 +5,226 @@ use std::sync::Arc;
 use podsim_kube::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Operation, Target};
+use super::{Attempt, ServedTarget, Write};
 use crate::{
-    ApiError, FieldError, Meta, Object, ResourceId, admission,
+    AdmissionOperation, AdmissionRequest, Answer, ApiError, DeleteOptions, FieldError, Meta,
+    Object, Propagation, ResourceId,
+    admission::{self, Phase},
     json::{Json, timestamp},
     strategy::Rules,
 };
 
-/// What becomes of a deleted object's dependents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Propagation {
-    /// They are collected after it.
-    Background,
-    /// It waits for them to be collected.
-    Foreground,
-    /// They stay, and lose their reference to it.
-    Orphan,
-}
-
-impl Propagation {
-    /// The finalizer by which the garbage collector learns of it.
-    pub fn finalizer(self) -> Option<&'static str> {
-        match self {
-            Self::Background => None,
-            Self::Foreground => Some("foregroundDeletion"),
-            Self::Orphan => Some("orphan"),
-        }
-    }
-
-    fn of_finalizer(name: &str) -> Option<Self> {
-        [Self::Orphan, Self::Foreground].into_iter().find(|policy| policy.finalizer() == Some(name))
-    }
-}
-
-/// How to delete. What is not given is left to the object and its kind.
-#[derive(Clone, Debug, Default)]
-pub struct DeleteOptions {
-    /// The seconds that a pod gets to shut down.
-    pub grace_period_seconds: Option<i64>,
-    /// What becomes of the dependents.
-    pub propagation: Option<Propagation>,
-    /// Delete only an object with this uid.
-    pub uid: Option<String>,
-    /// Delete only this version of the object.
-    pub resource_version: Option<String>,
-}
-
-impl DeleteOptions {
-    /// Reads a decoded `DeleteOptions` object, all but its `dryRun`.
-    pub(crate) fn read(options: &Value) -> Result<Self, ApiError> {
-        let invalid = |cause| ApiError::invalid("meta.k8s.io", "DeleteOptions", "", vec![cause]);
-        let propagation =
-            match (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool()) {
-                (Some(policy), Some(_)) => {
-                    let detail = "orphanDependents and deletionPropagation cannot be both set";
-                    return Err(invalid(FieldError::invalid("propagationPolicy", policy, detail)));
-                }
-                (Some("Background"), _) | (_, Some(false)) => Some(Propagation::Background),
-                (Some("Foreground"), _) => Some(Propagation::Foreground),
-                (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
-                (Some(policy), _) => {
-                    let supported = ["Foreground", "Background", "Orphan", "nil"];
-                    return Err(invalid(FieldError::unsupported(
-                        "propagationPolicy",
-                        policy,
-                        &supported,
-                    )));
-                }
-                (None, None) => None,
-            };
-        let precondition = |key| options["preconditions"][key].as_str().map(str::to_owned);
-        Ok(Self {
-            grace_period_seconds: options["gracePeriodSeconds"].as_i64(),
-            propagation,
-            uid: precondition("uid"),
-            resource_version: precondition("resourceVersion"),
-        })
-    }
-
-    fn check_preconditions(&self, target: &Target<'_>, meta: &Meta) -> Result<(), ApiError> {
-        let version = meta.resource_version.to_string();
-        let checks = [
-            ("UID", &self.uid, &meta.uid, "deleted and then recreated"),
-            ("ResourceVersion", &self.resource_version, &version, "modified"),
-        ];
-        for (field, asked, stored, guess) in checks {
-            if let Some(asked) = asked.as_ref().filter(|asked| *asked != stored) {
-                let kind = ResourceId::new(target.resource.id.group(), &target.resource.kind);
-                let cause = format!(
-                    "the {field} in the precondition ({asked}) does not match the {field} in record ({stored}). The \
-                     object might have been {guess}"
-                );
-                return Err(ApiError::conflict(&kind, target.name, cause));
+/// Reads a decoded `DeleteOptions` object, all but its `dryRun`.
+pub(crate) fn read_delete_options(options: &Value) -> Result<DeleteOptions, ApiError> {
+    let invalid = |cause| ApiError::invalid("meta.k8s.io", "DeleteOptions", "", vec![cause]);
+    let propagation =
+        match (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool()) {
+            (Some(policy), Some(_)) => {
+                let detail = "orphanDependents and deletionPropagation cannot be both set";
+                return Err(invalid(FieldError::invalid("propagationPolicy", policy, detail)));
             }
-        }
-        Ok(())
-    }
-
-    /// The object's finalizers, with the garbage collector's set to match the policy.
-    fn finalizers(&self, meta: &Meta, rules: Rules) -> Vec<String> {
-        let mut finalizers = meta.finalizers.clone();
-        if rules.ignores_propagation {
-            return finalizers;
-        }
-        let policy = self
-            .propagation
-            .or_else(|| finalizers.iter().find_map(|name| Propagation::of_finalizer(name)));
-        let policy = policy.or(rules.orphans_by_default.then_some(Propagation::Orphan));
-        finalizers.retain(|name| {
-            Propagation::of_finalizer(name).is_none_or(|present| Some(present) == policy)
-        });
-        if let Some(name) = policy
-            .and_then(Propagation::finalizer)
-            .filter(|name| !finalizers.iter().any(|f| f == name))
-        {
-            finalizers.push(name.to_owned());
-        }
-        finalizers
-    }
+            (Some("Background"), _) | (_, Some(false)) => Some(Propagation::Background),
+            (Some("Foreground"), _) => Some(Propagation::Foreground),
+            (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
+            (Some(policy), _) => {
+                let supported = ["Foreground", "Background", "Orphan", "nil"];
+                return Err(invalid(FieldError::unsupported(
+                    "propagationPolicy",
+                    policy,
+                    &supported,
+                )));
+            }
+            (None, None) => None,
+        };
+    let precondition = |key| options["preconditions"][key].as_str().map(str::to_owned);
+    Ok(DeleteOptions {
+        grace_period_seconds: options["gracePeriodSeconds"].as_i64(),
+        propagation,
+        uid: precondition("uid"),
+        resource_version: precondition("resourceVersion"),
+    })
 }
 
-pub(crate) struct Deleted {
-    pub object: Arc<Object>,
-    pub is_gone: bool,
+pub(super) fn check_preconditions(
+    options: &DeleteOptions,
+    target: &ServedTarget<'_>,
+    meta: &Meta,
+) -> Result<(), ApiError> {
+    let version = meta.resource_version.to_string();
+    let checks = [
+        ("UID", &options.uid, &meta.uid, "deleted and then recreated"),
+        ("ResourceVersion", &options.resource_version, &version, "modified"),
+    ];
+    for (field, asked, stored, guess) in checks {
+        if let Some(asked) = asked.as_ref().filter(|asked| *asked != stored) {
+            let kind = ResourceId::new(target.resource.id.group(), &target.resource.kind);
+            let cause = format!(
+                "the {field} in the precondition ({asked}) does not match the {field} in record ({stored}). The \
+                     object might have been {guess}"
+            );
+            return Err(ApiError::conflict(&kind, target.name, cause));
+        }
+    }
+    Ok(())
 }
 
-impl Operation<'_> {
-    pub fn delete(
+/// The object's finalizers, with the garbage collector's set to match the policy.
+fn finalizers_after(options: &DeleteOptions, meta: &Meta, rules: Rules) -> Vec<String> {
+    let mut finalizers = meta.finalizers.clone();
+    if rules.ignores_propagation {
+        return finalizers;
+    }
+    let policy = options
+        .propagation
+        .or_else(|| finalizers.iter().find_map(|name| Propagation::of_finalizer(name)));
+    let policy = policy.or(rules.orphans_by_default.then_some(Propagation::Orphan));
+    finalizers.retain(|name| {
+        Propagation::of_finalizer(name).is_none_or(|present| Some(present) == policy)
+    });
+    if let Some(name) =
+        policy.and_then(Propagation::finalizer).filter(|name| !finalizers.iter().any(|f| f == name))
+    {
+        finalizers.push(name.to_owned());
+    }
+    finalizers
+}
+
+/// What a request for deletion does to an object.
+enum Deletion {
+    /// Nothing: the object is on its way out, and the request makes that no sooner.
+    Pending,
+    /// The object stays, as this.
+    Mark(Value),
+    /// The object is stored as this, and then removed.
+    MarkAndRemove(Value),
+    Remove,
+}
+
+impl Write<'_> {
+    /// Deletes the target. It answers [`Answer::Deleted`] if the object is gone.
+    pub async fn delete(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         options: &DeleteOptions,
-    ) -> Result<Deleted, ApiError> {
+    ) -> Result<Answer, ApiError> {
+        self.delete_as(target, target, options).await
+    }
+
+    /// Deletes the target for a call to `asked`, which may be its collection.
+    pub async fn delete_as(
+        &mut self,
+        asked: &ServedTarget<'_>,
+        target: &ServedTarget<'_>,
+        options: &DeleteOptions,
+    ) -> Result<Answer, ApiError> {
         let resource = &*target.resource;
-        let (strategy, rules) = (&resource.strategy, resource.strategy.rules());
-        if rules.orphans_by_default && options.propagation.is_none() {
-            self.warn(format!(
+        if resource.strategy.rules().orphans_by_default && options.propagation.is_none() {
+            self.cx.warn(format!(
                 "child pods are preserved by default when {} are deleted; set propagationPolicy=Background to remove \
                  them or set propagationPolicy=Orphan to suppress this warning",
                 resource.id.plural()
             ));
         }
-        admission::admit_delete(resource, target.name, self)?;
-        let stored = self.current(target).ok_or_else(|| target.not_found())?;
-        let meta = &stored.meta;
-        options.check_preconditions(target, meta)?;
+        admission::admit_delete(resource, target.name)?;
+        let mut attempts = self.attempts();
+        loop {
+            let attempt = self.try_to_delete(asked, target, options).await;
+            if let Some(result) = attempts.conclude(target, attempt) {
+                return result;
+            }
+        }
+    }
 
-        let old = stored.value();
-        let mut object = old.clone();
-        let finalizers = options.finalizers(meta, rules);
+    async fn try_to_delete(
+        &mut self,
+        asked: &ServedTarget<'_>,
+        target: &ServedTarget<'_>,
+        options: &DeleteOptions,
+    ) -> Attempt<Answer> {
+        let mut stored = self.stored(target).ok_or_else(|| target.not_found())?;
+        let (marked, is_removed) = match self.plan_deletion(target, &stored, options)? {
+            Deletion::Pending => return Ok(Answer::Object(stored)),
+            Deletion::Mark(marked) => (Some(marked), false),
+            Deletion::MarkAndRemove(marked) => (Some(marked), true),
+            Deletion::Remove => (None, true),
+        };
+        // A real server asks before each of its two writes.
+        if let Some(marked) = marked {
+            self.admit_deletion(asked, &stored).await?;
+            stored = self.mark(stored, marked)?;
+        }
+        if !is_removed {
+            return Ok(Answer::Object(stored));
+        }
+        self.admit_deletion(asked, &stored).await?;
+        self.remove(&stored).map(Answer::Deleted)
+    }
+
+    pub(super) fn mark(&mut self, stored: Arc<Object>, marked: Value) -> Attempt<Arc<Object>> {
+        if marked == stored.value() {
+            return Ok(stored);
+        }
+        self.commit(Some(&stored), self.next_version(&stored.resource, marked.into()))
+    }
+
+    async fn admit_deletion(
+        &mut self,
+        asked: &ServedTarget<'_>,
+        stored: &Arc<Object>,
+    ) -> Result<(), ApiError> {
+        if self.plugins.is_empty() {
+            return Ok(());
+        }
+        let mut served = stored.clone();
+        self.conversion.to_served(&asked.resource, [&mut served]).await?;
+        for phase in [Phase::Mutate, Phase::Validate] {
+            let request = AdmissionRequest::new(self.caller, asked, AdmissionOperation::Delete);
+            let old_object = asked.resource.value_of(&served);
+            self.call_plugins(phase, AdmissionRequest { old_object, ..request }).await?;
+        }
+        Ok(())
+    }
+
+    fn plan_deletion(
+        &self,
+        target: &ServedTarget<'_>,
+        stored: &Object,
+        options: &DeleteOptions,
+    ) -> Result<Deletion, ApiError> {
+        let (strategy, meta) = (&target.resource.strategy, &stored.meta);
+        check_preconditions(options, target, meta)?;
+        let mut object = stored.value();
+        let finalizers = finalizers_after(options, meta, strategy.rules());
         let is_held = !finalizers.is_empty();
         object["metadata"].set("finalizers", is_held.then_some(finalizers));
-        if rules.terminates_in_place && !meta.is_terminating() {
-            object["metadata"].set("deletionTimestamp", timestamp(self.now));
-            strategy.mark_terminating(&mut object, self.now);
-            return Ok(Deleted { object: self.store(&resource.stored_as, object), is_gone: false });
+        if strategy.rules().terminates_in_place && !meta.is_terminating() {
+            object["metadata"].set("deletionTimestamp", timestamp(self.cx.now));
+            strategy.mark_terminating(&mut object, self.cx.now);
+            return Ok(Deletion::Mark(object));
         }
+
         let at_least_zero = |seconds: i64| if seconds < 0 { 1 } else { seconds };
         let asked = options.grace_period_seconds.map(at_least_zero);
         let pending = meta.deletion_grace_period_seconds.filter(|seconds| *seconds > 0);
         let is_no_sooner =
             pending.is_some_and(|pending| asked.is_none_or(|asked| asked >= pending));
-        if is_no_sooner || strategy.holds_deletion(&old) {
-            return Ok(Deleted { object: stored, is_gone: false });
+        if is_no_sooner || strategy.holds_deletion(&object) {
+            return Ok(Deletion::Pending);
         }
 
         let grace = match pending {
             Some(_) => asked,
             None if meta.is_terminating() => None,
-            None => strategy.grace_period(&old, asked).map(at_least_zero),
+            None => strategy.grace_period(&object, asked).map(at_least_zero),
         };
         if grace.is_some() || is_held {
-            set_deadline(&mut object["metadata"], meta, grace.unwrap_or(0), self.now);
+            set_deadline(&mut object["metadata"], meta, grace.unwrap_or(0), self.cx.now);
         }
-        let is_gone = !is_held && grace.unwrap_or(0) == 0;
-        let is_written = object != old && (!is_gone || grace.is_some());
-        let object = if is_written { self.store(&resource.stored_as, object) } else { stored };
-        Ok(Deleted { object: if is_gone { self.remove(&object) } else { object }, is_gone })
+        Ok(match grace {
+            None if !is_held => Deletion::Remove,
+            Some(0) if !is_held => Deletion::MarkAndRemove(object),
+            _ => Deletion::Mark(object),
+        })
     }
 }
 

@@ -1,233 +1,202 @@
-//! The one path that every write takes, from HTTP or from a built-in component: decode, default,
-//! track fields, admit, prepare, validate, store, notify.
+//! The one path that every write takes, from HTTP or from a built-in component.
 //!
-//! An [`Operation`] holds the server's lock, so a write never races another.
+//! Each verb builds a draft, and `stages` takes it from there to the store. An admission plugin or a
+//! converter may make a write wait. If the object changes meanwhile, the write starts again.
 
+mod binding;
+mod commit;
+mod context;
 mod create;
 mod current;
 mod delete;
+mod eviction;
 mod patch;
 mod pod_status;
 mod scale;
+mod stages;
 mod strictness;
+mod target;
 mod tracking;
 mod update;
 mod view;
 
-use std::sync::Arc;
-
-pub(crate) use delete::Deleted;
-pub use delete::{DeleteOptions, Propagation};
-pub use patch::Patch;
-use podsim_kube::jiff::Timestamp;
+use futures::FutureExt;
+use parking_lot::MutexGuard;
 use serde_json::Value;
-pub(crate) use strictness::Flaws;
-use tracking::Tracked;
-pub(crate) use view::View;
 
+pub(crate) use self::{
+    context::WriteContext, delete::read_delete_options, target::ServedTarget, view::View,
+};
 use crate::{
-    ApiError, FieldError, Object, Resource, ResourceId, Stream, Subresource, crd, json::Json,
-    object::Part, server::State,
+    Answer, ApiError, ApiServer, Caller, FieldError, ResourceId, ServedResource, Subresource,
+    WriteOptions,
+    admission::{self, Plugins},
+    conversion::Conversion,
+    json::Json,
+    server::{SELF, State},
 };
 
-/// etcd's default limit.
-const LARGEST_OBJECT_BYTES: usize = 1536 << 10;
+/// A real server goes on until the request times out, which takes a plugin that itself writes the object.
+const MOST_ATTEMPTS: usize = 20;
 
-/// What the URL of a write names.
-#[derive(Clone)]
-pub(crate) struct Target<'a> {
-    pub resource: Arc<Resource>,
-    /// Empty for a cluster-scoped object.
-    pub namespace: &'a str,
-    /// Empty for a create.
-    pub name: &'a str,
-    pub subresource: Option<Subresource>,
+/// One call's writes to one endpoint.
+pub(crate) struct Write<'a> {
+    pub cx: WriteContext<'a>,
+    caller: &'a Caller,
+    options: &'a WriteOptions,
+    /// Starts as the options say; an eviction's body can also set it.
+    dry_run: bool,
+    plugins: Plugins,
+    conversion: Conversion,
 }
 
-impl Target<'_> {
-    pub fn through(self, subresource: Option<Subresource>) -> Self {
-        Self { subresource, ..self }
-    }
+/// Why an attempt stored nothing.
+pub(crate) enum WriteError {
+    Refused(ApiError),
+    /// Another write overtook it while it waited.
+    Outdated,
+}
 
-    fn not_found(&self) -> ApiError {
-        ApiError::not_found(&self.resource.id, self.name)
-    }
+pub(crate) type Attempt<T> = Result<T, WriteError>;
 
-    /// Fills in the object's namespace, and refuses an object that the URL does not name.
-    fn claim(&self, object: &mut Value) -> Result<(), ApiError> {
-        let metadata = &mut object["metadata"];
-        let (name, namespace) = (metadata["name"].text(), metadata["namespace"].text());
-        if self.resource.namespaced && !namespace.is_empty() && namespace != self.namespace {
-            return Err(ApiError::bad_request(
-                "the namespace of the provided object does not match the namespace sent on the request",
-            ));
+impl From<ApiError> for WriteError {
+    fn from(error: ApiError) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl WriteError {
+    /// The refusal of a write that is not tried again.
+    pub fn refusal(self, target: &ServedTarget<'_>) -> ApiError {
+        match self {
+            Self::Refused(error) => error,
+            Self::Outdated => ApiError::modified(&target.resource.id, target.name),
         }
-        if !self.name.is_empty() && name.is_empty() {
-            return Err(ApiError::bad_request(format!(
-                "the name of the object ({} based on URL) was undeterminable: name must be provided",
-                self.name
-            )));
+    }
+}
+
+/// Counts the attempts at one write. Only one that can wait gets more than one.
+pub(crate) struct Attempts {
+    left: usize,
+}
+
+impl Attempts {
+    pub fn is_last(&self) -> bool {
+        self.left == 1
+    }
+
+    /// The write's result, unless it is to start again.
+    pub fn conclude<T>(
+        &mut self,
+        target: &ServedTarget<'_>,
+        attempt: Attempt<T>,
+    ) -> Option<Result<T, ApiError>> {
+        self.left -= 1;
+        match attempt {
+            Err(WriteError::Outdated) if self.left > 0 => None,
+            attempt => Some(attempt.map_err(|error| error.refusal(target))),
         }
-        if !self.name.is_empty() && name != self.name {
-            return Err(ApiError::bad_request(format!(
-                "the name of the object ({name}) does not match the name on the URL ({})",
-                self.name
-            )));
-        }
-        metadata.set("namespace", self.resource.namespaced.then_some(self.namespace));
-        Ok(())
     }
 }
 
-/// What to do about unknown and repeated fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum FieldValidation {
-    Ignore,
-    #[default]
-    Warn,
-    Strict,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct WriteOptions {
-    pub manager: String,
-    pub dry_run: bool,
-    pub field_validation: FieldValidation,
-    pub flaws: Flaws,
-}
-
-/// The result of an update or a patch, which may have created the object.
-pub(crate) struct Updated {
-    pub object: Arc<Object>,
-    pub created: bool,
-}
-
-/// One request's writes.
-pub(crate) struct Operation<'a> {
-    pub(crate) state: &'a mut State,
-    pub(crate) options: &'a WriteOptions,
-    pub(crate) writer: &'a Arc<str>,
-    pub now: Timestamp,
-    /// Starts as the request says; an eviction's body can also set it.
-    pub dry_run: bool,
-    pub(crate) warnings: Vec<String>,
-}
-
-impl Operation<'_> {
-    /// A target in the resource's preferred version.
-    pub fn target<'t>(
-        &self,
-        resource: &ResourceId,
-        namespace: &'t str,
-        name: &'t str,
-    ) -> Result<Target<'t>, ApiError> {
-        let resource =
-            self.state.registry.preferred(resource).ok_or_else(ApiError::no_such_path)?.clone();
-        let namespace = if resource.namespaced { namespace } else { "" };
-        Ok(Target { resource, namespace, name, subresource: None })
-    }
-
-    pub fn get(&self, resource: &ResourceId, namespace: &str, name: &str) -> Option<Arc<Object>> {
-        self.state.store.get(resource, namespace, name).cloned()
-    }
-
-    pub fn list(
-        &self,
-        resource: &ResourceId,
-        namespace: Option<&str>,
-    ) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        self.state.store.list(resource, namespace)
-    }
-
-    /// Whether the server runs without a cluster, and so without the ServiceAccount admission plugin.
-    pub fn is_bare(&self) -> bool {
-        self.state.bare
-    }
-
-    pub fn rng(&mut self) -> &mut Stream {
-        &mut self.state.rng
-    }
-
-    /// Adds a `Warning` header to the answer.
-    pub fn warn(&mut self, text: impl Into<String>) {
-        let text = text.into();
-        if !self.warnings.contains(&text) {
-            self.warnings.push(text);
+impl<'a> Write<'a> {
+    pub fn new(
+        server: &'a ApiServer,
+        caller: &'a Caller,
+        options: &'a WriteOptions,
+        target: &ServedTarget<'_>,
+    ) -> Self {
+        Self {
+            plugins: Plugins::of(server, target),
+            conversion: Conversion::of(server, &target.resource),
+            ..Self::that_cannot_wait(server, caller, options)
         }
     }
 
-    /// Creates a binding or an eviction.
-    pub fn act(&mut self, target: &Target<'_>, mut body: Value) -> Result<(), ApiError> {
-        let subresource = target.subresource.ok_or_else(ApiError::no_such_path)?;
+    fn that_cannot_wait(
+        server: &'a ApiServer,
+        caller: &'a Caller,
+        options: &'a WriteOptions,
+    ) -> Self {
+        Self {
+            cx: WriteContext { server, now: server.clock().now(), warnings: Vec::new() },
+            caller,
+            options,
+            dry_run: options.dry_run,
+            plugins: Plugins::default(),
+            conversion: Conversion::default(),
+        }
+    }
+
+    pub fn server(&self) -> &'a ApiServer {
+        self.cx.server
+    }
+
+    pub fn state(&self) -> MutexGuard<'a, State> {
+        self.cx.server.state()
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.cx.warnings
+    }
+
+    fn may_wait(&self) -> bool {
+        !self.plugins.is_empty() || self.conversion.is_needed()
+    }
+
+    pub fn attempts(&self) -> Attempts {
+        Attempts { left: if self.may_wait() { MOST_ATTEMPTS } else { 1 } }
+    }
+
+    /// Creates an object, a binding or an eviction.
+    pub async fn post(&mut self, target: &ServedTarget<'_>, mut body: Value) -> Attempt<Answer> {
+        let Some(subresource) = target.subresource else {
+            return self.create(target, body).await;
+        };
         self.decode_body(&View::of(target), &mut body)?;
-        target.resource.strategy.act(subresource, target.namespace, target.name, &body, self)
-    }
-
-    /// Stores an object as it stands, with the next resourceVersion: no admission, validation or field tracking.
-    pub fn store(&mut self, resource: &ResourceId, object: Value) -> Arc<Object> {
-        self.commit(self.next_version(resource, object.into()))
-    }
-
-    /// Like [`Self::store`], for what a client may have made too large.
-    fn store_if_it_fits(
-        &mut self,
-        resource: &ResourceId,
-        object: Tracked,
-    ) -> Result<Arc<Object>, ApiError> {
-        self.commit_if_it_fits(self.next_version(resource, object))
-    }
-
-    /// Like [`Self::store`], for the next version of `stored` with other JSON for some parts.
-    pub fn store_parts(
-        &mut self,
-        stored: &Object,
-        values: &[(Part, &[u8])],
-    ) -> Result<Arc<Object>, ApiError> {
-        let next = self.state.store.revision() + 1;
-        let revision = if self.dry_run { stored.meta.resource_version } else { next };
-        self.commit_if_it_fits(Arc::new(stored.revised(revision, values)))
-    }
-
-    fn commit_if_it_fits(&mut self, object: Arc<Object>) -> Result<Arc<Object>, ApiError> {
-        if object.json.len() > LARGEST_OBJECT_BYTES {
-            return Err(ApiError::new(500, "", "etcdserver: request is too large"));
+        let ServedTarget { namespace, name, .. } = *target;
+        if body["metadata"]["namespace"].as_str().is_some_and(|own| own != namespace) {
+            return Err(ApiError::bad_request(target::OTHER_NAMESPACE).into());
         }
-        Ok(self.commit(object))
-    }
-
-    fn next_version(&self, resource: &ResourceId, tracked: Tracked) -> Arc<Object> {
-        let Tracked { mut object, entries } = tracked;
-        if !self.dry_run {
-            object["metadata"]
-                .set("resourceVersion", (self.state.store.revision() + 1).to_string());
+        body["metadata"].set("namespace", namespace);
+        admission::namespace_takes_content(&ResourceId::PODS, namespace, name, &self.cx)?;
+        let body = self.mutate(target, None, body).await?;
+        if body["metadata"]["name"] != name {
+            let cause =
+                format!("name in URL does not match name in {} object", body["kind"].text());
+            return Err(ApiError::bad_request(cause).into());
         }
-        Arc::new(Object::with_entries(resource.clone(), &object, entries.as_deref()))
-    }
-
-    fn commit(&mut self, object: Arc<Object>) -> Arc<Object> {
-        if !self.dry_run {
-            self.state.store.put(object.clone(), self.now, self.writer.clone());
-            crd::follow_write(self, &object);
+        match subresource {
+            Subresource::Binding => self.bind(target, &body).await?,
+            Subresource::Eviction => self.evict(target, &body).await?,
+            _ => return Err(ApiError::no_such_path().into()),
         }
-        object
+        Ok(Answer::Done)
     }
 
-    fn remove(&mut self, object: &Arc<Object>) -> Arc<Object> {
-        if self.dry_run {
-            return object.clone();
+    /// Makes the writes with which the server follows this one up. They pass no plugin and set off no
+    /// further round, and their failure is only a warning to the client.
+    pub fn follow_up(&mut self, writes: impl FnOnce(&mut Write<'_>) -> Result<(), ApiError>) {
+        if *self.caller.name == *SELF {
+            return;
         }
-        let object = self.state.store.remove(object, self.now, self.writer.clone());
-        crd::follow_removal(self, &object);
-        object
+        let caller = Caller { name: SELF.into(), ..Caller::default() };
+        let options = WriteOptions { manager: SELF.into(), ..WriteOptions::default() };
+        if let Err(error) = writes(&mut Write::that_cannot_wait(self.server(), &caller, &options)) {
+            self.cx.warn(format!("the server could not follow this write up: {error}"));
+        }
     }
+}
 
-    fn current(&self, target: &Target<'_>) -> Option<Arc<Object>> {
-        self.get(&target.resource.stored_as, target.namespace, target.name)
-    }
+/// The result of a write that no plugin and no converter can hold up.
+pub(crate) fn without_waiting<T>(
+    write: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    write.now_or_never().unwrap_or_else(|| Err(ApiError::internal("this write may not wait")))
 }
 
 /// Fails if validation has found anything.
-fn refuse(resource: &Resource, name: &str, faults: Vec<FieldError>) -> Result<(), ApiError> {
+fn refuse(resource: &ServedResource, name: &str, faults: Vec<FieldError>) -> Result<(), ApiError> {
     if faults.is_empty() {
         return Ok(());
     }

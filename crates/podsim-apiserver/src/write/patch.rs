@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Operation, Target, Updated, View, current::Current, view::Undecodable};
+use super::{Attempt, ServedTarget, View, Write, current::Current, view::Undecodable};
 use crate::{
-    ApiError, FieldError, Subresource, fields,
+    Answer, ApiError, FieldError, Patch, Subresource, fields,
     json::{DEEPEST, Json},
     schema, strategic,
 };
@@ -13,54 +13,51 @@ const MOST_OPERATIONS: usize = 10_000;
 const DECODING: &str = "error decoding patch: ";
 const OBJECT: &str = "map[string]interface {}";
 
-/// A change to an object.
-#[derive(Clone, Debug)]
-pub enum Patch {
-    /// RFC 6902: a list of operations.
-    Json(Value),
-    /// RFC 7386: a partial object, in which lists replace.
-    Merge(Value),
-    /// A partial object, in which lists merge by their keys. Not for custom resources.
-    Strategic(Value),
-    /// Server-side apply: all the fields that the manager cares about.
-    Apply {
-        /// Those fields.
-        config: Value,
-        /// Take fields over from other managers rather than refuse.
-        force: bool,
-    },
-}
-
-impl Patch {
-    fn may_touch_managed_fields(&self) -> bool {
-        let reaches = |path: &Value| {
-            path.as_str().is_some_and(|path| {
-                matches!(path, "" | "/metadata") || path.starts_with("/metadata/managedFields")
-            })
-        };
-        match self {
-            Self::Json(steps) => {
-                steps.items().iter().any(|it| reaches(&it["path"]) || reaches(&it["from"]))
-            }
-            // A directive has the field's name at its end.
-            Self::Merge(patch) | Self::Strategic(patch) => {
-                patch["metadata"].entries().any(|(key, _)| key.ends_with("managedFields"))
-            }
-            Self::Apply { .. } => true,
+fn may_touch_managed_fields(patch: &Patch) -> bool {
+    let reaches = |path: &Value| {
+        path.as_str().is_some_and(|path| {
+            matches!(path, "" | "/metadata") || path.starts_with("/metadata/managedFields")
+        })
+    };
+    match patch {
+        Patch::Json(steps) => {
+            steps.items().iter().any(|it| reaches(&it["path"]) || reaches(&it["from"]))
         }
+        // A directive has the field's name at its end.
+        Patch::Merge(patch) | Patch::Strategic(patch) => {
+            patch["metadata"].entries().any(|(key, _)| key.ends_with("managedFields"))
+        }
+        Patch::Apply { .. } => true,
     }
 }
 
-impl Operation<'_> {
-    pub fn patch(&mut self, target: &Target<'_>, patch: Patch) -> Result<Updated, ApiError> {
-        let mut current = self.read(target);
-        let shows_entries =
-            patch.may_touch_managed_fields() || target.subresource == Some(Subresource::Scale);
-        current.iter_mut().filter(|_| shows_entries).for_each(Current::parse_entries);
-        if let Patch::Apply { config, force } = patch {
-            return self.apply(target, current, config, force);
+impl Write<'_> {
+    pub async fn patch(&mut self, target: &ServedTarget<'_>, patch: Patch) -> Attempt<Answer> {
+        let mut current = self.read(target).await?;
+        if may_touch_managed_fields(&patch) {
+            current.iter_mut().for_each(Current::parse_entries);
         }
-        let current = current.ok_or_else(|| target.not_found())?;
+        match (patch, current) {
+            (Patch::Apply { config, force }, current) => {
+                let object = self.applied(target, current.as_ref(), config, force)?;
+                let stored = self.admit_and_commit(target, current.as_ref(), object.into()).await?;
+                Ok(if current.is_some() { Answer::Object(stored) } else { Answer::Created(stored) })
+            }
+            (patch, Some(current)) => {
+                let object = self.patched(target, &current, patch)?;
+                self.update(target, current, object).await.map(Answer::Object)
+            }
+            (_, None) => Err(target.not_found().into()),
+        }
+    }
+
+    fn patched(
+        &mut self,
+        target: &ServedTarget<'_>,
+        current: &Current,
+        patch: Patch,
+    ) -> Result<Value, ApiError> {
+        let shows_entries = !current.value["metadata"]["managedFields"].is_null();
         let view = View::of(target);
         let schema = view.schema()?;
         let mut object = current.shown(target)?;
@@ -99,23 +96,23 @@ impl Operation<'_> {
             other => invalid(&other.text()),
         })?;
         target.claim(&mut object)?;
-        Ok(Updated { object: self.update(target, current, object)?, created: false })
+        Ok(object)
     }
 
-    fn apply(
+    fn applied(
         &mut self,
-        target: &Target<'_>,
-        current: Option<Current>,
+        target: &ServedTarget<'_>,
+        current: Option<&Current>,
         config: Value,
         force: bool,
-    ) -> Result<Updated, ApiError> {
+    ) -> Result<Value, ApiError> {
         if current.is_none() && target.subresource.is_some() {
             return Err(target.not_found());
         }
         let view = View::of(target);
         check_applied_type(&view, &config)?;
         let schema = view.schema()?;
-        let live = current.as_ref().map(|current| current.shown(target)).transpose()?;
+        let live = current.map(|current| current.shown(target)).transpose()?;
         let manager = self.manager(target, &view);
         let apply = |config| fields::apply(live.as_ref(), config, &schema, &manager, force);
         let mut object = match &live {
@@ -130,27 +127,17 @@ impl Operation<'_> {
             .map_err(|cause| ApiError::bad_request(cause.text()))?;
         view.resource.iter().for_each(|resource| resource.strategy.default_applied(&mut object));
         target.claim(&mut object)?;
-        match current {
-            Some(current) => Ok(Updated {
-                object: self.update_tracked(target, &current, object.into())?,
-                created: false,
-            }),
-            None => match object["metadata"]["uid"].text() {
-                "" => {
-                    object["metadata"].remove("resourceVersion");
-                    Ok(Updated {
-                        object: self.create_tracked(target, object.into())?,
-                        created: true,
-                    })
-                }
-                uid => {
-                    let cause = format!(
-                        "uid mismatch: the provided object specified UID {uid}, and no existing object was found"
-                    );
-                    Err(ApiError::conflict(&target.resource.id, target.name, cause))
-                }
-            },
+        if current.is_none() {
+            let uid = object["metadata"]["uid"].text();
+            if !uid.is_empty() {
+                let cause = format!(
+                    "uid mismatch: the provided object specified UID {uid}, and no existing object was found"
+                );
+                return Err(ApiError::conflict(&target.resource.id, target.name, cause));
+            }
+            object["metadata"].remove("resourceVersion");
         }
+        Ok(object)
     }
 }
 

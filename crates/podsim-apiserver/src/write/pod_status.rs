@@ -1,23 +1,24 @@
 //! A kubelet's report, the most common write of all.
 //!
 //! It passes the same tracking, preparation and validation as any update, but they see only the
-//! status. The rest of the pod cannot change, and is copied as bytes.
+//! status. The rest of the pod cannot change, and is copied as bytes. A write that an admission
+//! plugin matches never comes here.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Operation, Target, View, refuse};
-use crate::{ApiError, Object, fields, json::Json, kinds, object::Part};
+use super::{Attempt, ServedTarget, View, Write, refuse};
+use crate::{Object, Part, fields, json::Json, kinds};
 
-impl Operation<'_> {
+impl Write<'_> {
     /// Gives `None`, and leaves `status`, for the rare write that needs a whole update.
     pub(super) fn replace_pod_status(
         &mut self,
-        target: &Target<'_>,
-        stored: &Arc<Object>,
+        target: &ServedTarget<'_>,
         status: &mut Value,
-    ) -> Result<Option<Arc<Object>>, ApiError> {
+    ) -> Attempt<Option<Arc<Object>>> {
+        let stored = &self.stored(target).ok_or_else(|| target.not_found())?;
         let (resource, view) = (&target.resource, View::of(target));
         let is_decoded = resource.schema().decode_status(status).is_ok();
         if !is_decoded || stored.meta.deletion_grace_period_seconds == Some(0) {
@@ -37,7 +38,7 @@ impl Operation<'_> {
         if stored.text(Part::Status).contains(r#""terminated":"#) {
             old.set("spec", stored.spec::<Value>().unwrap_or_default());
         }
-        resource.strategy.prepare_update(&mut new, &old, target.subresource, self)?;
+        resource.strategy.prepare_update(&mut new, &old, target.subresource, &mut self.cx)?;
         let faults = resource.strategy.validate_update(&new, &old, target.subresource);
         refuse(resource, target.name, faults)?;
         if new["status"] == old["status"] && fields::is_no_news(&entries, stored) {
@@ -46,7 +47,7 @@ impl Operation<'_> {
         let mut status = Vec::with_capacity(2048);
         // Writing a JSON value to memory cannot fail.
         let _ = serde_json::to_writer(&mut status, &new["status"]);
-        self.store_parts(stored, &[(Part::ManagedFields, &entries), (Part::Status, &status)])
+        self.commit_parts(stored, &[(Part::ManagedFields, &entries), (Part::Status, &status)])
             .map(Some)
     }
 }

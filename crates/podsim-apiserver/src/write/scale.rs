@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{ApiError, FieldError, Resource, fields, json::Json, strategy::Scale};
+use crate::{ApiError, FieldError, ServedResource, fields, json::Json, strategy::Scale};
 
-impl Resource {
+impl ServedResource {
     pub(crate) fn scale_of(&self, object: &Value) -> Result<Value, ApiError> {
         let scale = self.scale_even_if_unset(object)?;
         if scale["spec"]["replicas"] == Scale::UNSET {
@@ -33,13 +33,13 @@ impl Resource {
 }
 
 /// The object's `Scale`, with the managers of its replicas.
-pub(super) fn lend(resource: &Resource, object: &Value) -> Result<Value, ApiError> {
+pub(super) fn lend(resource: &ServedResource, object: &Value) -> Result<Value, ApiError> {
     let mut scale = resource.scale_even_if_unset(object)?;
     fields::lend_replicas(object, &mut scale, &dotted_path(resource));
     Ok(scale)
 }
 
-fn dotted_path(resource: &Resource) -> String {
+fn dotted_path(resource: &ServedResource) -> String {
     format!(".{}", resource.strategy.replicas_path().join("."))
 }
 
@@ -76,7 +76,7 @@ pub(super) fn apply_to_custom(
 
 /// The object with the replicas that `scale` asks for.
 pub(super) fn scaled(
-    resource: &Resource,
+    resource: &ServedResource,
     object: &Value,
     scale: &Value,
 ) -> Result<Value, ApiError> {

@@ -2,29 +2,29 @@
 
 use serde_json::Value;
 
-use super::{Operation, Target, View, current::Current};
+use super::{ServedTarget, View, Write, current::Current};
 use crate::{ApiError, Subresource, fields};
 
 /// An object that is decoded, with its managed fields after the write.
-pub(super) struct Tracked {
+pub(super) struct Draft {
     pub object: Value,
     /// Their JSON, unless they are in the object.
     pub entries: Option<Vec<u8>>,
 }
 
-impl From<Value> for Tracked {
+impl From<Value> for Draft {
     fn from(object: Value) -> Self {
         Self { object, entries: None }
     }
 }
 
-impl Operation<'_> {
+impl Write<'_> {
     pub(super) fn track_fields(
         &self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         mut current: Option<&mut Current>,
         mut object: Value,
-    ) -> Result<Tracked, ApiError> {
+    ) -> Result<Draft, ApiError> {
         let (resource, view) = (&target.resource, View::of(target));
         let (schema, manager) = (view.schema()?, self.manager(target, &view));
         let is_scale = target.subresource == Some(Subresource::Scale);
@@ -32,14 +32,14 @@ impl Operation<'_> {
             Some(current) => {
                 is_scale
                     || !current.value["metadata"]["managedFields"].is_null()
-                    || !self.state.registry.has_had_one_schema(&resource.id)
+                    || !self.state().registry.has_had_one_schema(&resource.id)
             }
-            None => resource.strategy.rules().credits_its_creator,
+            None => self.may_wait() || resource.strategy.rules().credits_its_creator,
         };
         if !needs_values && object["metadata"]["managedFields"].is_null() {
             let before = current.as_deref().map(|current| (&current.value, current.entries()));
             if let entries @ Some(_) = fields::track_in_text(before, &object, &schema, &manager) {
-                return Ok(Tracked { object, entries });
+                return Ok(Draft { object, entries });
             }
         }
         current.iter_mut().for_each(|current| current.parse_entries());
@@ -52,14 +52,14 @@ impl Operation<'_> {
 
     pub(super) fn manager<'m>(
         &'m self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         view: &View<'m>,
     ) -> fields::Manager<'m> {
         fields::Manager {
             name: &self.options.manager,
             api_version: view.api_version,
             subresource: target.subresource.map_or("", Subresource::name),
-            now: self.now,
+            now: self.cx.now,
             resets: target.resource.strategy.reset_fields(&target.resource, target.subresource),
         }
     }

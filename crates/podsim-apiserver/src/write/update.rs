@@ -4,64 +4,66 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Operation, Target, Tracked, Updated, View, current::Current, refuse};
+use super::{Attempt, ServedTarget, View, Write, current::Current, refuse, tracking::Draft};
 use crate::{
-    ApiError, FieldError, Object, ResourceId, Subresource, admission, fields, json::Json,
-    validation,
+    Answer, ApiError, FieldError, Object, ResourceId, Subresource, json::Json, validation,
 };
 
-impl Operation<'_> {
+impl Write<'_> {
     /// A PUT.
-    pub fn replace(&mut self, target: &Target<'_>, mut object: Value) -> Result<Updated, ApiError> {
+    pub async fn replace(
+        &mut self,
+        target: &ServedTarget<'_>,
+        mut object: Value,
+    ) -> Attempt<Answer> {
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
-        let current = self.read(target);
+        let current = self.read(target).await?;
         let uid = object["metadata"]["uid"].text();
         let stored_uid = current.as_ref().map_or("", |current| &current.stored.meta.uid);
         let creates =
             target.resource.strategy.rules().creates_on_update && target.subresource.is_none();
         if !uid.is_empty() && uid != stored_uid && (current.is_some() || creates) {
-            return Err(wrong_uid(target, uid, stored_uid, self.options.dry_run));
+            return Err(wrong_uid(target, uid, stored_uid, self.options.dry_run).into());
         }
         match current {
-            Some(current) => {
-                Ok(Updated { object: self.update(target, current, object)?, created: false })
-            }
+            Some(current) => self.update(target, current, object).await.map(Answer::Object),
             None if creates => {
                 object["metadata"].remove("resourceVersion");
-                let object = self.track_fields(target, None, object)?;
-                Ok(Updated { object: self.create_tracked(target, object)?, created: true })
+                let draft = self.track_fields(target, None, object)?;
+                self.admit_and_commit(target, None, draft).await.map(Answer::Created)
             }
-            None => Err(target.not_found()),
+            None => Err(target.not_found().into()),
         }
     }
 
-    /// Reads, changes and writes back in one step. `edit` is not shown the managed fields.
-    pub fn edit(
+    /// Reads, changes and writes back. As for any client, it is a conflict if the object changes meanwhile.
+    pub async fn edit(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         edit: impl FnOnce(&mut Value),
     ) -> Result<Arc<Object>, ApiError> {
-        let current = self.read(target).ok_or_else(|| target.not_found())?;
+        let current = self.read(target).await?.ok_or_else(|| target.not_found())?;
         let mut object = current.shown(target)?;
         edit(&mut object);
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
-        self.update(target, current, object)
+        self.update(target, current, object).await.map_err(|error| error.refusal(target))
     }
 
     /// Replaces the status. Only that needs decoding; the rest is as it was stored.
-    pub fn replace_status(
+    pub async fn replace_status(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         mut status: Value,
-    ) -> Result<Arc<Object>, ApiError> {
-        let stored = self.current(target).ok_or_else(|| target.not_found())?;
-        if stored.resource == ResourceId::PODS
-            && let Some(written) = self.replace_pod_status(target, &stored, &mut status)?
+    ) -> Attempt<Answer> {
+        if target.resource.id == ResourceId::PODS
+            && !self.may_wait()
+            && let Some(written) = self.replace_pod_status(target, &mut status)?
         {
-            return Ok(written);
+            return Ok(Answer::Object(written));
         }
+        let current = self.read(target).await?.ok_or_else(|| target.not_found())?;
         let view = View::of(target);
         let mut object = Value::from_iter([
             ("apiVersion", view.api_version.into()),
@@ -69,36 +71,34 @@ impl Operation<'_> {
             ("status", status),
         ]);
         self.decode_body(&view, &mut object)?;
-        let current = Current::of(target, stored);
         for key in ["metadata", "spec"] {
             object.copy_from(&current.value, key);
         }
-        self.update(target, current, object)
+        self.update(target, current, object).await.map(Answer::Object)
     }
 
     /// Writes a decoded object of the endpoint's kind.
-    pub(super) fn update(
+    pub(super) async fn update(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         mut current: Current,
         object: Value,
-    ) -> Result<Arc<Object>, ApiError> {
-        let tracked = self.track_fields(target, Some(&mut current), object)?;
-        self.update_tracked(target, &current, tracked)
+    ) -> Attempt<Arc<Object>> {
+        let draft = self.track_fields(target, Some(&mut current), object)?;
+        self.admit_and_commit(target, Some(&current), draft).await
     }
 
-    pub(super) fn update_tracked(
+    pub(super) fn prepare_update(
         &mut self,
-        target: &Target<'_>,
+        target: &ServedTarget<'_>,
         current: &Current,
-        Tracked { mut object, entries }: Tracked,
-    ) -> Result<Arc<Object>, ApiError> {
+        Draft { mut object, entries }: Draft,
+    ) -> Result<Draft, ApiError> {
         let (resource, old) = (&*target.resource, &current.value);
         let strategy = &resource.strategy;
         if target.subresource == Some(Subresource::Scale) {
             object = super::scale::scaled(resource, old, &object)?;
         }
-        admission::admit_update(resource, target.subresource, &mut object, old, self)?;
         check_resource_version(target, &current.stored, &object)?;
         keep_server_fields(&mut object["metadata"], &old["metadata"]);
         let is_main = matches!(target.subresource, None | Some(Subresource::Scale));
@@ -108,7 +108,7 @@ impl Operation<'_> {
             object.copy_from(old, "status");
         }
         let subresource = target.subresource.filter(|_| !is_main);
-        strategy.prepare_update(&mut object, old, subresource, self)?;
+        strategy.prepare_update(&mut object, old, subresource, &mut self.cx)?;
         if strategy.rules().has_generation
             && subresource != Some(Subresource::Status)
             && strategy.changes_generation(&object, old)
@@ -122,34 +122,13 @@ impl Operation<'_> {
             strategy
                 .warnings(&object, Some(old))
                 .into_iter()
-                .for_each(|warning| self.warn(warning));
+                .for_each(|warning| self.cx.warn(warning));
         }
-        let meta = &current.stored.meta;
-        let is_released = meta.is_terminating()
-            && meta.deletion_grace_period_seconds.unwrap_or(0) == 0
-            && object["metadata"]["finalizers"].items().is_empty()
-            && !strategy.holds_deletion(&object);
-        fields::keep_times_if_unchanged(old, &mut object);
-        let keeps_entries =
-            || entries.as_ref().is_none_or(|it| fields::is_no_news(it, &current.stored));
-        if !is_released && object == *old && keeps_entries() {
-            return Ok(current.stored.clone());
-        }
-        strategy.convert_to_stored(&mut object);
-        if is_released {
-            // The write that removes the last finalizer is never stored, though its answer shows it.
-            self.remove(&current.stored);
-            return Ok(Arc::new(Object::with_entries(
-                resource.stored_as.clone(),
-                &object,
-                entries.as_deref(),
-            )));
-        }
-        self.store_if_it_fits(&resource.stored_as, Tracked { object, entries })
+        Ok(Draft { object, entries })
     }
 }
 
-fn wrong_uid(target: &Target<'_>, asked: &str, stored: &str, is_dry_run: bool) -> ApiError {
+fn wrong_uid(target: &ServedTarget<'_>, asked: &str, stored: &str, is_dry_run: bool) -> ApiError {
     let resource = &target.resource;
     let group = if resource.is_custom { resource.id.group() } else { "" };
     // A dry run never reaches the storage, which adds the prefix.
@@ -165,7 +144,7 @@ fn wrong_uid(target: &Target<'_>, asked: &str, stored: &str, is_dry_run: bool) -
 }
 
 fn check_resource_version(
-    target: &Target<'_>,
+    target: &ServedTarget<'_>,
     stored: &Object,
     object: &Value,
 ) -> Result<(), ApiError> {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{FieldValidation, Operation, Target};
+use super::{ServedTarget, Write, strictness};
 use crate::{
-    ApiError, Resource, Subresource,
+    ApiError, FieldValidation, KubeVersion, ServedResource, Subresource,
     json::Json,
     schema::{DecodeError, Schema},
 };
@@ -13,8 +13,9 @@ use crate::{
 pub(crate) struct View<'a> {
     pub api_version: &'a str,
     pub kind: &'a str,
+    version: KubeVersion,
     /// The resource, if the kind is its own.
-    pub(super) resource: Option<&'a Resource>,
+    pub(super) resource: Option<&'a ServedResource>,
 }
 
 /// Why a body could not be decoded.
@@ -25,22 +26,13 @@ pub(super) enum Undecodable {
 }
 
 impl<'a> View<'a> {
-    pub fn new(resource: &'a Resource, subresource: Option<Subresource>) -> Self {
-        let other = |api_version, kind| Self { api_version, kind, resource: None };
-        match subresource {
-            Some(Subresource::Scale) => other("autoscaling/v1", "Scale"),
-            Some(Subresource::Binding) => other("v1", "Binding"),
-            Some(Subresource::Eviction) => other("policy/v1", "Eviction"),
-            Some(Subresource::Exec) => other("v1", "PodExecOptions"),
-            _ => Self {
-                api_version: &resource.api_version,
-                kind: &resource.kind,
-                resource: Some(resource),
-            },
-        }
+    pub fn new(resource: &'a ServedResource, subresource: Option<Subresource>) -> Self {
+        let (api_version, kind) = resource.type_at(subresource);
+        let own = Some(resource).filter(|_| (api_version, kind) == resource.type_at(None));
+        Self { api_version, kind, version: resource.kube_version, resource: own }
     }
 
-    pub(super) fn of(target: &'a Target<'_>) -> Self {
+    pub(super) fn of(target: &'a ServedTarget<'_>) -> Self {
         Self::new(&target.resource, target.subresource)
     }
 
@@ -49,10 +41,10 @@ impl<'a> View<'a> {
     }
 
     pub fn schema(&self) -> Result<Schema, ApiError> {
-        let (group, version) = self.group_and_version();
         match self.resource {
             Some(resource) => Ok(resource.schema().clone()),
-            None => Schema::builtin(group, version, self.kind).ok_or_else(ApiError::no_such_path),
+            None => Schema::builtin(self.version, self.api_version, self.kind)
+                .ok_or_else(ApiError::no_such_path),
         }
     }
 
@@ -84,16 +76,17 @@ impl<'a> View<'a> {
             body.set("apiVersion", self.api_version);
         }
         let (api_version, kind) = (body["apiVersion"].text(), body["kind"].text());
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let cause = if api_version == self.api_version && (kind == self.kind || is_custom) {
+        if api_version == self.api_version && (kind == self.kind || is_custom) {
             return Ok(());
-        } else if is_custom || kind == self.kind && Schema::builtin(group, version, kind).is_some()
-        {
+        }
+        let version = api_version.rsplit('/').next().unwrap_or_default();
+        let is_built_in = Schema::builtin(self.version, api_version, kind).is_some();
+        let cause = if is_custom || kind == self.kind && is_built_in {
             return Err(ApiError::bad_request(format!(
                 "the API version in the data ({api_version}) does not match the expected API version ({})",
                 self.api_version
             )));
-        } else if Schema::builtin(group, version, kind).is_some() {
+        } else if is_built_in {
             let package =
                 self.group_and_version().0.split('.').next().filter(|group| !group.is_empty());
             format!(
@@ -107,6 +100,22 @@ impl<'a> View<'a> {
             )
         };
         Err(self.cannot_handle(body, &cause))
+    }
+
+    /// Decodes and defaults what a plugin has changed. As on a real server, unknown fields go in silence.
+    pub(super) fn decode_mutated(&self, object: &mut Value) -> Result<(), ApiError> {
+        self.check_type(object).map_err(ApiError::internal)?;
+        self.decode(&self.schema()?, object).map_err(ApiError::internal)?;
+        self.resource.iter().for_each(|resource| resource.strategy.default(object));
+        object.set_default("metadata", serde_json::Map::new());
+        Ok(())
+    }
+
+    fn decode(&self, schema: &Schema, object: &mut Value) -> Result<Vec<String>, DecodeError> {
+        match self.resource {
+            Some(resource) => resource.strategy.decode(object, schema),
+            None => schema.decode(object),
+        }
     }
 
     fn cannot_handle(&self, body: &Value, cause: &str) -> ApiError {
@@ -128,7 +137,7 @@ impl Undecodable {
     }
 }
 
-impl Operation<'_> {
+impl Write<'_> {
     /// Decodes and defaults the body of a create or an update.
     pub(super) fn decode_body(
         &mut self,
@@ -160,23 +169,17 @@ impl Operation<'_> {
         schema: &Schema,
         object: &mut Value,
     ) -> Result<(), Undecodable> {
-        let unknown = match view.resource {
-            Some(resource) => resource.strategy.decode(object, schema),
-            None => schema.decode(object),
-        };
-        let unknown = unknown.map_err(Undecodable::Malformed)?;
+        let unknown = view.decode(schema, object).map_err(Undecodable::Malformed)?;
         match self.options.field_validation {
             FieldValidation::Strict => {
-                if let Some(refusal) = self.options.flaws.refusal(unknown) {
+                if let Some(refusal) = strictness::refusal(&self.options.flaws, unknown) {
                     return Err(Undecodable::Strict(refusal));
                 }
             }
             FieldValidation::Warn => {
-                self.options
-                    .flaws
-                    .warnings(unknown)
+                strictness::warnings(&self.options.flaws, unknown)
                     .into_iter()
-                    .for_each(|warning| self.warn(warning));
+                    .for_each(|warning| self.cx.warn(warning));
             }
             FieldValidation::Ignore => {}
         }

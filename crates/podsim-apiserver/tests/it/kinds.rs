@@ -17,7 +17,8 @@ struct Api(ApiServer, Writer);
 impl Api {
     fn new(bare: bool) -> Self {
         let clock = Clock::starting_at(Timestamp::UNIX_EPOCH);
-        let server = ApiServer::new(Config { clock, seed: Seed(1), bare });
+        let server =
+            ApiServer::new(Config { clock, seed: Seed(1), bare, version: Default::default() });
         Self(server.clone(), server.writer("test"))
     }
 

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper of the tests may panic as they do")]
 
+mod admission;
+mod conversion;
 mod custom_resources;
 mod differential;
 mod history;

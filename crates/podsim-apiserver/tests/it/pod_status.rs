@@ -1,6 +1,6 @@
 //! A kubelet's short way to write a pod's status stores what a whole update would.
 
-use podsim_apiserver::{ApiServer, Config, ResourceId, Seed, Subresource};
+use podsim_apiserver::{ApiServer, Config, ResourceId, Subresource};
 use podsim_kube::Clock;
 use proptest::{option, prelude::*, sample::select};
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ fn status() -> impl Strategy<Value = Value> {
 fn answers(policy: &str, writes: &[(u8, u64, Value)], is_short: bool) -> Vec<String> {
     on_virtual_time(async {
         let clock = Clock::starting_at("2025-01-01T00:00:00Z".parse().unwrap());
-        let server = ApiServer::new(Config { clock, seed: Seed(0), bare: true });
+        let server = ApiServer::new(Config::bare(clock));
         let mut manifest = pod("a", "node");
         manifest["spec"]["restartPolicy"] = policy.into();
         server.writer("m5").create(&ResourceId::PODS, "default", manifest).unwrap();

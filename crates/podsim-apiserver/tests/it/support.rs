@@ -1,7 +1,7 @@
 //! A server to talk to in plain HTTP.
 
 use http_body_util::{BodyExt, Full};
-use podsim_apiserver::{ApiServer, Body, Config, Response, Seed};
+use podsim_apiserver::{ApiServer, Body, Config, Response};
 use podsim_kube::Clock;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
@@ -73,7 +73,7 @@ pub struct Server(pub ApiServer);
 impl Server {
     pub fn start() -> Self {
         let clock = Clock::starting_at("2030-01-01T00:00:00Z".parse().unwrap());
-        Self(ApiServer::new(Config { clock, seed: Seed(0), bare: true }))
+        Self(ApiServer::new(Config::bare(clock)))
     }
 
     pub fn client(&self) -> kube::Client {

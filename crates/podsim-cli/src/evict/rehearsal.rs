@@ -125,7 +125,7 @@ fn warn_of_gaps(server: &ApiServer, before: &Snapshot, evicted: &[Evicted]) {
         }
     }
     for kind in wanted {
-        match server.resolve(kind).filter(|resource| !resource.is_custom) {
+        match server.kinds().resolve(kind).cloned().filter(|resource| !resource.is_custom) {
             Some(resource) if !server.list(&resource.id, None).is_empty() => {}
             Some(resource) => terminal::warning(&format!(
                 "some evicted pods are not replaced, as the dump has no {0}; add `{0}` to the `kubectl get`",

@@ -59,7 +59,7 @@ impl Dump {
     pub fn load(self, clock: Clock, bare: bool) -> Result<ApiServer, dump::Error> {
         // The dump's own time may be that at which the cluster it is from started.
         let seed = Seed(seed(&clock).0 ^ self.count.rotate_left(40));
-        let server = ApiServer::new(Config { seed, clock, bare });
+        let server = ApiServer::new(Config { seed, clock, bare, version: Default::default() });
         let mut unknown = BTreeSet::new();
         self.items.drain(|mut item| {
             if !add(&server, &mut item)? {
@@ -87,7 +87,7 @@ fn seed(clock: &Clock) -> Seed {
 
 /// Moves the item's object to the server. Returns whether the server knows the kind.
 fn add(server: &ApiServer, item: &mut Item) -> Result<bool, dump::Error> {
-    let resources = server.resources();
+    let resources = server.kinds();
     let known =
         resources.iter().find(|it| it.kind == item.kind && it.api_version == item.api_version);
     let Some(resource) = known else { return Ok(false) };

@@ -103,7 +103,7 @@ impl Namespaces {
     }
 
     fn empty(&self, cx: &Context, namespace: &str, since: Timestamp) -> Remainder {
-        let (mut resources, mut seen) = (cx.server.resources(), BTreeSet::new());
+        let (mut resources, mut seen) = (cx.server.kinds().to_vec(), BTreeSet::new());
         resources.retain(|it| it.namespaced && it.id == it.stored_as && seen.insert(it.id.clone()));
         resources.sort_by_key(|resource| resource.id != ResourceId::PODS);
         let mut remainder = Remainder::default();

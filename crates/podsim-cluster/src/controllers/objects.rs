@@ -9,7 +9,7 @@ use crate::frame::{Context, time};
 
 /// What an owner reference with this type points into.
 pub(crate) fn resource_of(cx: &Context, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
-    cx.server.resources().into_iter().find(|it| it.api_version == api_version && it.kind == kind)
+    cx.server.kinds().of_type(api_version, kind).cloned()
 }
 
 /// Adds a condition, or replaces the one of its type. Its transition time follows its status.

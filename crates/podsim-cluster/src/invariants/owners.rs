@@ -12,7 +12,7 @@ use crate::{
 /// Describes each object whose owners are all gone, and whose deletion has not been asked for.
 pub(super) fn survivors(cx: &Context) -> Vec<String> {
     let collections: BTreeSet<_> =
-        cx.server.resources().iter().map(|it| it.stored_as.clone()).collect();
+        cx.server.kinds().iter().map(|it| it.stored_as.clone()).collect();
     let objects: Vec<_> = collections.iter().flat_map(|id| cx.server.list(id, None)).collect();
     let uids: BTreeSet<_> = objects.iter().map(|object| object.meta.uid.as_str()).collect();
     // A reference that cannot be followed protects its holder, in Kubernetes too.

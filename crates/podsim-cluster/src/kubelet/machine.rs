@@ -127,13 +127,13 @@ impl Machine {
             Some(_) => {
                 let patch = json!({"metadata": {"labels": self.own_labels()}});
                 writer.patch(&ResourceId::NODES, "", name, None, Patch::Merge(patch))?;
-                let patch = Patch::Merge(json!({"status": self.description()}));
+                let patch = Patch::Merge(json!({"status": self.description(cx)}));
                 let node =
                     writer.patch(&ResourceId::NODES, "", name, Some(Subresource::Status), patch)?;
                 self.post_conditions(writer, cx);
                 node
             }
-            None => writer.create(&ResourceId::NODES, "", self.new_node(cx.now))?,
+            None => writer.create(&ResourceId::NODES, "", self.new_node(cx))?,
         };
         self.up_since = Some(cx.now);
         let lease = json!({
@@ -213,11 +213,11 @@ impl Machine {
             .into()
     }
 
-    fn new_node(&self, now: Timestamp) -> Value {
+    fn new_node(&self, cx: &Context) -> Value {
         let mut labels = self.own_labels();
         labels.extend(self.spec.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-        let mut status = self.description();
-        status["conditions"] = self.merge_conditions(&[], now);
+        let mut status = self.description(cx);
+        status["conditions"] = self.merge_conditions(&[], cx.now);
         json!({
             "metadata": {
                 "name": self.spec.name,
@@ -230,7 +230,7 @@ impl Machine {
     }
 
     /// A Node's status without its conditions.
-    fn description(&self) -> Value {
+    fn description(&self, cx: &Context) -> Value {
         let allocatable = self.allocatable();
         let mut capacity = allocatable.clone();
         for scarce in Scarce::ALL {
@@ -255,7 +255,7 @@ impl Machine {
             "nodeInfo": {
                 "osImage": "podsim",
                 "containerRuntimeVersion": "containerd://1.7.24",
-                "kubeletVersion": "v1.34.3",
+                "kubeletVersion": cx.server.kinds().version.git_version(),
                 "operatingSystem": labels.get("kubernetes.io/os"),
                 "architecture": labels.get("kubernetes.io/arch"),
             },

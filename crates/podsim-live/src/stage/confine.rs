@@ -2,7 +2,7 @@
 
 use http::request::Parts;
 use http::{Method, Request, Uri};
-use podsim_apiserver::{ApiError, Call, ResourceId, Subresource, Verb};
+use podsim_apiserver::{ApiError, ResourceId, Route, Subresource, Verb};
 use serde_json::Value;
 
 /// On a run's namespaces, and on all that it makes outside them. The value names the run.
@@ -43,7 +43,7 @@ pub fn allow_discovery(parts: &Parts) -> Result<(), ApiError> {
 
 impl Bounds {
     /// Where a request really goes. One for all namespaces goes to the run's.
-    pub fn redirect(&self, call: &Call, uri: &Uri) -> Result<Uri, ApiError> {
+    pub fn redirect(&self, call: &Route, uri: &Uri) -> Result<Uri, ApiError> {
         let resource = &call.resource;
         let is_namespace = resource.id == ResourceId::NAMESPACES;
         let asked = if is_namespace { &call.name } else { &call.namespace };
@@ -70,7 +70,7 @@ impl Bounds {
         format!("{path}?{}", self.query(call, uri)).parse().map_err(ApiError::bad_request)
     }
 
-    fn query(&self, call: &Call, uri: &Uri) -> String {
+    fn query(&self, call: &Route, uri: &Uri) -> String {
         let query = uri.query().unwrap_or_default().as_bytes();
         let mut pairs: Vec<(String, String)> = form_urlencoded::parse(query).into_owned().collect();
         for (_, selector) in pairs.iter_mut().filter(|(key, _)| key == "fieldSelector") {
@@ -108,7 +108,7 @@ impl Bounds {
     pub async fn admit(
         &self,
         real: &kube::Client,
-        call: &Call,
+        call: &Route,
         redirected: &Parts,
         mut object: Option<&mut Value>,
     ) -> Result<(), ApiError> {
@@ -142,7 +142,7 @@ impl Bounds {
     async fn is_anothers(
         &self,
         real: &kube::Client,
-        call: &Call,
+        call: &Route,
         parts: &Parts,
     ) -> Result<bool, ApiError> {
         let below = call.subresource.map(|it| format!("/{}", it.name())).unwrap_or_default();
@@ -172,7 +172,7 @@ impl Bounds {
     }
 }
 
-fn refusal(call: &Call, cause: &str) -> ApiError {
+fn refusal(call: &Route, cause: &str) -> ApiError {
     ApiError::forbidden(&call.resource.id, &call.name, cause)
 }
 
@@ -195,6 +195,7 @@ mod tests {
             clock: Clock::starting_at(podsim_sim::EPOCH),
             seed: Seed(0),
             bare: true,
+            version: Default::default(),
         });
         let uri = uri.parse().unwrap();
         let call = atlas.describe(&Method::GET, &uri).unwrap();

@@ -18,7 +18,7 @@ use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use podsim_apiserver::{ApiError, ApiServer, Body, Call, ResourceId, Response, Subresource, Verb};
+use podsim_apiserver::{ApiError, ApiServer, Body, ResourceId, Response, Route, Subresource, Verb};
 use serde_json::Value;
 
 pub use confine::{Bounds, RUN_LABEL};
@@ -72,7 +72,7 @@ impl Stage {
     }
 
     /// What a request asks, if it is a write.
-    pub fn write_in(&self, request: &Request<Bytes>) -> Option<Call> {
+    pub fn write_in(&self, request: &Request<Bytes>) -> Option<Route> {
         self.atlas
             .describe(request.method(), request.uri())
             .filter(|_| request.method() != Method::GET)
@@ -102,7 +102,7 @@ impl Stage {
         self.translate(Some(call), response).await
     }
 
-    async fn write(&self, call: &Call, parts: Parts, mut object: Value) -> Answer {
+    async fn write(&self, call: &Route, parts: Parts, mut object: Value) -> Answer {
         let resource = &call.resource.id;
         let media = parts.headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
         let is_partial = call.verb == Verb::Patch && !media.is_some_and(|it| it.contains("apply"));
@@ -148,7 +148,7 @@ impl Stage {
     /// The server's answer in the scenario's terms.
     async fn translate(
         self: Arc<Self>,
-        call: Option<Call>,
+        call: Option<Route>,
         response: http::Response<kube::client::Body>,
     ) -> Result<Response, ApiError> {
         let (mut parts, body) = response.into_parts();
@@ -173,7 +173,7 @@ impl Stage {
     }
 
     /// An object, a list, a watch's event or any other text, with the scenario's names and pods.
-    fn as_written(&self, call: Option<&Call>, bytes: Bytes) -> Bytes {
+    fn as_written(&self, call: Option<&Route>, bytes: Bytes) -> Bytes {
         let Ok(text) = str::from_utf8(&bytes) else { return bytes };
         let mut text = text.to_owned();
         if let Some(call) = call.filter(|call| call.subresource != Some(Subresource::Log))

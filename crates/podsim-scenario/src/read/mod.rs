@@ -19,7 +19,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use podsim_apiserver::ApiServer;
 use podsim_kube::names;
 use podsim_kube::yaml::{Document, Place};
 
@@ -162,8 +161,9 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(path: &'a Path, registry: &'a Registry, notes: &'a RefCell<Vec<Diagnostic>>) -> Self {
-        let built_in =
-            ApiServer::built_in_resources().iter().map(|resource| Kind::from(&**resource));
+        let built_in = podsim_apiserver::built_in_kinds(Default::default())
+            .iter()
+            .map(|resource| Kind::from(&**resource));
         Self {
             registry,
             folder: path.parent().unwrap_or(Path::new("")),

@@ -1,6 +1,6 @@
 //! Holds manifests and partial objects to the schemas of the built-in kinds.
 
-use podsim_apiserver::{ApiServer, Misfit, ResourceId, misfits};
+use podsim_apiserver::{Misfit, ResourceId, misfits};
 
 use super::cursor::Cursor;
 use crate::Diagnostic;
@@ -8,7 +8,9 @@ use crate::diagnostic::alternatives;
 use crate::kinds::Kind;
 
 pub(crate) fn is_built_in(kind: &Kind) -> bool {
-    ApiServer::built_in_resources().iter().any(|resource| resource.id == kind.id)
+    podsim_apiserver::built_in_kinds(Default::default())
+        .iter()
+        .any(|resource| resource.id == kind.id)
 }
 
 /// Notes each field that the kind does not have, and each value of the wrong type.

@@ -3,14 +3,14 @@
 
 use bytes::Bytes;
 use http::{Request, header::CONTENT_TYPE, request::Parts};
-use podsim_apiserver::{Call, Subresource, Verb};
+use podsim_apiserver::{Route, Subresource, Verb};
 use podsim_kube::yaml;
 use serde_json::{Value, json};
 
 const ANNOTATION: &str = "podsim.dev/conflict";
 
 /// Whether a request is to succeed only at a resourceVersion that it names.
-pub(super) fn has_precondition(call: &Call, body: &[u8]) -> bool {
+pub(super) fn has_precondition(call: &Route, body: &[u8]) -> bool {
     // Most bodies need no parsing.
     if !str::from_utf8(body).is_ok_and(|body| body.contains("resourceVersion")) {
         return false;
@@ -39,7 +39,7 @@ fn version_in(operation: &Value) -> Option<&Value> {
 
 /// The requests of another writer, who sets an annotation on the target and takes it off again.
 /// The object is then at a newer version, and what it says is as it was.
-pub(super) fn rival_writes(call: &Call, request: &Parts) -> impl Iterator<Item = Request<Bytes>> {
+pub(super) fn rival_writes(call: &Route, request: &Parts) -> impl Iterator<Item = Request<Bytes>> {
     let path = request.uri.path().trim_end_matches('/');
     let object = call.subresource.and_then(|_| path.rsplit_once('/')).map_or(path, |it| it.0);
     let uri = format!("{object}?fieldManager=podsim");

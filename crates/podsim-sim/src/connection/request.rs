@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Request, StatusCode, request::Parts};
 use http_body_util::{BodyExt, Full};
 use podsim_apiserver::{
-    self as apiserver, ApiError, ApiServer, Call, ResourceId, Response, Subresource,
+    self as apiserver, ApiError, ApiServer, ResourceId, Response, Route, Subresource,
 };
 use serde::Deserialize;
 use tower::{BoxError, ServiceExt};
@@ -177,13 +177,13 @@ pub(super) fn count(instance: &Instance, request: &dyn Display, may_repeat: bool
 }
 
 fn objects_in(server: &ApiServer) -> u64 {
-    let kinds: BTreeSet<_> = server.resources().iter().map(|it| it.stored_as.clone()).collect();
+    let kinds: BTreeSet<_> = server.kinds().iter().map(|it| it.stored_as.clone()).collect();
     let counted = kinds.iter().filter(|kind| **kind != ResourceId::EVENTS);
     counted.map(|kind| server.list(kind, None).len() as u64).sum()
 }
 
 /// A create has its name in the body, or only the start of one.
-fn name_of(call: &Call, body: &[u8]) -> String {
+fn name_of(call: &Route, body: &[u8]) -> String {
     #[derive(Deserialize)]
     struct Object {
         metadata: Names,
@@ -201,7 +201,7 @@ fn name_of(call: &Call, body: &[u8]) -> String {
     names.and_then(|names| names.name.or(names.generate_name)).unwrap_or_default()
 }
 
-fn site<'a>(instance: &'a Instance, call: &'a Call, name: &'a str, body: &[u8]) -> Site<'a> {
+fn site<'a>(instance: &'a Instance, call: &'a Route, name: &'a str, body: &[u8]) -> Site<'a> {
     let verb = match call.verb {
         // A WebSocket starts with a GET.
         _ if call.subresource == Some(Subresource::Exec) => Verb::Create,
@@ -226,7 +226,7 @@ fn site<'a>(instance: &'a Instance, call: &'a Call, name: &'a str, body: &[u8]) 
 }
 
 /// The server that answers: one that lags, if the read allows that and a fault asks for it.
-fn view(instance: &Instance, site: &Site<'_>, call: &Call, parts: &Parts) -> ApiServer {
+fn view(instance: &Instance, site: &Site<'_>, call: &Route, parts: &Parts) -> ApiServer {
     let mut query = parts.uri.query().unwrap_or_default().split('&');
     if site.verb.is_write() || !query.any(|pair| pair == "resourceVersion=0") {
         return instance.server.clone();
@@ -248,7 +248,7 @@ fn view(instance: &Instance, site: &Site<'_>, call: &Call, parts: &Parts) -> Api
 }
 
 /// What a real server says with this code.
-fn refusal(code: u16, call: &Call, name: &str) -> ApiError {
+fn refusal(code: u16, call: &Route, name: &str) -> ApiError {
     let resource = &call.resource.id;
     match code {
         400 => ApiError::bad_request(INJECTED),

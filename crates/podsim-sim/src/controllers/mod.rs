@@ -215,7 +215,7 @@ impl World {
     }
 
     fn resolve(&self, kind: &str) -> Result<ResourceId, ControllerError> {
-        let resource = self.server().resolve(kind);
+        let resource = self.server().kinds().resolve(kind).cloned();
         let unknown = || ControllerError::UnknownKind(kind.to_owned());
         resource.map(|resource| resource.stored_as.clone()).ok_or_else(unknown)
     }

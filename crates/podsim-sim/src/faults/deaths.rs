@@ -56,7 +56,7 @@ fn offer(world: &World, change: &Change) {
         (Occasion::PodStarts, "pods", &change.object.meta.name),
         (Occasion::NodeRunsPod, "nodes", &pod.spec.node_name),
     ] {
-        let Some(resource) = world.server().resolve(kind) else { continue };
+        let Some(resource) = world.server().kinds().resolve(kind).cloned() else { continue };
         let resource = Some(&*resource);
         let site =
             Site { occasion, controller: "", verb: Verb::Update, resource, subresource: "", name };

@@ -7,27 +7,23 @@ use podsim_kube::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, FieldError, Resource, ResourceId, Subresource,
+    ApiError, FieldError, Resource, ResourceId, ServedResource, Subresource,
     json::{Json, timestamp},
     strategy::{Rules, Strategy},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(super) const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 
-pub(crate) fn resource() -> Resource {
-    Resource {
+pub(crate) fn resource() -> ServedResource {
+    let resource = Resource {
         namespaced: false,
         short_names: vec!["crd".into(), "crds".into()],
         categories: vec!["api-extensions".into()],
         subresources: vec![Subresource::Status],
-        ..Resource::new(
-            ResourceId::CUSTOM_RESOURCE_DEFINITIONS,
-            "v1",
-            "CustomResourceDefinition",
-            Definitions,
-        )
-    }
+        ..Resource::new(ResourceId::CUSTOM_RESOURCE_DEFINITIONS, "v1", "CustomResourceDefinition")
+    };
+    ServedResource::new(resource, Definitions)
 }
 
 pub(super) fn storage_version(definition: &Value) -> Option<&Value> {
@@ -63,7 +59,7 @@ impl Strategy for Definitions {
     fn prepare_create(
         &self,
         definition: &mut Value,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         note_storage_version(definition);
         Ok(())
@@ -74,7 +70,7 @@ impl Strategy for Definitions {
         definition: &mut Value,
         _: &Value,
         subresource: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         if subresource.is_none() {
             note_storage_version(definition);

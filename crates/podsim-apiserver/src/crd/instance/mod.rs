@@ -1,4 +1,4 @@
-//! The objects that a definition declares. Versions differ only in their schemas: nothing converts fields.
+//! The objects that a definition declares. Only a [`Converter`](crate::Converter) changes fields between versions.
 
 mod check;
 mod columns;
@@ -16,30 +16,29 @@ use self::columns::PrinterColumn;
 pub(super) use self::{dialect::unchecked_rules, rules::compile_errors, shape::Shape};
 use super::definition::storage_version;
 use crate::{
-    ApiError, FieldError, Object, Resource, ResourceId, Subresource,
+    ApiError, FieldError, Object, Resource, ResourceId, ServedResource, Subresource,
     json::Json,
-    resource::version_rank,
     schema::{self, DecodeError, Schema},
+    served::version_rank,
     strategy::{Column, Rules, Scale, Strategy},
     validation::{self, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 /// The served versions of a definition, which was stored at `revision`.
-pub(super) fn resources(definition: &Value, revision: u64) -> Vec<Arc<Resource>> {
+pub(super) fn resources(definition: &Value, revision: u64) -> Vec<Arc<ServedResource>> {
     let served =
         definition["spec"]["versions"].items().iter().filter(|version| version["served"] == true);
     served.map(|version| resource(definition, version, revision)).collect()
 }
 
 /// The version in which objects are stored, whether or not it is served.
-pub(super) fn stored_resource(definition: &Value) -> Option<Arc<Resource>> {
+pub(super) fn stored_resource(definition: &Value) -> Option<Arc<ServedResource>> {
     Some(resource(definition, storage_version(definition)?, 0))
 }
 
-fn resource(definition: &Value, version: &Value, revision: u64) -> Arc<Resource> {
+fn resource(definition: &Value, version: &Value, revision: u64) -> Arc<ServedResource> {
     let (spec, names) = (&definition["spec"], &definition["status"]["acceptedNames"]);
-    let texts = |list: &Value| list.items().iter().map(|text| text.text().to_owned()).collect();
     let api_version =
         |version: &Value| format!("{}/{}", spec["group"].text(), version["name"].text());
     let shape = |version: &Value| Shape::of_resource(&version["schema"]["openAPIV3Schema"]);
@@ -62,21 +61,10 @@ fn resource(definition: &Value, version: &Value, revision: u64) -> Arc<Resource>
             .map(|field| field["jsonPath"].text().trim_start_matches('.').to_owned())
             .collect(),
     };
-    let subresources = [Subresource::Status, Subresource::Scale];
-    Arc::new(Resource {
-        list_kind: names["listKind"].text().to_owned(),
-        singular: names["singular"].text().to_owned(),
-        short_names: texts(&names["shortNames"]),
-        categories: texts(&names["categories"]),
-        namespaced: spec["scope"] == "Namespaced",
-        subresources: subresources
-            .into_iter()
-            .filter(|own| version["subresources"].get(own.name()).is_some())
-            .collect(),
-        is_custom: true,
+    Arc::new(ServedResource {
         deprecation: (version["deprecated"] == true).then(|| deprecation(spec, version)),
         schema: Schema::custom(&version["schema"]["openAPIV3Schema"]).into(),
-        ..Resource::new(strategy.id.clone(), version["name"].text(), names["kind"].text(), strategy)
+        ..ServedResource::new(Resource::declared(spec, names, version), strategy)
     })
 }
 
@@ -201,10 +189,9 @@ impl Strategy for Custom {
     fn prepare_create(
         &self,
         object: &mut Value,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
-        let definition =
-            operation.get(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS, "", &self.id.to_string());
+        let definition = cx.get(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS, "", &self.id.to_string());
         if definition.is_some_and(|definition| definition.meta.is_terminating()) {
             let cause = "create not allowed while custom resource definition is terminating";
             return Err(ApiError::forbidden(&self.id, object["metadata"]["name"].text(), cause));
@@ -217,7 +204,7 @@ impl Strategy for Custom {
         object: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         if subresource == Some(Subresource::Status) {
             let mut written = std::mem::replace(object, old.clone());
@@ -318,8 +305,19 @@ impl Strategy for Custom {
             || stored.api_version() != self.api_version
     }
 
+    fn default_stored(&self, object: &mut Value) {
+        match &self.storage_shape {
+            None => self.shape.fill(object),
+            Some(shape) if object["apiVersion"] != self.api_version => shape.fill(object),
+            Some(_) => {}
+        }
+    }
+
+    fn other_storage_version(&self) -> Option<&str> {
+        self.storage_shape.as_ref().map(|_| self.storage_api_version.as_str())
+    }
+
     fn convert_from_stored(&self, object: &mut Value) {
-        self.storage_shape.as_ref().unwrap_or(&self.shape).fill(object);
         self.shape.prune(object);
     }
 

@@ -12,7 +12,7 @@ use crate::{
     },
     strategy::{Rules, Strategy},
     validation::{self, Field, check, metadata, selector},
-    write::Operation,
+    write::WriteContext,
 };
 
 /// Counts the changes to the template. It stands in for a field of an older API version.
@@ -38,7 +38,7 @@ impl Strategy for DaemonSets {
         pod::defaults::template(spec);
     }
 
-    fn prepare_create(&self, set: &mut Value, _: &mut Operation<'_>) -> Result<(), ApiError> {
+    fn prepare_create(&self, set: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
         set_template_generation(set, template_generation(set).max(1));
         Ok(())
     }
@@ -48,7 +48,7 @@ impl Strategy for DaemonSets {
         set: &mut Value,
         old: &Value,
         _: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         let has_changed = set["spec"]["template"] != old["spec"]["template"];
         set_template_generation(set, template_generation(old).saturating_add(has_changed.into()));

@@ -12,7 +12,7 @@ use crate::{
     },
     strategy::{Rules, Scale, Strategy},
     validation::{Field, check, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(in crate::kinds) struct Deployments;
@@ -42,7 +42,7 @@ impl Strategy for Deployments {
         deployment: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         if subresource == Some(Subresource::Status) {
             deployment["metadata"].copy_from(&old["metadata"], "labels");

@@ -13,7 +13,7 @@ use crate::{
     },
     strategy::{Rules, Strategy},
     validation::{Field, check, metadata, selector},
-    write::Operation,
+    write::WriteContext,
 };
 
 const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
@@ -61,7 +61,7 @@ impl Strategy for Jobs {
         pod::defaults::template(spec);
     }
 
-    fn prepare_create(&self, job: &mut Value, _: &mut Operation<'_>) -> Result<(), ApiError> {
+    fn prepare_create(&self, job: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
         if job["metadata"]["labels"].is_null() {
             // The template's own labels count as a default, which the creator owns.
             let labels = job["spec"]["template"]["metadata"]["labels"].clone();

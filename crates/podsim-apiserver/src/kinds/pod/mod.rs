@@ -1,8 +1,6 @@
 //! Pods and pod templates.
 
-mod binding;
 pub(super) mod defaults;
-mod eviction;
 mod resize;
 mod table;
 mod update;
@@ -18,11 +16,11 @@ use super::{
     simple::Simple,
 };
 use crate::{
-    ApiError, FieldError, ResourceId, Subresource, admission,
+    ApiError, FieldError, Subresource,
     json::{Json, timestamp},
     strategy::{Column, Rules, Strategy},
     validation::{self, Field, check, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
@@ -47,14 +45,10 @@ impl Strategy for Pods {
         defaults::pod(pod);
     }
 
-    fn prepare_create(
-        &self,
-        pod: &mut Value,
-        operation: &mut Operation<'_>,
-    ) -> Result<(), ApiError> {
+    fn prepare_create(&self, pod: &mut Value, cx: &mut WriteContext<'_>) -> Result<(), ApiError> {
         pod["status"] = json!({"phase": "Pending", "qosClass": qos_class(&pod["spec"])});
         if !pod["spec"]["schedulingGates"].items().is_empty() {
-            let mut gated = condition("PodScheduled", "False", operation.now);
+            let mut gated = condition("PodScheduled", "False", cx.now);
             gated["reason"] = "SchedulingGated".into();
             gated["message"] = "Scheduling is blocked due to non-empty scheduling gates".into();
             push(&mut pod["status"], "conditions", gated);
@@ -68,7 +62,7 @@ impl Strategy for Pods {
         pod: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         update::prepare(pod, old, subresource);
         Ok(())
@@ -113,33 +107,6 @@ impl Strategy for Pods {
         let seconds =
             requested.unwrap_or_else(|| pod["spec"]["terminationGracePeriodSeconds"].int());
         Some(if seconds < 0 { 1 } else { seconds })
-    }
-
-    fn act(
-        &self,
-        subresource: Subresource,
-        namespace: &str,
-        name: &str,
-        body: &Value,
-        operation: &mut Operation<'_>,
-    ) -> Result<(), ApiError> {
-        if body["metadata"]["namespace"].as_str().is_some_and(|own| own != namespace) {
-            return Err(ApiError::bad_request(
-                "the namespace of the provided object does not match the namespace sent on the request",
-            ));
-        }
-        admission::namespace_takes_content(&ResourceId::PODS, namespace, name, operation)?;
-        if body["metadata"]["name"] != name {
-            let kind = body["kind"].text();
-            return Err(ApiError::bad_request(format!(
-                "name in URL does not match name in {kind} object"
-            )));
-        }
-        match subresource {
-            Subresource::Binding => binding::bind(namespace, name, body, operation),
-            Subresource::Eviction => eviction::evict(namespace, name, body, operation),
-            _ => Err(ApiError::no_such_path()),
-        }
     }
 
     fn selectable_fields(&self) -> Vec<&str> {
@@ -214,11 +181,11 @@ fn metadata_and_spec(root: Field) {
     }
 }
 
-fn is_finished(pod: &Value) -> bool {
+pub(crate) fn is_finished(pod: &Value) -> bool {
     matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }
 
-fn condition(type_: &str, status: &str, now: Timestamp) -> Value {
+pub(crate) fn condition(type_: &str, status: &str, now: Timestamp) -> Value {
     json!({"type": type_, "status": status, "lastProbeTime": null, "lastTransitionTime": timestamp(now)})
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{has_cluster_ip, has_health_check, has_node_ports, validation};
-use crate::{ApiError, FieldError, ResourceId, json::Json, validation::check, write::Operation};
+use crate::{ApiError, FieldError, ResourceId, json::Json, validation::check, write::WriteContext};
 
 const NETWORK: &str = "10.96.0.0/16";
 const ADDRESSES: RangeInclusive<u32> =
@@ -21,7 +21,7 @@ const STATIC_NODE_PORTS: u32 = 86;
 pub(super) fn allocate(
     service: &mut Value,
     old: &Value,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Result<(), ApiError> {
     let name = service["metadata"]["name"].text().to_owned();
     let invalid = |faults| ApiError::invalid("", "Service", &name, faults);
@@ -31,15 +31,15 @@ pub(super) fn allocate(
             return Err(invalid(faults));
         }
     }
-    let mut taken = Taken::by_others(&service["metadata"], operation);
+    let mut taken = Taken::by_others(&service["metadata"], cx);
     let spec = &mut service["spec"];
     if has_cluster_ip(spec) {
         families(spec).map_err(|fault| invalid(vec![fault]))?;
         if old["clusterIP"].is_null() {
-            address(spec, &mut taken, operation).map_err(|fault| invalid(vec![fault]))?;
+            address(spec, &mut taken, cx).map_err(|fault| invalid(vec![fault]))?;
         }
     }
-    node_ports(spec, &mut taken, operation).map_err(|fault| invalid(vec![fault]))
+    node_ports(spec, &mut taken, cx).map_err(|fault| invalid(vec![fault]))
 }
 
 #[derive(Default)]
@@ -49,22 +49,31 @@ struct Taken {
 }
 
 impl Taken {
-    fn by_others(meta: &Value, operation: &Operation<'_>) -> Self {
+    fn by_others(meta: &Value, cx: &WriteContext<'_>) -> Self {
         #[derive(Deserialize)]
         struct Service {
             spec: Value,
         }
         let mut taken = Self::default();
-        let others = operation
-            .list(&ResourceId::SERVICES, None)
-            .filter(|other| meta["uid"] != *other.meta.uid);
+        let others =
+            cx.list(&ResourceId::SERVICES, None).filter(|other| meta["uid"] != *other.meta.uid);
         for Service { spec } in others.filter_map(|other| other.decode().ok()) {
-            taken.addresses.extend(spec["clusterIP"].text().parse().map(Ipv4Addr::to_bits));
-            let ports = spec["ports"].items().iter().map(|port| &port["nodePort"]);
-            taken.ports.extend(ports.chain([&spec["healthCheckNodePort"]]).filter_map(number));
+            taken.add(&spec);
         }
         taken
     }
+
+    fn add(&mut self, spec: &Value) {
+        self.addresses.extend(spec["clusterIP"].text().parse().map(Ipv4Addr::to_bits));
+        let ports = spec["ports"].items().iter().map(|port| &port["nodePort"]);
+        self.ports.extend(ports.chain([&spec["healthCheckNodePort"]]).filter_map(number));
+    }
+}
+
+pub(super) fn is_taken_by_others(service: &Value, cx: &WriteContext<'_>) -> bool {
+    let (others, mut own) = (Taken::by_others(&service["metadata"], cx), Taken::default());
+    own.add(&service["spec"]);
+    !(own.addresses.is_disjoint(&others.addresses) && own.ports.is_disjoint(&others.ports))
 }
 
 fn number(value: &Value) -> Option<u32> {
@@ -76,10 +85,10 @@ fn draw(
     range: RangeInclusive<u32>,
     reserved: u32,
     taken: &mut BTreeSet<u32>,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Option<u32> {
     let (first, last) = range.into_inner();
-    let start = operation.rng().random_range(first + reserved..=last);
+    let start = cx.rng().random_range(first + reserved..=last);
     (start..=last).chain((first..start).rev()).find(|value| taken.insert(*value))
 }
 
@@ -116,7 +125,7 @@ fn families(spec: &mut Value) -> Result<(), FieldError> {
 fn address(
     spec: &mut Value,
     taken: &mut Taken,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Result<(), FieldError> {
     let asked = spec["clusterIP"].text();
     let refuse = |why: String| {
@@ -128,7 +137,7 @@ fn address(
     };
     let address = match asked.parse().map(Ipv4Addr::to_bits) {
         _ if asked == "None" => return Ok(()),
-        _ if asked.is_empty() => draw(ADDRESSES, STATIC_ADDRESSES, &mut taken.addresses, operation)
+        _ if asked.is_empty() => draw(ADDRESSES, STATIC_ADDRESSES, &mut taken.addresses, cx)
             .ok_or_else(|| refuse("range is full".to_owned()))?,
         Ok(address) if taken.addresses.contains(&address) => {
             return Err(refuse("provided IP is already allocated".to_owned()));
@@ -149,7 +158,7 @@ fn address(
 fn node_ports(
     spec: &mut Value,
     taken: &mut Taken,
-    operation: &mut Operation<'_>,
+    cx: &mut WriteContext<'_>,
 ) -> Result<(), FieldError> {
     if !has_node_ports(spec) {
         return Ok(());
@@ -181,7 +190,7 @@ fn node_ports(
     }
     taken.ports.extend(asked.into_iter().filter_map(number));
     let mut draw = || {
-        draw(NODE_PORTS, STATIC_NODE_PORTS, &mut taken.ports, operation).ok_or_else(|| {
+        draw(NODE_PORTS, STATIC_NODE_PORTS, &mut taken.ports, cx).ok_or_else(|| {
             FieldError::invalid_without_value(
                 "spec.ports",
                 "failed to allocate a nodePort: range is full",

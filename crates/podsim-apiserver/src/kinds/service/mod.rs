@@ -15,7 +15,7 @@ use crate::{
     json::Json,
     strategy::{Rules, Strategy},
     validation::{check, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(super) struct Services;
@@ -60,10 +60,14 @@ impl Strategy for Services {
     fn prepare_create(
         &self,
         service: &mut Value,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         follow_cluster_ip(&mut service["spec"], &Value::Null);
-        allocation::allocate(service, &Value::Null, operation)
+        allocation::allocate(service, &Value::Null, cx)
+    }
+
+    fn has_lost_allocation(&self, service: &Value, cx: &WriteContext<'_>) -> bool {
+        allocation::is_taken_by_others(service, cx)
     }
 
     fn prepare_update(
@@ -71,7 +75,7 @@ impl Strategy for Services {
         service: &mut Value,
         old: &Value,
         subresource: Option<Subresource>,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         if subresource.is_some() {
             return Ok(());
@@ -83,7 +87,7 @@ impl Strategy for Services {
         if spec["type"] != "LoadBalancer" {
             service["status"]["loadBalancer"] = json!({});
         }
-        allocation::allocate(service, &old["spec"], operation)
+        allocation::allocate(service, &old["spec"], cx)
     }
 
     fn validate_create(&self, service: &Value) -> Vec<FieldError> {

@@ -13,7 +13,7 @@ use crate::{
     },
     strategy::{Rules, Strategy},
     validation::{Field, check, claim, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(in crate::kinds) struct Claims;
@@ -27,7 +27,7 @@ impl Strategy for Claims {
         default_claim(claim);
     }
 
-    fn prepare_create(&self, claim: &mut Value, _: &mut Operation<'_>) -> Result<(), ApiError> {
+    fn prepare_create(&self, claim: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
         default_claim(claim);
         mirror_data_source(&mut claim["spec"]);
         Ok(())
@@ -38,7 +38,7 @@ impl Strategy for Claims {
         claim: &mut Value,
         _: &Value,
         _: Option<Subresource>,
-        _: &mut Operation<'_>,
+        _: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         mirror_data_source(&mut claim["spec"]);
         Ok(())

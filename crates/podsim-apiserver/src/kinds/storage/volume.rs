@@ -14,7 +14,7 @@ use crate::{
     },
     strategy::{Rules, Strategy},
     validation::{self, Field, check, claim, metadata},
-    write::Operation,
+    write::WriteContext,
 };
 
 pub(in crate::kinds) struct Volumes;
@@ -36,10 +36,10 @@ impl Strategy for Volumes {
     fn prepare_create(
         &self,
         volume: &mut Value,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         volume["status"] =
-            json!({"phase": "Pending", "lastPhaseTransitionTime": timestamp(operation.now)});
+            json!({"phase": "Pending", "lastPhaseTransitionTime": timestamp(cx.now)});
         Ok(())
     }
 
@@ -48,13 +48,13 @@ impl Strategy for Volumes {
         volume: &mut Value,
         old: &Value,
         _: Option<Subresource>,
-        operation: &mut Operation<'_>,
+        cx: &mut WriteContext<'_>,
     ) -> Result<(), ApiError> {
         const TIME: &str = "lastPhaseTransitionTime";
         let (status, old) = (&mut volume["status"], &old["status"]);
         status.set_default(TIME, old[TIME].clone());
         if status["phase"] != old["phase"] && status[TIME] == old[TIME] {
-            status.set(TIME, timestamp(operation.now));
+            status.set(TIME, timestamp(cx.now));
         }
         Ok(())
     }

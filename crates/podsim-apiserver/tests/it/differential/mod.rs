@@ -19,7 +19,7 @@ use std::{
 };
 
 use kube::{Client, config::Kubeconfig};
-use podsim_apiserver::{ApiServer, Config, Seed};
+use podsim_apiserver::{ApiServer, Config};
 use podsim_kube::Clock;
 use proptest::{
     strategy::{Strategy, ValueTree},
@@ -143,7 +143,7 @@ impl Comparison {
         let collection = self.kind.collection(&self.namespace);
         // So slow that no second ticks over.
         let clock = Clock::starting_at("2030-01-01T00:00:00Z".parse().unwrap()).sped_up(0.001);
-        let server = ApiServer::new(Config { clock, seed: Seed::default(), bare: true });
+        let server = ApiServer::new(Config::bare(clock));
         let simulated = Client::new(server, "default");
         prepare(&simulated, self.kind, &self.namespace).await;
         let ours = play(&simulated, &collection, steps).await;

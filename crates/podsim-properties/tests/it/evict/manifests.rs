@@ -50,7 +50,8 @@ pub fn cluster(case: &Case) -> Value {
 }
 
 fn create(world: &World, namespace: &str, object: Value) -> Arc<Object> {
-    let resource = world.server().resolve(object["kind"].as_str().unwrap()).unwrap();
+    let resource =
+        world.server().kinds().resolve(object["kind"].as_str().unwrap()).cloned().unwrap();
     let namespace = if resource.namespaced { namespace } else { "" };
     world.server().writer("test").create(&resource.id, namespace, object).unwrap()
 }

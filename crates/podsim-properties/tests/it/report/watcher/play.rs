@@ -85,8 +85,11 @@ impl Stage {
     fn start(&self, variant: Variant) {
         let server = self.world.server();
         for object in RBAC.iter() {
-            let resource =
-                server.resolve(&object["kind"].as_str().unwrap().to_lowercase()).unwrap();
+            let resource = server
+                .kinds()
+                .resolve(&object["kind"].as_str().unwrap().to_lowercase())
+                .cloned()
+                .unwrap();
             let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
             server.writer("test").create(&resource.id, namespace, object.clone()).unwrap();
         }

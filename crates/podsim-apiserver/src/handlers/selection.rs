@@ -4,28 +4,20 @@ use std::sync::Arc;
 
 use podsim_kube::Selector;
 
-use super::Request;
-use crate::{ApiError, Object, Resource};
+use super::Handler;
+use crate::{ApiError, FieldTest, ListOptions, Object, ServedResource};
 
 pub(super) struct Selection {
-    resource: Arc<Resource>,
+    resource: Arc<ServedResource>,
     namespace: String,
     labels: Selector,
     fields: Vec<FieldTest>,
 }
 
-struct FieldTest {
-    label: String,
-    value: String,
-    equals: bool,
-}
-
-impl Request<'_> {
-    pub(super) fn selection(&self) -> Result<Selection, ApiError> {
-        let resource = self.target.resource.clone();
-        let labels = self.query.text("labelSelector").parse().map_err(ApiError::bad_request)?;
-        let mut fields =
-            parse_fields(self.query.text("fieldSelector")).map_err(ApiError::bad_request)?;
+impl Handler<'_> {
+    pub(super) fn selection(&self, options: ListOptions) -> Result<Selection, ApiError> {
+        let (resource, ListOptions { labels, mut fields, .. }) =
+            (self.target.resource.clone(), options);
         for test in &fields {
             check_selectable(&resource, &test.label)?;
         }
@@ -70,7 +62,7 @@ impl Selection {
     }
 }
 
-fn check_selectable(resource: &Resource, label: &str) -> Result<(), ApiError> {
+fn check_selectable(resource: &ServedResource, label: &str) -> Result<(), ApiError> {
     let own = resource.strategy.selectable_fields();
     let has_own_rule = resource.is_custom || !own.is_empty();
     let is_common = label == "metadata.name"
@@ -84,49 +76,4 @@ fn check_selectable(resource: &Resource, label: &str) -> Result<(), ApiError> {
             r#"{label:?} is not a known field selector: only "metadata.name", "metadata.namespace""#
         )))
     }
-}
-
-fn parse_fields(selector: &str) -> Result<Vec<FieldTest>, String> {
-    let mut is_escaped = false;
-    let terms = selector.split(|c| {
-        let ends_term = c == ',' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        ends_term
-    });
-    let parse = |term: &str| {
-        let (label, rest) = term
-            .split_once('=')
-            .ok_or_else(|| format!("invalid selector: '{selector}'; can't understand '{term}'"))?;
-        let (label, value, equals) = match label.strip_suffix('!') {
-            Some(label) => (label, rest, false),
-            None => (label, rest.strip_prefix('=').unwrap_or(rest), true),
-        };
-        Ok(FieldTest { label: label.to_owned(), value: unescape(value)?, equals })
-    };
-    terms.filter(|term| !term.is_empty()).map(parse).collect()
-}
-
-fn unescape(value: &str) -> Result<String, String> {
-    let (mut plain, mut chars) = (String::new(), value.chars());
-    while let Some(c) = chars.next() {
-        plain.push(match c {
-            '\\' => match chars.next() {
-                Some(escaped @ ('\\' | ',' | '=')) => escaped,
-                other => {
-                    return Err(format!(
-                        "invalid field selector: invalid escape sequence: \\{}",
-                        String::from_iter(other)
-                    ));
-                }
-            },
-            '=' => {
-                return Err(format!(
-                    "invalid field selector: unescaped character in value: {}",
-                    u32::from(c)
-                ));
-            }
-            other => other,
-        });
-    }
-    Ok(plain)
 }

@@ -7,45 +7,44 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use crate::{
-    ApiError, Meta, ResourceId, json::Json, kinds::set_condition, object::Part, validation::check,
-    write::Operation,
-};
+use super::{Attempt, ServedTarget, Write};
+use crate::{ApiError, Meta, Part, ResourceId, json::Json, kinds, validation::check};
 
 /// A pod's spec, with the values of its fields left unparsed.
 type Spec<'a> = BTreeMap<&'a str, &'a RawValue>;
 
-pub(super) fn bind(
-    namespace: &str,
-    name: &str,
-    binding: &Value,
-    operation: &mut Operation<'_>,
-) -> Result<(), ApiError> {
-    validate(binding)?;
-    let stored = operation.get(&ResourceId::PODS, namespace, name);
-    let stored = stored.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?;
-    if let Some(cause) = failed_precondition(&stored.meta, &binding["metadata"]) {
-        return Err(ApiError::conflict(&ResourceId::PODS, name, cause));
+impl Write<'_> {
+    pub(super) async fn bind(&mut self, target: &ServedTarget<'_>, binding: &Value) -> Attempt<()> {
+        validate(binding)?;
+        self.validate(target, None, binding).await?;
+        let (name, stored) = (target.name, self.stored(target).ok_or_else(|| target.not_found())?);
+        if let Some(cause) = failed_precondition(&stored.meta, &binding["metadata"]) {
+            return Err(ApiError::conflict(&ResourceId::PODS, name, cause).into());
+        }
+        let mut spec: Spec<'_> = serde_json::from_str(stored.text(Part::Spec)).unwrap_or_default();
+        if let Some(cause) = obstacle(&stored.meta, &spec) {
+            return Err(
+                ApiError::conflict(&ResourceId::new("", "pods/binding"), name, cause).into()
+            );
+        }
+        let node = to_raw_value(&binding["target"]["name"]).unwrap_or_default();
+        spec.insert("nodeName", &node);
+        let mut status: Value = stored.status().unwrap_or_default();
+        kinds::set_condition(
+            &mut status,
+            kinds::pod::condition("PodScheduled", "True", self.cx.now),
+        );
+        let (spec, status) = (serde_json::to_vec(&spec).unwrap_or_default(), status.to_string());
+        let parts = [(Part::Spec, spec.as_slice()), (Part::Status, status.as_bytes())];
+        if binding["metadata"]["annotations"].is_null() {
+            return self.commit_parts(&stored, &parts).map(drop);
+        }
+        let mut pod = stored.revised(stored.meta.resource_version, &parts).value();
+        for (key, value) in binding["metadata"]["annotations"].entries() {
+            pod["metadata"]["annotations"].set(key, value.clone());
+        }
+        self.commit(Some(&stored), self.next_version(&ResourceId::PODS, pod.into())).map(drop)
     }
-    let mut spec: Spec<'_> = serde_json::from_str(stored.text(Part::Spec)).unwrap_or_default();
-    if let Some(cause) = obstacle(&stored.meta, &spec) {
-        return Err(ApiError::conflict(&ResourceId::new("", "pods/binding"), name, cause));
-    }
-    let node = to_raw_value(&binding["target"]["name"]).unwrap_or_default();
-    spec.insert("nodeName", &node);
-    let mut status: Value = stored.status().unwrap_or_default();
-    set_condition(&mut status, super::condition("PodScheduled", "True", operation.now));
-    let (spec, status) = (serde_json::to_vec(&spec).unwrap_or_default(), status.to_string());
-    let parts = [(Part::Spec, spec.as_slice()), (Part::Status, status.as_bytes())];
-    if binding["metadata"]["annotations"].is_null() {
-        return operation.store_parts(&stored, &parts).map(drop);
-    }
-    let mut pod = stored.revised(stored.meta.resource_version, &parts).value();
-    for (key, value) in binding["metadata"]["annotations"].entries() {
-        pod["metadata"]["annotations"].set(key, value.clone());
-    }
-    operation.store(&ResourceId::PODS, pod);
-    Ok(())
 }
 
 /// The real server hands these faults on as an internal error.

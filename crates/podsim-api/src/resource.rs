@@ -1,14 +1,10 @@
-//! What the server serves.
+//! The collections that a server has, and what can be done with them.
 
-use std::{
-    borrow::Cow,
-    fmt,
-    sync::{Arc, OnceLock},
-};
+use std::{borrow::Cow, fmt};
 
 use serde_json::Value;
 
-use crate::{Object, json::Json, schema::Schema, strategy::Strategy};
+use crate::json::Json;
 
 /// A group and a plural, such as `deployments.apps`: the name of one collection in all its versions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,6 +114,7 @@ impl Subresource {
 }
 
 /// One version of one collection, as discovery lists it.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
     /// Its group and plural.
     pub id: ResourceId,
@@ -143,25 +140,17 @@ pub struct Resource {
     pub subresources: Vec<Subresource>,
     /// Whether a CustomResourceDefinition declares it.
     pub is_custom: bool,
-    /// The warning that every request for this version gets.
-    pub(crate) deprecation: Option<String>,
-    pub(crate) strategy: Arc<dyn Strategy>,
-    pub(crate) schema: OnceLock<Schema>,
+    /// Whether one request can delete many of its objects.
+    pub deletes_collections: bool,
 }
 
 impl Resource {
-    /// A namespaced resource with no other names and no subresources.
-    pub(crate) fn new(
-        id: ResourceId,
-        version: &str,
-        kind: &str,
-        strategy: impl Strategy + 'static,
-    ) -> Self {
+    /// A namespaced, built-in resource with no other names and no subresources.
+    pub fn new(id: ResourceId, version: &str, kind: &str) -> Self {
         Self {
-            api_version: if id.group().is_empty() {
-                version.to_owned()
-            } else {
-                format!("{}/{version}", id.group())
+            api_version: match id.group() {
+                "" => version.to_owned(),
+                group => format!("{group}/{version}"),
             },
             stored_as: id.clone(),
             id,
@@ -174,80 +163,107 @@ impl Resource {
             namespaced: true,
             subresources: Vec::new(),
             is_custom: false,
-            deprecation: None,
-            strategy: Arc::new(strategy),
-            schema: OnceLock::new(),
+            deletes_collections: true,
         }
     }
 
-    /// Whether it has this subresource.
+    /// One of the `versions` in the `spec` of a CustomResourceDefinition, under these `names`.
+    pub fn declared(spec: &Value, names: &Value, version: &Value) -> Self {
+        let texts = |list: &Value| list.items().iter().map(|it| it.text().to_owned()).collect();
+        let id = ResourceId::new(spec["group"].text(), spec["names"]["plural"].text());
+        let plain = Self::new(id, version["name"].text(), names["kind"].text());
+        let is_declared = |below: &Subresource| version["subresources"].get(below.name()).is_some();
+        Self {
+            list_kind: names["listKind"].as_str().unwrap_or(&plain.list_kind).to_owned(),
+            singular: names["singular"].as_str().unwrap_or(&plain.singular).to_owned(),
+            short_names: texts(&names["shortNames"]),
+            categories: texts(&names["categories"]),
+            namespaced: spec["scope"] != "Cluster",
+            subresources: [Subresource::Status, Subresource::Scale]
+                .into_iter()
+                .filter(is_declared)
+                .collect(),
+            is_custom: true,
+            ..plain
+        }
+    }
+
+    /// Whether the resource has this subresource.
     pub fn has(&self, subresource: Subresource) -> bool {
         self.subresources.contains(&subresource)
     }
 
+    /// Every name that kubectl takes for the resource, without its group.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let short_names = self.short_names.iter().map(String::as_str);
+        [self.singular.as_str()]
+            .into_iter()
+            .chain(short_names)
+            .chain([self.id.plural(), &self.kind])
+    }
+
     /// Whether kubectl takes `word` for this resource: `pod`, `po`, `widgets.example.com`.
     pub fn answers_to(&self, word: &str) -> bool {
-        let short_names = self.short_names.iter().map(String::as_str);
-        let names = [self.id.plural(), &self.singular, &self.kind].into_iter().chain(short_names);
-        podsim_kube::names::refers_to_kind(word, names, self.id.group(), &self.version)
+        podsim_kube::names::refers_to_kind(word, self.names(), self.id.group(), &self.version)
     }
 
-    /// A stored object, as this version shows it.
-    pub(crate) fn value_of(&self, stored: &Object) -> Value {
-        self.converted(stored, stored.value())
-    }
-
-    /// The same, without its managed fields.
-    pub(crate) fn fields_of(&self, stored: &Object) -> Value {
-        let mut object: Value = stored.decode().unwrap_or_default();
-        object.get_mut("metadata").map(|metadata| metadata.remove("managedFields"));
-        self.converted(stored, object)
-    }
-
-    fn converted(&self, stored: &Object, mut object: Value) -> Value {
-        if self.strategy.needs_conversion(stored) {
-            object.set("apiVersion", self.api_version.as_str());
-            self.strategy.convert_from_stored(&mut object);
-        }
-        object
-    }
-
-    /// Like [`Self::value_of`], sharing the stored bytes where it can.
-    pub(crate) fn serve(&self, stored: &Arc<Object>) -> Arc<Object> {
-        if self.strategy.needs_conversion(stored) {
-            Arc::new(Object::new(self.id.clone(), &self.value_of(stored)))
-        } else {
-            stored.clone()
+    /// The verbs that the resource, or one of its subresources, answers to, in discovery's order.
+    pub fn verbs(&self, subresource: Option<Subresource>) -> &'static [Verb] {
+        use Verb::{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch};
+        match subresource {
+            None if self.is_custom => {
+                &[Delete, DeleteCollection, Get, List, Patch, Create, Update, Watch]
+            }
+            None if self.deletes_collections => {
+                &[Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch]
+            }
+            None => &[Create, Delete, Get, List, Patch, Update, Watch],
+            Some(Subresource::Binding | Subresource::Eviction) => &[Create],
+            Some(Subresource::Log) => &[Get],
+            Some(Subresource::Exec) => &[Create, Get],
+            Some(Subresource::Finalize) => &[Update],
+            Some(_) => &[Get, Patch, Update],
         }
     }
 
-    /// Built-in schemas load on first use, so that a server starts without reading any.
-    pub(crate) fn schema(&self) -> &Schema {
-        self.schema.get_or_init(|| {
-            Schema::builtin(self.id.group(), &self.version, &self.kind).unwrap_or_else(|| {
-                Schema::custom(&serde_json::json!({"x-kubernetes-preserve-unknown-fields": true}))
-            })
-        })
+    /// The `apiVersion` and `kind` of what an endpoint reads and writes.
+    pub fn type_at(&self, subresource: Option<Subresource>) -> (&str, &str) {
+        match subresource {
+            Some(Subresource::Scale) => ("autoscaling/v1", "Scale"),
+            Some(Subresource::Binding) => ("v1", "Binding"),
+            Some(Subresource::Eviction) => ("policy/v1", "Eviction"),
+            Some(Subresource::Exec) => ("v1", "PodExecOptions"),
+            _ => (&self.api_version, &self.kind),
+        }
     }
 }
 
-/// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, then any others by name.
-pub(crate) fn version_rank(version: &str) -> impl Ord + use<> {
-    let rank = || {
-        let numbers = version.strip_prefix('v')?;
-        let (stability, (major, minor)) =
-            match (numbers.split_once("beta"), numbers.split_once("alpha")) {
-                (Some(numbers), _) => (2, numbers),
-                (_, Some(numbers)) => (1, numbers),
-                _ => (3, (numbers, "0")),
-            };
-        Some((stability, major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?))
-    };
-    (std::cmp::Reverse(rank()), version.to_owned())
+/// What a request does, in RBAC's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "each is named as in Kubernetes")]
+pub enum Verb {
+    Create,
+    Delete,
+    DeleteCollection,
+    Get,
+    List,
+    Patch,
+    Update,
+    Watch,
 }
 
-impl fmt::Debug for Resource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.api_version, self.kind)
+impl Verb {
+    /// The name in RBAC rules.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Delete => "delete",
+            Self::DeleteCollection => "deletecollection",
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Patch => "patch",
+            Self::Update => "update",
+            Self::Watch => "watch",
+        }
     }
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use http::{Method, header, request::Parts};
+use bytes::Bytes;
+use http::{Method, Request, Response, header};
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{
-    Response, Verb,
-    answer::{self, JSON, TEXT},
-    header_text,
-    route::method_not_allowed,
+use crate::{
+    ApiError, ApiServer, JSON, KubeVersion, ServedResource, Subresource, TEXT,
+    http::{header_text, method_not_allowed},
+    json::Json,
+    openapi, response,
+    write::View,
 };
-use crate::{ApiError, ApiServer, Resource, Subresource, json::Json, openapi, write::View};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
@@ -24,34 +26,39 @@ struct Group<'a> {
 struct Version<'a> {
     name: &'a str,
     api_version: &'a str,
-    resources: Vec<&'a Resource>,
+    resources: Vec<&'a ServedResource>,
 }
 
 pub(super) fn answer(
     server: &ApiServer,
-    path: &[String],
-    parts: &Parts,
-) -> Result<Response, ApiError> {
-    let resources = server.resources();
+    request: &Request<Bytes>,
+) -> Result<Response<Bytes>, ApiError> {
+    let release = server.kinds().version;
+    let resources: Vec<_> = server.state().registry.iter().cloned().collect();
     let groups = groups(&resources);
     let (core, named): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group.name.is_empty());
     let group = |name: &str| groups.iter().find(|group| group.name == name);
     let version =
         |name, version: &str| group(name)?.versions.iter().find(|served| served.name == version);
-    let wants_aggregated = header_text(&parts.headers, header::ACCEPT).split(',').any(|range| {
+    let wants_aggregated = header_text(request.headers(), header::ACCEPT).split(',').any(|range| {
         range.contains("as=APIGroupDiscoveryList")
             && range.split(';').any(|part| part.trim() == "v=v2")
     });
 
-    let path: Vec<&str> = path.iter().map(String::as_str).collect();
+    let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
+    let path: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
     let (content_type, document) = match path.as_slice() {
-        ["healthz" | "livez" | "readyz", ..] => return Ok(answer::whole(200, TEXT, "ok")),
-        ["version"] => (JSON, Some(version_info())),
-        ["openapi", "v2"] if header_text(&parts.headers, header::ACCEPT).contains("+protobuf") => {
-            return Ok(answer::whole(200, openapi::V2_PROTOBUF, openapi::V2_DOCUMENT));
+        ["healthz" | "livez" | "readyz", ..] => return Ok(response(200, TEXT, "ok".into())),
+        ["version"] => (JSON, Some(version_info(release))),
+        ["openapi", "v2"]
+            if header_text(request.headers(), header::ACCEPT).contains("+protobuf") =>
+        {
+            return Ok(response(200, openapi::V2_PROTOBUF, openapi::V2_DOCUMENT.into()));
         }
         ["openapi", "v3"] => (JSON, Some(openapi::index(&resources))),
-        ["openapi", "v3", root @ ..] => (JSON, openapi::document(&resources, &root.join("/"))),
+        ["openapi", "v3", root @ ..] => {
+            (JSON, openapi::document(release, &resources, &root.join("/")))
+        }
         ["api"] if wants_aggregated => (AGGREGATED, Some(aggregated(&core))),
         ["apis"] if wants_aggregated => (AGGREGATED, Some(aggregated(&named))),
         ["api"] => (
@@ -72,21 +79,22 @@ pub(super) fn answer(
     let is_built_in =
         |name| resources.iter().any(|resource| !resource.is_custom && resource.id.group() == name);
     match (document, path.as_slice()) {
-        (Some(_), _) if parts.method != Method::GET => Err(method_not_allowed()),
-        (Some(document), _) => Ok(answer::whole(200, content_type, document.to_string())),
+        (Some(_), _) if request.method() != Method::GET => Err(method_not_allowed()),
+        (Some(document), _) => Ok(response(200, content_type, document.to_string().into())),
         (None, ["apis", group, ..]) if is_built_in(*group) => Err(ApiError::no_such_path()),
-        (None, _) => Ok(answer::whole(404, TEXT, "404 page not found\n")),
+        (None, _) => Ok(response(404, TEXT, "404 page not found\n".into())),
     }
 }
 
-fn version_info() -> Value {
+fn version_info(version: KubeVersion) -> Value {
     json!({
-        "major": "1", "minor": "34", "gitVersion": "v1.34.3+podsim", "gitCommit": "", "gitTreeState": "",
+        "major": "1", "minor": version.minor().to_string(),
+        "gitVersion": format!("{}+podsim", version.git_version()), "gitCommit": "", "gitTreeState": "",
         "buildDate": "1970-01-01T00:00:00Z", "goVersion": "", "compiler": "rustc", "platform": "linux/amd64",
     })
 }
 
-fn groups(resources: &[Arc<Resource>]) -> Vec<Group<'_>> {
+fn groups(resources: &[Arc<ServedResource>]) -> Vec<Group<'_>> {
     fn find_or_add<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: T) -> &mut T {
         let index = items.iter().position(is_it).unwrap_or_else(|| {
             items.push(new);
@@ -113,7 +121,7 @@ fn groups(resources: &[Arc<Resource>]) -> Vec<Group<'_>> {
             .push(resource);
     }
     for group in &mut groups {
-        group.versions.sort_by_key(|version| crate::resource::version_rank(version.name));
+        group.versions.sort_by_key(|version| crate::served::version_rank(version.name));
         group
             .versions
             .iter_mut()
@@ -157,7 +165,7 @@ impl Version<'_> {
     }
 }
 
-fn subresources(resource: &Resource) -> impl Iterator<Item = Subresource> {
+fn subresources(resource: &ServedResource) -> impl Iterator<Item = Subresource> {
     let mut subresources = resource.subresources.clone();
     if !resource.is_custom {
         subresources.sort_by_key(|subresource| subresource.name());
@@ -165,19 +173,19 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = Subresource> {
     subresources.into_iter()
 }
 
-fn verbs(resource: &Resource, subresource: Option<Subresource>) -> Vec<&'static str> {
-    Verb::served(resource, subresource).iter().map(|verb| verb.name()).collect()
+fn verbs(resource: &ServedResource, subresource: Option<Subresource>) -> Vec<&'static str> {
+    resource.verbs(subresource).iter().map(|verb| verb.name()).collect()
 }
 
 /// The kind that an endpoint speaks; its group and version are empty where they are the resource's own.
-fn response_kind(resource: &Resource, subresource: Option<Subresource>) -> Value {
+fn response_kind(resource: &ServedResource, subresource: Option<Subresource>) -> Value {
     let view = View::new(resource, subresource);
     let is_own = view.api_version == resource.api_version && !resource.is_custom;
     let (group, version) = if is_own { ("", "") } else { view.group_and_version() };
     json!({"group": group, "version": version, "kind": view.kind})
 }
 
-fn plain_entry(resource: &Resource, subresource: Option<Subresource>) -> Value {
+fn plain_entry(resource: &ServedResource, subresource: Option<Subresource>) -> Value {
     let view = View::new(resource, subresource);
     let name = [Some(resource.id.plural()), subresource.map(Subresource::name)]
         .into_iter()
@@ -196,7 +204,7 @@ fn plain_entry(resource: &Resource, subresource: Option<Subresource>) -> Value {
     entry
 }
 
-fn with_other_names(mut entry: Value, resource: &Resource) -> Value {
+fn with_other_names(mut entry: Value, resource: &ServedResource) -> Value {
     for (key, names) in
         [("shortNames", &resource.short_names), ("categories", &resource.categories)]
     {
@@ -206,7 +214,7 @@ fn with_other_names(mut entry: Value, resource: &Resource) -> Value {
 }
 
 fn aggregated(groups: &[&Group<'_>]) -> Value {
-    let resource = |resource: &&Resource| {
+    let resource = |resource: &&ServedResource| {
         let subresource = |subresource: Subresource| {
             json!({
                 "subresource": subresource.name(),

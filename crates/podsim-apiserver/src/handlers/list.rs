@@ -6,12 +6,16 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Request, Response, query::check_options};
+use super::Handler;
 use crate::{
-    ApiError, FieldError, Object,
+    Answer, ApiError, FieldError, ListOptions, Object,
     json::Json,
     store::{self, Store},
 };
+
+const OLD_VERSION: &str = "The resourceVersion for the provided list is too old.";
+const OLD_TOKEN: &str = "The provided continue parameter is too old to display a consistent list \
+                         result. You can start a new list without the continue parameter.";
 
 /// Where the next page starts.
 #[derive(Serialize, Deserialize)]
@@ -36,10 +40,9 @@ impl Continuation {
     }
 }
 
-impl Request<'_> {
-    pub(super) fn get(&self) -> Result<Response, ApiError> {
+impl Handler<'_> {
+    pub(super) async fn get(&self, asked: Option<u64>) -> Result<Answer, ApiError> {
         let target = &self.target;
-        let asked = self.query.resource_version()?;
         let object = {
             let store = &self.server.state().store;
             check_reached(store, asked)?;
@@ -52,26 +55,28 @@ impl Request<'_> {
                 }
             }
         };
-        self.with_object(
-            200,
-            &object.ok_or_else(|| ApiError::not_found(&target.resource.id, target.name))?,
-        )
+        Ok(Answer::Object(self.present(object.ok_or_else(|| target.not_found())?).await?))
     }
 
-    pub(super) fn list(&self) -> Result<Response, ApiError> {
-        let selection = self.selection()?;
-        let asked = self.query.resource_version()?;
-        let limit = self.query.limit()?;
-        check_options("ListOptions", self.list_option_errors())?;
-        let continuation = self.continuation(asked)?;
+    pub(super) async fn list(&self, mut options: ListOptions) -> Result<Answer, ApiError> {
+        let ListOptions { resource_version: asked, limit, is_exact, .. } = options;
+        let token = options.continue_token.take();
+        let selection = self.selection(options)?;
+        if token.is_some() && asked.is_some_and(|version| version > 0) {
+            let message = "specifying resource version is not allowed when using continue";
+            return Err(ApiError::bad_request(message));
+        }
+        let continuation = token.as_deref().map(Continuation::read).transpose()?;
         // A cache answers "any version" in one piece; an exact version with a limit is an older way to ask for a snapshot.
         let limit = limit.filter(|_| asked != Some(0) || continuation.is_some());
-        let is_exact = matches!(
-            (self.query.text("resourceVersionMatch"), limit),
-            ("Exact", _) | ("", Some(_))
-        );
+        let is_exact = is_exact.unwrap_or(limit.is_some());
         let exact = continuation.as_ref().map(|from| from.revision).or(asked.filter(|_| is_exact));
-        let (revision, objects) = self.snapshot(asked, exact)?;
+        let (revision, objects) = self.snapshot(asked, exact).await.map_err(|mut error| {
+            if error.code == 410 && continuation.is_some() {
+                error.message = OLD_TOKEN.to_owned();
+            }
+            error
+        })?;
 
         let key = |object: &Object| store::key(&object.meta.namespace, &object.meta.name);
         let start = continuation
@@ -90,21 +95,21 @@ impl Request<'_> {
             metadata.set("continue", Continuation { revision, after: key(last) }.token());
             metadata.set("remainingItemCount", (!selection.has_selectors()).then_some(remaining));
         }
-        Ok(self.with_json(200, self.presenter()?.list(&page, metadata, self.server.clock().now())))
-    }
-
-    fn continuation(&self, asked: Option<u64>) -> Result<Option<Continuation>, ApiError> {
-        match self.query.text("continue") {
-            "" => Ok(None),
-            _ if asked.is_some_and(|version| version > 0) => Err(ApiError::bad_request(
-                "specifying resource version is not allowed when using continue",
-            )),
-            token => Continuation::read(token).map(Some),
-        }
+        Ok(self.presenter().list(page, metadata))
     }
 
     /// The collection, or the request's namespace of it, and the revision that it shows.
-    pub(super) fn snapshot(
+    pub(super) async fn snapshot(
+        &self,
+        asked: Option<u64>,
+        exact: Option<u64>,
+    ) -> Result<(u64, Vec<Arc<Object>>), ApiError> {
+        let (revision, mut objects) = self.stored_snapshot(asked, exact)?;
+        self.conversion.to_served(&self.target.resource, &mut objects).await?;
+        Ok((revision, objects))
+    }
+
+    fn stored_snapshot(
         &self,
         asked: Option<u64>,
         exact: Option<u64>,
@@ -115,22 +120,13 @@ impl Request<'_> {
             return Ok(stale);
         }
         let revision = exact.unwrap_or(store.revision());
-        let objects = store.list_at(&self.target.resource.stored_as, self.namespace(), revision).map_err(|_| {
-            let what = match self.query.text("continue") {
-                "" => "The resourceVersion for the provided list is too old.",
-                _ => {
-                    "The provided continue parameter is too old to display a consistent list result. You can start a \
-                     new list without the continue parameter."
-                }
-            };
-            ApiError::new(410, "Expired", what)
-        })?;
-        Ok((revision, objects))
+        let objects = store.list_at(&self.target.resource.stored_as, self.namespace(), revision);
+        Ok((revision, objects.map_err(|_| ApiError::new(410, "Expired", OLD_VERSION))?))
     }
 
     /// What a lagging handle shows, if the request lets it and the history reaches that far.
     fn stale_snapshot(&self, store: &Store, asked: Option<u64>) -> Option<(u64, Vec<Arc<Object>>)> {
-        let revision = self.server.caller.as_of?.max(asked?).min(store.revision());
+        let revision = self.caller.as_of?.max(asked?).min(store.revision());
         Some((
             revision,
             store.list_at(&self.target.resource.stored_as, self.namespace(), revision).ok()?,
@@ -139,46 +135,6 @@ impl Request<'_> {
 
     fn namespace(&self) -> Option<&str> {
         Some(self.target.namespace).filter(|namespace| !namespace.is_empty())
-    }
-
-    fn list_option_errors(&self) -> Vec<FieldError> {
-        const MATCH: &str = "resourceVersionMatch";
-        let (version, matching) = (self.query.text("resourceVersion"), self.query.text(MATCH));
-        let mut errors = Vec::new();
-        if !matching.is_empty() {
-            if version.is_empty() {
-                errors.push(FieldError::forbidden(
-                    MATCH,
-                    "resourceVersionMatch is forbidden unless resourceVersion is provided",
-                ));
-            }
-            if !self.query.text("continue").is_empty() {
-                errors.push(FieldError::forbidden(
-                    MATCH,
-                    "resourceVersionMatch is forbidden when continue is provided",
-                ));
-            }
-            if !matches!(matching, "Exact" | "NotOlderThan") {
-                errors.push(FieldError::unsupported(
-                    MATCH,
-                    matching,
-                    &["Exact", "NotOlderThan", ""],
-                ));
-            }
-            if matching == "Exact" && version == "0" {
-                errors.push(FieldError::forbidden(
-                    MATCH,
-                    r#"resourceVersionMatch "exact" is forbidden for resourceVersion "0""#,
-                ));
-            }
-        }
-        if self.query.get("sendInitialEvents").is_some() {
-            errors.push(FieldError::forbidden(
-                "sendInitialEvents",
-                "sendInitialEvents is forbidden for list",
-            ));
-        }
-        errors
     }
 }
 

@@ -4,9 +4,10 @@ use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
 /// The deepest nesting of a stored object: with a list or a watch event around it, serde_json can still parse it.
-pub(crate) const DEEPEST: usize = 120;
+pub const DEEPEST: usize = 120;
 
-pub(crate) trait Json {
+/// Accessors that treat a missing value as its zero.
+pub trait Json {
     /// The string, or the empty one.
     fn text(&self) -> &str;
     /// The integer, or zero.
@@ -85,6 +86,6 @@ impl Json for Value {
 }
 
 /// A time as Kubernetes stores it, in whole seconds.
-pub(crate) fn timestamp(time: Timestamp) -> Value {
+pub fn timestamp(time: Timestamp) -> Value {
     format!("{time:.0}").into()
 }

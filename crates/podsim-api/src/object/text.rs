@@ -11,7 +11,8 @@ use crate::json::Json;
 
 /// A field whose value can be read or replaced alone. They are written in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Part {
+#[expect(missing_docs, reason = "each is named as in Kubernetes")]
+pub enum Part {
     ResourceVersion,
     ManagedFields,
     Spec,

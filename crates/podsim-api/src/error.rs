@@ -99,7 +99,7 @@ impl ApiError {
     }
 
     /// 422: the object breaks its kind's rules.
-    pub(crate) fn invalid(group: &str, kind: &str, name: &str, causes: Vec<FieldError>) -> Self {
+    pub fn invalid(group: &str, kind: &str, name: &str, causes: Vec<FieldError>) -> Self {
         let mut seen = std::collections::BTreeSet::new();
         let texts: Vec<_> = causes
             .iter()
@@ -116,21 +116,23 @@ impl ApiError {
     }
 
     /// 413: the request is over a limit.
-    pub(crate) fn too_large(cause: impl fmt::Display) -> Self {
+    pub fn too_large(cause: impl fmt::Display) -> Self {
         Self::new(413, "RequestEntityTooLarge", format!("Request entity too large: {cause}"))
     }
 
     /// 404: no route has this path.
-    pub(crate) fn no_such_path() -> Self {
+    pub fn no_such_path() -> Self {
         Self::new(404, "NotFound", "the server could not find the requested resource")
             .with_empty_details()
     }
 
-    pub(crate) fn with_empty_details(self) -> Self {
+    /// The same, with `details: {}` on the wire.
+    pub fn with_empty_details(self) -> Self {
         Self { details: Some(Box::default()), ..self }
     }
 
-    pub(crate) fn about(mut self, resource: &ResourceId, name: &str) -> Self {
+    /// Names the object that was refused.
+    pub fn about(mut self, resource: &ResourceId, name: &str) -> Self {
         let details = self.details.get_or_insert_default();
         details.name = name.to_owned();
         details.group = resource.group().to_owned();
@@ -138,7 +140,8 @@ impl ApiError {
         self
     }
 
-    pub(crate) fn caused_by(mut self, cause: FieldError) -> Self {
+    /// Adds a cause.
+    pub fn caused_by(mut self, cause: FieldError) -> Self {
         self.details.get_or_insert_default().causes.push(cause);
         self
     }
@@ -178,16 +181,18 @@ impl FieldError {
         Self { reason, message, field: field.to_string() }
     }
 
-    pub(crate) fn required(field: impl fmt::Display, detail: impl fmt::Display) -> Self {
+    /// A field is missing.
+    pub fn required(field: impl fmt::Display, detail: impl fmt::Display) -> Self {
         Self::new("FieldValueRequired", field, "Required value".into(), detail)
     }
 
-    pub(crate) fn forbidden(field: impl fmt::Display, detail: impl fmt::Display) -> Self {
+    /// A field may not be set.
+    pub fn forbidden(field: impl fmt::Display, detail: impl fmt::Display) -> Self {
         Self::new("FieldValueForbidden", field, "Forbidden".into(), detail)
     }
 
-    /// The value is shown as JSON, as Kubernetes shows it.
-    pub(crate) fn invalid(
+    /// A value is wrong. It is shown as JSON, as Kubernetes shows it.
+    pub fn invalid(
         field: impl fmt::Display,
         value: impl Serialize,
         detail: impl fmt::Display,
@@ -195,14 +200,13 @@ impl FieldError {
         Self::new("FieldValueInvalid", field, format!("Invalid value: {}", json!(value)), detail)
     }
 
-    pub(crate) fn invalid_without_value(
-        field: impl fmt::Display,
-        detail: impl fmt::Display,
-    ) -> Self {
+    /// A field is wrong, and its value is not shown.
+    pub fn invalid_without_value(field: impl fmt::Display, detail: impl fmt::Display) -> Self {
         Self::new("FieldValueInvalid", field, "Invalid value".into(), detail)
     }
 
-    pub(crate) fn wrong_type(
+    /// A value has another type than its field.
+    pub fn wrong_type(
         field: impl fmt::Display,
         value: impl Serialize,
         detail: impl fmt::Display,
@@ -210,15 +214,18 @@ impl FieldError {
         Self { reason: "FieldValueTypeInvalid", ..Self::invalid(field, value, detail) }
     }
 
-    pub(crate) fn duplicate(field: impl fmt::Display, value: impl Serialize) -> Self {
+    /// A value appears twice.
+    pub fn duplicate(field: impl fmt::Display, value: impl Serialize) -> Self {
         Self::new("FieldValueDuplicate", field, format!("Duplicate value: {}", json!(value)), "")
     }
 
-    pub(crate) fn not_found(field: impl fmt::Display, value: impl Serialize) -> Self {
+    /// A value refers to something that is not there.
+    pub fn not_found(field: impl fmt::Display, value: impl Serialize) -> Self {
         Self::new("FieldValueNotFound", field, format!("Not found: {}", json!(value)), "")
     }
 
-    pub(crate) fn unsupported(
+    /// A value is none of those that are `supported`.
+    pub fn unsupported(
         field: impl fmt::Display,
         value: impl Serialize,
         supported: &[&str],
@@ -233,13 +240,15 @@ impl FieldError {
         )
     }
 
-    pub(crate) fn too_long(field: impl fmt::Display, limit: usize) -> Self {
+    /// A text has more than `limit` bytes.
+    pub fn too_long(field: impl fmt::Display, limit: usize) -> Self {
         let detail =
             format!("may not be more than {limit} byte{}", if limit == 1 { "" } else { "s" });
         Self::new("FieldValueTooLong", field, "Too long".into(), detail)
     }
 
-    pub(crate) fn too_many(field: impl fmt::Display, count: usize, limit: usize) -> Self {
+    /// A list has more than `limit` items.
+    pub fn too_many(field: impl fmt::Display, count: usize, limit: usize) -> Self {
         let detail = format!("must have at most {limit} item{}", if limit == 1 { "" } else { "s" });
         Self::new("FieldValueTooMany", field, format!("Too many: {count}"), detail)
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::meta::{Meta, Owner};
 use self::text::Layout;
-pub(crate) use self::text::Part;
+pub use self::text::Part;
 use crate::ResourceId;
 
 /// One version of a stored object.
@@ -32,11 +32,7 @@ impl Object {
     }
 
     /// The same, with this JSON for the managed fields that it lacks.
-    pub(crate) fn with_entries(
-        resource: ResourceId,
-        object: &Value,
-        entries: Option<&[u8]>,
-    ) -> Self {
+    pub fn with_entries(resource: ResourceId, object: &Value, entries: Option<&[u8]>) -> Self {
         let (json, layout) = text::write(object, entries);
         Self { resource, meta: Meta::of(&object["metadata"]), json, layout }
     }
@@ -74,7 +70,8 @@ impl Object {
         self.text(Part::Spec)
     }
 
-    pub(crate) fn managed_fields(&self) -> Value {
+    /// Parses only `metadata.managedFields`.
+    pub fn managed_fields(&self) -> Value {
         serde_json::from_str(self.text(Part::ManagedFields)).unwrap_or_default()
     }
 
@@ -99,7 +96,7 @@ impl Object {
     }
 
     /// The JSON of one part; `null` if there is none.
-    pub(crate) fn text(&self, part: Part) -> &str {
+    pub fn text(&self, part: Part) -> &str {
         let text = str::from_utf8(&self.json[self.layout.of(part)]).ok();
         text.filter(|text| !text.is_empty()).unwrap_or("null")
     }
@@ -111,7 +108,7 @@ impl Object {
     }
 
     /// A stored object at another revision, with other JSON for some of the parts that it has.
-    pub(crate) fn revised(&self, revision: u64, values: &[(Part, &[u8])]) -> Self {
+    pub fn revised(&self, revision: u64, values: &[(Part, &[u8])]) -> Self {
         let version = format!("\"{revision}\"");
         let values = [&[(Part::ResourceVersion, version.as_bytes())], values].concat();
         let (json, layout) = self.layout.splice(&self.json, &values);

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
 use podsim_kube::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Request, Response, answer};
-use crate::{ApiError, ApiServer, Containers, FieldError, LogLine, Object, ResourceId, json::Json};
+use super::Handler;
+use crate::{
+    Answer, ApiError, ApiServer, Containers, LogLine, LogOptions, Object, ResourceId, TEXT,
+    json::Json, response,
+};
 
 /// The container that a request is for.
 pub(super) struct Chosen {
@@ -17,8 +22,8 @@ pub(super) struct Chosen {
     pub is_bound: bool,
 }
 
-impl Request<'_> {
-    pub(super) fn choose_container(&self) -> Result<Chosen, ApiError> {
+impl Handler<'_> {
+    pub(super) fn choose_container(&self, asked: &str) -> Result<Chosen, ApiError> {
         let name = self.target.name;
         let pod = self.server.get(&ResourceId::PODS, self.target.namespace, name);
         let pod = pod.ok_or_else(|| ApiError::not_found(&ResourceId::PODS, name))?;
@@ -28,7 +33,7 @@ impl Request<'_> {
         };
         let all =
             [names("initContainers"), names("containers"), names("ephemeralContainers")].concat();
-        let container = match (self.query.text("container"), names("containers").as_slice()) {
+        let container = match (asked, names("containers").as_slice()) {
             ("", [only]) => *only,
             ("", _) => {
                 let choices = all.join(" ");
@@ -58,82 +63,35 @@ impl Request<'_> {
         })
     }
 
-    pub(super) fn logs(&self) -> Result<Response, ApiError> {
-        let excerpt = self.excerpt()?;
-        let chosen = self.choose_container()?;
+    pub(super) fn logs(&self, options: &LogOptions) -> Result<Answer, ApiError> {
+        let chosen = self.choose_container(&options.container)?;
         if !chosen.is_bound {
-            return Ok(answer::whole(204, answer::TEXT, ""));
+            return Ok(Answer::Raw(response(204, TEXT, Bytes::new())));
         }
-        let previous = self.query.flag("previous");
-        let text = excerpt.of(self.containers()?.logs(&chosen.pod, &chosen.container, previous)?);
-        if previous || !self.query.flag("follow") {
-            return Ok(answer::whole(200, answer::TEXT, text));
+        let lines = self.containers()?.logs(&chosen.pod, &chosen.container, options.previous)?;
+        let text = excerpt(lines, options, self.server.clock().now());
+        if options.previous || !options.follow {
+            return Ok(Answer::Raw(response(200, TEXT, text)));
         }
         // A simulated process writes all its lines as it starts, so following is waiting for its end.
         let end = stream::once(run_ends(self.server.clone(), chosen)).filter_map(async |()| None);
-        Ok(answer::streamed(answer::TEXT, stream::iter([text]).chain(end)))
-    }
-
-    fn excerpt(&self) -> Result<Excerpt, ApiError> {
-        let at_least = |key: &str, least: i64| match self.query.int(key)? {
-            Some(number) if number < least => {
-                let detail = if least == 0 {
-                    "must be greater than or equal to 0"
-                } else {
-                    "must be greater than 0"
-                };
-                Err(ApiError::invalid(
-                    "",
-                    "PodLogOptions",
-                    self.target.name,
-                    vec![FieldError::invalid(key, number, detail)],
-                ))
-            }
-            number => Ok(number),
-        };
-        let since_time = self
-            .query
-            .get("sinceTime")
-            .map(str::parse)
-            .transpose()
-            .map_err(ApiError::bad_request)?;
-        let ago = |seconds| {
-            self.server.clock().now().checked_sub(SignedDuration::from_secs(seconds)).ok()
-        };
-        let count = |number: Option<i64>| {
-            number.and_then(|number| usize::try_from(number).ok()).unwrap_or(usize::MAX)
-        };
-        Ok(Excerpt {
-            since: at_least("sinceSeconds", 1)?.and_then(ago).or(since_time),
-            last_lines: count(at_least("tailLines", 0)?),
-            first_bytes: count(at_least("limitBytes", 1)?),
-            with_times: self.query.flag("timestamps"),
-        })
+        let frames = stream::iter([Ok(Frame::data(text))]).chain(end);
+        Ok(Answer::Stream(response(200, TEXT, StreamBody::new(frames).boxed_unsync())))
     }
 }
 
-/// The part of a log that the request asks for.
-struct Excerpt {
-    since: Option<Timestamp>,
-    last_lines: usize,
-    first_bytes: usize,
-    with_times: bool,
-}
-
-impl Excerpt {
-    fn of(&self, lines: Vec<LogLine>) -> Bytes {
-        let older = lines.len().saturating_sub(self.last_lines);
-        let lines = lines
-            .into_iter()
-            .skip(older)
-            .filter(|line| self.since.is_none_or(|since| line.at >= since));
-        let write = |LogLine { at, text }| {
-            if self.with_times { format!("{at:.9} {text}\n") } else { text + "\n" }
-        };
-        let mut text = Bytes::from(lines.map(write).collect::<String>());
-        text.truncate(self.first_bytes);
-        text
-    }
+/// The part of a log that the options ask for.
+fn excerpt(lines: Vec<LogLine>, options: &LogOptions, now: Timestamp) -> Bytes {
+    let ago = |seconds| now.checked_sub(SignedDuration::from_secs(seconds)).ok();
+    let since = options.since_seconds.and_then(ago).or(options.since_time);
+    let older = lines.len().saturating_sub(options.tail_lines.unwrap_or(usize::MAX));
+    let lines = lines.into_iter().skip(older).filter(|it| since.is_none_or(|since| it.at >= since));
+    let write = |LogLine { at, text }| {
+        if options.timestamps { format!("{at:.9} {text}\n") } else { text + "\n" }
+    };
+    let mut text = Bytes::from(lines.map(write).collect::<String>());
+    text.truncate(options.limit_bytes.unwrap_or(usize::MAX));
+    text
 }
 
 /// Waits until the container's current run is over.
