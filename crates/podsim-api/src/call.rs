@@ -1,6 +1,6 @@
 //! What a client asks of an API server.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -48,6 +48,8 @@ pub struct NonResourceCall {
 pub struct Caller {
     /// The name that the caller's writes carry in [`Change::writer`](crate::Change::writer).
     pub name: Arc<str>,
+    /// Which start of a controller under test calls, counting from 1. It is 0 for other callers.
+    pub instance: u32,
     /// The account whose RBAC rules bind the caller. A caller without one may do anything.
     pub account: Option<Arc<ServiceAccount>>,
     /// The user that `kubectl --as` names.
@@ -55,6 +57,13 @@ pub struct Caller {
     /// The revision at which the caller's server lags. Only reads that accept any
     /// resourceVersion see the store as it was then.
     pub as_of: Option<u64>,
+}
+
+impl Caller {
+    /// A caller who may do anything.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
 }
 
 /// The name of a service account.
@@ -76,6 +85,19 @@ pub struct Target {
     pub name: String,
     /// The path below the object.
     pub subresource: Option<Subresource>,
+}
+
+impl Target {
+    /// The path that names this target. `name` has to be a valid name or empty.
+    pub fn path(&self) -> String {
+        let Self { resource, namespace, name, subresource } = self;
+        let root = if resource.id.group().is_empty() { "api" } else { "apis" };
+        let scope = if namespace.is_empty() { "" } else { "namespaces" };
+        let below = subresource.map_or("", Subresource::name);
+        let segments =
+            [root, &resource.api_version, scope, namespace, resource.id.plural(), name, below];
+        segments.into_iter().filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect()
+    }
 }
 
 /// What a call does.
@@ -143,6 +165,24 @@ impl Call {
     pub fn new(caller: Caller, target: Target, op: Op) -> Self {
         let accept = Accept::default();
         Self::Resource(Box::new(ResourceCall { caller, target, op, accept, http: None }))
+    }
+
+    /// A JSON merge patch by the field manager `podsim`, which a real server can be sent too.
+    pub fn merge_patch(caller: Caller, target: Target, patch: Value) -> Self {
+        let http = http::Request::patch(format!("{}?fieldManager=podsim", target.path()))
+            .header(http::header::CONTENT_TYPE, "application/merge-patch+json")
+            .body(patch.to_string().into())
+            .ok();
+        let options = WriteOptions { manager: "podsim".into(), ..WriteOptions::default() };
+        let op = Op::Write(WriteOp::Patch(Patch::Merge(patch)), options);
+        let accept = Accept::default();
+        Self::Resource(Box::new(ResourceCall { caller, target, op, accept, http }))
+    }
+}
+
+impl fmt::Display for NonResourceCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.http.method(), self.http.uri().path())
     }
 }
 

@@ -42,6 +42,15 @@ pub struct Change {
     pub previous: Option<Arc<Object>>,
     /// The name of the caller.
     pub writer: Arc<str>,
+    /// The caller's [`instance`](crate::Caller::instance).
+    pub instance: u32,
+}
+
+impl Change {
+    /// Shows an object that exists already as an addition.
+    pub fn existing(object: Arc<Object>, at: Timestamp, writer: Arc<str>) -> Self {
+        Self { kind: ChangeKind::Added, at, object, previous: None, writer, instance: 0 }
+    }
 }
 
 /// Every write, in order.

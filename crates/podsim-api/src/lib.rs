@@ -25,7 +25,7 @@ pub use call::{
 pub use change::{Change, ChangeKind, Changes};
 pub use codec::{Body, Codec, Decoder, JSON, MAX_BODY_BYTES, Response, TEXT, response};
 pub use error::{ApiError, Details, FieldError};
-pub use kinds::Kinds;
+pub use kinds::{Kinds, version_rank};
 pub use object::{Meta, Object, Owner, Part};
 pub use options::{
     DeleteOptions, ExecOptions, FieldTest, FieldValidation, Flaws, ListOptions, LogOptions, Patch,

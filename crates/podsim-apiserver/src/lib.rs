@@ -42,7 +42,7 @@ mod validation;
 mod write;
 mod writer;
 
-pub use self::http::{Route, decode, protobuf_to_json};
+pub use self::http::decode;
 pub use admission::{Admission, AdmissionOperation, AdmissionRequest};
 pub use containers::{Containers, ExecOutput, LogLine};
 pub use conversion::Converter;

@@ -76,18 +76,3 @@ impl ServedResource {
         })
     }
 }
-
-/// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, then any others by name.
-pub(crate) fn version_rank(version: &str) -> impl Ord + use<> {
-    let rank = || {
-        let numbers = version.strip_prefix('v')?;
-        let (stability, (major, minor)) =
-            match (numbers.split_once("beta"), numbers.split_once("alpha")) {
-                (Some(numbers), _) => (2, numbers),
-                (_, Some(numbers)) => (1, numbers),
-                _ => (3, (numbers, "0")),
-            };
-        Some((stability, major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?))
-    };
-    (std::cmp::Reverse(rank()), version.to_owned())
-}

@@ -12,7 +12,7 @@ use std::{
 use podsim_kube::jiff::Timestamp;
 use tokio::sync::{Notify, mpsc};
 
-use crate::{ApiError, Change, ChangeKind, Changes, Object, ResourceId};
+use crate::{ApiError, Caller, Change, ChangeKind, Changes, Object, ResourceId};
 
 const HISTORY_CHANGES: usize = 10_000;
 const HISTORY_BYTES: usize = 16 << 20;
@@ -134,15 +134,16 @@ impl Store {
     }
 
     /// Stores an object whose resourceVersion is the next revision.
-    pub fn put(&mut self, object: Arc<Object>, at: Timestamp, writer: Arc<str>) {
+    pub fn put(&mut self, object: Arc<Object>, at: Timestamp, caller: &Caller) {
         let previous =
             self.collection(&object.resource).objects.insert(key_of(&object), object.clone());
         let kind = if previous.is_some() { ChangeKind::Modified } else { ChangeKind::Added };
-        self.record(Change { kind, at, object, previous, writer });
+        let (writer, instance) = (caller.name.clone(), caller.instance);
+        self.record(Change { kind, at, object, previous, writer, instance });
     }
 
     /// Removes an object, and returns it with the revision of its removal.
-    pub fn remove(&mut self, object: &Object, at: Timestamp, writer: Arc<str>) -> Arc<Object> {
+    pub fn remove(&mut self, object: &Object, at: Timestamp, caller: &Caller) -> Arc<Object> {
         let previous = self.collection(&object.resource).objects.remove(&key_of(object));
         let object = Arc::new(object.revised(self.revision + 1, &[]));
         self.record(Change {
@@ -150,7 +151,8 @@ impl Store {
             at,
             object: object.clone(),
             previous,
-            writer,
+            writer: caller.name.clone(),
+            instance: caller.instance,
         });
         object
     }
@@ -184,13 +186,7 @@ impl Store {
         objects.sort_by_key(|object| object.meta.resource_version);
         for object in objects.into_iter().cloned() {
             // The receiver is still in hand.
-            let _ = sender.send(Change {
-                kind: ChangeKind::Added,
-                at,
-                object,
-                previous: None,
-                writer: writer.clone(),
-            });
+            let _ = sender.send(Change::existing(object, at, writer.clone()));
         }
         self.subscribers.push(sender);
         receiver

@@ -7,10 +7,8 @@ mod evict;
 mod explain;
 #[cfg(feature = "live")]
 mod live;
-mod loopback;
 mod outcome;
 mod output;
-mod program;
 mod restore;
 mod run;
 mod schema;
@@ -71,7 +69,7 @@ fn registry() -> podsim_scenario::Registry {
 }
 
 fn main() -> ExitCode {
-    if let Some(code) = program::act_as_a_helper() {
+    if let Some(code) = podsim_process::act_as_a_helper() {
         return code;
     }
     let result: outcome::Result = match Cli::parse().command {

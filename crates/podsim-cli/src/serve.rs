@@ -6,13 +6,13 @@ use futures::future::OptionFuture;
 use podsim_apiserver::{ApiServer, Config, Seed};
 use podsim_cluster::{Cluster, NodeSpec};
 use podsim_kube::{Clock, printable};
-use podsim_scenario::{Scenario, play_in};
+use podsim_process::loopback::{Endpoint, Kubeconfig};
+use podsim_scenario::{Scenario, Simulated, play_in};
 use podsim_sim::{Budget, Setup, World};
 use tokio::sync::oneshot;
 
 use crate::{
     check,
-    loopback::{Endpoint, Kubeconfig},
     outcome::{self, Outcome},
     restore, signal, terminal,
 };
@@ -95,7 +95,7 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
         let budget = Budget { requests: u64::MAX, time: Duration::MAX, ..Budget::default() };
         let mut setup = Setup { seed: scenario.seed, budget, ..Setup::default() };
         scenario.describe_cluster(&mut setup);
-        Some(World::start(&setup, clock.clone())?)
+        Some(Simulated::start(&setup, clock.clone())?)
     };
     let (server, cluster) = match &world {
         Some(world) => (world.server().clone(), Some(world.cluster().clone())),
@@ -132,7 +132,7 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
     let ready = || ready.send(()).unwrap_or_default();
     tokio::select! {
         biased;
-        outcome = oversee(world.as_ref(), cluster.as_ref(), scenario, ready, stop) => Ok(outcome),
+        outcome = oversee(world.as_deref(), cluster.as_ref(), scenario, ready, stop) => Ok(outcome),
         failed = answer => failed,
     }
 }

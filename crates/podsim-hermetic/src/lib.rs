@@ -5,7 +5,8 @@
 //!
 //! - seeded `getrandom` (so `HashMap` order), `fastrand` and `ahash`;
 //! - `SystemTime` and `Instant` that follow tokio's paused clock;
-//! - no network, unless it is allowed: `connect` and `getaddrinfo` fail and are reported.
+//! - no network, unless it is allowed: `connect` and `getaddrinfo` fail and are reported;
+//! - further runtimes on the same virtual time, each a `GuestRuntime` that can be killed whole.
 //!
 //! Every other thread keeps real time, real randomness and the network, though the threads and
 //! processes that a run starts do not find the user's kubeconfig. This works by defining
@@ -36,6 +37,8 @@ mod exit;
 
 #[cfg(unix)]
 pub use exit::{at_exit, exit_at_once};
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub use glibc::guest::GuestRuntime;
 #[cfg(not(unix))]
 pub use std::process::exit as exit_at_once;
 

@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::StreamExt;
-use http::Request;
-use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
-use podsim_apiserver::{Change, ChangeKind, Changes, DeleteOptions, Object, ResourceId, Response};
+use podsim_apiserver::{
+    Answer, Call, Change, ChangeKind, Changes, Object, Reply, ResourceCall, ResourceId,
+};
+use podsim_kube::Clock;
 use podsim_scenario::Kind;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
-use crate::rehearsal::Rehearsal;
-use crate::stage::{RUN_LABEL, Stage};
+use crate::proxy::{ClusterProxy, RUN_LABEL};
+use crate::requirements::Requirements;
 
 /// How long a watch may take to start, or to show a write that the server has accepted.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,9 +33,14 @@ const INSTANT: Duration = Duration::from_millis(250);
 
 type Key = (ResourceId, String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster does not list {}", .0.join(", "))]
+pub struct NotListed(Vec<String>);
+
 pub struct Feed {
-    stage: Arc<Stage>,
-    rehearsal: Arc<Rehearsal>,
+    proxy: Arc<ClusterProxy>,
+    requirements: Arc<Requirements>,
+    clock: Clock,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -45,37 +50,35 @@ struct State {
     followed: BTreeSet<ResourceId>,
     listed: BTreeSet<ResourceId>,
     latest: BTreeMap<Key, Change>,
-    /// Every write so far. The subscriber has got the first `sent` of them.
+    /// Every write so far. The subscribers have got the first `sent` of them.
     writes: Vec<Change>,
     sent: usize,
     /// A step is writing. What arrives waits until it is known which write was the step's.
     is_held: bool,
     last_step: Option<Instant>,
     last_write: Option<Instant>,
-    subscriber: Option<mpsc::UnboundedSender<Change>>,
+    subscribers: Vec<mpsc::UnboundedSender<Change>>,
 }
 
 impl Feed {
-    /// Follows the kinds that the scenario involves. Names those that could not be listed.
-    pub async fn open(stage: Arc<Stage>, rehearsal: Arc<Rehearsal>) -> Result<Arc<Self>, String> {
-        let feed =
-            Arc::new(Self { stage, rehearsal, state: Mutex::default(), changed: Notify::new() });
-        let built_in = feed.follow_what_is_served();
-        feed.until(|state| built_in.is_subset(&state.listed)).await;
-        let state = feed.state.lock();
+    pub fn new(proxy: Arc<ClusterProxy>, requirements: Arc<Requirements>, clock: Clock) -> Self {
+        Self { proxy, requirements, clock, state: Mutex::default(), changed: Notify::new() }
+    }
+
+    /// Follows the kinds that the scenario involves.
+    pub async fn open(self: &Arc<Self>) -> Result<(), NotListed> {
+        let built_in = self.follow_what_is_served();
+        self.until(|state| built_in.is_subset(&state.listed)).await;
+        let state = self.state.lock();
         let missing: Vec<_> = built_in.difference(&state.listed).map(ToString::to_string).collect();
-        drop(state);
-        match missing.is_empty() {
-            true => Ok(feed),
-            false => Err(format!("the cluster does not list {}", missing.join(", "))),
-        }
+        if missing.is_empty() { Ok(()) } else { Err(NotListed(missing)) }
     }
 
     /// Starts to follow what has come to be served, and returns all that is followed.
     fn follow_what_is_served(self: &Arc<Self>) -> BTreeSet<ResourceId> {
         let mut state = self.state.lock();
-        for resource in self.stage.atlas.kinds().iter() {
-            if self.rehearsal.kinds.contains_key(&resource.id)
+        for resource in self.proxy.kinds().iter() {
+            if self.requirements.kinds.contains_key(&resource.id)
                 && state.followed.insert(resource.id.clone())
             {
                 tokio::spawn(Arc::clone(self).follow(Kind::from(&**resource)));
@@ -92,8 +95,9 @@ impl Feed {
         let added =
             |change: &Change| Change { kind: ChangeKind::Added, previous: None, ..change.clone() };
         state.writes = existing.map(added).collect();
-        (state.sent, state.subscriber) = (0, Some(sender));
-        state.flush();
+        state.writes.iter().for_each(|change| drop(sender.send(change.clone())));
+        state.sent = state.writes.len();
+        state.subscribers.push(sender);
         receiver
     }
 
@@ -101,18 +105,20 @@ impl Feed {
         self.state.lock().writes.clone()
     }
 
-    /// Serves a step's request. A write returns once it is in the feed, under the name of `writer`.
-    pub async fn serve_step(self: Arc<Self>, request: Request<Bytes>, writer: &str) -> Response {
-        let Some(call) = self.stage.write_in(&request) else {
-            return Arc::clone(&self.stage).serve(request).await;
-        };
+    /// Serves a step's write. It returns once the write is in the feed, under its caller's name.
+    pub async fn serve_write(&self, call: Box<ResourceCall>) -> Reply {
+        let (target, writer) = (call.target.clone(), Arc::clone(&call.caller.name));
         self.state.lock().is_held = true;
-        let (parts, body) = Arc::clone(&self.stage).serve(request).await.into_parts();
-        let Ok(body) = body.collect().await.map(|body| body.to_bytes());
-        let resource = &call.resource.stored_as;
-        if parts.status.is_success() && self.state.lock().followed.contains(resource) {
-            let answer = serde_json::from_slice::<Value>(&body).unwrap_or_default();
-            let name = answer["metadata"]["name"].as_str().unwrap_or(&call.name);
+        let reply = Arc::clone(&self.proxy).serve(Call::Resource(call)).await;
+        let resource = &target.resource.stored_as;
+        let answer = match &reply.result {
+            Ok(Answer::Raw(response)) if response.status().is_success() => {
+                Some(serde_json::from_slice::<Value>(response.body()).unwrap_or_default())
+            }
+            _ => None,
+        };
+        if let Some(answer) = answer.filter(|_| self.state.lock().followed.contains(resource)) {
+            let name = answer["metadata"]["name"].as_str().unwrap_or(&target.name);
             let version =
                 answer["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok());
             let key = (resource.clone(), name.to_owned());
@@ -125,31 +131,17 @@ impl Feed {
             let State { writes, sent, .. } = &mut *self.state.lock();
             let mut held = writes.iter_mut().skip(*sent);
             if let Some(change) = held.find(|it| key_of(&it.object) == key && shows_it(it)) {
-                change.writer = writer.into();
+                change.writer = writer;
             }
         }
         let mut state = self.state.lock();
         (state.is_held, state.last_step) = (false, Some(Instant::now()));
         state.flush();
-        Response::from_parts(parts, Full::new(body).boxed_unsync())
+        reply
     }
 
-    /// Serves a controller's request. Steps take no time in a scenario, so it and its watch events
-    /// wait for the end of a row of them.
-    pub async fn serve_controller(self: Arc<Self>, request: Request<Bytes>) -> Response {
-        self.await_end_of_steps().await;
-        let response = Arc::clone(&self.stage).serve_controller(request).await;
-        let hold = move |frame| {
-            let feed = Arc::clone(&self);
-            async move {
-                feed.await_end_of_steps().await;
-                frame
-            }
-        };
-        response.map(|body| StreamBody::new(BodyStream::new(body).then(hold)).boxed_unsync())
-    }
-
-    async fn await_end_of_steps(&self) {
+    /// Steps take no time in a scenario, so controllers wait for the end of a row of them.
+    pub async fn await_end_of_steps(&self) {
         while self.is_amid_steps() {
             tokio::time::sleep(INSTANT / 5).await;
         }
@@ -184,12 +176,10 @@ impl Feed {
     }
 
     fn follow(self: Arc<Self>, kind: Kind) -> impl Future<Output = ()> + Send {
-        let stage = Arc::clone(&self.stage);
-        let client = self.stage.client(move |request| Arc::clone(&stage).serve(request));
-        let api = kube::Api::<DynamicObject>::all_with(client, &api_resource(&kind));
+        let api = kube::Api::<DynamicObject>::all_with(self.proxy.client(), &api_resource(&kind));
         let mut config = watcher::Config::default();
         if !kind.namespaced && kind.id != ResourceId::NODES {
-            config = config.labels(&format!("{RUN_LABEL}={}", self.stage.bounds.run));
+            config = config.labels(&format!("{RUN_LABEL}={}", self.proxy.scope.run));
         }
         async move {
             let mut events = watcher::watcher(api, config).boxed();
@@ -217,21 +207,10 @@ impl Feed {
         value["apiVersion"] = kind.api_version().into();
         let object = Object::new(kind.id.clone(), &value);
         if kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
-            self.teach_atlas(&object.meta.name, &value, is_gone);
+            self.proxy.define(&object.meta.name, (!is_gone).then_some(&value));
+            self.follow_what_is_served();
         }
-        self.state.lock().push(Arc::new(object), is_gone, self.stage.atlas.clock().now());
-    }
-
-    fn teach_atlas(self: &Arc<Self>, name: &str, definition: &Value, is_gone: bool) {
-        let (writer, id) =
-            (self.stage.atlas.writer("live"), ResourceId::CUSTOM_RESOURCE_DEFINITIONS);
-        let copy = json!({"metadata": {"name": name}, "spec": definition["spec"]});
-        // It refuses what it has already; and what it cannot take, the simulated run has failed on.
-        let _ = match is_gone {
-            true => writer.delete(&id, "", name, &DeleteOptions::default()).map(drop),
-            false => writer.create(&id, "", copy).map(drop),
-        };
-        self.follow_what_is_served();
+        self.state.lock().push(Arc::new(object), is_gone, self.clock.now());
     }
 
     /// What a new list lacks was deleted while no watch was open.
@@ -245,7 +224,7 @@ impl Feed {
         };
         let missing: Vec<_> = state.latest.values().filter(is_missing).cloned().collect();
         for change in missing {
-            state.push(change.object, true, self.stage.atlas.clock().now());
+            state.push(change.object, true, self.clock.now());
         }
         state.listed.insert(resource.clone());
     }
@@ -261,7 +240,7 @@ impl State {
             Some(_) => ChangeKind::Modified,
             None => ChangeKind::Added,
         };
-        let change = Change { kind, at, object, previous, writer: "cluster".into() };
+        let change = Change { kind, at, object, previous, writer: "cluster".into(), instance: 0 };
         self.latest.insert(key_of(&change.object), change.clone());
         if change.object.resource != ResourceId::EVENTS {
             self.last_write = Some(Instant::now());
@@ -271,11 +250,10 @@ impl State {
     }
 
     fn flush(&mut self) {
-        if let Some(subscriber) = self.subscriber.as_ref().filter(|_| !self.is_held) {
-            // The history goes on after the runner has ended.
-            self.writes[self.sent..]
-                .iter()
-                .for_each(|change| drop(subscriber.send(change.clone())));
+        if !self.is_held {
+            for change in &self.writes[self.sent..] {
+                self.subscribers.retain(|subscriber| subscriber.send(change.clone()).is_ok());
+            }
             self.sent = self.writes.len();
         }
     }

@@ -23,19 +23,20 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
+mod backend;
 mod calendar;
 mod cluster;
 mod error;
 mod feed;
 mod history;
 mod play;
-mod rehearsal;
+mod proxy;
+mod requirements;
 mod session;
-mod stage;
 mod stop;
 mod tidy;
 
-pub use cluster::Venue;
+pub use cluster::ClusterSource;
 pub use error::Error;
 pub use history::{Difference, History, ReadError};
 pub use session::{Options, Verdict, run};

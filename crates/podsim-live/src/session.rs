@@ -15,10 +15,10 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::cluster::{Blueprint, Cluster, Provider, Venue};
+use crate::cluster::{Blueprint, Cluster, ClusterSource, Provider};
 use crate::play::Play;
-use crate::rehearsal::{Need, Rehearsal};
-use crate::stage::{Bounds, Costume, Script};
+use crate::proxy::{PodRewriter, RunScope, Script};
+use crate::requirements::{Need, Requirements};
 use crate::stop::Stop;
 use crate::{Error, History, tidy};
 
@@ -59,7 +59,7 @@ struct Job {
     /// Its place among the caller's scenarios.
     index: usize,
     scenario: Arc<Scenario>,
-    rehearsal: Arc<Rehearsal>,
+    requirements: Arc<Requirements>,
 }
 
 struct Session<'a> {
@@ -82,25 +82,25 @@ struct Session<'a> {
 pub async fn run(
     scenarios: &[Arc<Scenario>],
     registry: &Registry,
-    venue: &Venue,
+    source: &ClusterSource,
     options: Options,
     interrupt: impl Future<Output = ()>,
     report: &mut dyn FnMut(usize, Verdict),
 ) -> Result<(), Error> {
-    let provider = Provider::find(venue).await?;
+    let provider = Provider::find(source).await?;
     let mut jobs = Vec::new();
     for (index, scenario) in scenarios.iter().enumerate() {
-        let rehearsal = Rehearsal::of(scenario, registry);
-        match obstacle(&rehearsal, &provider, &options) {
+        let requirements = Requirements::of(scenario, registry);
+        match obstacle(&requirements, &provider, &options) {
             Some(reason) => report(index, Verdict::Skipped(reason)),
             None => jobs.push(Job {
                 index,
                 scenario: Arc::clone(scenario),
-                rehearsal: Arc::new(rehearsal),
+                requirements: Arc::new(requirements),
             }),
         }
     }
-    jobs.sort_by_key(|job| Reverse(job.rehearsal.elapsed));
+    jobs.sort_by_key(|job| Reverse(job.requirements.elapsed));
     let session = Session {
         run: format!("{:08x}", getrandom::u32().map_err(Error::NoRandomness)?),
         provider,
@@ -125,12 +125,12 @@ pub async fn run(
     session.error.take().map_or(Ok(()), Err)
 }
 
-fn obstacle(rehearsal: &Rehearsal, provider: &Provider, options: &Options) -> Option<String> {
-    let Rehearsal { obstacle, needs, nodes, elapsed, .. } = rehearsal;
+fn obstacle(requirements: &Requirements, provider: &Provider, options: &Options) -> Option<String> {
+    let Requirements { obstacle, needs, nodes, elapsed, .. } = requirements;
     let lack = needs.iter().find_map(|need| provider.lack(*need));
     if let Some(reason) = obstacle.as_deref().or(lack) {
         Some(reason.to_owned())
-    } else if needs.contains(&Need::Registry) && !rehearsal.has_plain_images() {
+    } else if needs.contains(&Need::Registry) && !requirements.has_plain_images() {
         Some("it pulls or changes images, and one has a digest or a registry's port".to_owned())
     } else if nodes.len() > options.most_nodes {
         Some(format!("it has {} nodes, more than --most-nodes", nodes.len()))
@@ -148,8 +148,8 @@ impl Session<'_> {
     async fn play_all(&self, jobs: Vec<Job>, clusters: usize) {
         let mut definitions = BTreeMap::new();
         let (shared, solitary): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| {
-            let mut own = job.rehearsal.definitions.iter();
-            !job.rehearsal.needs.contains(&Need::Solitude)
+            let mut own = job.requirements.definitions.iter();
+            !job.requirements.needs.contains(&Need::Solitude)
                 && own.all(|(name, spec)| {
                     definitions.entry(name.clone()).or_insert_with(|| spec.clone()) == spec
                 })
@@ -159,8 +159,8 @@ impl Session<'_> {
         let together = self.on_a_cluster(&blueprint, &shared);
         let alone = |at_once| {
             stream::iter(&solitary).for_each_concurrent(at_once, async |job| {
-                let Job { scenario, rehearsal, .. } = job;
-                let (nodes, disabled) = (&rehearsal.nodes, scenario.disabled.clone());
+                let Job { scenario, requirements, .. } = job;
+                let (nodes, disabled) = (&requirements.nodes, scenario.disabled.clone());
                 let blueprint = Blueprint { nodes, joined: scenario.nodes.len(), disabled };
                 self.on_a_cluster(&blueprint, std::slice::from_ref(job)).await;
             })
@@ -187,7 +187,8 @@ impl Session<'_> {
         let play = async |job| self.note(self.in_a_namespace(&cluster, job, is_disposable).await);
         stream::iter(jobs).for_each_concurrent(self.jobs, play).await;
         if !self.provider.makes_clusters() {
-            let kinds: BTreeMap<_, _> = jobs.iter().flat_map(|job| &job.rehearsal.kinds).collect();
+            let kinds: BTreeMap<_, _> =
+                jobs.iter().flat_map(|job| &job.requirements.kinds).collect();
             let kinds: Vec<_> = kinds.into_values().collect();
             self.note(tidy::remove_labelled(&cluster.client, &self.run, &kinds).await);
         }
@@ -203,37 +204,37 @@ impl Session<'_> {
         if self.stop.unless_asked(self.await_turn(is_disposable)).await.is_none() {
             return Ok(());
         }
-        let bounds = Bounds {
+        let scope = RunScope {
             run: self.run.clone(),
             namespace: self.name_for(job),
             written_namespace: job.scenario.namespace.clone(),
             owns_nodes: is_disposable,
             node_selector: cluster.node_selector(),
         };
-        let namespace = bounds.namespace.clone();
+        let namespace = scope.namespace.clone();
         tidy::create_namespace(&cluster.client, &namespace, &self.run).await?;
-        self.note(self.play(cluster, job, bounds).await);
+        self.note(self.play(cluster, job, scope).await);
         if is_disposable || (self.provider.makes_clusters() && self.stop.is_asked()) {
             return Ok(());
         }
-        let kinds: Vec<_> = job.rehearsal.kinds.values().collect();
+        let kinds: Vec<_> = job.requirements.kinds.values().collect();
         tidy::remove_namespace(&cluster.client, &namespace, &kinds).await
     }
 
-    async fn play(&self, cluster: &Arc<Cluster>, job: &Job, bounds: Bounds) -> Result<(), Error> {
-        let Job { index, scenario, rehearsal } = job;
-        let images = cluster.stock(&bounds.namespace, rehearsal).await?;
-        let waiting = tidy::await_account(&cluster.client, &bounds.namespace);
+    async fn play(&self, cluster: &Arc<Cluster>, job: &Job, scope: RunScope) -> Result<(), Error> {
+        let Job { index, scenario, requirements } = job;
+        let images = cluster.stock(&scope.namespace, requirements).await?;
+        let waiting = tidy::await_account(&cluster.client, &scope.namespace);
         self.stop.unless_asked(waiting).await.transpose()?;
         let behaviors: Vec<_> = scenario.behaviors.iter().map(|placed| &placed.value).collect();
         let script = Script::new(&behaviors, &scenario.namespace);
         let play = Play {
             scenario: Arc::clone(scenario),
             registry: self.registry.clone(),
-            rehearsal: Arc::clone(rehearsal),
+            requirements: Arc::clone(requirements),
             cluster: Arc::clone(cluster),
-            bounds,
-            costume: Costume { script, images, unstartable: rehearsal.unstartable.clone() },
+            scope,
+            pods: PodRewriter { script, images, unstartable: requirements.unstartable.clone() },
             trace: self.trace.take(),
             stop: self.stop.clone(),
             home: Handle::current(),

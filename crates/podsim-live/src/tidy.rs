@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::Error;
 use crate::cluster::poll;
 use crate::feed::api_resource;
-use crate::stage::RUN_LABEL;
+use crate::proxy::RUN_LABEL;
 
 pub async fn create_namespace(client: &Client, name: &str, run: &str) -> Result<(), Error> {
     let mut namespace = Namespace::default();

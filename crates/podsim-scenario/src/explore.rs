@@ -1,6 +1,7 @@
 //! Runs a scenario over many seeds, and shrinks a failure to a scenario of its own.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use podsim_kube::yaml::WriteError;
 use podsim_sim::explore::{Exploration, Explorer, Finding, Search, Summary, Trial, minimize};
@@ -12,6 +13,10 @@ use crate::{FailureKind, Registry, Scenario, Step};
 
 /// Shrinking tries no more lists of steps than this.
 const MOST_STORIES: u32 = 300;
+/// On the wall clock it starts no further list after this long.
+const LONGEST_ON_THE_WALL_CLOCK: Duration = Duration::from_mins(5);
+/// How much longer a program may take to start than it did in the run that failed.
+const SLOW_START: Duration = Duration::from_secs(2);
 const STAND_INS: &str = "# Stand-ins have taken the place of the values of its Secrets.\n";
 
 /// What a search of a scenario came to.
@@ -125,19 +130,18 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
         FailureKind::UnstruckFault | FailureKind::Setup => true,
         _ => false,
     };
-    // On the wall clock, each story that lacks a step would be waited out in full.
-    let is_slow = registry.setup.pace != Pace::Virtual;
-    if is_slow || fails_for_want_of_steps || finding.repeats != Some(true) {
+    if fails_for_want_of_steps || finding.repeats != Some(true) {
         return Shrunk { finding, scenario: whole };
     }
     let needs_faults = !finding.faults.is_empty();
-    let mut stories = 0..MOST_STORIES;
+    let is_on_the_wall_clock = registry.setup.pace != Pace::Virtual;
+    let (mut stories, began) = (0..MOST_STORIES, Instant::now());
     let steps = minimize(scenario.steps.clone(), |steps| {
         let story = spelled_out(&steps, &finding);
         let fails = !steps.is_empty()
             && stories.next().is_some()
-            && failure_of(&story, registry, story.faults.clone()).as_ref()
-                == Some(&finding.failure.kind)
+            && !(is_on_the_wall_clock && began.elapsed() > LONGEST_ON_THE_WALL_CLOCK)
+            && fails_alike(&story, registry, &finding)
             && (!needs_faults || passes_without_faults(&story, registry))
             && can_be_read_back(&story, registry);
         fails.then_some(steps)
@@ -148,6 +152,17 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
     });
     let scenario = if is_confirmed { spelled_out(&steps, &finding) } else { whole };
     Shrunk { finding, scenario }
+}
+
+fn fails_alike(story: &Arc<Scenario>, registry: &Registry, finding: &Finding) -> bool {
+    let (mut story, mut registry) = (Arc::clone(story), registry.clone());
+    if let Pace::Wall { speed } = registry.setup.pace {
+        // A story that has lost a step which it needs would be waited out in full.
+        let time = finding.failure.at.saturating_mul(2).saturating_add(SLOW_START.mul_f64(speed));
+        let budget = &mut Arc::make_mut(&mut story).budget;
+        (budget.time, registry.setup.budget.time) = (budget.time.min(time), Duration::ZERO);
+    }
+    failure_of(&story, &registry, story.faults.clone()).as_ref() == Some(&finding.failure.kind)
 }
 
 /// A story may have lost the step that declares a kind, or keeps a name, for another.

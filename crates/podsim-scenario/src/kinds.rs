@@ -38,6 +38,11 @@ impl From<&Resource> for Kind {
 }
 
 impl Kind {
+    /// The kinds that a world's server has now, each one's preferred version first.
+    pub(crate) fn served_by(world: &podsim_sim::World) -> Vec<Self> {
+        world.backend().kinds().iter().map(|resource| Self::from(&**resource)).collect()
+    }
+
     /// The kinds that a CustomResourceDefinition declares, one for each version.
     pub(crate) fn declared_by(definition: &Value) -> Vec<Self> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();

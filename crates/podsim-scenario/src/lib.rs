@@ -1,7 +1,7 @@
 //! The scenario format: its data, its reader and writer, and the runner that plays it.
 //!
 //! [`load`] or [`find`] reads a [`Scenario`], or reports every mistake in it. [`simulate`] plays it
-//! in memory. The [`Runner`] itself knows only a [`Target`], which may as well be a real cluster.
+//! in memory. The [`Runner`] itself knows only a world, whose backend may as well be a real cluster.
 //!
 //! ```
 //! use podsim_scenario::{Options, Registry, parse, simulate};
@@ -31,6 +31,7 @@ mod running_world;
 mod schema;
 mod secrets;
 mod simulate;
+mod simulated;
 mod sink;
 pub mod timeline;
 mod under_test;
@@ -50,11 +51,12 @@ pub use model::{
 };
 pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
 pub use registry::{ControllerKind, PodFacts, Registry};
-pub use run::{Intervention, Process, Runner, Target};
+pub use run::{Runner, STEP_WRITER};
 pub use running_world::{play_in, take_steps};
 pub use schema::json_schema;
 pub use simulate::{Options, Outcome, simulate};
+pub use simulated::Simulated;
 pub use sink::{Message, Sink};
 pub use timeline::Timeline;
-pub use under_test::{Simulated, start_controllers};
+pub use under_test::start_controllers;
 pub use views::{Choices, View};

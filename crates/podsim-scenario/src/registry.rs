@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use podsim_kube::Clock;
-use podsim_sim::{Setup, World};
+use podsim_sim::{Actor, Setup, World};
 use serde_json::Value;
 
 use crate::{Sink, View};
@@ -78,24 +78,29 @@ pub struct PodFacts<'a> {
 pub struct Registry {
     controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
     views: BTreeMap<String, View>,
-    supply: Option<Supply>,
+    pub(crate) under_test: Option<CodeUnderTest>,
     /// Where runs take their budgets and their use of the machine from.
     pub setup: Setup,
-    /// The name of the supplied controller in a scenario that lists none.
-    pub(crate) unlisted: Option<String>,
 }
 
-/// Starts the controllers of a test in Rust, or a program, and may add checks.
-type Supply = Arc<dyn Fn(&World) + Send + Sync>;
+/// What runs as the controllers that a scenario lists and that the registry lacks.
+#[derive(Clone)]
+pub(crate) enum CodeUnderTest {
+    /// A Rust test's function, which starts those controllers and may add checks.
+    Test(Arc<dyn Fn(&World) + Send + Sync>),
+    Program(Arc<dyn Actor>),
+}
+
+/// A program's name in a scenario that gives it none.
+const PROGRAM: &str = "command";
 
 impl Default for Registry {
     fn default() -> Self {
         let empty = Self {
             controllers: BTreeMap::new(),
             views: BTreeMap::new(),
-            supply: None,
+            under_test: None,
             setup: Setup::default(),
-            unlisted: None,
         };
         crate::views::CLASSIFIER
             .iter()
@@ -118,35 +123,28 @@ impl Registry {
         self
     }
 
-    /// Lets scenarios list any controller. `supply` starts those before the first step, and may add
-    /// checks. Runs take their budgets and their use of the machine from `setup`.
+    /// Lets scenarios list any controller. `prepare` starts those before the first step, and may
+    /// add checks.
     #[must_use]
-    pub fn with_supplier(
-        self,
-        setup: Setup,
-        supply: impl Fn(&World) + Send + Sync + 'static,
-    ) -> Self {
-        Self { supply: Some(Arc::new(supply)), setup, ..self }
+    pub fn with_test(self, prepare: impl Fn(&World) + Send + Sync + 'static) -> Self {
+        Self { under_test: Some(CodeUnderTest::Test(Arc::new(prepare))), ..self }
     }
 
-    /// Reads a scenario that lists no supplied controller as if it listed `name`.
+    /// Lets scenarios list `program` under any name. One that does not list it calls it `command`.
     #[must_use]
-    pub fn with_unlisted(self, name: &str) -> Self {
-        Self { unlisted: Some(name.to_owned()), ..self }
+    pub fn with_program(self, program: Arc<dyn Actor>) -> Self {
+        Self { under_test: Some(CodeUnderTest::Program(program)), ..self }
     }
 
-    /// The controllers that a scenario lists and that a supplier has to start.
-    pub fn supplied_in<'a>(&self, scenario: &'a crate::Scenario) -> Vec<&'a str> {
+    /// The controllers that a scenario lists and that are the code under test.
+    pub fn under_test_in<'a>(&self, scenario: &'a crate::Scenario) -> Vec<&'a str> {
         let listed = scenario.controllers.iter().map(|listed| listed.value.name.as_str());
         listed.filter(|name| self.controller(name).is_none()).collect()
     }
 
-    pub(crate) fn has_supplier(&self) -> bool {
-        self.supply.is_some()
-    }
-
-    pub(crate) fn supply(&self, world: &World) {
-        self.supply.iter().for_each(|supply| supply(world));
+    /// The controller that a scenario has even if it lists none of the code under test.
+    pub(crate) fn implied_controller(&self) -> Option<&'static str> {
+        matches!(self.under_test, Some(CodeUnderTest::Program(_))).then_some(PROGRAM)
     }
 
     pub(crate) fn controller(&self, name: &str) -> Option<&Arc<dyn ControllerKind>> {

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use podsim_sim::World;
 
 use crate::read::parse_steps;
-use crate::run::{Runner, Target};
-use crate::under_test::{Simulated, start_controllers};
-use crate::{Budget, Failure, FailureKind, Invariant, Journal, Registry, Scenario};
+use crate::run::Runner;
+use crate::under_test::start_controllers;
+use crate::{Budget, Failure, FailureKind, Invariant, Journal, Kind, Registry, Scenario};
 
 const WATCH: Duration = Duration::from_mins(30);
 
@@ -34,8 +34,7 @@ pub async fn play_in(
         };
         world.warn(format!("the invariant `{verb}` is checked only by `podsim run`"));
     }
-    let target = Simulated::new(world.clone(), scenario);
-    let mut runner = Runner::new(scenario, registry, &target, journal(world)).await;
+    let mut runner = Runner::new(scenario, registry, world, journal(world)).await;
     start_controllers(scenario, registry, world, &runner.sink()).map_err(Failure::from)?;
     let first_wait = scenario.steps.iter().position(|step| step.action.time_allowed().is_some());
     let (at_once, later) = scenario.steps.split_at(first_wait.unwrap_or(scenario.steps.len()));
@@ -61,13 +60,13 @@ pub async fn play_in(
 
 /// Reads a list of steps and takes them.
 pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Failure> {
-    let target = Simulated { world: world.clone(), outlasts_faults: true };
-    let loaded = parse_steps(text, target.kinds().await, world.controller_names())
+    let loaded = parse_steps(text, Kind::served_by(world), world.controller_names())
         .map_err(|mistakes| world.failure(FailureKind::Setup, mistakes.to_string()))?;
     loaded.warnings.iter().for_each(|warning| world.warn(warning.line()));
-    let scenario = Scenario { namespace: world.namespace().to_owned(), ..loaded.scenario };
+    let namespace = world.namespace().to_owned();
+    let scenario = Scenario { namespace, outlast_faults: true, ..loaded.scenario };
     let registry = Registry::default();
-    let runner = Runner::new(&scenario, &registry, &target, journal(world)).await;
+    let runner = Runner::new(&scenario, &registry, world, journal(world)).await;
     let mut runner = runner.counting_from(world.clock().epoch()).joining_late();
     runner.play().await.map_err(|failure| failure.to_plain())?;
     runner.finish().await.map_err(|failure| failure.to_plain())?;
@@ -79,7 +78,7 @@ fn journal(world: &World) -> Arc<Mutex<Journal>> {
     Arc::new(Mutex::new(Journal::new(world.clock().epoch(), world.namespace(), None, false)))
 }
 
-fn warn(world: &World, runner: &mut Runner<'_, Simulated>) {
+fn warn(world: &World, runner: &mut Runner<'_>) {
     let warnings = runner.take_warnings().into_iter().chain(runner.idle_checks());
     warnings.for_each(|warning| world.warn(warning.line()));
 }

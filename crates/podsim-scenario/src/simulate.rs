@@ -9,9 +9,10 @@ use podsim_sim::explore::{Explorer, Summary, Trial};
 use podsim_sim::{EPOCH, Report, Setup, World};
 
 use crate::run::Runner;
-use crate::under_test::{Simulated, start_controllers};
+use crate::under_test::start_controllers;
 use crate::{
-    Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Timeline,
+    Diagnostic, Failure, FailureKind, Invariant, Journal, Origin, Registry, Scenario, Simulated,
+    Timeline,
 };
 
 /// How to run a scenario, and what to keep of the run.
@@ -123,14 +124,13 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
     let journal = Arc::new(Mutex::new(journal));
     let found = Arc::new(Mutex::new(Found::default()));
     let shared = (Arc::clone(scenario), registry.clone(), Arc::clone(&journal), Arc::clone(&found));
-    let report = podsim_sim::try_run(setup(scenario, registry, trial), |world| async move {
+    let report = Simulated::run(setup(scenario, registry, trial), |world| async move {
         let (scenario, registry, journal, found) = shared;
         journal.lock().begin(world.clock().epoch());
-        let target = Simulated { world, outlasts_faults: scenario.outlasts_faults() };
-        let runner = Runner::new(&scenario, &registry, &target, journal).await;
-        let mut runner = runner.counting_from(target.world.clock().epoch());
-        start_controllers(&scenario, &registry, &target.world, &runner.sink())?;
-        let verdict = play_to_the_end(&scenario, &target.world, &mut runner).await;
+        let runner = Runner::new(&scenario, &registry, &world, journal).await;
+        let mut runner = runner.counting_from(world.clock().epoch());
+        start_controllers(&scenario, &registry, &world, &runner.sink())?;
+        let verdict = play_to_the_end(&scenario, &world, &mut runner).await;
         let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());
         let idle = if verdict.is_ok() { runner.idle_checks() } else { Vec::new() };
         let failure = verdict.err().map(|failure| *failure);
@@ -146,7 +146,7 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
 async fn play_to_the_end(
     scenario: &Scenario,
     world: &World,
-    runner: &mut Runner<'_, Simulated>,
+    runner: &mut Runner<'_>,
 ) -> Result<(), Box<Failure>> {
     if scenario.invariants.iter().any(|placed| placed.value == Invariant::EndsAsWithoutFaults) {
         world.ends_as_without_faults();

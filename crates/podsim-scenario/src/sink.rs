@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use podsim_apiserver::{Change, ChangeKind, Changes, Object, ResourceId};
 use podsim_kube::Clock;
-use podsim_sim::{Connection, SinkError};
+use podsim_sim::{Connection, Interference};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -83,14 +83,14 @@ impl Sink {
     }
 
     /// Sends a batch, which arrives whole or not at all.
-    pub async fn send(&self, messages: Vec<Message>) -> Result<(), SinkError> {
+    pub async fn send(&self, messages: Vec<Message>) -> Result<(), Interference> {
         let names: Vec<_> = messages.iter().map(Message::full_name).collect();
-        let receive = || messages.into_iter().for_each(|it| self.inbox.lock().receive(it));
-        match &self.way {
-            Some(connection) => return podsim_sim::send_to_sink(connection, &names, receive).await,
-            None => receive(),
-        }
-        Ok(())
+        let receive = async { messages.into_iter().for_each(|it| self.inbox.lock().receive(it)) };
+        let Some(connection) = &self.way else {
+            receive.await;
+            return Ok(());
+        };
+        connection.send_outbound(&names, receive).await
     }
 }
 
@@ -139,7 +139,8 @@ impl Inbox {
             }
         };
         let kind = if previous.is_some() { ChangeKind::Modified } else { ChangeKind::Added };
-        let change = Change { kind, at: self.clock.now(), object, previous, writer: "sink".into() };
+        let change =
+            Change { kind, previous, ..Change::existing(object, self.clock.now(), "sink".into()) };
         // The run may be over.
         let _ = self.changes.send(change);
     }

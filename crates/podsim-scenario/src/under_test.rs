@@ -1,14 +1,11 @@
-//! The simulator as a scenario's target, with the code under test in it.
+//! What a scenario asks of a run, and the code under test in it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use podsim_apiserver::Changes;
-use podsim_kube::Clock;
-use podsim_sim::{Calm, Controller, Settling, Setup, World};
+use podsim_sim::{Controller, Settling, Setup, World};
 
-use crate::run::{Intervention, Process, Target};
-use crate::{FailureKind, Invariant, Kind, Registry, Scenario, Sink};
+use crate::registry::CodeUnderTest;
+use crate::{FailureKind, Invariant, Registry, Scenario, Sink};
 
 impl Scenario {
     /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
@@ -54,7 +51,7 @@ impl Scenario {
     }
 }
 
-/// Starts the controllers that the scenario lists: the registry's, and those that a test supplies.
+/// Starts the controllers that the scenario lists: the code under test, and then the registry's.
 pub fn start_controllers(
     scenario: &Scenario,
     registry: &Registry,
@@ -62,10 +59,18 @@ pub fn start_controllers(
     sink: &Sink,
 ) -> Result<(), podsim_sim::Failure> {
     let wrong = |message: String| world.failure(FailureKind::Setup, message);
-    registry.supply(world);
-    let supplied = world.controller_names();
-    for listed in
-        scenario.controllers.iter().filter(|listed| !supplied.contains(&listed.value.name))
+    let start = |controller| world.start_controller(controller).map_err(|it| wrong(it.to_string()));
+    match &registry.under_test {
+        Some(CodeUnderTest::Test(prepare)) => prepare(world),
+        Some(CodeUnderTest::Program(actor)) => {
+            for name in registry.under_test_in(scenario) {
+                start(Controller::of_actor(name, Arc::clone(actor)))?;
+            }
+        }
+        None => {}
+    }
+    let started = world.controller_names();
+    for listed in scenario.controllers.iter().filter(|listed| !started.contains(&listed.value.name))
     {
         let name = &listed.value.name;
         let kind = registry.controller(name).map(Arc::clone).ok_or_else(|| {
@@ -75,85 +80,10 @@ pub fn start_controllers(
         })?;
         let settings = listed.value.settings.clone();
         let (clock, sink) = (world.clock().clone(), sink.clone());
-        let controller = Controller::new(name, move |connection| {
+        start(Controller::on_the_runs_runtime(name, move |connection| {
             let sink = sink.behind(&connection);
             kind.run_with_sink(&settings, connection.into_client(), clock.clone(), sink)
-        });
-        world.start_controller(controller).map_err(|error| wrong(error.to_string()))?;
+        }))?;
     }
     Ok(())
-}
-
-/// A world as a target.
-pub struct Simulated {
-    pub(crate) world: World,
-    pub(crate) outlasts_faults: bool,
-}
-
-impl Simulated {
-    /// The target on which `scenario` is played in `world`.
-    pub fn new(world: World, scenario: &Scenario) -> Self {
-        Self { world, outlasts_faults: scenario.outlasts_faults() }
-    }
-}
-
-impl Target for Simulated {
-    fn client(&self) -> kube::Client {
-        kube::Client::new(self.world.server().named(Self::WRITER), self.world.namespace())
-    }
-
-    fn clock(&self) -> &Clock {
-        self.world.clock()
-    }
-
-    fn subscribe(&self) -> Changes {
-        self.world.server().subscribe()
-    }
-
-    async fn kinds(&self) -> Vec<Kind> {
-        self.world.server().kinds().iter().map(|resource| Kind::from(&**resource)).collect()
-    }
-
-    async fn catch_up(&self) {
-        self.world.catch_up();
-    }
-
-    async fn await_code_under_test(&self, time: Duration) -> Result<(), podsim_sim::Failure> {
-        self.world.await_processes(time).await
-    }
-
-    fn calm(&self) -> Option<Calm> {
-        self.outlasts_faults.then(|| self.world.calm())
-    }
-
-    async fn intervene(&self, intervention: Intervention<'_>) -> Result<(), String> {
-        let (world, cluster) = (&self.world, self.world.cluster());
-        let name = |kind: Option<&Kind>| kind.map(|kind| kind.id.to_string());
-        match intervention {
-            Intervention::StopNode(node) => plain(cluster.stop_node(node)),
-            Intervention::StartNode(node) => plain(cluster.start_node(node)),
-            Intervention::AddNode(node) => plain(cluster.add_node(node.clone())),
-            Intervention::RemoveNode(node) => plain(cluster.remove_node(node)),
-            Intervention::Kill(Process { namespace, pod, container }) => {
-                plain(cluster.kill_container(namespace, pod, container))
-            }
-            Intervention::SetProbe {
-                process: Process { namespace, pod, container },
-                probe,
-                passing,
-            } => plain(cluster.set_probe(namespace, pod, container, probe, passing)),
-            Intervention::Crash(controller) => plain(world.crash(controller)),
-            Intervention::Restart(controller) => plain(world.restart(controller)),
-            Intervention::Hold { controller, kind } => {
-                plain(world.hold(controller, name(kind).as_deref()))
-            }
-            Intervention::Release { controller, kind } => {
-                plain(world.release(controller, name(kind).as_deref()))
-            }
-        }
-    }
-}
-
-fn plain(result: Result<(), impl ToString>) -> Result<(), String> {
-    result.map_err(|error| error.to_string())
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt::Debug,
-    ops::ControlFlow::{self, Break, Continue},
+    ops::ControlFlow::{Break, Continue},
     sync::Arc,
     time::Duration,
 };
@@ -14,43 +14,48 @@ use podsim_kube::duration;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-use crate::{Failure, FailureKind, State, World, Write, state::Reads, wording::describe};
+use crate::{
+    Failure, FailureKind, State, World, Write, history::OnWrite, state::Reads, wording::describe,
+};
+
+/// The check passes, or it fails and may say why.
+type Checked = Result<(), Option<String>>;
 
 impl World {
-    /// Fails the run unless `holds` is true now and after every write.
-    pub fn always(&self, name: &str, mut holds: impl FnMut(&State) -> bool + Send + 'static) {
+    /// Fails the run unless `holds` passes now and after every write.
+    pub fn always(&self, name: &str, mut holds: impl FnMut(&State) -> Checked + Send + 'static) {
         let check = self.check(name);
         let reads = Arc::clone(&check.reads);
         let mut holds = move |state: &State| state.noting(&mut reads.lock(), &mut holds);
         self.history().observe(|state| {
-            if !holds(state) {
-                let _ = check.violated(state, "it did not hold when it was added");
+            if let Err(reason) = holds(state) {
+                self.fail(check.failure(state, "it did not hold when it was added", reason));
                 return None;
             }
-            Some(Box::new(move |change, state| match holds(state) {
-                true => Continue(()),
-                false => check.violated(state, &describe(change)),
+            Some(OnWrite::boxed(move |change, state| match holds(state) {
+                Ok(()) => Continue(()),
+                Err(reason) => Break(Err(check.failure(state, &describe(change), reason))),
             }))
         });
     }
 
-    /// Fails the run unless `allowed` is true of every write to a `K` from now on.
+    /// Fails the run unless `allowed` passes for every write to a `K` from now on.
     pub fn every_write<K>(
         &self,
         name: &str,
-        mut allowed: impl FnMut(&Write<K>, &State) -> bool + Send + 'static,
+        mut allowed: impl FnMut(&Write<K>, &State) -> Checked + Send + 'static,
     ) where
         K: Resource<DynamicType = ()> + DeserializeOwned,
     {
         let check = self.check(name);
         self.history().observe(|state| {
             state.noting(&mut check.reads.lock(), State::depend_on::<K>);
-            Some(Box::new(move |change, state| {
+            Some(OnWrite::boxed(move |change, state| {
                 let Some(write) = Write::of(change) else { return Continue(()) };
                 check.reads.lock().has_found_something = true;
                 match allowed(&write, state) {
-                    true => Continue(()),
-                    false => check.violated(state, &describe(change)),
+                    Ok(()) => Continue(()),
+                    Err(reason) => Break(Err(check.failure(state, &describe(change), reason))),
                 }
             }))
         });
@@ -69,7 +74,7 @@ impl World {
         let mut seen = BTreeMap::new();
         self.history().observe(|state| {
             state.noting(&mut check.reads.lock(), State::depend_on::<K>);
-            Some(Box::new(move |change, state| {
+            Some(OnWrite::boxed(move |change, state| {
                 let Some(key) = Write::of(change).as_ref().and_then(&mut key) else {
                     return Continue(());
                 };
@@ -77,7 +82,7 @@ impl World {
                 if let Some(first) = seen.get(&key) {
                     let (second, first) = (describe(change), duration::format(*first));
                     let cause = format!("{second}, the second time for {key:?} (first at {first})");
-                    return check.violated(state, &cause);
+                    return Break(Err(check.failure(state, &cause, None)));
                 }
                 seen.insert(key, state.elapsed());
                 Continue(())
@@ -92,7 +97,7 @@ impl World {
         within: Duration,
         mut holds: impl FnMut(&State) -> bool + Send + 'static,
     ) -> Result<(), Failure> {
-        self.cluster().flush();
+        self.backend().flush();
         let (held, has_held) = oneshot::channel();
         let mut held = Some(held);
         let reads = Arc::new(Mutex::new(Reads::default()));
@@ -103,11 +108,11 @@ impl World {
             let Some(held) = done else { return Continue(()) };
             // The wait may have been given up.
             let _ = held.send(());
-            Break(())
+            Break(Ok(()))
         };
         self.history().observe(|state| match look(state) {
-            Break(()) => None,
-            Continue(()) => Some(Box::new(move |_, state| look(state))),
+            Break(_) => None,
+            Continue(()) => Some(OnWrite::boxed(move |_, state| look(state))),
         });
         let start = self.clock().elapsed();
         tokio::select! {
@@ -127,16 +132,16 @@ impl World {
 
     fn check(&self, name: &str) -> Check {
         let reads = Arc::default();
-        self.sightings().0.lock().push((name.to_owned(), Arc::clone(&reads)));
-        Check { world: self.clone(), name: name.to_owned(), reads }
+        self.0.check_reads.0.lock().push((name.to_owned(), Arc::clone(&reads)));
+        Check { name: name.to_owned(), reads }
     }
 }
 
 /// What each check has seen, by its name.
 #[derive(Default)]
-pub(crate) struct Sightings(Mutex<Vec<(String, Arc<Mutex<Reads>>)>>);
+pub(crate) struct CheckReads(Mutex<Vec<(String, Arc<Mutex<Reads>>)>>);
 
-impl Sightings {
+impl CheckReads {
     /// The checks that asked for objects and never got one, each with what it asked for.
     pub fn idle_checks(&self) -> Vec<(String, String)> {
         let idle = |(name, reads): &(String, Arc<Mutex<Reads>>)| {
@@ -154,16 +159,14 @@ impl Sightings {
 }
 
 struct Check {
-    world: World,
     name: String,
     reads: Arc<Mutex<Reads>>,
 }
 
 impl Check {
-    fn violated(&self, state: &State, cause: &str) -> ControlFlow<()> {
-        let message = format!("the check {:?} failed: {cause}", self.name);
-        let kind = FailureKind::Check(self.name.clone());
-        self.world.fail(Failure { kind, message, at: state.elapsed() });
-        Break(())
+    fn failure(&self, state: &State, occasion: &str, reason: Option<String>) -> Failure {
+        let mut message = format!("the check {:?} failed: {occasion}", self.name);
+        message.extend(reason.iter().flat_map(|reason| ["\nreason: ", reason]));
+        Failure { kind: FailureKind::Check(self.name.clone()), message, at: state.elapsed() }
     }
 }

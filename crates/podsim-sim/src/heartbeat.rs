@@ -1,6 +1,6 @@
 //! Tells a write that only says "I am still here" from one that changes something.
 
-use podsim_apiserver::{Change, ChangeKind};
+use podsim_api::{Change, ChangeKind};
 use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 

@@ -1,24 +1,16 @@
 //! One simulated run: virtual time, the seed, faults, the code under test and the history.
 //!
-//! [`run`] starts a [`World`] on a fresh thread with a paused clock, and returns a [`Report`].
-//! Controllers reach the API server through a [`Connection`], which is where [`faults`] strike.
-//! [`explore`] repeats a run over seeds and shrinks what it finds.
-//!
-//! ```
-//! use std::time::Duration;
-//!
-//! let day = Duration::from_hours(24);
-//! let report = podsim_sim::run(Default::default(), async move |world| {
-//!     tokio::time::sleep(day).await;
-//!     world.clock().elapsed()
-//! });
-//! assert_eq!(report.outcome.unwrap(), day);
-//! ```
+//! [`run`] starts a [`World`] on a fresh thread with a paused clock, and returns a [`Report`]. The
+//! cluster is a [`Backend`] that the caller brings, in memory or real. Controllers reach it through
+//! a [`Connection`], which is where [`faults`] strike. [`explore`] repeats a run over seeds and
+//! shrinks what it finds.
 //!
 //! This crate is internal to podsim: its API may change in any release, apart from what the
 //! `podsim` crate exports again.
 
+mod backend;
 mod checks;
+mod conclusion;
 mod connection;
 mod controllers;
 mod ending;
@@ -27,11 +19,12 @@ pub mod explore;
 pub mod faults;
 mod heartbeat;
 mod history;
+mod limits;
 mod logs;
+mod objects;
 mod panics;
 pub mod real_cluster;
-mod recorder;
-mod referee;
+mod refusals;
 mod report;
 mod run;
 mod secrets;
@@ -41,12 +34,15 @@ mod state;
 mod wording;
 mod world;
 
-pub use connection::{Connection, ConnectionBody, SinkError, send_to_sink};
-pub use controllers::{Controller, ControllerError, author};
+pub use backend::{Backend, Intervention, Process};
+pub use connection::{Connection, ConnectionBody, Interference};
+pub use controllers::{Actor, Controller, ControllerError, Running, author};
 pub use exits::LastWords;
+pub use history::{CallRecord, Entry, InstanceId, Life, Oracle, Progress};
 pub use logs::LogLine;
-pub use report::{Failure, FailureKind, Life, Report};
-pub use run::{run, try_run};
+pub use objects::Objects;
+pub use report::{Failure, FailureKind, Report};
+pub use run::run;
 pub use secrets::{Mask, Secrets};
 pub use settle::{Calm, Settling};
 pub use setup::{Budget, EPOCH, Io, Pace, Setup};

@@ -55,12 +55,12 @@ pub struct LogLine {
 
 /// Whose code runs.
 #[derive(Clone, Debug)]
-pub(crate) enum Actor {
+pub(crate) enum CodeOwner {
     Test,
     Controller { name: Arc<str>, is_outgoing: Arc<AtomicBool> },
 }
 
-impl fmt::Display for Actor {
+impl fmt::Display for CodeOwner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Test => f.write_str("the test"),
@@ -75,7 +75,7 @@ struct Sink {
     level: Level,
     lines: Arc<Mutex<Vec<LogLine>>>,
     /// Whose future is being polled.
-    polling: Option<Actor>,
+    polling: Option<CodeOwner>,
     reconciles: BTreeMap<u64, Reconcile>,
     entered: Vec<u64>,
     last_id: u64,
@@ -86,7 +86,7 @@ struct Sink {
 pub(crate) struct Reconcile {
     pub object: String,
     pub began: Duration,
-    actor: Option<Actor>,
+    owner: Option<CodeOwner>,
     metadata: &'static Metadata<'static>,
     handles: usize,
 }
@@ -113,21 +113,21 @@ fn with_sink<T>(act: impl FnOnce(&mut Sink) -> T) -> Option<T> {
     SINK.try_with(|sink| sink.try_borrow_mut().ok()?.as_mut().map(act)).ok().flatten()
 }
 
-/// Runs `poll` as `actor`.
-pub(crate) fn acting<T>(actor: &Actor, poll: impl FnOnce() -> T) -> T {
+/// Runs `poll` as `owner`.
+pub(crate) fn acting<T>(owner: &CodeOwner, poll: impl FnOnce() -> T) -> T {
     struct Done;
     impl Drop for Done {
         fn drop(&mut self) {
             with_sink(|sink| sink.polling = None);
         }
     }
-    with_sink(|sink| sink.polling = Some(actor.clone()));
+    with_sink(|sink| sink.polling = Some(owner.clone()));
     let _done = Done;
     poll()
 }
 
 /// Whose code runs now. It is not known in a task that the code under test spawned itself.
-pub(crate) fn running() -> Option<Actor> {
+pub(crate) fn running() -> Option<CodeOwner> {
     with_sink(|sink| sink.running()).flatten()
 }
 
@@ -137,8 +137,8 @@ pub(crate) fn oldest_reconcile(since: Option<Duration>) -> Option<Reconcile> {
 }
 
 impl Sink {
-    fn running(&self) -> Option<Actor> {
-        self.polling.clone().or_else(|| self.reconcile()?.actor.clone())
+    fn running(&self) -> Option<CodeOwner> {
+        self.polling.clone().or_else(|| self.reconcile()?.owner.clone())
     }
 
     fn reconcile(&self) -> Option<&Reconcile> {
@@ -180,10 +180,10 @@ impl Subscriber for Listener {
         });
         let id = with_sink(|sink| {
             sink.last_id += 1;
-            let (began, actor) = (sink.clock.elapsed(), sink.running());
+            let (began, owner) = (sink.clock.elapsed(), sink.running());
             sink.reconciles.insert(
                 sink.last_id,
-                Reconcile { object, began, actor, metadata: span.metadata(), handles: 1 },
+                Reconcile { object, began, owner, metadata: span.metadata(), handles: 1 },
             );
             sink.last_id
         });
@@ -203,7 +203,7 @@ impl Subscriber for Listener {
                 lines.drain(..MOST_LINES / 2);
             }
             let (controller, is_outgoing) = match sink.running() {
-                Some(Actor::Controller { name, is_outgoing }) => {
+                Some(CodeOwner::Controller { name, is_outgoing }) => {
                     (Some(name.to_string()), is_outgoing.load(Ordering::Relaxed))
                 }
                 _ => (None, false),

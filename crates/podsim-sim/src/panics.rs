@@ -11,31 +11,31 @@ use std::{
 
 use podsim_kube::Clock;
 
-use crate::{Failure, FailureKind, logs, referee::Referee};
+use crate::{Failure, FailureKind, limits::RunLimits, logs};
 
 thread_local! {
-    static WATCHER: RefCell<Option<(Arc<Referee>, Clock)>> = const { RefCell::new(None) };
+    static WATCHER: RefCell<Option<(Arc<RunLimits>, Clock)>> = const { RefCell::new(None) };
 }
 
 /// From now on, a panic on this thread fails the run and prints nothing.
-pub(crate) fn watch_this_thread(referee: Arc<Referee>, clock: Clock) {
+pub(crate) fn watch_this_thread(limits: Arc<RunLimits>, clock: Clock) {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             match WATCHER.try_with(|watcher| watcher.borrow().clone()) {
-                Ok(Some((referee, clock))) => referee.fail(failure(info, &clock)),
+                Ok(Some((limits, clock))) => limits.fail(failure(info, &clock)),
                 _ => previous(info),
             }
         }));
     });
-    WATCHER.set(Some((referee, clock)));
+    WATCHER.set(Some((limits, clock)));
 }
 
 fn failure(info: &PanicHookInfo<'_>, clock: &Clock) -> Failure {
     let place = info.location().map(ToString::to_string).unwrap_or_default();
     let text = info.payload_as_str().unwrap_or("(no message)");
-    let who = logs::running().map_or("a task".to_owned(), |actor| actor.to_string());
+    let who = logs::running().map_or("a task".to_owned(), |owner| owner.to_string());
     Failure {
         message: format!("{who} panicked at {place}:\n{text}"),
         kind: FailureKind::Panic(place),

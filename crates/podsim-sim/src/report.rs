@@ -5,11 +5,11 @@ use std::{
     time::Duration,
 };
 
-use podsim_apiserver::Change;
+use podsim_api::Change;
 use podsim_kube::jiff::Timestamp;
 
 use crate::{
-    LogLine, Secrets,
+    Entry, Life, LogLine, Secrets,
     ending::{Comparison, Ending},
     faults::{FaultKind, Strike},
 };
@@ -30,10 +30,6 @@ pub struct Report<T> {
     pub strikes: Vec<Strike>,
     /// The kinds of fault that had something to strike, if the run had any faults.
     pub(crate) possible_faults: BTreeSet<FaultKind>,
-    /// Each start and crash of a controller, in order.
-    pub lives: Vec<Life>,
-    /// The revisions that an instance wrote after its successor had started.
-    pub(crate) outgoing_writes: BTreeSet<u64>,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
     /// What had nothing to do in this run, each with advice. That deserves a warning only if it is
@@ -41,8 +37,9 @@ pub struct Report<T> {
     pub idle: BTreeMap<String, String>,
     /// The indices of the behaviors that matched no container.
     pub unmatched_behaviors: Vec<usize>,
-    /// What existed at the start, as additions, and then every write; if it was kept.
-    pub history: Vec<Change>,
+    /// Each fault, start and crash, in order. If the history was kept, it also has every request and
+    /// every write, beginning with what existed at the start.
+    pub history: Vec<Entry>,
     /// The `tracing` output; only warnings and errors unless the history was kept.
     pub logs: Vec<LogLine>,
     /// What has to be the same at the end with faults and without, if the run asked for that.
@@ -63,8 +60,6 @@ impl<T> Report<T> {
             requests: self.requests,
             strikes: self.strikes,
             possible_faults: self.possible_faults,
-            lives: self.lives,
-            outgoing_writes: self.outgoing_writes,
             warnings: self.warnings,
             idle: self.idle,
             unmatched_behaviors: self.unmatched_behaviors,
@@ -76,8 +71,25 @@ impl<T> Report<T> {
         }
     }
 
-    /// Takes the values of `secrets` out of its texts.
-    pub fn hide(&mut self, secrets: &Secrets) {
+    /// The writes of the history.
+    pub fn writes(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        self.history.iter().filter_map(|entry| match entry {
+            Entry::Write(change) => Some(change),
+            _ => None,
+        })
+    }
+
+    /// Each start and crash of a controller, in order.
+    pub fn lives(&self) -> impl Iterator<Item = &Life> {
+        self.history.iter().filter_map(|entry| match entry {
+            Entry::Started(life) | Entry::Crashed(life) => Some(life),
+            _ => None,
+        })
+    }
+
+    /// Takes the values of the run's Secrets out of the report's texts.
+    pub(crate) fn hide_secrets(&mut self) {
+        let secrets = &self.secrets;
         let failure = self.outcome.as_mut().err().map(|failure| &mut failure.message);
         let logs = self.logs.iter_mut().map(|line| &mut line.text);
         let texts = failure.into_iter().chain(logs).chain(&mut self.warnings);
@@ -93,8 +105,6 @@ impl<T> Report<T> {
             requests: 0,
             strikes: Vec::new(),
             possible_faults: BTreeSet::new(),
-            lives: Vec::new(),
-            outgoing_writes: BTreeSet::new(),
             warnings: Vec::new(),
             idle: BTreeMap::new(),
             unmatched_behaviors: Vec::new(),
@@ -105,17 +115,6 @@ impl<T> Report<T> {
             secrets: Secrets::default(),
         }
     }
-}
-
-/// A controller's start or crash.
-#[derive(Clone, Debug)]
-pub struct Life {
-    /// When, since the start of the run.
-    pub at: Duration,
-    /// Its name.
-    pub controller: String,
-    /// Whether an instance of it runs from then on.
-    pub is_up: bool,
 }
 
 /// Why a run failed.

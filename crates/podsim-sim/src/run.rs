@@ -2,6 +2,7 @@
 
 use std::{
     future::poll_fn,
+    io,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
     sync::{
@@ -13,19 +14,21 @@ use std::{
 };
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use podsim_hermetic::{OnConnect, Seal};
 use podsim_kube::{Clock, duration};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 use tracing::Level;
 
 use crate::{
-    Failure, FailureKind, Io, Pace, Report, Setup, World, ending,
+    Backend, Failure, FailureKind, Io, LogLine, Pace, Report, Setup, World,
+    controllers::runtimes,
+    ending,
     exits::{Exit, RunId},
     explore::Finding,
-    logs::{self, Actor},
+    limits::RunLimits,
+    logs::{self, CodeOwner},
     panics,
-    recorder::Recorder,
-    referee::Referee,
 };
 
 /// Debug builds of large futures need more than a thread's default.
@@ -36,8 +39,8 @@ const LOOKS: u32 = 20;
 /// What the watching thread sees of a run.
 struct Watched {
     id: RunId,
-    referee: Arc<Referee>,
-    recorder: Recorder,
+    limits: Arc<RunLimits>,
+    logs: Arc<Mutex<Vec<LogLine>>>,
     world: OnceLock<World>,
 }
 
@@ -47,26 +50,22 @@ enum News<T> {
     Exiting(Exit),
 }
 
-/// Starts a world on a fresh thread with a paused clock, and runs `body` in it.
+/// Starts a world on a fresh thread with a paused clock, around the backend that `start` makes
+/// there, and runs `body` in it.
 ///
-/// The run ends when `body` returns, or at the first failure, which drops it.
-pub fn run<T, F>(setup: Setup, body: impl FnOnce(World) -> F + Send + 'static) -> Report<T>
-where
-    F: Future<Output = T>,
-    T: Send + 'static,
-{
-    try_run(setup, async |world| Ok(body(world).await))
-}
-
-/// As [`run`], for a body that may fail. Its failure gets the notes that any other would.
-pub fn try_run<T, F>(setup: Setup, body: impl FnOnce(World) -> F + Send + 'static) -> Report<T>
+/// The run ends when `body` returns, or at the first failure, which drops `body`. A failure that
+/// `body` returns gets the notes that any other would.
+pub fn run<B: Backend, T, F>(
+    setup: Setup,
+    start: impl FnOnce(&Setup, &Clock) -> Result<Arc<B>, Failure> + Send + 'static,
+    body: impl FnOnce(World, Arc<B>) -> F + Send + 'static,
+) -> Report<T>
 where
     F: Future<Output = Result<T, Failure>>,
     T: Send + 'static,
 {
-    let (id, referee) = (RunId::next(), Arc::new(Referee::new(&setup.budget)));
-    let watched =
-        Arc::new(Watched { id, referee, recorder: Recorder::default(), world: OnceLock::new() });
+    let (id, limits) = (RunId::next(), Arc::new(RunLimits::new(&setup.budget)));
+    let watched = Arc::new(Watched { id, limits, logs: Arc::default(), world: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
     let (sender, setup) = (Arc::new(sender), Arc::new(setup));
     // It holds the sender weakly, so that a thread that dies still closes the channel.
@@ -77,10 +76,13 @@ where
     let thread = namesake_thread().stack_size(STACK_BYTES).spawn(move || {
         let (setup, watched) = shared;
         id.claim_this_thread();
+        let inhabit = async |clock| inhabit(&setup, clock, &watched, start, body).await;
         let report = match setup.pace {
-            Pace::Virtual => simulate(&setup, &watched, body),
-            Pace::Wall { speed } => follow_the_wall_clock(&setup, speed, &watched, body),
+            Pace::Virtual => simulate(&setup, &watched, inhabit),
+            Pace::Wall { speed } => follow_the_wall_clock(speed, inhabit),
         };
+        let report =
+            report.unwrap_or_else(|error| Report::of(Err(cannot_start("a runtime", &error))));
         // The watcher is gone only if it has given up on this thread.
         let _ = sender.send(News::Ended(Box::new(report)));
     });
@@ -107,12 +109,12 @@ impl Watched {
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let progress =
-                (self.referee.progress(), self.world.get().map(|world| world.server().revision()));
+            let writes = self.world.get().map(|world| world.history().recorder.count_writes());
+            let progress = (self.limits.progress(), writes);
             idle_looks = if last.replace(progress) == Some(progress) { idle_looks + 1 } else { 0 };
             if idle_looks == LOOKS {
                 // A thread that spins but yields sees this and ends. Any other is left behind.
-                self.referee.fail_now(FailureKind::Blocked, blocked(stall));
+                self.limits.fail_now(FailureKind::Blocked, blocked(stall));
             } else if idle_looks > LOOKS {
                 break;
             }
@@ -121,7 +123,7 @@ impl Watched {
     }
 
     fn report_exit(&self, exit: Exit, setup: &Setup) {
-        self.referee.fail_now(FailureKind::Exit, exit.to_string());
+        self.limits.fail_now(FailureKind::Exit, exit.to_string());
         let finding = Finding::of(setup.seed, &setup.faults, self.report_from_outside());
         if let Some((last_words, finding)) = setup.last_words.as_ref().zip(finding) {
             last_words.say(finding);
@@ -130,11 +132,17 @@ impl Watched {
 
     fn report_from_outside<T>(&self) -> Report<T> {
         let lost = || cannot_start("the run", &"its thread ended without a report");
-        let mut report = Report::of(Err(self.referee.failure().unwrap_or_else(lost)));
-        if let Some(world) = self.world.get() {
-            (report.start, report.strikes) = (world.clock().epoch(), world.injector().strikes());
-        }
-        self.recorder.complete(report)
+        let outcome = Err(self.limits.failure().unwrap_or_else(lost));
+        self.complete(match self.world.get() {
+            Some(world) => world.report_so_far(outcome),
+            None => Report::of(outcome),
+        })
+    }
+
+    fn complete<T>(&self, mut report: Report<T>) -> Report<T> {
+        report.logs = std::mem::take(&mut self.logs.lock());
+        report.hide_secrets();
+        report
     }
 }
 
@@ -151,103 +159,89 @@ fn cannot_start(what: &str, cause: &dyn std::fmt::Display) -> Failure {
     Failure { kind: FailureKind::Setup, message, at: Duration::ZERO }
 }
 
-fn simulate<T, F>(setup: &Setup, watched: &Watched, body: impl FnOnce(World) -> F) -> Report<T>
-where
-    F: Future<Output = Result<T, Failure>>,
-{
+fn simulate<T>(
+    setup: &Setup,
+    watched: &Watched,
+    inhabit: impl AsyncFnOnce(Clock) -> T,
+) -> io::Result<T> {
     let seal = Seal::new(setup.seed);
-    let clock = Arc::new(OnceLock::new());
-    // Without a file descriptor to spare, a run can still do all but wait for signals.
-    let runtime = runtime(setup, setup.io != Io::None, watched, &clock)
-        .or_else(|_| runtime(setup, false, watched, &clock));
-    let runtime = match runtime {
-        Ok(runtime) => runtime,
-        Err(error) => return Report::of(Err(cannot_start("a runtime", &error))),
+    let (clock, has_network) = (Arc::new(OnceLock::<Clock>::new()), setup.io == Io::Network);
+    let new_builder = confine(setup, watched);
+    let build = |with_io: bool| {
+        let mut builder = new_builder();
+        if with_io {
+            builder.enable_all();
+        }
+        let (limits, clock) = (Arc::clone(&watched.limits), Arc::clone(&clock));
+        let tick = move || clock.get().into_iter().for_each(|clock| limits.tick(clock.elapsed()));
+        builder.enable_time().start_paused(true);
+        builder.on_thread_park(runtimes::before_park).on_thread_unpark(tick).build()
     };
-    let report = runtime.block_on(async {
+    // Without a file descriptor to spare, a run can still do all but wait for signals.
+    let runtime = build(setup.io != Io::None).or_else(|_| build(false))?;
+    let report = runtimes::host(&runtime, new_builder, has_network, async {
         let start = ending::start_of(setup);
         let clock = clock.get_or_init(|| Clock::starting_at(start));
         seal.follow_tokio(start.as_duration().unsigned_abs());
-        inhabit(setup, clock, watched, body).await
+        inhabit(clock.clone()).await
     });
     // The verdict stands, whatever the tasks do as they are dropped.
     let _ = catch_unwind(AssertUnwindSafe(|| runtime.shutdown_background()));
-    report
+    Ok(report)
 }
 
-fn follow_the_wall_clock<T, F>(
-    setup: &Setup,
-    speed: f64,
-    watched: &Watched,
-    body: impl FnOnce(World) -> F,
-) -> Report<T>
-where
-    F: Future<Output = Result<T, Failure>>,
-{
-    match Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => {
-            runtime.block_on(inhabit(setup, &Clock::wall().sped_up(speed), watched, body))
-        }
-        Err(error) => Report::of(Err(cannot_start("a runtime", &error))),
-    }
+fn follow_the_wall_clock<T>(speed: f64, inhabit: impl AsyncFnOnce(Clock) -> T) -> io::Result<T> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(inhabit(Clock::wall().sped_up(speed))))
 }
 
 /// Starts the world on this thread's runtime, and runs `body` in it.
-async fn inhabit<T, F>(
+async fn inhabit<B: Backend, T, F>(
     setup: &Setup,
-    clock: &Clock,
+    clock: Clock,
     watched: &Watched,
-    body: impl FnOnce(World) -> F,
+    start: impl FnOnce(&Setup, &Clock) -> Result<Arc<B>, Failure>,
+    body: impl FnOnce(World, Arc<B>) -> F,
 ) -> Report<T>
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let referee = &watched.referee;
-    panics::watch_this_thread(Arc::clone(referee), clock.clone());
+    panics::watch_this_thread(Arc::clone(&watched.limits), clock.clone());
     let level = if setup.keep_history { Level::DEBUG } else { Level::WARN };
-    let _listening = logs::listen(clock.clone(), level, Arc::clone(&watched.recorder.lines));
-    match World::with_referee(setup, clock.clone(), Arc::clone(referee)) {
-        Ok(world) => {
-            watched.world.get_or_init(|| world.clone());
-            watched.recorder.follow(world.server(), setup);
-            watched.recorder.complete(supervise(setup, &world, body).await)
-        }
-        Err(failure) => Report::of(Err(failure)),
-    }
+    let _listening = logs::listen(clock.clone(), level, Arc::clone(&watched.logs));
+    let backend = match start(setup, &clock) {
+        Ok(backend) => backend,
+        Err(failure) => return Report::of(Err(failure)),
+    };
+    let world = World::with_limits(setup, clock, backend.clone(), Arc::clone(&watched.limits));
+    watched.world.get_or_init(|| world.clone());
+    watched.complete(supervise(setup, &world, |world| body(world, backend)).await)
 }
 
-fn runtime(
-    setup: &Setup,
-    with_io: bool,
-    Watched { id, referee, .. }: &Watched,
-    clock: &Arc<OnceLock<Clock>>,
-) -> std::io::Result<Runtime> {
-    let mut builder = Builder::new_current_thread();
-    if with_io {
-        builder.enable_all();
-    }
-    builder.enable_time().start_paused(true);
-    #[cfg(tokio_unstable)]
-    builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&setup.seed.to_le_bytes()));
-    let (id, failing) = (*id, Arc::clone(referee));
+/// Keeps this thread from the real network or the real cluster. Returns a maker of runtimes whose
+/// threads are confined alike.
+fn confine(setup: &Setup, Watched { id, limits, .. }: &Watched) -> impl Fn() -> Builder + use<> {
+    let (id, limits, has_network) = (*id, Arc::clone(limits), setup.io == Io::Network);
     let on_connect: OnConnect = Arc::new(move |target| {
-        failing.fail_now(FailureKind::Network, refused_connection(target));
+        limits.fail_now(FailureKind::Network, refused_connection(target));
     });
-    let has_network = setup.io == Io::Network;
-    let confine = move || {
+    let confine_this_thread = move || {
         id.claim_this_thread();
         match has_network {
             true => podsim_hermetic::hide_the_real_cluster(),
             false => podsim_hermetic::refuse_network(Arc::clone(&on_connect)),
         }
     };
-    confine();
-    builder.on_thread_start(confine);
-    let (referee, clock) = (Arc::clone(referee), Arc::clone(clock));
-    builder.on_thread_unpark(move || {
-        clock.get().into_iter().for_each(|clock| referee.tick(clock.elapsed()))
-    });
-    builder.build()
+    confine_this_thread();
+    #[cfg(tokio_unstable)]
+    let seed = setup.seed.to_le_bytes();
+    move || {
+        let mut builder = Builder::new_current_thread();
+        #[cfg(tokio_unstable)]
+        builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&seed));
+        builder.on_thread_start(confine_this_thread.clone());
+        builder
+    }
 }
 
 fn refused_connection(target: &str) -> String {
@@ -257,7 +251,7 @@ fn refused_connection(target: &str) -> String {
          podsim hands to the controller.\n\
          Any other service needs a fake, because virtual time does not wait for its answers; or \
          see `Sim::allow_network`.",
-        logs::running().map_or("the code under test".to_owned(), |actor| actor.to_string())
+        logs::running().map_or("the code under test".to_owned(), |owner| owner.to_string())
     )
 }
 
@@ -266,13 +260,13 @@ where
     F: Future<Output = Result<T, Failure>>,
 {
     let whole = async {
-        ending::begin_variant(world, setup);
+        ending::begin_variant(world, setup).await?;
         let returned = body(world.clone()).await?;
         ending::end_variant(world, setup).await;
         world.await_slow_reconciles().await.map(|()| returned)
     };
     let mut body = pin!(AssertUnwindSafe(whole).catch_unwind());
-    let body = poll_fn(|task| logs::acting(&Actor::Test, || body.as_mut().poll(task)));
+    let body = poll_fn(|task| logs::acting(&CodeOwner::Test, || body.as_mut().poll(task)));
     let outcome = tokio::select! {
         biased;
         failure = world.failed() => Err(failure),

@@ -9,7 +9,7 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::{Mutex, MutexGuard};
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_api::{Change, ChangeKind, Object, ResourceId};
 use serde_json::Value;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

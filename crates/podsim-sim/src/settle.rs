@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use podsim_apiserver::{Change, ResourceId};
+use podsim_api::{Change, ResourceId};
 use podsim_kube::duration;
 
 use crate::{
-    Failure, FailureKind, World, controllers, heartbeat::is_heartbeat, logs, wording::describe,
+    Failure, FailureKind, World, controllers, heartbeat::is_heartbeat, history::OnWrite, logs,
+    wording::describe,
 };
 
 /// Faults go on until the controllers have written nothing for this long,
@@ -164,8 +165,8 @@ impl World {
         let slot = Arc::downgrade(&last_write);
         let mut written_at = BTreeMap::new();
         self.history().observe(|_| {
-            Some(Box::new(move |change, state| {
-                let Some(slot) = slot.upgrade() else { return ControlFlow::Break(()) };
+            Some(OnWrite::boxed(move |change, state| {
+                let Some(slot) = slot.upgrade() else { return ControlFlow::Break(Ok(())) };
                 let is_bookkeeping =
                     [ResourceId::EVENTS, ResourceId::LEASES].contains(&change.object.resource);
                 if controllers::author(change).is_none() || is_bookkeeping {

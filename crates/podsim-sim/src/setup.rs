@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
 use podsim_kube::jiff::Timestamp;
+use podsim_story::{Behavior, BuiltIn, NodeSpec};
 
 use crate::{LastWords, faults::Faults};
 

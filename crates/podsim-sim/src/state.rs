@@ -1,7 +1,7 @@
 //! What a check sees: the cluster after one write, and that write.
 
 use std::{
-    any::{Any, type_name},
+    any::type_name,
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
@@ -10,12 +10,13 @@ use std::{
 
 use kube::Resource;
 use parking_lot::Mutex;
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_api::{Change, ChangeKind, Object, ResourceId};
 use podsim_kube::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    controllers,
+    Backend, Objects, controllers,
+    objects::Stored,
     wording::{self, reference},
 };
 
@@ -25,12 +26,15 @@ use crate::{
 /// whichever API wrote them.
 ///
 /// # Panics
-/// Its readers panic if a stored object does not parse as `K`, which fails the run.
+/// Its readers panic if a stored object does not parse as the type that is asked for, which fails the run.
 pub struct State {
     namespace: String,
     epoch: Timestamp,
     now: Timestamp,
-    collections: BTreeMap<ResourceId, Collection>,
+    objects: Objects,
+    backend: Arc<dyn Backend>,
+    /// Each word by which a kind was read, and the kind once the server has had it.
+    kind_names: Mutex<BTreeMap<String, Option<ResourceId>>>,
     /// The names of all CustomResourceDefinitions that there have been.
     definitions: BTreeSet<String>,
     /// The kinds that were read before any object of theirs was stored.
@@ -48,22 +52,15 @@ pub(crate) struct Reads {
     pub has_found_something: bool,
 }
 
-/// By namespace and name.
-type Collection = BTreeMap<(String, String), Entry>;
-
-struct Entry {
-    object: Arc<Object>,
-    /// Checks run after every write, and most objects have not changed since the last.
-    decoded: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
-}
-
 impl State {
-    pub(crate) fn new(namespace: String, epoch: Timestamp) -> Self {
+    pub(crate) fn new(namespace: String, epoch: Timestamp, backend: Arc<dyn Backend>) -> Self {
         Self {
             namespace,
             epoch,
             now: epoch,
-            collections: BTreeMap::new(),
+            objects: Objects::default(),
+            backend,
+            kind_names: Mutex::default(),
             definitions: BTreeSet::new(),
             read_while_empty: Mutex::default(),
             reads: Mutex::new(None),
@@ -72,18 +69,10 @@ impl State {
 
     pub(crate) fn apply(&mut self, change: &Change) {
         self.now = change.at;
-        let object = &change.object;
-        if object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
-            self.definitions.insert(object.meta.name.clone());
+        if change.object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
+            self.definitions.insert(change.object.meta.name.clone());
         }
-        let collection = self.collections.entry(object.resource.clone()).or_default();
-        let key = (object.meta.namespace.clone(), object.meta.name.clone());
-        match change.kind {
-            ChangeKind::Deleted => collection.remove(&key),
-            _ => {
-                collection.insert(key, Entry { object: object.clone(), decoded: Mutex::new(None) })
-            }
-        };
+        self.objects.apply(change);
     }
 
     pub(crate) fn advance(&mut self, now: Timestamp) {
@@ -91,7 +80,7 @@ impl State {
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.collections.values().flat_map(BTreeMap::values).map(|entry| &entry.object)
+        self.objects.all()
     }
 
     /// Runs `look`, and adds what it reads to `reads`.
@@ -102,35 +91,69 @@ impl State {
         seen
     }
 
-    /// The kinds that were read, and have had neither an object nor a definition.
-    pub(crate) fn kinds_read_in_vain(&self) -> Vec<ResourceId> {
+    /// A kind that was read, and that the server has at no time served.
+    pub(crate) fn kind_read_in_vain(&self) -> Option<String> {
+        let served = self.backend.kinds();
         let is_unknown = |kind: &&ResourceId| {
-            !self.collections.contains_key(kind) && !self.definitions.contains(&kind.to_string())
+            !self.objects.has_had(kind)
+                && !self.definitions.contains(&kind.to_string())
+                && served.iter().all(|resource| resource.id != **kind)
         };
-        self.read_while_empty.lock().iter().filter(is_unknown).cloned().collect()
+        let by_type = self.read_while_empty.lock().iter().find(is_unknown).map(|it| it.to_string());
+        let names = self.kind_names.lock();
+        let by_name =
+            names.iter().find(|(word, id)| id.is_none() && served.resolve(word).is_none());
+        by_type.or(by_name.map(|(word, _)| word.clone()))
     }
 
     /// Says which objects of a kind there are, those in the run's namespace first.
     pub(crate) fn inventory(&self, resource: &ResourceId) -> String {
-        let entries = self.collections.get(resource).into_iter().flat_map(BTreeMap::values);
-        let mut objects: Vec<_> = entries.map(|entry| &entry.object).collect();
+        let mut objects: Vec<_> = self.objects.of_kind(resource).map(|it| &it.object).collect();
         objects.sort_by_key(|object| object.meta.namespace != self.namespace);
         wording::inventory(resource, &objects)
     }
 
     /// Notes that a check is about `K`, so that kind has to exist by the end of the run.
     pub(crate) fn depend_on<K: Resource<DynamicType = ()>>(&self) {
-        self.collection::<K>();
+        self.note_kind(&resource_of::<K>());
     }
 
-    fn collection<K: Resource<DynamicType = ()>>(&self) -> Option<&Collection> {
-        let resource = resource_of::<K>();
-        let collection = self.collections.get(&resource);
-        if collection.is_none() {
-            self.read_while_empty.lock().insert(resource.clone());
+    fn note_kind(&self, kind: &ResourceId) {
+        if !self.objects.has_had(kind) {
+            self.read_while_empty.lock().insert(kind.clone());
         }
-        self.note(|reads| reads.kinds.extend([resource]));
-        collection
+        self.note(|reads| reads.kinds.extend([kind.clone()]));
+    }
+
+    fn resolve(&self, word: &str) -> Option<ResourceId> {
+        let mut names = self.kind_names.lock();
+        let kind = names.entry(word.to_owned()).or_default();
+        if kind.is_none() {
+            *kind = self.backend.kinds().resolve(word).map(|resource| resource.stored_as.clone());
+        }
+        kind.clone()
+    }
+
+    fn list_of<T: DeserializeOwned + Send + Sync + 'static>(
+        &self,
+        kind: &ResourceId,
+    ) -> Vec<Arc<T>> {
+        self.note_kind(kind);
+        let objects: Vec<_> = self.objects.of_kind(kind).map(decode_once).collect();
+        self.note(|reads| reads.has_found_something |= !objects.is_empty());
+        objects
+    }
+
+    fn find(&self, kind: &ResourceId, namespace: &str, name: &str) -> Option<&Stored> {
+        self.note_kind(kind);
+        let stored = self.objects.stored(kind, namespace, name);
+        self.note(|reads| {
+            reads.has_found_something |= stored.is_some();
+            if !reads.has_found_something {
+                reads.missed_names.insert(name.to_owned());
+            }
+        });
+        stored
     }
 
     fn note(&self, note: impl FnOnce(&mut Reads)) {
@@ -147,10 +170,7 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        let entries = self.collection::<K>().into_iter().flat_map(BTreeMap::values);
-        let objects: Vec<_> = entries.map(Entry::decode).collect();
-        self.note(|reads| reads.has_found_something |= !objects.is_empty());
-        objects
+        self.list_of(&resource_of::<K>())
     }
 
     /// The object with this name, in the run's namespace unless its kind has none.
@@ -166,15 +186,32 @@ impl State {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        let key = (namespace.to_owned(), name.to_owned());
-        let entry = self.collection::<K>().and_then(|collection| collection.get(&key));
-        self.note(|reads| {
-            reads.has_found_something |= entry.is_some();
-            if !reads.has_found_something {
-                reads.missed_names.insert(key.1);
-            }
-        });
-        entry.map(Entry::decode)
+        self.find(&resource_of::<K>(), namespace, name).map(decode_once)
+    }
+
+    /// As [`list`](Self::list), for a kind that is named as kubectl takes it: `pods`, `deploy` or
+    /// `widgets.example.com`.
+    ///
+    /// `T` is anything that the objects parse as, such as a type of another version of kube, a
+    /// struct with only the fields that the check needs, or `serde_json::Value`.
+    pub fn list_as<T: DeserializeOwned + Send + Sync + 'static>(&self, kind: &str) -> Vec<Arc<T>> {
+        self.resolve(kind).map(|kind| self.list_of(&kind)).unwrap_or_default()
+    }
+
+    /// As [`get`](Self::get), for a kind and a type as in [`list_as`](Self::list_as).
+    pub fn get_as<T>(&self, kind: &str, name: &str) -> Option<Arc<T>>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        self.get_in_as(kind, &self.namespace, name).or_else(|| self.get_in_as(kind, "", name))
+    }
+
+    /// As [`get_in`](Self::get_in), for a kind and a type as in [`list_as`](Self::list_as).
+    pub fn get_in_as<T>(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<T>>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        self.find(&self.resolve(kind)?, namespace, name).map(decode_once)
     }
 }
 
@@ -184,15 +221,13 @@ impl fmt::Debug for State {
     }
 }
 
-impl Entry {
-    fn decode<K: DeserializeOwned + Send + Sync + 'static>(&self) -> Arc<K> {
-        let mut cached = self.decoded.lock();
-        cached.clone().and_then(|any| any.downcast().ok()).unwrap_or_else(|| {
-            let decoded = Arc::new(decode::<K>(&self.object));
-            *cached = Some(decoded.clone());
-            decoded
-        })
-    }
+fn decode_once<T: DeserializeOwned + Send + Sync + 'static>(stored: &Stored) -> Arc<T> {
+    let mut cached = stored.decoded.lock();
+    cached.clone().and_then(|any| any.downcast().ok()).unwrap_or_else(|| {
+        let decoded = Arc::new(decode::<T>(&stored.object));
+        *cached = Some(decoded.clone());
+        decoded
+    })
 }
 
 /// One write to an object of the kind `K`.

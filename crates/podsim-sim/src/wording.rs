@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_api::{Change, ChangeKind, Object, ResourceId};
 use serde_json::Value;
 
 use crate::controllers;

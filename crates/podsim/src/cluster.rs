@@ -74,7 +74,7 @@ impl Cluster {
         let api_version = text(&object["apiVersion"], "apiVersion")?;
         let kind = text(&object["kind"], "kind")?;
         let name = text(&object["metadata"]["name"], "metadata.name")?;
-        let resources = self.world.server().kinds();
+        let resources = self.world.backend().kinds();
         let resource = resources
             .iter()
             .find(|resource| resource.api_version == api_version && resource.kind == kind)
@@ -226,24 +226,50 @@ impl Cluster {
 /// run gets a warning.
 impl Cluster {
     /// `holds` is true now and after every write.
-    pub fn always(&self, name: &str, holds: impl FnMut(&State) -> bool + Send + 'static) {
-        self.world.always(name, holds);
+    pub fn always(&self, name: &str, mut holds: impl FnMut(&State) -> bool + Send + 'static) {
+        self.world.always(name, move |state| without_reason(holds(state)));
     }
 
     /// `holds` is not true now, nor after any write.
     pub fn never(&self, name: &str, mut holds: impl FnMut(&State) -> bool + Send + 'static) {
-        self.world.always(name, move |state| !holds(state));
+        self.always(name, move |state| !holds(state));
+    }
+
+    /// As [`always`](Self::always), for a check that says why it fails. The report shows its error.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # podsim::Sim::new().run(async |cluster| {
+    /// cluster.ensure("there are few pods", |state| match state.list::<Pod>().len() {
+    ///     0..=3 => Ok(()),
+    ///     count => Err(format!("there are {count}").into()),
+    /// });
+    /// # Ok(()) });
+    /// ```
+    pub fn ensure(&self, name: &str, mut check: impl FnMut(&State) -> Result + Send + 'static) {
+        self.world.always(name, move |state| check(state).map_err(reason));
     }
 
     /// `allowed` is true of every write to a `K`. It is also given the state after that write.
     pub fn every_write<K>(
         &self,
         name: &str,
-        allowed: impl FnMut(&Write<K>, &State) -> bool + Send + 'static,
+        mut allowed: impl FnMut(&Write<K>, &State) -> bool + Send + 'static,
     ) where
         K: Resource<DynamicType = ()> + DeserializeOwned,
     {
-        self.world.every_write(name, allowed);
+        self.world.every_write(name, move |write, state| without_reason(allowed(write, state)));
+    }
+
+    /// As [`every_write`](Self::every_write), for a check that says why it fails.
+    pub fn ensure_every_write<K>(
+        &self,
+        name: &str,
+        mut check: impl FnMut(&Write<K>, &State) -> Result + Send + 'static,
+    ) where
+        K: Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        self.world.every_write(name, move |write, state| check(write, state).map_err(reason));
     }
 
     /// No two writes to a `K` get the same `key`. Writes that get `None` do not count.
@@ -276,4 +302,12 @@ impl Cluster {
     ) {
         self.world.ends_as_without_faults_by(|state| serde_json::to_value(summarize(state)));
     }
+}
+
+fn without_reason(holds: bool) -> Result<(), Option<String>> {
+    if holds { Ok(()) } else { Err(None) }
+}
+
+fn reason(error: crate::Error) -> Option<String> {
+    Some(error.to_string())
 }

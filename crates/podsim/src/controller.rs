@@ -12,8 +12,11 @@ use crate::Connection;
 /// of its state itself: whatever it captures survives a crash, as a database would.
 ///
 /// # Crashes
-/// After a crash its future is never polled again, and no destructor runs before the test ends.
-/// Tasks that it spawned live on, but their requests and watches wait for ever.
+/// Each instance has a tokio runtime of its own. A crash ends every task of that runtime and frees
+/// its listening ports. No destructor runs before the test ends, or before 64 later crashes.
+///
+/// That needs Linux with glibc. Elsewhere the tasks that an instance spawned live on, but their
+/// requests and watches wait for ever.
 ///
 /// # Returning
 /// If it returns an error after a fault, it starts again 10 seconds later, as its pod would. Any

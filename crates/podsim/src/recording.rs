@@ -18,11 +18,11 @@ impl Recording {
         world.catch_up();
         let timeline =
             Arc::new(Mutex::new(Timeline::new(world.clock().epoch(), world.namespace())));
-        let (recorded, existing) = (Arc::clone(&timeline), world.server().revision());
-        let secrets = Secrets::default();
+        let (recorded, secrets) = (Arc::clone(&timeline), Secrets::default());
         world.observe(move |change| {
             secrets.observe(change);
-            if change.object.meta.resource_version > existing {
+            let existed_before = change.writer.is_empty();
+            if !existed_before {
                 let change = secrets.masked(change, Mask::Numbered);
                 recorded.lock().unwrap_or_else(PoisonError::into_inner).record(&change);
             }

@@ -97,8 +97,9 @@ impl Sim {
         prepare: impl Fn(&Cluster) + Send + Sync + 'static,
     ) -> Result<Registry, Failure> {
         platform::keep_the_real_cluster_away().map_err(Failure::of_setup)?;
-        let supply = move |world: &_| prepare(&Cluster::new(world, None));
-        Ok(crate::registry().with_supplier(self.setup.clone(), supply))
+        let mut registry = crate::registry().with_test(move |it| prepare(&Cluster::new(it, None)));
+        registry.setup = self.setup.clone();
+        Ok(registry)
     }
 
     fn adjusted(&self, mut scenario: Scenario) -> Result<Scenario, Failure> {
@@ -122,7 +123,7 @@ impl Sim {
 /// Sets the runs up for this search.
 fn fit_to(scenario: &Scenario, search: &Search, registry: &mut Registry) {
     // podsim's own controllers read the run's clock, on any platform.
-    if registry.supplied_in(scenario).is_empty() {
+    if registry.under_test_in(scenario).is_empty() {
         registry.setup.start = EPOCH;
     }
     let (scenario, search) = (scenario.clone(), search.clone());

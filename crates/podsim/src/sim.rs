@@ -266,7 +266,7 @@ where
     T: Fn(Cluster) -> F + Send + Sync + 'static,
     F: Future<Output = Result>,
 {
-    podsim_sim::try_run(setup, async move |world| {
+    podsim_scenario::Simulated::run(setup, async move |world| {
         test(Cluster::new(&world, settles)).await.map_err(|error| failure(&world, error))?;
         world.await_first_work().await?;
         match settles {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     ApiError, DeleteOptions, Object, ResourceId, Subresource,
     json::Json,
-    served::version_rank,
+    version_rank,
     write::{ServedTarget, Write, without_waiting},
 };
 

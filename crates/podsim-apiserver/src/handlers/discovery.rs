@@ -121,7 +121,7 @@ fn groups(resources: &[Arc<ServedResource>]) -> Vec<Group<'_>> {
             .push(resource);
     }
     for group in &mut groups {
-        group.versions.sort_by_key(|version| crate::served::version_rank(version.name));
+        group.versions.sort_by_key(|version| crate::version_rank(version.name));
         group
             .versions
             .iter_mut()

@@ -18,7 +18,6 @@ use http::header;
 use tower::BoxError;
 
 pub(crate) use self::route::method_not_allowed;
-pub use self::route::{Route, protobuf_to_json};
 use self::{query::Query, route::route};
 use crate::{
     ApiError, ApiServer, Call, Caller, Codec, Decoder, Kinds, KubeVersion, NonResourceCall, Op,

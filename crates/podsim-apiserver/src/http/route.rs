@@ -104,28 +104,3 @@ pub(crate) fn method_not_allowed() -> ApiError {
     )
     .with_empty_details()
 }
-
-/// What a request for a resource asks.
-#[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "as in a `Target`")]
-pub struct Route {
-    pub verb: Verb,
-    pub resource: Arc<Resource>,
-    pub namespace: String,
-    pub name: String,
-    pub subresource: Option<Subresource>,
-}
-
-impl crate::ApiServer {
-    /// What a request asks, without answering it; none for discovery and for paths that are not served.
-    pub fn describe(&self, method: &Method, uri: &Uri) -> Option<Route> {
-        let (verb, Target { resource, namespace, name, subresource }) =
-            route(&self.kinds(), method, uri, &Query::of(uri)).ok()??;
-        Some(Route { verb, resource, namespace, name, subresource })
-    }
-}
-
-/// A request's body as JSON, if it is an object in Kubernetes' protobuf format.
-pub fn protobuf_to_json(body: &[u8]) -> Option<bytes::Bytes> {
-    crate::protobuf::decode(Default::default(), body).ok().map(|object| object.to_string().into())
-}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use podsim_kube::duration;
-use podsim_live::{Options, Venue};
+use podsim_live::{ClusterSource, Options};
 use podsim_scenario::Loaded;
 
 use self::{results::Results, shelf::Shelf};
@@ -157,7 +157,7 @@ fn play(args: &Args, all: &[Loaded], results: &mut Results<'_>) -> outcome::Resu
                 signal.await;
                 terminal::eprint("stopping: removing what the run has made");
             };
-            podsim_live::run(&scenarios, registry, &venue(args), options, interrupt, &mut report)
+            podsim_live::run(&scenarios, registry, &source(args), options, interrupt, &mut report)
                 .await?;
             outcome::Result::Ok(())
         },
@@ -166,14 +166,14 @@ fn play(args: &Args, all: &[Loaded], results: &mut Results<'_>) -> outcome::Resu
     Ok(kept?)
 }
 
-fn venue(args: &Args) -> Venue {
+fn source(args: &Args) -> ClusterSource {
     let image = args.image.clone();
     match (args.place.kind.clone(), args.place.kubeconfig.clone()) {
-        (Some(name), _) => Venue::Kind { name, image },
+        (Some(name), _) => ClusterSource::Kind { name, image },
         (_, Some(path)) => {
             let (context, allowed) = (args.context.clone(), args.allow_cluster.clone());
-            Venue::Kubeconfig { path, context, allowed, image }
+            ClusterSource::Kubeconfig { path, context, allowed, image }
         }
-        _ => Venue::Containers,
+        _ => ClusterSource::Containers,
     }
 }

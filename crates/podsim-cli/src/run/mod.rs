@@ -17,14 +17,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use podsim_kube::shell_word;
+use podsim_process::Program;
 use podsim_scenario::{Diagnostic, Loaded, Options, Registry, simulate};
 use podsim_sim::explore::{Environment, Search, Shard};
+use podsim_sim::{Io, Pace};
 
 use self::ran::{Ran, Verdict};
 use self::reports::Reports;
 use crate::outcome::{self, Outcome};
 use crate::output::Output;
-use crate::program::{self, Program};
 use crate::terminal::{self, Format};
 use crate::{check, serve, signal};
 
@@ -95,7 +97,7 @@ pub fn run(args: Args) -> outcome::Result {
     signal::before_exit(move || {
         // The lock is kept, so that a run which loses its program is not taken for a failure.
         let reports = interrupted.lock();
-        program::end_all();
+        podsim_process::end_all();
         if let Err(error) = reports.conclude() {
             Outcome::report(&*error);
         }
@@ -116,14 +118,18 @@ pub fn run(args: Args) -> outcome::Result {
 /// Reads the scenarios. If any has a mistake, that is shown and there is nothing to run.
 fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
     let environment = Environment::read()?;
-    let program = (!args.command.is_empty())
-        .then(|| Program::new(&args.command, args.speed.unwrap_or(1.0), args.unconfined))
-        .transpose()?;
-    let registry = crate::registry();
-    let reading = program
-        .as_ref()
-        .map_or_else(|| registry.clone(), |_| Program::for_reading(registry.clone()));
-    let found = check::read(&args.input.paths, &reading);
+    let (mut registry, mut replay_ending) = (crate::registry(), String::new());
+    if !args.command.is_empty() {
+        let (program, speed) =
+            (Program::new(&args.command, args.unconfined)?, args.speed.unwrap_or(1.0));
+        let unconfined = if program.is_unconfined() { " --unconfined" } else { "" };
+        let words: Vec<_> =
+            args.command.iter().map(|it| shell_word(&it.to_string_lossy())).collect();
+        replay_ending = format!("{unconfined} --speed {speed} -- {}", words.join(" "));
+        registry = registry.with_program(Arc::new(program));
+        (registry.setup.pace, registry.setup.io) = (Pace::Wall { speed }, Io::Network);
+    }
+    let found = check::read(&args.input.paths, &registry);
 
     let mut reports = reports.lock();
     let invalid = found
@@ -141,14 +147,15 @@ fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
         let environment = Some(&environment).filter(|_| is_steered);
         loaded.scenario.seed =
             args.seed.or(environment.and_then(|it| it.seed)).unwrap_or(loaded.scenario.seed);
-        Ok(Job {
-            search: search(args, environment),
-            registry: program
-                .as_ref()
-                .map_or(Ok(registry.clone()), |it| it.for_running(&registry, &loaded))?,
-            replay_ending: program.as_ref().map(Program::arguments).unwrap_or_default(),
-            loaded,
-        })
+        if let names @ [_, _, ..] = &registry.under_test_in(&loaded.scenario)[..] {
+            let (path, names) = (loaded.path.display(), names.join(", "));
+            let message = format!(
+                "{path}: there is one command, for the controllers {names}; list only one of them"
+            );
+            return Err(message.into());
+        }
+        let (registry, replay_ending) = (registry.clone(), replay_ending.clone());
+        Ok(Job { search: search(args, environment), registry, replay_ending, loaded })
     };
     let jobs: Vec<_> = found.scenarios.into_iter().map(job).collect::<outcome::Result<_>>()?;
     if args.trace.is_some() && (jobs.len() > 1 || jobs.iter().any(|job| job.search.is_some())) {

@@ -20,15 +20,25 @@ struct Origin {
     instant: tokio::time::Instant,
     calendar: Duration,
     monotonic: Duration,
+    /// What stands in for tokio's present instant, while another runtime is the current one.
+    held: Option<tokio::time::Instant>,
 }
 
 pub(crate) fn follow_tokio(calendar: Duration) {
     let mut now = timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is writable.
     unsafe { real_clock_gettime(CLOCK_MONOTONIC, &raw mut now) };
-    // Starting from the real reading keeps earlier `Instant`s in the past.
     let monotonic = Duration::new(now.tv_sec as u64, now.tv_nsec as u32);
-    ORIGIN.set(Some(Origin { instant: tokio::time::Instant::now(), calendar, monotonic }));
+    let origin = Origin { instant: tokio::time::Instant::now(), calendar, monotonic, held: None };
+    ORIGIN.set(Some(origin));
+    // A guest runtime takes its instants from std, and they have to equal those of the paused one.
+    let lead = std::time::Instant::now().saturating_duration_since(origin.instant.into_std());
+    ORIGIN.set(Some(Origin { monotonic: monotonic.saturating_sub(lead), ..origin }));
+}
+
+/// Stops the clocks at `instant`, or lets them follow the current runtime again.
+pub(crate) fn hold(instant: Option<tokio::time::Instant>) {
+    ORIGIN.set(ORIGIN.get().map(|origin| Origin { held: instant, ..origin }));
 }
 
 pub(super) fn release() {
@@ -41,7 +51,7 @@ fn virtual_reading(clock: clockid_t) -> Option<Duration> {
     }
     // Outside its runtime tokio reads the real clock. `take` lets that inner call through.
     let mut origin = ORIGIN.take()?;
-    let elapsed = origin.instant.elapsed();
+    let elapsed = origin.held.unwrap_or_else(tokio::time::Instant::now) - origin.instant;
     let start = if clock == CLOCK_REALTIME {
         // No two readings are equal: kube names Events by the time.
         origin.calendar += Duration::from_nanos(1);

@@ -4,7 +4,9 @@ pub(crate) mod clock;
 // A static executable has no function to pass these calls on to.
 #[cfg(not(target_feature = "crt-static"))]
 pub(crate) mod credentials;
+pub(crate) mod guest;
 pub(crate) mod network;
+mod ports;
 mod random;
 mod signals;
 

@@ -19,13 +19,13 @@ pub(crate) fn refuse(on_connect: OnConnect) {
     ON_CONNECT.set(Some(on_connect));
 }
 
-fn on_connect() -> Option<OnConnect> {
+pub(super) fn on_connect() -> Option<OnConnect> {
     ON_CONNECT.try_with(|slot| slot.borrow().clone()).ok().flatten()
 }
 
 /// # Safety
 /// `address` must be null or readable for `length` bytes.
-unsafe fn ip_address(address: *const sockaddr, length: socklen_t) -> Option<SocketAddr> {
+pub(super) unsafe fn ip_address(address: *const sockaddr, length: socklen_t) -> Option<SocketAddr> {
     let length = length as usize;
     if address.is_null() || length < size_of::<sockaddr_in>() {
         return None;

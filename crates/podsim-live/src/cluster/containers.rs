@@ -17,8 +17,8 @@ use tokio::sync::{Mutex, RwLock};
 
 use super::Blueprint;
 use crate::Error;
-use crate::rehearsal::{Rehearsal, Stock};
-use crate::stage::{Images, RUN_LABEL};
+use crate::proxy::{Images, RUN_LABEL};
+use crate::requirements::{Requirements, Stock};
 
 /// The image that `node/Dockerfile` builds.
 pub const NODE_IMAGE: &str = "podsim-node:1.34.3";
@@ -180,16 +180,20 @@ impl Containers {
         self.find(node)?.1.remove().await
     }
 
-    pub async fn stock(&self, namespace: &str, rehearsal: &Rehearsal) -> Result<Images, Error> {
+    pub async fn stock(
+        &self,
+        namespace: &str,
+        requirements: &Requirements,
+    ) -> Result<Images, Error> {
         let _turn = self.stocking.lock().await;
         // The scenario's own prefix lets an image be missing for it and present for its neighbour.
         let prefix = format!("podsim.test/{namespace}/");
-        if !rehearsal.has_plain_images() {
+        if !requirements.has_plain_images() {
             return Ok(Images::One("podsim.test/pause:1".to_owned()));
         }
         let stock = async |(spec, machine): &(NodeSpec, Machine)| {
             let mut load = ["/podsim/images", "load"].map(str::to_owned).to_vec();
-            for Stock { image, pull } in rehearsal.stock.get(&spec.name).into_iter().flatten() {
+            for Stock { image, pull } in requirements.stock.get(&spec.name).into_iter().flatten() {
                 let tag = if image.contains(':') { "" } else { ":latest" };
                 let names = [format!("{prefix}{image}{tag}"), image.clone()];
                 match pull {

@@ -13,8 +13,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsim_cluster::{BuiltIn, NodeSpec};
 
 use crate::Error;
-use crate::rehearsal::{Need, Rehearsal};
-use crate::stage::Images;
+use crate::proxy::Images;
+use crate::requirements::{Need, Requirements};
 use containers::Containers;
 pub use containers::NODE_IMAGE;
 use kind::Kind;
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_mins(4);
 
 /// Where scenarios are played.
 #[derive(Clone, Debug)]
-pub enum Venue {
+pub enum ClusterSource {
     /// Clusters of containers, which the run makes and removes.
     Containers,
     /// The kind cluster of this name. If there is none, the run makes and removes it.
@@ -47,7 +47,7 @@ pub enum Venue {
     },
 }
 
-/// A venue that has been found usable.
+/// A source that has been found usable.
 pub enum Provider {
     Containers,
     NewKind { name: String, image: String },
@@ -86,21 +86,21 @@ enum Machines {
 }
 
 impl Provider {
-    pub async fn find(venue: &Venue) -> Result<Self, Error> {
+    pub async fn find(source: &ClusterSource) -> Result<Self, Error> {
         let existing = |config, image: &String| Self::Existing {
             config: Box::new(config),
             image: image.clone(),
         };
-        Ok(match venue {
-            Venue::Containers => containers::check().await.map(|()| Self::Containers)?,
-            Venue::Kind { name, image } if kind::exists(name).await? => {
+        Ok(match source {
+            ClusterSource::Containers => containers::check().await.map(|()| Self::Containers)?,
+            ClusterSource::Kind { name, image } if kind::exists(name).await? => {
                 kind::load(name, image).await?;
                 existing(kind::config(name).await?, image)
             }
-            Venue::Kind { name, image } => {
+            ClusterSource::Kind { name, image } => {
                 Self::NewKind { name: name.clone(), image: image.clone() }
             }
-            Venue::Kubeconfig { path, context, allowed, image } => {
+            ClusterSource::Kubeconfig { path, context, allowed, image } => {
                 existing(given::config(path, context.as_deref(), allowed.as_deref()).await?, image)
             }
         })
@@ -194,9 +194,13 @@ impl Cluster {
     }
 
     /// Gives the nodes the images of the scenario in this namespace, and says how to ask for them.
-    pub async fn stock(&self, namespace: &str, rehearsal: &Rehearsal) -> Result<Images, Error> {
+    pub async fn stock(
+        &self,
+        namespace: &str,
+        requirements: &Requirements,
+    ) -> Result<Images, Error> {
         match &self.machines {
-            Machines::Containers(containers) => containers.stock(namespace, rehearsal).await,
+            Machines::Containers(containers) => containers.stock(namespace, requirements).await,
             Machines::Kind(Kind { image, .. }) | Machines::Foreign(image) => {
                 Ok(Images::One(image.clone()))
             }

@@ -53,7 +53,12 @@ impl History {
             .start
             .checked_add(report.elapsed.saturating_sub(aftermath))
             .unwrap_or(report.start);
-        Self::condense(&report.history, &scenario.namespace, report.start, end)
+        Self::condense(
+            &report.writes().cloned().collect::<Vec<_>>(),
+            &scenario.namespace,
+            report.start,
+            end,
+        )
     }
 
     pub(crate) fn condense(

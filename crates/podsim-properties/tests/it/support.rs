@@ -1,12 +1,13 @@
 //! What the libraries' property tests share.
 
+use podsim_scenario::Simulated;
 use std::collections::BTreeMap;
 
 use kube::api::{ApiResource, GroupVersionKind};
 use podsim_apiserver::ResourceId;
 use podsim_scenario::Timeline;
 use podsim_sim::{
-    EPOCH, Report, World,
+    EPOCH, Report,
     faults::{FaultKind, Faults},
 };
 use proptest::{
@@ -73,7 +74,7 @@ pub fn resource(api_version: &str, kind: &str) -> ApiResource {
 }
 
 /// Creates an object in its own namespace, or else in the `usual` one.
-pub fn create(world: &World, usual: &str, object: Value) {
+pub fn create(world: &Simulated, usual: &str, object: Value) {
     let resource =
         resource(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or(usual).to_owned();
@@ -84,7 +85,7 @@ pub fn create(world: &World, usual: &str, object: Value) {
 /// A violation, with the faults and the timeline of its run.
 pub fn with_its_story<T>(violation: &str, report: &Report<T>) -> String {
     let mut timeline = Timeline::new(EPOCH, "default");
-    report.history.iter().for_each(|change| timeline.record(change));
+    report.writes().for_each(|change| timeline.record(change));
     let strikes: Vec<_> = report.strikes.iter().map(|it| format!("{:?} {it}", it.at)).collect();
     format!("{violation}\n{}\n{timeline}", strikes.join("\n"))
 }

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 
 use super::inspect::{Inspection, Parsed};
-use super::{EventNote, Objects};
+use super::{EventNote, Seen};
 use crate::failure::Section;
 use crate::kinds::Kind;
 use crate::{Bounds, Check, Expectation, Registry, Subject, Which};
@@ -18,7 +18,7 @@ const MOST_PARSED: usize = 500;
 /// All that a check may look at.
 #[derive(Clone, Copy)]
 pub(crate) struct Scene<'a> {
-    pub objects: &'a Objects,
+    pub objects: &'a Seen,
     pub registry: &'a Registry,
     pub now: Timestamp,
 }
@@ -44,7 +44,7 @@ impl Scope {
     }
 
     /// The objects, the first created first.
-    pub fn members<'a>(&self, objects: &'a Objects) -> Vec<&'a Arc<Object>> {
+    pub fn members<'a>(&self, objects: &'a Seen) -> Vec<&'a Arc<Object>> {
         if let (Which::Named(name), Some(namespace)) = (&self.which, &self.namespace) {
             return objects.get(&self.kind.stored_as, namespace, name).into_iter().collect();
         }
@@ -54,7 +54,7 @@ impl Scope {
     }
 
     /// The objects of its kind and namespace, whatever their names and labels.
-    fn neighbours<'a>(&self, objects: &'a Objects) -> Vec<&'a Arc<Object>> {
+    fn neighbours<'a>(&self, objects: &'a Seen) -> Vec<&'a Arc<Object>> {
         objects.list(&self.kind.stored_as, self.namespace.as_deref())
     }
 

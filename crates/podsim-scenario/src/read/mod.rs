@@ -190,12 +190,12 @@ impl<'a> Reader<'a> {
         let file_name = at.file.source.path.file_name().unwrap_or_default().to_string_lossy();
         let mut controllers =
             fields.or_default("controllers", |at| at.list(|at| self.controller(at)));
-        if let Some(name) = &self.registry.unlisted
+        if let Some(name) = self.registry.implied_controller()
             && self.controllers.iter().all(|listed| self.registry.controller(listed).is_some())
         {
-            self.controllers.push(name.clone());
+            self.controllers.push(name.to_owned());
             controllers.push(
-                ControllerSpec { name: name.clone(), settings: serde_json::Value::Null }.into(),
+                ControllerSpec { name: name.to_owned(), settings: serde_json::Value::Null }.into(),
             );
         }
         let steps = fields.required("steps", |at| self.steps(at));
@@ -238,7 +238,7 @@ impl<'a> Reader<'a> {
         }
         self.controllers.push(name.clone());
         let Some(kind) = self.registry.controller(&name) else {
-            if self.registry.has_supplier() {
+            if self.registry.under_test.is_some() {
                 return match settings.is_null() {
                     true => Some(at.placed(ControllerSpec { name, settings })),
                     false => at

@@ -5,7 +5,7 @@ use std::time::Duration;
 use podsim_apiserver::{ResourceId, ThreeWayPatch, three_way_patch};
 use serde_json::{Value, json};
 
-use super::{Address, Refusal, Runner, Stop, Target};
+use super::{Address, Refusal, Runner, Stop};
 use crate::{Check, Expect, Expectation, Manifest, PatchType, Subject};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -14,7 +14,7 @@ const MANAGER: &str = "kubectl-client-side-apply";
 /// Leaves room for other annotations within the 256 KiB that all of them may take.
 const LARGEST_ANNOTATION: usize = 250 << 10;
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     /// Applies every manifest, as kubectl does, and reports the first that is refused.
     pub(super) async fn apply(
         &mut self,

@@ -3,7 +3,7 @@
 use podsim_apiserver::{Object, ResourceId};
 use serde_json::{Value, json};
 
-use super::{Address, Refusal, Runner, Target};
+use super::{Address, Refusal, Runner};
 use crate::PatchType;
 use crate::diagnostic::alternatives;
 
@@ -11,7 +11,7 @@ use crate::diagnostic::alternatives;
 const POD_SPECS: [&str; 3] =
     ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     pub(super) async fn set_image(
         &self,
         address: &Address,

@@ -2,7 +2,7 @@
 
 use podsim_apiserver::Object;
 
-use super::{Runner, Target};
+use super::Runner;
 use crate::Expectation;
 use crate::expect::{EventNote, Tally};
 use crate::failure::Section;
@@ -10,7 +10,7 @@ use crate::timeline::{aligned, clipped};
 
 const LAST_EVENTS: usize = 8;
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     pub(super) fn evidence(
         &self,
         label: &str,

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsim_apiserver::{Change, Changes};
+use podsim_sim::World;
 
-use super::Target;
 use crate::{Journal, Sink};
 
 /// Every write goes to the journal as it arrives, and waits here for the runner.
 pub(super) struct Feed {
+    world: World,
     changes: Changes,
     pub sink: Sink,
     deliveries: Changes,
@@ -21,13 +22,13 @@ pub(super) struct Feed {
 
 impl Feed {
     /// Subscribes. What exists is then pending.
-    pub async fn open(target: &impl Target, journal: Arc<Mutex<Journal>>) -> Self {
-        let mut changes = target.subscribe();
-        target.catch_up().await;
+    pub async fn open(world: &World, journal: Arc<Mutex<Journal>>) -> Self {
+        let mut changes = world.backend().subscribe();
+        world.await_due_work().await;
         let pending: VecDeque<_> = std::iter::from_fn(|| changes.try_recv().ok()).collect();
         pending.iter().for_each(|change| journal.lock().record_existing(change));
-        let (sink, deliveries) = Sink::new(target.clock().clone());
-        Self { changes, sink, deliveries, pending, journal }
+        let (sink, deliveries) = Sink::new(world.clock().clone());
+        Self { world: world.clone(), changes, sink, deliveries, pending, journal }
     }
 
     /// Takes in the writes that have arrived.
@@ -55,16 +56,16 @@ impl Feed {
     }
 
     /// The next write, if there is one by `deadline`. It stays pending.
-    pub async fn peek(&mut self, target: &impl Target, deadline: Timestamp) -> Option<&Change> {
+    pub async fn peek(&mut self, deadline: Timestamp) -> Option<&Change> {
         if self.pending.is_empty() {
             let first = tokio::select! {
                 biased;
                 Some(change) = self.changes.recv() => Some(change),
                 Some(delivery) = self.deliveries.recv() => Some(delivery),
-                () = target.clock().sleep_until(deadline) => None,
+                () = self.world.clock().sleep_until(deadline) => None,
             };
             if first.is_none() {
-                target.catch_up().await;
+                self.world.await_due_work().await;
             }
             self.pull_after(first);
         }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Runner, Target, Verdict};
+use super::{Runner, Verdict};
 use crate::expect::Tally;
 use crate::{Bounds, Expectation, Failure, FailureKind, Invariant, Origin, Placed};
 
@@ -58,7 +58,7 @@ impl<'a> Guard<'a> {
     }
 }
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     pub(super) fn check_invariants(&mut self, at: Timestamp) -> Verdict {
         match self.guards.iter_mut().position(Guard::is_broken) {
             Some(index) => Err(self.broken(&self.guards[index], at, "this invariant was broken")),

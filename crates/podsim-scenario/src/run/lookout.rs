@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use podsim_apiserver::{Change, Object, ResourceId};
 use serde_json::Value;
 
-use crate::expect::{Objects, Scope, custom, partial};
+use crate::expect::{Scope, Seen, custom, partial};
 use crate::timeline::reference;
 use crate::{Action, Check, Diagnostic, Expectation, Invariant, Origin, Scenario, Which};
 
@@ -81,7 +81,7 @@ impl<'a> Lookout<'a> {
         }
     }
 
-    pub fn bind(&mut self, scope: Scope, objects: &Objects) {
+    pub fn bind(&mut self, scope: Scope, objects: &Seen) {
         let existing =
             [&ResourceId::NAMESPACES, &scope.kind.stored_as].map(|kind| objects.list(kind, None));
         self.scope = Some(scope);
@@ -157,7 +157,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// What the definition of its kind, as that is now, rules out.
-    pub fn impossibility(&self, objects: &Objects) -> Option<Diagnostic> {
+    pub fn impossibility(&self, objects: &Seen) -> Option<Diagnostic> {
         let name = self.scope.as_ref()?.kind.id.to_string();
         let definition = objects.get(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS, "", &name)?.value();
         let checks = self.expectation.checks.iter();
@@ -168,7 +168,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// Why it may have passed by mistake.
-    pub fn doubt(&self, objects: &Objects) -> Option<Diagnostic> {
+    pub fn doubt(&self, objects: &Seen) -> Option<Diagnostic> {
         let (verb, subject) = (self.verb, &self.expectation.subject);
         let warn = |message: String| Diagnostic::warning(self.origin.clone(), message);
         if let Some(object) = &self.zero_left_out_by {
@@ -195,7 +195,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// A word of its checks that its objects lack in the end, and one of theirs that is nearly that.
-    fn misspelt_word(&self, objects: &Objects) -> Option<(String, String)> {
+    fn misspelt_word(&self, objects: &Seen) -> Option<(String, String)> {
         let (mut wanted, mut found) = (Words::default(), Words::default());
         for check in &self.expectation.checks {
             match check {

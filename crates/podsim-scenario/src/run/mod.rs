@@ -1,4 +1,4 @@
-//! Plays a scenario on a [`Target`].
+//! Plays a scenario in a world, whose cluster is simulated or real.
 //!
 //! The runner looks at every write, one at a time, and may lag behind the cluster within an
 //! instant. After a step it has seen that step's own writes and no more, so an `expect` that
@@ -13,7 +13,6 @@ mod invariants;
 mod lookout;
 mod nodes;
 mod steps;
-mod target;
 mod waiting;
 
 use std::collections::BTreeMap;
@@ -23,19 +22,21 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsim_apiserver::ResourceId;
-use podsim_sim::Mask;
+use podsim_sim::{Mask, World};
 
-use crate::expect::{EventNote, Objects, Scene, Scope, Tally};
+use crate::expect::{EventNote, Scene, Scope, Seen, Tally};
 use crate::kinds::Kinds;
 use crate::{
-    Action, Diagnostic, Failure, FailureKind, Journal, Origin, Refused, Registry, Scenario, Step,
+    Action, Diagnostic, Failure, FailureKind, Journal, Kind, Origin, Refused, Registry, Scenario,
+    Step,
 };
 use api::{Address, Api, Refusal};
 use feed::Feed;
 use invariants::Guard;
 use lookout::Lookout;
-pub use target::{Intervention, Process, Target};
 
+/// The name that the writes of steps have in the history.
+pub const STEP_WRITER: &str = "scenario";
 /// How many writes each object adds to the budget. A pod's whole life takes about twenty.
 const WRITES_PER_OBJECT: u64 = 50;
 
@@ -60,14 +61,14 @@ impl From<Box<Failure>> for Stop {
 type Verdict<T = ()> = Result<T, Box<Failure>>;
 
 /// One run of one scenario.
-pub struct Runner<'a, T> {
+pub struct Runner<'a> {
     scenario: &'a Scenario,
     registry: &'a Registry,
-    target: &'a T,
+    world: &'a World,
     api: Api,
     feed: Feed,
     kinds: Kinds,
-    objects: Objects,
+    objects: Seen,
     guards: Vec<Guard<'a>>,
     lookouts: Vec<Lookout<'a>>,
     /// What the `expect` in progress waits for.
@@ -82,25 +83,25 @@ pub struct Runner<'a, T> {
     warnings: Vec<Diagnostic>,
 }
 
-impl<'a, T: Target> Runner<'a, T> {
+impl<'a> Runner<'a> {
     /// Takes stock of the cluster. The scenario's clock starts now.
     pub async fn new(
         scenario: &'a Scenario,
         registry: &'a Registry,
-        target: &'a T,
+        world: &'a World,
         journal: Arc<Mutex<Journal>>,
     ) -> Self {
-        target.catch_up().await;
-        let mut objects = Objects::hiding(journal.lock().secrets.clone());
-        let mut feed = Feed::open(target, journal).await;
+        world.await_due_work().await;
+        let mut objects = Seen::hiding(journal.lock().secrets.clone());
+        let mut feed = Feed::open(world, journal).await;
         while let Some(change) = feed.pop() {
             objects.apply(&change, EventNote::of(&change).as_ref());
         }
         let mut runner = Self {
             scenario,
             registry,
-            target,
-            api: Api::new(target.client()),
+            world,
+            api: Api::new(world.client_named(STEP_WRITER)),
             feed,
             kinds: Kinds(vec![crate::sink::kind()]),
             most_objects: objects.count(),
@@ -110,11 +111,11 @@ impl<'a, T: Target> Runner<'a, T> {
             awaited: None,
             kept: BTreeMap::new(),
             step: None,
-            start: target.clock().now(),
+            start: world.clock().now(),
             writes: 0,
             warnings: Vec::new(),
         };
-        runner.discover().await;
+        runner.discover();
         runner
     }
 
@@ -152,7 +153,7 @@ impl<'a, T: Target> Runner<'a, T> {
         for step in steps {
             self.step = Some(step);
             if let Some(time) = step.action.time_allowed() {
-                self.target.await_code_under_test(time).await.map_err(Failure::from)?;
+                self.world.await_processes(time).await.map_err(Failure::from)?;
             }
             let result = self.act(&step.action).await;
             let warn = |message| Diagnostic::warning(step.origin.clone(), message);
@@ -287,7 +288,7 @@ impl<'a, T: Target> Runner<'a, T> {
     }
 
     fn now(&self) -> Timestamp {
-        self.target.clock().now()
+        self.world.clock().now()
     }
 
     fn after(&self, duration: Duration) -> Timestamp {
@@ -303,8 +304,8 @@ impl<'a, T: Target> Runner<'a, T> {
     }
 
     /// Learns of new kinds. Those that are gone stay known, so that their objects can be absent.
-    async fn discover(&mut self) {
-        let mut kinds = self.target.kinds().await;
+    fn discover(&mut self) {
+        let mut kinds = Kind::served_by(self.world);
         let served: Vec<_> = kinds.iter().map(|kind| kind.id.clone()).collect();
         kinds.extend(self.kinds.0.drain(..).filter(|known| !served.contains(&known.id)));
         self.kinds = Kinds(kinds);
@@ -315,7 +316,7 @@ impl<'a, T: Target> Runner<'a, T> {
         let scene = Scene {
             objects: &self.objects,
             registry: self.registry,
-            now: self.target.clock().now(),
+            now: self.world.clock().now(),
         };
         let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
         for tally in tallies.filter(|tally| tally.scope().is_none()) {
@@ -332,7 +333,7 @@ impl<'a, T: Target> Runner<'a, T> {
     }
 
     /// Looks at the next pending write.
-    async fn advance(&mut self) -> Verdict {
+    fn advance(&mut self) -> Verdict {
         let Some(change) = self.feed.pop() else { return Ok(()) };
         let event = EventNote::of(&change);
         self.objects.apply(&change, event.as_ref());
@@ -342,7 +343,7 @@ impl<'a, T: Target> Runner<'a, T> {
         }
         self.lookouts.iter_mut().for_each(|lookout| lookout.observe(&change));
         if change.object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
-            self.discover().await;
+            self.discover();
         }
         self.check_invariants(change.at)?;
         self.writes += 1;
@@ -357,18 +358,18 @@ impl<'a, T: Target> Runner<'a, T> {
         Ok(())
     }
 
-    async fn advance_by(&mut self, writes: usize) -> Verdict {
+    fn advance_by(&mut self, writes: usize) -> Verdict {
         for _ in 0..writes {
-            self.advance().await?;
+            self.advance()?;
         }
         Ok(())
     }
 
     /// Looks at all that has happened by now.
     async fn catch_up(&mut self) -> Verdict {
-        self.target.catch_up().await;
+        self.world.await_due_work().await;
         self.feed.pull();
-        self.advance_by(self.feed.len()).await
+        self.advance_by(self.feed.len())
     }
 }
 

@@ -9,14 +9,14 @@ use podsim_kube::duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Address, Refusal, Runner, Stop, Target};
+use super::{Address, Refusal, Runner, Stop};
 use crate::Subject;
 use crate::timeline::reference;
 
 /// How long kubectl waits before it asks again for an eviction that a budget refused.
 const EVICTION_RETRY: Duration = Duration::from_secs(5);
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     pub(super) async fn cordon(&self, node: &str, unschedulable: bool) -> Result<(), Refusal> {
         let patch = json!({"spec": {"unschedulable": unschedulable.then_some(true)}});
         self.merge(&Subject::named("node", node), None, "kubectl", patch).await
@@ -77,9 +77,9 @@ impl<T: Target> Runner<'_, T> {
                 if blocked.is_some() { self.after(EVICTION_RETRY).min(deadline) } else { deadline };
             while {
                 pods.retain(|pod| self.still_exists(pod));
-                !pods.is_empty() && self.feed.peek(self.target, retry).await.is_some()
+                !pods.is_empty() && self.feed.peek(retry).await.is_some()
             } {
-                self.advance().await?;
+                self.advance()?;
             }
             let Some(pod) = pods.first() else { return Ok(()) };
             if retry == deadline {

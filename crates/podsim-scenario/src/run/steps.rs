@@ -1,12 +1,13 @@
 //! Takes one step: finds the objects that it means, and does to each what it says.
 
+use podsim_sim::{ControllerError, Intervention, Process};
 use serde_json::json;
 
-use super::{Address, Intervention, Process, Refusal, Runner, Stop, Target, later};
+use super::{Address, Refusal, Runner, STEP_WRITER, Stop, later};
 use crate::expect::Scope;
 use crate::{Action, Cascade, Deletion, Kind, PatchType, Subject, Which};
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     pub(super) async fn act(&mut self, action: &Action) -> Result<(), Stop> {
         match action {
             Action::Expect(expect) => return self.expect(expect).await,
@@ -23,7 +24,7 @@ impl<T: Target> Runner<'_, T> {
         };
         if !matches!(result, Err(Stop::Failed(_))) {
             self.feed.pull();
-            self.advance_by(self.feed.len_through(T::WRITER)).await?;
+            self.advance_by(self.feed.len_through(STEP_WRITER))?;
         }
         result
     }
@@ -97,9 +98,13 @@ impl<T: Target> Runner<'_, T> {
 
     async fn reach_past_the_api(&self, action: &Action) -> Result<(), Refusal> {
         let intervene = async |intervention: Intervention<'_>| {
-            self.target.intervene(intervention).await.map_err(Refusal::new)
+            let done = self.world.backend().intervene(intervention).await;
+            done.map_err(|error| Refusal::new(error.to_string()))
         };
-        let kind = |word: &Option<String>| word.as_deref().map(|word| self.kind(word)).transpose();
+        let refusal = |error: ControllerError| Refusal::new(error.to_string());
+        let kind = |word: &Option<String>| {
+            word.as_deref().map(|word| self.kind(word).map(|it| it.id.to_string())).transpose()
+        };
         match action {
             Action::Kill { subject, container } => {
                 self.each(subject, async |pod| {
@@ -129,13 +134,13 @@ impl<T: Target> Runner<'_, T> {
                 }
                 Ok(())
             }
-            Action::Crash(controller) => intervene(Intervention::Crash(controller)).await,
-            Action::Restart(controller) => intervene(Intervention::Restart(controller)).await,
+            Action::Crash(controller) => self.world.crash(controller).map_err(refusal),
+            Action::Restart(controller) => self.world.restart(controller).map_err(refusal),
             Action::Hold { controller, kind: word } => {
-                intervene(Intervention::Hold { controller, kind: kind(word)? }).await
+                self.world.hold(controller, kind(word)?.as_deref()).map_err(refusal)
             }
             Action::Release { controller, kind: word } => {
-                intervene(Intervention::Release { controller, kind: kind(word)? }).await
+                self.world.release(controller, kind(word)?.as_deref()).map_err(refusal)
             }
             _ => Err(Refusal::new(format!("the runner has no way to `{}`", action.verb()))),
         }

@@ -8,7 +8,7 @@ use podsim_apiserver::Object;
 use podsim_kube::duration;
 use serde_json::Value;
 
-use super::{Address, Failure, Refusal, Runner, Stop, Target, Verdict, later};
+use super::{Address, Failure, Refusal, Runner, Stop, Verdict, later};
 use crate::expect::{Scene, Tally};
 use crate::{Check, Expect, Expectation};
 
@@ -25,7 +25,7 @@ enum Until {
     Breaks,
 }
 
-impl<T: Target> Runner<'_, T> {
+impl Runner<'_> {
     /// Lets time pass, looking at every write.
     pub(super) async fn pass_until(&mut self, deadline: Timestamp) -> Verdict {
         if deadline > self.end_of_time() {
@@ -34,8 +34,8 @@ impl<T: Target> Runner<'_, T> {
         let (from, tick) = (self.now(), self.tick_length(deadline));
         let mut stop = later(from, tick).min(deadline);
         loop {
-            while self.feed.peek(self.target, stop).await.is_some() {
-                self.advance().await?;
+            while self.feed.peek(stop).await.is_some() {
+                self.advance()?;
             }
             // `wait: {until}` may name a time that has passed.
             if stop > from {
@@ -77,9 +77,8 @@ impl<T: Target> Runner<'_, T> {
 
     async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
         let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
-        if since.is_none()
-            && let Some(calm) = self.target.calm()
-        {
+        if since.is_none() && self.scenario.outlasts_faults() {
+            let calm = self.world.calm();
             let deadline = later(later(self.start, calm.since()), expect.within);
             if deadline > self.now() {
                 since = self.watch(Until::Holds, deadline).await?;
@@ -113,13 +112,13 @@ impl<T: Target> Runner<'_, T> {
         let (mut at, mut next_tick) = (self.now(), self.after(tick));
         self.read_logs(None).await;
         while self.awaited.as_ref().is_some_and(|tally| tally.holds() != (until == Until::Holds)) {
-            if let Some(change) = self.feed.peek(self.target, next_tick.min(last)).await {
+            if let Some(change) = self.feed.peek(next_tick.min(last)).await {
                 let object = change.object.clone();
                 at = change.at;
                 if !in_time(at) {
                     return Ok(None);
                 }
-                self.advance().await?;
+                self.advance()?;
                 self.read_logs(Some(&object)).await;
             } else if next_tick <= last && in_time(next_tick) {
                 (at, next_tick) = (next_tick, later(next_tick, tick));
@@ -137,7 +136,7 @@ impl<T: Target> Runner<'_, T> {
         let scene = Scene {
             objects: &self.objects,
             registry: self.registry,
-            now: self.target.clock().now(),
+            now: self.world.clock().now(),
         };
         let Some(tally) = &mut self.awaited else { return };
         let (Some((container, previous)), Some(scope)) =

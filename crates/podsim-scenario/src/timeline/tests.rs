@@ -14,7 +14,7 @@ fn told(resource: &ResourceId, versions: impl IntoIterator<Item = (i64, Value)>)
         let kind = if previous.is_some() { ChangeKind::Modified } else { ChangeKind::Added };
         let (at, previous) =
             (Timestamp::from_second(second).unwrap(), previous.replace(object.clone()));
-        timeline.record(&Change { kind, at, object, previous, writer: "test".into() });
+        timeline.record(&Change { kind, at, object, previous, writer: "test".into(), instance: 0 });
     }
     timeline.to_string()
 }

@@ -7,6 +7,7 @@ mod failures;
 mod folders;
 mod mistakes;
 mod secrecy;
+mod world;
 mod writing;
 
 use std::path::Path;

@@ -1,63 +1,84 @@
-//! The way to the API server, as a tower service. A controller's has the faults in it.
+//! The way to the API server, as a tower service.
+//!
+//! A controller's request takes [`TRAVEL_TIME`], is parsed once, and then passes the layers that
+//! [`Connection::of_a_controller`] lists.
 
-mod conflict;
-mod request;
-mod sink;
+mod budget;
+mod faulty;
+mod layer;
+mod link;
+mod recorded;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::{
     fmt,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use bytes::Bytes;
-use futures::{FutureExt, TryFutureExt, future::BoxFuture};
+use futures::{FutureExt, future::BoxFuture};
 use http::{Request, Response};
 use kube::{Client, client::retry::RetryPolicy};
-use tower::{BoxError, Service, ServiceExt, retry::Retry};
+use podsim_api::{Call, Caller, Codec, Reply};
+use tower::{
+    BoxError, Service, ServiceBuilder, ServiceExt, retry::Retry, util::BoxCloneSyncService,
+};
 
-pub use self::sink::{SinkError, send_to_sink};
-use crate::{World, controllers::Instance};
+pub use self::faulty::Interference;
+use self::layer::{CallService, layer};
+pub(crate) use self::link::{Activity, Link, Owner, SharedByInstances};
+use crate::World;
+
+/// Every request takes this long, or a hot loop would stop the clock.
+const TRAVEL_TIME: Duration = Duration::from_millis(1);
 
 /// The body of an answer.
-pub type ConnectionBody = podsim_apiserver::Body;
-
-/// Another API server, which answers the controllers in place of the world's own.
-pub(crate) type Upstream =
-    Box<dyn Fn(Request<Bytes>) -> BoxFuture<'static, Response<ConnectionBody>> + Send + Sync>;
-
-impl World {
-    /// Sends the controllers' requests to a real server, once they have passed the faults. A watch's
-    /// answer must have one event in each frame. The world's own server still has to know the kinds.
-    pub fn relay_to<F>(&self, server: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static)
-    where
-        F: Future<Output = Response<ConnectionBody>> + Send + 'static,
-    {
-        self.upstream().get_or_init(|| Box::new(move |request| server(request).boxed()));
-    }
-}
+pub type ConnectionBody = podsim_api::Body;
 
 /// The tower service behind a client: HTTP requests go in, and the API server's answers come out.
 ///
 /// It takes any request body, so it also serves a client of another version of `kube`, or a hyper
 /// server on a socket. An error stands for a broken connection. It does not retry.
 #[derive(Clone)]
-pub struct Connection(Caller);
-
-#[derive(Clone)]
-enum Caller {
-    Test(World),
-    Controller(Arc<Instance>),
+pub struct Connection {
+    namespace: Arc<str>,
+    service: Codec<BoxCloneSyncService<Call, Reply, BoxError>>,
+    /// None unless the connection is a controller's.
+    link: Option<Arc<Link>>,
 }
 
 impl Connection {
-    pub(crate) fn of_the_test(world: World) -> Self {
-        Self(Caller::Test(world))
+    pub(crate) fn of_a_controller(world: &World, caller: Caller, link: &Arc<Link>) -> Self {
+        let service = ServiceBuilder::new()
+            .layer(layer(link, budget::serve))
+            .layer(layer(link, faulty::serve))
+            .layer(layer(link, recorded::serve))
+            .service(backend_of(world));
+        Self { link: Some(Arc::clone(link)), ..Self::new(world, caller, service) }
     }
 
-    pub(crate) fn of_a_controller(instance: Arc<Instance>) -> Self {
-        Self(Caller::Controller(instance))
+    pub(crate) fn of_the_test(world: &World) -> Self {
+        let (limits, clock) = (Arc::clone(world.limits()), world.clock().clone());
+        let service = backend_of(world).map_request(move |call| {
+            limits.count_test_request(clock.elapsed());
+            call
+        });
+        Self::new(world, Caller::named("test"), service)
+    }
+
+    pub(crate) fn direct(world: &World, caller: Caller) -> Self {
+        Self::new(world, caller, backend_of(world))
+    }
+
+    fn new(world: &World, caller: Caller, service: impl CallService) -> Self {
+        let backend = Arc::clone(world.backend());
+        let decode = Arc::new(move |request| backend.decode(&caller, request));
+        let service = Codec::new(decode, BoxCloneSyncService::new(service));
+        Self { namespace: world.namespace().into(), service, link: None }
     }
 
     /// A client that retries 429, 503 and 504, as one built from a kubeconfig does.
@@ -71,20 +92,39 @@ impl Connection {
 
     /// The namespace that a client should take for its default.
     pub fn default_namespace(&self) -> &str {
-        match &self.0 {
-            Caller::Test(world) => world.namespace(),
-            Caller::Controller(instance) => instance.world.namespace(),
-        }
+        &self.namespace
     }
 
     /// Completes when the controller that was given this connection has crashed. From then on, no
     /// request of its is answered. The test's own connection is never revoked.
     pub async fn revoked(&self) {
-        match &self.0 {
-            Caller::Test(_) => std::future::pending().await,
-            Caller::Controller(instance) => instance.revoked().await,
+        match &self.link {
+            Some(link) => link.revoked().await,
+            None => std::future::pending().await,
         }
     }
+
+    /// Sends a batch of messages with these `names` to a service outside the cluster, through the
+    /// same budget and faults as a request. `deliver` runs if and when the batch arrives.
+    ///
+    /// # Errors
+    /// If a fault refuses the batch, or loses the answer.
+    #[doc(hidden)]
+    pub async fn send_outbound<T>(
+        &self,
+        names: &[String],
+        deliver: impl Future<Output = T>,
+    ) -> Result<T, Interference> {
+        let Some(link) = &self.link else { return Ok(deliver.await) };
+        link.travel(TRAVEL_TIME).await;
+        budget::count(link, &"send to the sink", true);
+        faulty::send_outbound(link, names, deliver).await
+    }
+}
+
+fn backend_of(world: &World) -> impl CallService + use<> {
+    let backend = Arc::clone(world.backend());
+    tower::service_fn(move |call| Arc::clone(&backend).call(call).map(Ok))
 }
 
 impl<B> Service<Request<B>> for Connection
@@ -101,12 +141,13 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        match &self.0 {
-            Caller::Test(world) => {
-                world.referee().count_test_request(world.clock().elapsed());
-                world.server().named("test").oneshot(request).err_into().boxed()
-            }
-            Caller::Controller(instance) => request::serve(Arc::clone(instance), request).boxed(),
+        let answer = self.service.call(request);
+        match self.link.clone() {
+            Some(link) => Box::pin(async move {
+                link.travel(TRAVEL_TIME).await;
+                answer.await
+            }),
+            None => answer,
         }
     }
 }

@@ -2,67 +2,44 @@
 
 use std::{collections::VecDeque, future::pending, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
-use podsim_apiserver::{ApiError, Body, Resource};
-use serde::Deserialize;
-use serde_json::json;
+use futures::{StreamExt, stream::BoxStream};
+use podsim_api::{ApiError, Meta, Resource, WatchEvent};
 
-use crate::{
-    controllers::Instance,
-    faults::{Effect, Occasion, Site, Verb, WatchEffect},
-};
+use super::Link;
+use crate::faults::{Effect, Occasion, Site, Verb, WatchEffect};
 
-pub(super) fn relay(instance: Arc<Instance>, resource: Arc<Resource>, source: Body) -> Body {
-    let relay = Relay { instance, resource, source: Some(source), waiting: VecDeque::new() };
-    let frames = futures::stream::unfold(relay, async |mut relay| {
-        let _awaited = Awaited::by(&relay.instance);
-        Some((Ok(Frame::data(relay.next().await?)), relay))
+type Events = BoxStream<'static, WatchEvent>;
+
+pub(super) fn relay(link: Arc<Link>, resource: Arc<Resource>, source: Events) -> Events {
+    let relay = Relay { link, resource, source: Some(source), waiting: VecDeque::new() };
+    let events = futures::stream::unfold(relay, async |mut relay| {
+        let _awaited = Awaited::by(&relay.link);
+        Some((relay.next().await?, relay))
     });
-    StreamBody::new(frames).boxed_unsync()
+    events.boxed()
 }
 
 struct Relay {
-    instance: Arc<Instance>,
+    link: Arc<Link>,
     resource: Arc<Resource>,
-    /// The server's stream, with one event in each frame, until it ends or is cut.
-    source: Option<Body>,
+    /// The server's stream, until it ends or is cut.
+    source: Option<Events>,
     /// Events, each with the time before which it may not arrive.
-    waiting: VecDeque<(Duration, Bytes)>,
-}
-
-/// As much of an event as a fault needs.
-#[derive(Deserialize)]
-struct Event {
-    object: Object,
-}
-
-#[derive(Deserialize)]
-struct Object {
-    metadata: Metadata,
-}
-
-/// Bookmarks and errors have no name, so they do not parse.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    resource_version: String,
+    waiting: VecDeque<(Duration, WatchEvent)>,
 }
 
 impl Relay {
-    async fn next(&mut self) -> Option<Bytes> {
-        let instance = Arc::clone(&self.instance);
-        let clock = instance.world.clock();
+    async fn next(&mut self) -> Option<WatchEvent> {
+        let link = Arc::clone(&self.link);
+        let clock = &link.clock;
         loop {
-            let changed = instance.changed();
-            if instance.is_revoked() {
+            let changed = link.changed();
+            if link.is_revoked() {
                 return pending().await;
             }
             let now = clock.elapsed();
             let due = self.waiting.front().map(|(due, _)| *due);
-            let due = due.filter(|_| !instance.is_held(&self.resource.stored_as));
+            let due = due.filter(|_| !link.is_held(&self.resource.stored_as));
             if due.is_some_and(|due| due <= now)
                 || (self.source.is_none() && self.waiting.is_empty())
             {
@@ -86,24 +63,24 @@ impl Relay {
         }
     }
 
-    fn accept(&mut self, event: Bytes) {
-        let instance = Arc::clone(&self.instance);
-        let now = instance.world.clock().elapsed();
-        let is_armed = instance.world.injector().is_armed();
-        let parsed = is_armed.then(|| serde_json::from_slice::<Event>(&event).ok()).flatten();
-        let Some(Event { object: Object { metadata } }) = parsed else {
-            return self.waiting.push_back((now, event));
+    fn accept(&mut self, event: WatchEvent) {
+        let link = Arc::clone(&self.link);
+        let now = link.clock.elapsed();
+        let metadata = match &event {
+            // The rows of a table have no name.
+            WatchEvent::Changed(_, object) if !object.meta.name.is_empty() => &object.meta,
+            _ => return self.waiting.push_back((now, event)),
         };
         let site = Site {
             occasion: Occasion::Event,
-            controller: instance.name(),
+            controller: link.name(),
             verb: Verb::Watch,
             resource: Some(&self.resource),
             subresource: "",
             name: &metadata.name,
         };
-        let mut due = self.not_before(&metadata).unwrap_or(now);
-        if let Some(Effect::Watch(effect)) = instance.strike(&site) {
+        let mut due = self.not_before(metadata).unwrap_or(now);
+        if let Some(Effect::Watch(effect)) = link.strike(&site) {
             match effect {
                 WatchEffect::Lag(delay) => due = due.max(now.saturating_add(delay)),
                 WatchEffect::Close => self.end(),
@@ -111,7 +88,7 @@ impl Relay {
                     self.end();
                     return self.waiting.push_back((now.saturating_add(down), expired()));
                 }
-                WatchEffect::Crash { down } => instance.crash(down),
+                WatchEffect::Crash { down } => link.crash(down),
             }
         }
         self.waiting.push_back((due, event));
@@ -119,36 +96,33 @@ impl Relay {
 
     fn end(&mut self) {
         self.source = None;
-        self.instance.activity().has_lost_a_watch = true;
+        self.link.activity().has_lost_a_watch = true;
     }
 
     /// A server that gave a stale answer tells of newer writes only once it has caught up.
-    fn not_before(&self, metadata: &Metadata) -> Option<Duration> {
+    fn not_before(&self, metadata: &Meta) -> Option<Duration> {
         let (revision, caught_up) =
-            *self.instance.activity().stale_views.get(&self.resource.stored_as)?;
-        let is_newer = metadata.resource_version.parse::<u64>().ok()? > revision;
-        is_newer.then_some(caught_up)
+            *self.link.activity().stale_views.get(&self.resource.stored_as)?;
+        (metadata.resource_version > revision).then_some(caught_up)
     }
 }
 
-async fn read(source: &mut Option<Body>) -> Option<Bytes> {
-    let Some(body) = source else { return pending().await };
-    let Ok(frame) = body.frame().await?;
-    frame.into_data().ok()
+async fn read(source: &mut Option<Events>) -> Option<WatchEvent> {
+    let Some(events) = source else { return pending().await };
+    events.next().await
 }
 
-fn expired() -> Bytes {
-    let status = ApiError::new(410, "Expired", "too old resource version").to_status();
-    format!("{}\n", json!({"type": "ERROR", "object": status})).into()
+fn expired() -> WatchEvent {
+    WatchEvent::Error(ApiError::new(410, "Expired", "too old resource version").to_status())
 }
 
 /// Counts a watch among those that its controller is waiting on.
-struct Awaited(Arc<Instance>);
+struct Awaited(Arc<Link>);
 
 impl Awaited {
-    fn by(instance: &Arc<Instance>) -> Self {
-        instance.activity().awaited_watches += 1;
-        Self(Arc::clone(instance))
+    fn by(link: &Arc<Link>) -> Self {
+        link.activity().awaited_watches += 1;
+        Self(Arc::clone(link))
     }
 }
 

@@ -1,65 +1,85 @@
 //! The code under test: controllers that start, crash and start again.
 //!
-//! A crash is as abrupt as a process's. The controller's future is never polled again, nor dropped
-//! before the run ends, so no destructor gets to tidy up. Tasks that it spawned cannot be stopped,
-//! but their connection is revoked: every request and watch of theirs waits for ever.
+//! A crash is as abrupt as a process's: all that the instance started is ended, and no destructor
+//! gets to tidy up.
 
+mod actor;
 mod instance;
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "one_runtime.rs")]
+pub(crate) mod runtimes;
 mod start_up;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Arc, atomic::AtomicBool},
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicU32},
     time::Duration,
 };
 
-use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use podsim_apiserver::{Change, ResourceId};
+use podsim_api::{Change, ResourceId, ServiceAccount};
 use podsim_kube::{duration, suggest};
 
-pub(crate) use self::instance::Instance;
-use crate::{Connection, World};
+pub use self::actor::{Actor, Running};
+use self::{
+    actor::{Launch, OnItsOwnRuntime, OnTheRunsRuntime},
+    instance::Instance,
+};
+use crate::{Connection, World, connection::SharedByInstances};
 
 /// What stands before a controller's name in [`Change::writer`].
 const WRITER_PREFIX: &str = "controller/";
 /// A controller with no watch that makes no request for this long may be deadlocked.
 const LONG_SILENCE: Duration = Duration::from_secs(30);
 
-type Launch = Box<dyn Fn(Connection) -> BoxFuture<'static, Result<(), String>> + Send + Sync>;
-
 /// A controller under test.
+///
+/// If an instance ends with an error after a fault, the controller starts again as its pod would.
+/// An error with no fault before it fails the run.
 pub struct Controller {
     name: Arc<str>,
-    account: Option<(String, String)>,
-    launch: Launch,
-    is_a_process: bool,
+    account: Option<Arc<ServiceAccount>>,
+    actor: Arc<dyn Actor>,
 }
 
 impl Controller {
-    /// `launch` is called for each start, and its future runs the controller.
-    ///
-    /// If that returns an error after a fault, the controller starts again as its pod would. An
-    /// error with no fault before it fails the run.
+    /// A controller whose instances `actor` starts.
+    pub fn of_actor(name: &str, actor: Arc<dyn Actor>) -> Self {
+        Self { name: name.into(), account: None, actor }
+    }
+
+    /// `launch` is called for each start, on a runtime of its own, and its future runs the controller.
     pub fn new<F>(name: &str, launch: impl Fn(Connection) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
-        let launch: Launch = Box::new(move |connection| Box::pin(launch(connection)));
-        Self { name: name.into(), account: None, launch, is_a_process: false }
+        Self::of_actor(name, Arc::new(OnItsOwnRuntime(boxed(launch))))
     }
 
-    /// It takes real time to start, and may never find the cluster.
-    #[must_use]
-    pub fn in_another_process(self) -> Self {
-        Self { is_a_process: true, ..self }
+    /// As [`new`](Self::new), but faster, for code whose tasks act only through its connection.
+    /// Those tasks survive a crash, and their requests wait for ever.
+    pub fn on_the_runs_runtime<F>(
+        name: &str,
+        launch: impl Fn(Connection) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        Self::of_actor(name, Arc::new(OnTheRunsRuntime(boxed(launch))))
     }
 
-    /// It may do only what RBAC grants this service account.
+    /// The controller may do only what RBAC grants this service account.
     #[must_use]
     pub fn service_account(self, namespace: &str, name: &str) -> Self {
-        Self { account: Some((namespace.to_owned(), name.to_owned())), ..self }
+        let account = ServiceAccount { namespace: namespace.to_owned(), name: name.to_owned() };
+        Self { account: Some(Arc::new(account)), ..self }
     }
+}
+
+fn boxed<F>(launch: impl Fn(Connection) -> F + Send + Sync + 'static) -> Launch
+where
+    F: Future<Output = Result<(), String>> + Send + 'static,
+{
+    Arc::new(move |connection| Box::pin(launch(connection)))
 }
 
 /// Why something could not be done to a controller.
@@ -95,8 +115,6 @@ pub fn author(change: &Change) -> Option<&str> {
 pub(crate) struct Controllers {
     by_name: Mutex<BTreeMap<Arc<str>, Arc<Supervised>>>,
     last_crash: Mutex<Option<Duration>>,
-    pub lives: Mutex<Vec<crate::Life>>,
-    pub outgoing_writes: Mutex<BTreeSet<u64>>,
 }
 
 /// A controller and what has become of it.
@@ -104,10 +122,8 @@ pub(crate) struct Supervised {
     controller: Controller,
     /// The instance that counts, and any older ones that are on their way out.
     instances: Mutex<Vec<Arc<Instance>>>,
-    /// The kinds whose events wait; `None` stands for all.
-    held: Mutex<BTreeSet<Option<ResourceId>>>,
-    /// Whether any instance of it has made a request.
-    has_connected: AtomicBool,
+    starts: AtomicU32,
+    shared: Arc<SharedByInstances>,
 }
 
 impl Controllers {
@@ -157,7 +173,7 @@ impl Controllers {
 impl Supervised {
     fn stop(&self) {
         let instances = std::mem::take(&mut *self.instances.lock());
-        instances.iter().for_each(|instance| instance.revoke());
+        instances.iter().for_each(|instance| instance.kill());
     }
 }
 
@@ -172,8 +188,8 @@ impl World {
         let supervised = Arc::new(Supervised {
             controller,
             instances: Mutex::default(),
-            held: Mutex::default(),
-            has_connected: AtomicBool::new(false),
+            starts: AtomicU32::new(0),
+            shared: Arc::default(),
         });
         by_name.insert(name, Arc::clone(&supervised));
         Instance::start(self, &supervised);
@@ -201,7 +217,7 @@ impl World {
     /// Makes a controller's watch events wait: those of one kind, or all.
     pub fn hold(&self, controller: &str, kind: Option<&str>) -> Result<(), ControllerError> {
         let supervised = self.controllers().get(controller)?;
-        supervised.held.lock().insert(kind.map(|kind| self.resolve(kind)).transpose()?);
+        supervised.shared.held.lock().insert(kind.map(|kind| self.resolve(kind)).transpose()?);
         Ok(())
     }
 
@@ -209,13 +225,17 @@ impl World {
     pub fn release(&self, controller: &str, kind: Option<&str>) -> Result<(), ControllerError> {
         let supervised = self.controllers().get(controller)?;
         let kind = kind.map(|kind| self.resolve(kind)).transpose()?;
-        supervised.held.lock().retain(|held| kind.is_some() && *held != kind);
-        supervised.instances.lock().iter().for_each(|instance| instance.wake());
+        supervised.shared.held.lock().retain(|held| kind.is_some() && *held != kind);
+        supervised
+            .instances
+            .lock()
+            .iter()
+            .for_each(|instance| instance.link.changed.notify_waiters());
         Ok(())
     }
 
     fn resolve(&self, kind: &str) -> Result<ResourceId, ControllerError> {
-        let resource = self.server().kinds().resolve(kind).cloned();
+        let resource = self.backend().kinds().resolve(kind).cloned();
         let unknown = || ControllerError::UnknownKind(kind.to_owned());
         resource.map(|resource| resource.stored_as.clone()).ok_or_else(unknown)
     }

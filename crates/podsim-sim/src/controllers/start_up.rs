@@ -25,12 +25,12 @@ impl Supervised {
             let activity = instance.activity();
             !activity.is_revoked && activity.returned.is_none()
         });
-        is_running && !self.has_connected.load(Ordering::Relaxed)
+        is_running && !self.shared.has_connected.load(Ordering::Relaxed)
     }
 
     fn has_left_unheard(&self) -> bool {
         self.instances.lock().last().is_some_and(|instance| instance.activity().returned.is_some())
-            && !self.has_connected.load(Ordering::Relaxed)
+            && !self.shared.has_connected.load(Ordering::Relaxed)
     }
 }
 
@@ -39,7 +39,7 @@ impl World {
     /// `patience` on the cluster's clock if that is longer.
     pub async fn await_processes(&self, patience: Duration) -> Result<(), Failure> {
         let (began, deadline) = (Instant::now(), self.clock().elapsed().saturating_add(patience));
-        for process in self.unconnected().iter().filter(|it| it.controller.is_a_process) {
+        for process in self.unconnected().iter().filter(|it| it.controller.actor.is_a_process()) {
             while process.is_starting() {
                 if began.elapsed() >= LONGEST_START && self.clock().elapsed() >= deadline {
                     let waited = duration::format(Duration::from_secs(began.elapsed().as_secs()));
@@ -59,14 +59,14 @@ impl World {
         if self.unconnected().iter().any(|it| it.is_starting()) {
             self.await_processes(Duration::ZERO).await?;
             for _ in 0..MOST_LULLS {
-                let before = self.referee().requests();
+                let before = self.limits().requests();
                 sleep(LULL).await;
-                if self.referee().requests() == before {
+                if self.limits().requests() == before {
                     break;
                 }
             }
         }
-        match self.unconnected().iter().find(|it| it.controller.is_a_process) {
+        match self.unconnected().iter().find(|it| it.controller.actor.is_a_process()) {
             Some(process) => Err(self.unheard(process, LEFT)),
             None => Ok(()),
         }
@@ -78,7 +78,10 @@ impl World {
 
     fn unconnected(&self) -> Vec<Arc<Supervised>> {
         let all = self.controllers().by_name.lock();
-        all.values().filter(|it| !it.has_connected.load(Ordering::Relaxed)).cloned().collect()
+        all.values()
+            .filter(|it| !it.shared.has_connected.load(Ordering::Relaxed))
+            .cloned()
+            .collect()
     }
 
     fn unheard(&self, process: &Supervised, what: &str) -> Failure {

@@ -8,7 +8,7 @@ mod summary;
 
 use std::time::Duration;
 
-use podsim_apiserver::ResourceId;
+use podsim_api::{Call, Caller, ResourceId};
 use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ pub(crate) use self::{
     compare::{Differences, compare},
     summary::Summarize,
 };
-use crate::{Pace, Setup, World};
+use crate::{Failure, FailureKind, Pace, Setup, World};
 
 /// Each variant starts this much later than the one before: its seconds and its minutes differ.
 const LATER_START: Duration = Duration::from_secs(61);
@@ -46,15 +46,16 @@ pub(crate) fn start_of(setup: &Setup) -> Timestamp {
 }
 
 /// Uses up some resourceVersions, which controllers copy into annotations and statuses.
-pub(crate) fn begin_variant(world: &World, setup: &Setup) {
-    let writer = world.server().writer("podsim");
+pub(crate) async fn begin_variant(world: &World, setup: &Setup) -> Result<(), Failure> {
     for mark in (0..setup.variant).flat_map(|_| [Value::from("true"), Value::Null]) {
         let patch = serde_json::json!({"metadata": {"annotations": {"podsim.dev/variant": mark}}});
-        let patch = podsim_apiserver::Patch::Merge(patch);
-        if let Err(error) = writer.patch(&ResourceId::NAMESPACES, "", "default", None, patch) {
-            world.fail(world.failure(crate::FailureKind::Setup, error.to_string()));
+        let call = |target| Call::merge_patch(Caller::named("podsim"), target, patch);
+        let reply = world.call((&ResourceId::NAMESPACES, "", "default"), call).await;
+        if let Some(Err(error)) = reply.map(|reply| reply.result) {
+            return Err(world.failure(FailureKind::Setup, error.to_string()));
         }
     }
+    Ok(())
 }
 
 pub(crate) async fn end_variant(world: &World, setup: &Setup) {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
-use podsim_apiserver::{ChangeKind, Object, ResourceId};
+use podsim_api::{ChangeKind, Object, ResourceId};
 use podsim_kube::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -71,7 +71,7 @@ impl World {
         &self,
         summarize: impl FnOnce(&State) -> serde_json::Result<Value> + Send + 'static,
     ) {
-        *self.ending().lock() = Some(Box::new(summarize));
+        *self.0.ending.lock() = Some(Box::new(summarize));
     }
 
     /// Demands that the run end with the objects that it ends with without faults.

@@ -1,11 +1,15 @@
 //! What led up to a failure, short enough to read.
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
-use podsim_apiserver::ResourceId;
+use podsim_api::ResourceId;
 use podsim_kube::{duration, printable};
 
-use crate::{Report, controllers, wording};
+use crate::{Entry, Life, Report, controllers, wording};
 
 /// A story shows this many of its last lines, and as many earlier faults.
 const MOST_LINES: usize = 40;
@@ -27,13 +31,18 @@ struct Line {
 
 impl Story {
     pub(super) fn of(report: &Report<()>, end: Duration) -> Self {
-        let writes = report.history.iter().filter_map(|change| {
+        let mut newest_instances = BTreeMap::new();
+        let writes = report.history.iter().filter_map(|entry| {
+            if let Entry::Started(Life { instance, .. }) = entry {
+                newest_instances.insert(&*instance.controller, instance.number);
+            }
+            let Entry::Write(change) = entry else { return None };
             let is_under_test = controllers::author(change).is_some();
             let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
             let at = change.at.duration_since(report.start).unsigned_abs();
             (is_news && change.object.resource != ResourceId::LEASES).then(|| {
-                let is_outgoing = is_under_test
-                    && report.outgoing_writes.contains(&change.object.meta.resource_version);
+                let newest = controllers::author(change).and_then(|it| newest_instances.get(it));
+                let is_outgoing = newest.is_some_and(|newest| change.instance < *newest);
                 let (who, age) = (wording::writer(change), age(is_outgoing));
                 Line { at, tag: "write", text: format!("{who}{age} {}", wording::deed(change)) }
             })

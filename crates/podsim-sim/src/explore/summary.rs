@@ -81,7 +81,7 @@ impl Summary {
 
     pub(crate) fn note_what_was_possible(&mut self, report: &Report<()>) {
         self.possible_faults.extend(&report.possible_faults);
-        self.has_controllers |= !report.lives.is_empty();
+        self.has_controllers |= report.lives().next().is_some();
     }
 
     /// Ends a search in which no run has failed. It is an error if its faults had nothing to strike.

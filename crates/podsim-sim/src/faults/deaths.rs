@@ -1,10 +1,10 @@
 //! Pods and nodes that die.
 
-use podsim_apiserver::{Change, DeleteOptions, Object, ResourceId};
+use podsim_api::{Answer, Call, Caller, Change, DeleteOptions, Object, Op, ResourceId, WriteOp};
 use serde::Deserialize;
 
-use super::{ClusterEffect, Effect, Occasion, Site, Verb, injector::Blow};
-use crate::World;
+use super::{ClusterEffect, Effect, Occasion, Site, Verb, injector::PendingFault};
+use crate::{Intervention, Process, World};
 
 /// As much of a pod as a death needs.
 #[derive(Default, Deserialize)]
@@ -56,18 +56,19 @@ fn offer(world: &World, change: &Change) {
         (Occasion::PodStarts, "pods", &change.object.meta.name),
         (Occasion::NodeRunsPod, "nodes", &pod.spec.node_name),
     ] {
-        let Some(resource) = world.server().kinds().resolve(kind).cloned() else { continue };
+        let Some(resource) = world.backend().kinds().resolve(kind).cloned() else { continue };
         let resource = Some(&*resource);
         let site =
             Site { occasion, controller: "", verb: Verb::Update, resource, subresource: "", name };
-        if let Some(blow) = world.injector().decide(&site) {
-            tokio::spawn(kill(world.clone(), blow, change.clone(), pod.spec.node_name.clone()));
+        if let Some(pending) = world.injector().decide(&site) {
+            let node = pod.spec.node_name.clone();
+            world.0.runtime.spawn(kill(world.clone(), pending, change.clone(), node));
         }
     }
 }
 
-async fn kill(world: World, blow: Blow, start: Change, node: String) {
-    let Effect::Cluster(effect) = blow.effect() else { return };
+async fn kill(world: World, pending: PendingFault, start: Change, node: String) {
+    let Effect::Cluster(effect) = pending.effect() else { return };
     let (namespace, name) = (&start.object.meta.namespace, &start.object.meta.name);
     match effect {
         ClusterEffect::DeletePod { force, after } => {
@@ -76,35 +77,44 @@ async fn kill(world: World, blow: Blow, start: Change, node: String) {
                 grace_period_seconds: force.then_some(0),
                 ..DeleteOptions::default()
             };
-            let writer = world.server().writer("fault");
-            if still_running(&world, &start.object).is_some()
-                && writer.delete(&ResourceId::PODS, namespace, name, &options).is_ok()
+            let delete = Op::Write(WriteOp::Delete(options), Default::default());
+            if still_running(&world, &start.object).await.is_some()
+                && ask(&world, &start.object, delete).await.is_some()
             {
-                world.injector().land(blow);
+                world.injector().land(pending);
             }
         }
         ClusterEffect::KillProcess { after } => {
             world.clock().sleep(after).await;
-            let Some(pod) = still_running(&world, &start.object) else { return };
+            let Some(pod) = still_running(&world, &start.object).await else { return };
             let container = pod.spec.containers.first().map(|container| container.name.as_str());
-            if world.cluster().kill_container(namespace, name, container).is_ok() {
-                world.injector().land(blow);
+            let kill = Intervention::Kill(Process { namespace, pod: name, container });
+            if world.backend().intervene(kill).await.is_ok() {
+                world.injector().land(pending);
             }
         }
         ClusterEffect::KillNode { down, after } => {
             world.clock().sleep(after).await;
-            if world.cluster().stop_node(&node).is_ok() {
-                world.injector().land(blow);
+            if world.backend().intervene(Intervention::StopNode(&node)).await.is_ok() {
+                world.injector().land(pending);
                 world.clock().sleep(down).await;
                 // The test may have started or removed the node in the meantime.
-                let _ = world.cluster().start_node(&node);
+                let _ = world.backend().intervene(Intervention::StartNode(&node)).await;
             }
         }
     }
 }
 
-fn still_running(world: &World, started: &Object) -> Option<Pod> {
-    let current =
-        world.server().get(&ResourceId::PODS, &started.meta.namespace, &started.meta.name)?;
+async fn still_running(world: &World, started: &Object) -> Option<Pod> {
+    let Answer::Object(current) = ask(world, started, Op::Get { resource_version: None }).await?
+    else {
+        return None;
+    };
     running(&current).filter(|_| current.meta.uid == started.meta.uid)
+}
+
+/// Gives none if the server refuses, in which case the fault has not struck.
+async fn ask(world: &World, Object { resource, meta, .. }: &Object, op: Op) -> Option<Answer> {
+    let call = |target| Call::new(Caller::named("fault"), target, op);
+    world.call((resource, &meta.namespace, &meta.name), call).await?.result.ok()
 }

@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use podsim_apiserver::{Seed, Stream};
+use podsim_api::{Seed, Stream};
 use rand::{RngExt, seq::IndexedRandom};
 
 use super::{CrashPoint, Effect, Fault, FaultKind, Occasion, PodDeath, Site, Verb};

@@ -3,14 +3,16 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
+    sync::Arc,
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use podsim_apiserver::Seed;
+use podsim_api::Seed;
 use podsim_kube::Clock;
 
 use super::{Effect, Fault, FaultKind, Faults, Nth, Occasion, Site, Verb, draw::Dice};
+use crate::{Entry, history::Recorder};
 
 /// A fault that struck.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,12 +38,12 @@ impl fmt::Display for Strike {
 }
 
 /// A fault that is about to strike.
-pub(crate) struct Blow {
+pub(crate) struct PendingFault {
     strike: Strike,
     script: Option<usize>,
 }
 
-impl Blow {
+impl PendingFault {
     pub fn effect(&self) -> Effect {
         self.strike.fault.effect
     }
@@ -49,6 +51,7 @@ impl Blow {
 
 pub(crate) struct Injector {
     clock: Clock,
+    recorder: Arc<Recorder>,
     is_armed: bool,
     state: Mutex<State>,
 }
@@ -81,7 +84,7 @@ struct Tally {
 }
 
 impl Injector {
-    pub fn new(seed: Seed, faults: &Faults, clock: Clock) -> Self {
+    pub fn new(seed: Seed, faults: &Faults, clock: Clock, recorder: Arc<Recorder>) -> Self {
         let script = |fault: &Fault| Script { fault: fault.clone(), matches: 0, struck: false };
         let state = State {
             scripts: faults.scripted().iter().map(script).collect(),
@@ -92,7 +95,7 @@ impl Injector {
             pauses: 0,
             busy_until: Duration::ZERO,
         };
-        Self { clock, is_armed: !faults.is_empty(), state: Mutex::new(state) }
+        Self { clock, recorder, is_armed: !faults.is_empty(), state: Mutex::new(state) }
     }
 
     /// Whether any fault can strike in this run.
@@ -102,11 +105,11 @@ impl Injector {
 
     /// The fault that strikes at this site now.
     pub fn strike(&self, site: &Site<'_>) -> Option<Effect> {
-        self.decide(site).map(|blow| self.land(blow))
+        self.decide(site).map(|pending| self.land(pending))
     }
 
     /// Chooses the fault for a site. It counts as struck once it is [landed](Self::land).
-    pub fn decide(&self, site: &Site<'_>) -> Option<Blow> {
+    pub fn decide(&self, site: &Site<'_>) -> Option<PendingFault> {
         if !self.is_armed {
             return None;
         }
@@ -131,19 +134,21 @@ impl Injector {
         }
         let controller = (!site.controller.is_empty()).then(|| site.controller.to_owned());
         let target = site.to_string();
-        Some(Blow {
+        Some(PendingFault {
             strike: Strike { at, fault, drawn: script.is_none(), controller, target },
             script,
         })
     }
 
-    pub fn land(&self, Blow { strike, script }: Blow) -> Effect {
+    pub fn land(&self, PendingFault { strike, script }: PendingFault) -> Effect {
         let mut state = self.state.lock();
         if let Some(index) = script {
             state.scripts[index].struck = true;
         }
         let effect = strike.fault.effect;
-        state.strikes.push(Strike { at: self.clock.elapsed(), ..strike });
+        let strike = Strike { at: self.clock.elapsed(), ..strike };
+        state.strikes.push(strike.clone());
+        self.recorder.record(Entry::Fault(strike));
         effect
     }
 

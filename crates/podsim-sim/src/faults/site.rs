@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use podsim_apiserver::Resource;
+use podsim_api::{self as api, Resource, ResourceCall, Subresource};
 use wildmatch::WildMatch;
 
 use super::{ClusterEffect, Effect, Fault, FaultKind, RequestEffect, Verb};
@@ -64,7 +64,30 @@ impl Occasion {
     }
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    /// The site of a controller's request.
+    pub fn of_call(controller: &'a str, call: &'a ResourceCall) -> Self {
+        let verb = match call.verb() {
+            // A WebSocket starts with a GET.
+            _ if call.target.subresource == Some(Subresource::Exec) => Verb::Create,
+            api::Verb::Get => Verb::Get,
+            api::Verb::List => Verb::List,
+            api::Verb::Watch => Verb::Watch,
+            api::Verb::Create => Verb::Create,
+            api::Verb::Update => Verb::Update,
+            api::Verb::Patch => Verb::Patch,
+            api::Verb::Delete | api::Verb::DeleteCollection => Verb::Delete,
+        };
+        Self {
+            occasion: Occasion::Request { can_conflict: call.precondition().is_some() },
+            controller,
+            verb,
+            resource: Some(&call.target.resource),
+            subresource: call.target.subresource.map_or("", Subresource::name),
+            name: call.object_name(),
+        }
+    }
+
     pub fn has_precondition(&self) -> bool {
         self.occasion == Occasion::Request { can_conflict: true }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use podsim_apiserver::{Change, ResourceId};
+use podsim_api::{Change, ResourceId};
 use podsim_kube::jiff::Timestamp;
 
 use super::Staleness;

@@ -8,7 +8,7 @@ use podsim_report::{
     Watcher,
 };
 use podsim_scenario::{ControllerKind, Message, Sink, View};
-use podsim_sim::SinkError;
+use podsim_sim::Interference;
 use serde_json::{Value, json};
 
 pub(super) struct Report;
@@ -106,8 +106,8 @@ impl Sender for ToSink {
     async fn send(&mut self, batch: &Batch) -> Result<(), SendError> {
         let sent = self.0.send(batch.events().map(message).collect()).await;
         sent.map_err(|error| match error {
-            SinkError::Refused(code) => SendError::of_status(code, error),
-            SinkError::LostAnswer => SendError::Unavailable(error.into()),
+            Interference::Refused(code) => SendError::of_status(code, error),
+            Interference::LostAnswer { .. } => SendError::Unavailable(error.into()),
         })
     }
 }

@@ -179,3 +179,49 @@ fn wrong_input_is_named() {
     });
     assert_mentions(failure.unwrap_err(), &["did you mean `careful`"]);
 }
+
+#[test]
+fn a_check_can_say_why_it_fails() {
+    flickering(|cluster| cluster.ensure("any", |_| Ok(()))).unwrap();
+    let failure = flickering(|cluster| {
+        cluster.ensure("none", |state| match secrets(state).len() {
+            0 => Ok(()),
+            count => Err(format!("found {count}").into()),
+        });
+    });
+    assert_eq!(
+        failure.unwrap_err().message(),
+        "the check \"none\" failed: test created secret/brief\nreason: found 1"
+    );
+    let failure = flickering(|cluster| {
+        cluster.ensure_every_write("kept", |write: &Write<Secret>, _| {
+            write.after.as_ref().map(drop).ok_or("it is gone".into())
+        });
+    });
+    assert_mentions(failure.unwrap_err(), &["test deleted secret/brief", "reason: it is gone"]);
+}
+
+#[test]
+fn the_state_can_be_read_by_a_kinds_name_as_any_type() {
+    #[derive(serde::Deserialize)]
+    struct Typed {
+        r#type: String,
+    }
+    let failure = flickering(|cluster| {
+        cluster.never("opaque", |state| {
+            let listed = state.list_as::<serde_json::Value>("secrets");
+            let typed = state.get_as::<Typed>("Secret", "brief");
+            assert_eq!(listed.len(), typed.iter().count());
+            assert!(state.get_as::<serde_json::Value>("ns", "default").is_some());
+            typed.is_some_and(|secret| secret.r#type == "Opaque")
+        });
+    });
+    assert_eq!(failure.unwrap_err().kind(), &FailureKind::Check("opaque".into()));
+
+    let misspelt = flickering(|cluster| {
+        cluster.always("none", |state| state.list_as::<serde_json::Value>("secerts").is_empty());
+    });
+    let failure = misspelt.unwrap_err();
+    assert_eq!(failure.kind(), &FailureKind::NothingChecked);
+    assert_mentions(failure, &["the test read `secerts`, which the cluster never had"]);
+}

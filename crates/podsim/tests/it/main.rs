@@ -14,5 +14,7 @@ mod support;
 mod tutorial;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod crashes;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod determinism;
 mod traps;

@@ -19,9 +19,9 @@ use crate::{
     ApiError, FieldError, Object, Resource, ResourceId, ServedResource, Subresource,
     json::Json,
     schema::{self, DecodeError, Schema},
-    served::version_rank,
     strategy::{Column, Rules, Scale, Strategy},
     validation::{self, metadata},
+    version_rank,
     write::WriteContext,
 };
 

@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
     fn of(ran: &'a Ran) -> Self {
         let report = &ran.report;
         let failed_at = report.outcome.as_ref().err().map_or(report.elapsed, |failure| failure.at);
-        let writes: Vec<_> = report.history.iter().filter(|change| is_news(change)).collect();
+        let writes: Vec<_> = report.writes().filter(|change| is_news(change)).collect();
         let writes_left_out = writes.len().saturating_sub(MOST_WRITES);
         let mut lanes = Lanes::default();
         lanes.add_controllers(report);
@@ -141,14 +141,14 @@ impl Lanes {
     }
 
     fn add_controllers(&mut self, report: &Report<()>) {
-        for life in &report.lives {
+        for life in report.lives() {
             let (title, label, tone) = if life.is_up {
                 ("started", "up", Tone::Good)
             } else {
                 ("crashed", "down", Tone::Bad)
             };
-            self.mark(LaneKind::Controller, &life.controller, life.at, title.into()).state =
-                Some(State { label: label.into(), tone });
+            self.mark(LaneKind::Controller, &life.instance.controller, life.at, title.into())
+                .state = Some(State { label: label.into(), tone });
         }
         for strike in &report.strikes {
             let (kind, lane) = strike

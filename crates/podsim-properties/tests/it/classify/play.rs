@@ -1,5 +1,6 @@
 //! Acts out a story on the simulator, and keeps what a controller would have seen along the way.
 
+use podsim_scenario::Simulated;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind, DeleteOptions, Patch, ResourceId};
-use podsim_sim::{EPOCH, Setup, World};
+use podsim_sim::{EPOCH, Setup};
 use serde_json::json;
 
 use super::story::{Story, Trouble};
@@ -31,17 +32,18 @@ pub fn play(story: &Story) -> Vec<Snapshot> {
     let (seed, behaviors) = (story.seed, story.behaviors());
     let setup = Setup { seed, behaviors, keep_history: true, ..Setup::default() };
     let (manifest, trouble) = (story.manifest(), story.trouble);
-    let report = podsim_sim::run(setup, move |world: World| async move {
+    let report = Simulated::run(setup, move |world: Simulated| async move {
         world.server().writer("test").create(&ResourceId::PODS, "default", manifest).unwrap();
         tokio::time::sleep(STRIKE).await;
         strike(&world, trouble);
         tokio::time::sleep(LENGTH - STRIKE).await;
+        Ok(())
     });
-    report.outcome.unwrap();
-    snapshots(&report.history)
+    report.outcome.as_ref().unwrap();
+    snapshots(&report.writes().cloned().collect::<Vec<_>>())
 }
 
-fn strike(world: &World, trouble: Trouble) {
+fn strike(world: &Simulated, trouble: Trouble) {
     let (writer, pods) = (world.server().writer("test"), &ResourceId::PODS);
     match trouble {
         Trouble::Deleted | Trouble::HeldByFinalizer => {

@@ -1,10 +1,10 @@
 //! The objects of a case.
 
+use podsim_scenario::Simulated;
 use std::sync::{Arc, LazyLock};
 
 use podsim_apiserver::Object;
 use podsim_kube::yaml;
-use podsim_sim::World;
 use serde_json::{Value, json};
 
 use super::case::{Ailment, App, Case, Key, Machine, Mark, Owner, Wish};
@@ -49,14 +49,14 @@ pub fn cluster(case: &Case) -> Value {
     })
 }
 
-fn create(world: &World, namespace: &str, object: Value) -> Arc<Object> {
+fn create(world: &Simulated, namespace: &str, object: Value) -> Arc<Object> {
     let resource =
         world.server().kinds().resolve(object["kind"].as_str().unwrap()).cloned().unwrap();
     let namespace = if resource.namespaced { namespace } else { "" };
     world.server().writer("test").create(&resource.id, namespace, object).unwrap()
 }
 
-pub fn create_all(world: &World, case: &Case) {
+pub fn create_all(world: &Simulated, case: &Case) {
     for manifest in &*RIGHTS {
         crate::support::create(world, "", manifest.clone());
     }
@@ -71,7 +71,7 @@ pub fn create_all(world: &World, case: &Case) {
 }
 
 /// Its pods are there before its controller first looks, so they lie as the case says.
-fn create_app(world: &World, case: &Case, index: usize, free: &mut [i64]) {
+fn create_app(world: &Simulated, case: &Case, index: usize, free: &mut [i64]) {
     let (app, name, template) = (&case.apps[index], app_name(index), template(case, index));
     let (metadata, selector) = (json!({"name": name}), json!({"matchLabels": {"app": name}}));
     if let Wish::VolumeIn(zone) = app.wish {
@@ -111,7 +111,7 @@ fn create_app(world: &World, case: &Case, index: usize, free: &mut [i64]) {
     }
 }
 
-fn create_volume(world: &World, app: &App, name: &str, zone: usize) {
+fn create_volume(world: &Simulated, app: &App, name: &str, zone: usize) {
     let (modes, size) = (json!(["ReadWriteMany"]), json!({"storage": "1Gi"}));
     let site = json!({"nodeSelectorTerms": [term("zone", &zone.to_string())]});
     let volume = json!({

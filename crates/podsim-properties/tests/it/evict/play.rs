@@ -1,5 +1,6 @@
 //! Plays one case in the simulator, and hands its history to the judges.
 
+use podsim_scenario::Simulated;
 use std::{
     collections::BTreeSet,
     sync::{
@@ -13,7 +14,7 @@ use futures::TryFutureExt;
 use kube::{Client, client::retry::RetryPolicy};
 use podsim_apiserver::{Patch, ResourceId};
 use podsim_evict::{Descheduler, Snapshot};
-use podsim_sim::{Connection, Controller, EPOCH, Failure, FailureKind, Report, Setup, World};
+use podsim_sim::{Connection, Controller, EPOCH, Failure, FailureKind, Report, Setup};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tower::{BoxError, retry::Retry, service_fn};
@@ -44,10 +45,10 @@ pub fn judge(case: &Case, flaw: Option<Flaw>, coverage: &mut Coverage) -> Verdic
     cluster.scenario.describe_cluster(&mut setup);
     let log = Arc::<Mutex<Log>>::default();
     let (played, noted) = (Arc::new(case.clone()), Arc::clone(&log));
-    let report =
-        podsim_sim::try_run(setup, async move |world| play(&world, played, flaw, noted).await);
+    let report = Simulated::run(setup, async move |world| play(&world, played, flaw, noted).await);
     let mut log = std::mem::take(&mut *log.lock().unwrap());
-    let verdict = record::attribute(&mut log, &report.history);
+    let writes: Vec<_> = report.writes().cloned().collect();
+    let verdict = record::attribute(&mut log, &writes);
     verdict
         .and_then(|()| judge_run(case, &log, &report, coverage))
         .map_err(|violation| with_its_story(&violation, &report))
@@ -78,8 +79,9 @@ fn judge_run(case: &Case, log: &Log, report: &Report<Played>, coverage: &mut Cov
             format!("{violation}\nin the cycle at {at:#}: {:?}", it.round.report)
         })?;
     }
-    safety::dry_runs_tell(&all, &report.history, coverage)?;
-    safety::events_match(&all, &report.history, coverage)?;
+    let writes: Vec<_> = report.writes().cloned().collect();
+    safety::dry_runs_tell(&all, &writes, coverage)?;
+    safety::events_match(&all, &writes, coverage)?;
     // The cluster's own invariants are among these: no budget is overdrawn.
     let Played { snapshot, left_before_rest } =
         report.outcome.as_ref().map_err(ToString::to_string)?;
@@ -112,7 +114,7 @@ fn judge_round(all: &[Judged<'_>], it: &Judged<'_>, log: &Log, coverage: &mut Co
 }
 
 async fn play(
-    world: &World,
+    world: &Simulated,
     case: Arc<Case>,
     flaw: Option<Flaw>,
     log: Arc<Mutex<Log>>,
@@ -142,7 +144,7 @@ async fn play(
 }
 
 /// Waits until pods have stopped leaving, and returns how many did.
-async fn come_to_rest(world: &World, case: &Case, log: &Mutex<Log>) -> Result<usize, Failure> {
+async fn come_to_rest(world: &Simulated, case: &Case, log: &Mutex<Log>) -> Result<usize, Failure> {
     let pods = || world.server().list(&ResourceId::PODS, None);
     let uids = || pods().iter().map(|pod| pod.meta.uid.clone()).collect::<BTreeSet<_>>();
     let will_leave =
@@ -170,7 +172,7 @@ async fn come_to_rest(world: &World, case: &Case, log: &Mutex<Log>) -> Result<us
     Ok(left)
 }
 
-fn start(world: &World, case: Arc<Case>, flaw: Option<Flaw>, log: Arc<Mutex<Log>>) {
+fn start(world: &Simulated, case: Arc<Case>, flaw: Option<Flaw>, log: Arc<Mutex<Log>>) {
     let (outer, lives) = (world.clone(), AtomicUsize::new(0));
     let controller = Controller::new(CONTROLLER, move |connection: Connection| {
         let tap = Tap {
@@ -214,7 +216,7 @@ async fn run(tap: Arc<Tap>, flaw: Option<Flaw>) -> Result<(), String> {
     }
 }
 
-fn cause(world: &World, case: &Case, upset: Upset) {
+fn cause(world: &Simulated, case: &Case, upset: Upset) {
     let (machines, pods) = (case.machines.len(), world.server().list(&ResourceId::PODS, None));
     match upset {
         Upset::Taint(pick) => {
@@ -236,13 +238,13 @@ fn cause(world: &World, case: &Case, upset: Upset) {
     }
 }
 
-fn patch_node(world: &World, machine: usize, patch: Value) {
+fn patch_node(world: &Simulated, machine: usize, patch: Value) {
     let writer = world.server().writer("test");
     writer.patch(&ResourceId::NODES, "", &node_name(machine), None, Patch::Merge(patch)).unwrap();
 }
 
-fn take_snapshot(world: &World) -> Snapshot {
-    fn list<K: DeserializeOwned>(world: &World, id: &ResourceId) -> Vec<K> {
+fn take_snapshot(world: &Simulated) -> Snapshot {
+    fn list<K: DeserializeOwned>(world: &Simulated, id: &ResourceId) -> Vec<K> {
         world.server().list(id, None).iter().map(|object| object.decode().unwrap()).collect()
     }
     let mut snapshot = Snapshot::at(world.clock().now());

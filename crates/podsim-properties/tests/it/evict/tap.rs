@@ -1,6 +1,7 @@
 //! Sits on the descheduler's connection. It takes notes, and plays the webhooks, the controller
 //! that moves pods in the background, and the sink of Events.
 
+use podsim_scenario::Simulated;
 use std::{
     sync::{
         Arc, Mutex, MutexGuard,
@@ -13,7 +14,6 @@ use http::{Request, Response};
 use kube::{Client, client::Body};
 use podsim_apiserver::{DeleteOptions, Object, Patch, ResourceId};
 use podsim_evict::Descheduler;
-use podsim_sim::World;
 use serde_json::{Value, json};
 
 use super::case::{Case, Mark, Mishap, Move, Sink};
@@ -25,7 +25,7 @@ type Answer = kube::Result<Response<Body>>;
 
 /// That of one life of the descheduler.
 pub struct Tap {
-    pub world: World,
+    pub world: Simulated,
     pub case: Arc<Case>,
     pub log: Arc<Mutex<Log>>,
     pub instance: usize,

@@ -1,5 +1,6 @@
 //! Plays one case in the simulator, and hands its history to the judges.
 
+use podsim_scenario::Simulated;
 use std::{
     sync::{Arc, LazyLock, Mutex},
     time::Duration,
@@ -9,7 +10,7 @@ use kube::{Client, client::Body};
 use podsim_apiserver::{DeleteOptions, Object, Propagation, ResourceId};
 use podsim_kube::yaml;
 use podsim_loadtest::{LoadTest, LoadTestController, Registry};
-use podsim_sim::{Controller, Failure, Setup, World};
+use podsim_sim::{Controller, Failure, Setup};
 use serde_json::{Value, json};
 
 use super::{
@@ -62,7 +63,7 @@ pub fn judge(case: &Case, backends: &Backends, coverage: &mut Coverage) -> Resul
     cluster.scenario.describe_cluster(&mut setup);
     let (registry, log) = (backends(case.settings()), Log::default());
     let (played, used, noted) = (case.clone(), registry.clone(), Arc::clone(&log));
-    let report = podsim_sim::try_run(setup, async move |world| {
+    let report = Simulated::run(setup, async move |world| {
         start(&world, &played, used, Arc::clone(&noted));
         play(&world, &played, &noted).await
     });
@@ -75,7 +76,7 @@ pub fn judge(case: &Case, backends: &Backends, coverage: &mut Coverage) -> Resul
     verdict.map_err(|violation| with_its_story(&violation, &report))
 }
 
-fn start(world: &World, case: &Case, registry: Registry, log: Log) {
+fn start(world: &Simulated, case: &Case, registry: Registry, log: Log) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.catch_up();
     for (name, test) in case.named_tests() {
@@ -116,7 +117,7 @@ fn manifest(case: &Case, name: &str, test: &Test) -> Value {
     manifest
 }
 
-fn noting(client: Client, world: World, log: Log) -> Client {
+fn noting(client: Client, world: Simulated, log: Log) -> Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
         log.lock().unwrap().push(Sent {
             is_write: request.method() != http::Method::GET,
@@ -129,7 +130,7 @@ fn noting(client: Client, world: World, log: Log) -> Client {
     Client::new(service, "default")
 }
 
-async fn play(world: &World, case: &Case, log: &Log) -> Result<Milestones, Failure> {
+async fn play(world: &Simulated, case: &Case, log: &Log) -> Result<Milestones, Failure> {
     for (moment, mishap) in &case.mishaps {
         let mut changes = world.server().subscribe();
         let arrival = async {
@@ -152,13 +153,13 @@ async fn play(world: &World, case: &Case, log: &Log) -> Result<Milestones, Failu
     Ok(Milestones { peace, sent_before_rest })
 }
 
-fn made(world: &World, resource: &ResourceId) -> Vec<Arc<Object>> {
+fn made(world: &Simulated, resource: &ResourceId) -> Vec<Arc<Object>> {
     let mut objects = world.server().list(resource, Some("a"));
     objects.retain(|object| !object.meta.owners.is_empty());
     objects
 }
 
-fn has_come(world: &World, moment: Moment) -> bool {
+fn has_come(world: &Simulated, moment: Moment) -> bool {
     let status = || {
         world.server().get(&tests(), "", "a").map_or(Value::Null, |it| it.value()["status"].take())
     };
@@ -173,7 +174,7 @@ fn has_come(world: &World, moment: Moment) -> bool {
     }
 }
 
-fn befall(world: &World, case: &Case, mishap: Mishap) -> Option<()> {
+fn befall(world: &Simulated, case: &Case, mishap: Mishap) -> Option<()> {
     let pick = |resource: &ResourceId, pick: usize| {
         let objects = made(world, resource);
         Some(Arc::clone(&objects[pick.checked_rem(objects.len())?]))

@@ -37,7 +37,7 @@ pub fn judge(
     coverage: &mut Coverage,
 ) -> Result<Ledger, String> {
     let mut judge = Judge { case, registry, report, sent, coverage, ledger: Ledger::default() };
-    for change in &report.history {
+    for change in report.writes() {
         judge.write(change).map_err(|why| format!("{why}, at {:?}", time_of(change)))?;
         judge.ledger.record(case, change);
     }

@@ -1,5 +1,6 @@
 //! Plays one case in the simulator.
 
+use podsim_scenario::Simulated;
 use std::{
     sync::{
         Arc, LazyLock, Mutex,
@@ -16,7 +17,7 @@ use podsim_apiserver::{Change, ResourceId};
 use podsim_kube::yaml;
 use podsim_recycle::PoolController;
 use podsim_scenario::Timeline;
-use podsim_sim::{Controller, EPOCH, Failure, FailureKind, Setup, World, faults::Strike};
+use podsim_sim::{Controller, EPOCH, Failure, FailureKind, Setup, faults::Strike};
 use serde_json::{Value, json};
 
 use super::{
@@ -90,7 +91,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -
     cluster.scenario.describe_cluster(&mut setup);
     let (history, requests) = (Arc::new(Mutex::new(Vec::new())), Requests::default());
     let (case, written, noted) = (case.clone(), Arc::clone(&history), Arc::clone(&requests));
-    let report = podsim_sim::try_run(setup, async move |world| {
+    let report = Simulated::run(setup, async move |world| {
         // The report's own history would bring the logs with it, which cost more.
         world.observe(move |change| written.lock().unwrap().push(change.clone()));
         start(&world, &case, flaw, watches.clone(), Arc::clone(&noted));
@@ -104,7 +105,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -
     }
 }
 
-fn start(world: &World, case: &Case, flaw: Flaw, watches: Option<Watches>, requests: Requests) {
+fn start(world: &Simulated, case: &Case, flaw: Flaw, watches: Option<Watches>, requests: Requests) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.catch_up();
     let mut pool = case.pool();
@@ -129,7 +130,7 @@ fn start(world: &World, case: &Case, flaw: Flaw, watches: Option<Watches>, reque
 }
 
 async fn play(
-    world: &World,
+    world: &Simulated,
     case: &Case,
     at_rest: AtRest,
     watches: Option<Watches>,
@@ -164,7 +165,7 @@ async fn play(
     Ok(Milestones { peace, quiet })
 }
 
-async fn come_to_rest(world: &World, case: &Case, requests: &Requests) -> Result<(), Failure> {
+async fn come_to_rest(world: &Simulated, case: &Case, requests: &Requests) -> Result<(), Failure> {
     world.settle(PATIENCE).await?;
     let last = requests.lock().unwrap().last().cloned();
     let verdict = match last.filter(|it| it.at + PATIENCE / 2 > world.clock().elapsed()) {
@@ -174,18 +175,18 @@ async fn come_to_rest(world: &World, case: &Case, requests: &Requests) -> Result
     verdict.map_err(|why| unrest(world, why))
 }
 
-fn unrest(world: &World, why: String) -> Failure {
+fn unrest(world: &Simulated, why: String) -> Failure {
     world.failure(FailureKind::Check("rest".into()), why)
 }
 
-async fn take_all(world: &World, steps: &[(Duration, Step)]) {
+async fn take_all(world: &Simulated, steps: &[(Duration, Step)]) {
     for (pause, step) in steps {
         world.clock().sleep(*pause).await;
         take(world, *step).await;
     }
 }
 
-async fn take(world: &World, step: Step) -> Option<()> {
+async fn take(world: &Simulated, step: Step) -> Option<()> {
     world.catch_up();
     let sandboxes = rest::sandboxes(world);
     let mut pods = world.server().list(&ResourceId::PODS, Some("default"));
@@ -241,7 +242,7 @@ async fn take(world: &World, step: Step) -> Option<()> {
     Some(())
 }
 
-async fn borrow(world: &World, name: &str, replicas: usize) {
+async fn borrow(world: &Simulated, name: &str, replicas: usize) {
     let sandbox = json!({
         "apiVersion": API_VERSION,
         "kind": "BatchSandbox",
@@ -254,7 +255,7 @@ async fn borrow(world: &World, name: &str, replicas: usize) {
     }
 }
 
-async fn give_back(world: &World, sandbox: &seen::Sandbox, pod: &str) {
+async fn give_back(world: &Simulated, sandbox: &seen::Sandbox, pod: &str) {
     if !sandbox.is_malformed {
         let mut pods = sandbox.given_back.clone();
         pods.push(pod.to_owned());
@@ -263,21 +264,21 @@ async fn give_back(world: &World, sandbox: &seen::Sandbox, pod: &str) {
     }
 }
 
-fn api(world: &World, kind: &str) -> Api<DynamicObject> {
+fn api(world: &Simulated, kind: &str) -> Api<DynamicObject> {
     let api_version = if kind == "Pod" { "v1" } else { API_VERSION };
     Api::default_namespaced_with(world.client(), &resource(api_version, kind))
 }
 
-async fn edit(world: &World, sandbox: &seen::Sandbox, metadata: Value) {
+async fn edit(world: &Simulated, sandbox: &seen::Sandbox, metadata: Value) {
     patch(world, "BatchSandbox", &sandbox.name, json!({"metadata": metadata})).await;
 }
 
-async fn patch(world: &World, kind: &str, name: &str, patch: Value) {
+async fn patch(world: &Simulated, kind: &str, name: &str, patch: Value) {
     let patched = api(world, kind).patch(name, &Default::default(), &Patch::Merge(patch)).await;
     unless_gone(patched);
 }
 
-async fn delete(world: &World, kind: &str, name: &str) {
+async fn delete(world: &Simulated, kind: &str, name: &str) {
     unless_gone(api(world, kind).delete(name, &Default::default()).await);
 }
 

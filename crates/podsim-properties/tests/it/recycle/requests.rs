@@ -1,6 +1,7 @@
 //! What the controller asks of the server. An exec, a read and a write that changes nothing leave no
 //! trace in the history, so requests are noted on their way.
 
+use podsim_scenario::Simulated;
 use std::{
     sync::{Arc, Mutex},
     time::Duration,
@@ -9,7 +10,6 @@ use std::{
 use http::{Method, Response, Uri};
 use kube::{Client, client::Body};
 use podsim_apiserver::ResourceId;
-use podsim_sim::World;
 use serde_json::{Value, json};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -54,7 +54,7 @@ impl What {
     }
 }
 
-pub fn noting(client: Client, world: World, instance: usize, requests: Requests) -> Client {
+pub fn noting(client: Client, world: Simulated, instance: usize, requests: Requests) -> Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
         let (client, world, requests) = (client.clone(), world.clone(), Arc::clone(&requests));
         async move {
@@ -84,7 +84,7 @@ pub fn noting(client: Client, world: World, instance: usize, requests: Requests)
 /// uids would then differ from those of the run's twin.
 async fn send_event(
     client: &Client,
-    world: &World,
+    world: &Simulated,
     request: http::Request<Body>,
 ) -> kube::Result<Response<Body>> {
     let (parts, body) = request.into_parts();

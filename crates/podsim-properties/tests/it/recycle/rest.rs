@@ -1,7 +1,7 @@
 //! Liveness: what must be so once faults have stopped and the controller is at rest.
 
 use podsim_apiserver::ResourceId;
-use podsim_sim::World;
+use podsim_scenario::Simulated;
 
 use super::{
     case::{Capacity, Case},
@@ -9,17 +9,17 @@ use super::{
     seen::{self, Pod, Sandbox},
 };
 
-pub fn sandboxes(world: &World) -> Vec<Sandbox> {
+pub fn sandboxes(world: &Simulated) -> Vec<Sandbox> {
     let objects = world.server().list(&seen::sandboxes(), Some("default"));
     objects.iter().map(|object| Sandbox::of(object)).collect()
 }
 
-fn live_pods(world: &World) -> Vec<Pod> {
+fn live_pods(world: &Simulated) -> Vec<Pod> {
     let objects = world.server().list(&ResourceId::PODS, Some("default"));
     objects.iter().map(|object| Pod::of(object)).filter(|pod| pod.is_live).collect()
 }
 
-pub fn judge(world: &World, case: &Case) -> Verdict {
+pub fn judge(world: &Simulated, case: &Case) -> Verdict {
     let (sandboxes, pods) = (sandboxes(world), live_pods(world));
     let is_held = |pod: &&Pod| sandboxes.iter().flat_map(Sandbox::held).any(|it| *it == pod.name);
     let (lent, idle): (Vec<_>, Vec<_>) = pods.iter().partition(is_held);

@@ -33,7 +33,7 @@ pub fn judge(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage)
 
     let ended = life.first(|version| version.is_finished() || version.is_deleted());
     let waited = ended.map_or(outcome.at, |version| version.at)..outcome.at;
-    let crashed = played.report.lives.iter().any(|it| !it.is_up && waited.contains(&it.at));
+    let crashed = played.report.lives().any(|it| !it.is_up && waited.contains(&it.at));
     let was_gone = life.gone().is_some_and(|gone| gone.revision <= outcome.revision);
     coverage.note_if(crashed, "an outcome outlasts a crash");
     coverage.note_if(crashed && was_gone, "an outcome outlasts a crash and its pod");

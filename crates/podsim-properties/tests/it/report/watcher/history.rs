@@ -117,9 +117,7 @@ impl Version {
 impl<'a> Life<'a> {
     pub fn all(case: &Case, played: &'a Played) -> Vec<Self> {
         let mut lives = BTreeMap::new();
-        for change in
-            played.report.history.iter().filter(|it| it.object.resource == ResourceId::PODS)
-        {
+        for change in played.report.writes().filter(|it| it.object.resource == ResourceId::PODS) {
             let meta = &change.object.meta;
             let run = &meta.labels["armada_job_run_id"];
             let life = lives.entry(run).or_insert_with(|| Self {

@@ -30,7 +30,7 @@ fn judge(case: &Case, flaw: Option<Flaw>, coverage: &mut Coverage) -> Verdict {
     let played = play::play(case, Variant { flaw, ..Variant::default() });
     judge_run(case, &played, coverage).map_err(|violation| {
         let mut timeline = Timeline::new(EPOCH, "default");
-        played.report.history.iter().for_each(|change| timeline.record(change));
+        played.report.writes().for_each(|change| timeline.record(change));
         let strikes = played.report.strikes.iter().map(|it| format!("{:?} {it}\n", it.at));
         let deliveries = played.deliveries.iter().map(|it| format!("{it}\n"));
         format!("{violation}\n{}{timeline}", strikes.chain(deliveries).collect::<String>())

@@ -1,5 +1,6 @@
 //! Plays one case in the simulator.
 
+use podsim_scenario::Simulated;
 use std::{
     sync::{Arc, LazyLock, Mutex, mpsc},
     time::Duration,
@@ -8,7 +9,7 @@ use std::{
 use podsim_apiserver::{DeleteOptions, ResourceId};
 use podsim_kube::yaml;
 use podsim_report::{Backlog, Monitor, Watcher};
-use podsim_sim::{Connection, Controller, Failure, FailureKind, Report, Setup, World};
+use podsim_sim::{Connection, Controller, Failure, FailureKind, Report, Setup};
 use serde_json::{Value, json};
 
 use super::{
@@ -52,7 +53,7 @@ pub struct Rest {
 #[derive(Clone)]
 pub struct Stage {
     pub case: Arc<Case>,
-    pub world: World,
+    pub world: Simulated,
     pub deliveries: Deliveries,
     /// How many runs each job has had; none once no more are wanted.
     attempts: Arc<Mutex<Option<Vec<usize>>>>,
@@ -68,7 +69,7 @@ pub fn play(case: &Case, variant: Variant) -> Played {
     let (case, noted) = (Arc::new(case.clone()), Deliveries::default());
     let deliveries = Arc::clone(&noted);
     let (reached, rest) = mpsc::channel();
-    let report = podsim_sim::try_run(setup, async move |world| {
+    let report = Simulated::run(setup, async move |world| {
         let attempts = Arc::new(Mutex::new(Some(vec![0; case.jobs.len()])));
         let stage = Stage { case, world, deliveries, attempts, monitor: Arc::default() };
         stage.start(variant);

@@ -52,7 +52,7 @@ fn repeats(case: &Case, played: &Played, life: &Life, coverage: &mut Coverage) -
         };
         ensure!(first.event == *event, "{} is first {:?}, then {event:?}", life.run, first.event);
         let before_its_mark = first.at..first.at + Duration::from_millis(10);
-        let was_restarted = played.report.lives.iter().any(|it| before_its_mark.contains(&it.at));
+        let was_restarted = played.report.lives().any(|it| before_its_mark.contains(&it.at));
         ensure!(!case.is_calm() || was_restarted, "{} is repeated with no fault", event.id);
         coverage.note_if(event.kind.is_outcome(), "an outcome is repeated");
     }

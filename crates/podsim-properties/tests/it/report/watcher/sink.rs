@@ -7,7 +7,7 @@ use std::{
 };
 
 use podsim_report::{Batch, Event, EventKind, SendError, Sender};
-use podsim_sim::{Connection, send_to_sink};
+use podsim_sim::Connection;
 
 use super::play::Stage;
 
@@ -54,8 +54,8 @@ impl Sink {
             return Err(SendError::Rejected("it is picky".into()));
         }
         let names: Vec<_> = events.iter().map(|event| event.id.clone()).collect();
-        let receive = || events.into_iter().for_each(|event| self.receive(event));
-        let sent = send_to_sink(&self.connection, &names, receive).await;
+        let receive = async { events.into_iter().for_each(|event| self.receive(event)) };
+        let sent = self.connection.send_outbound(&names, receive).await;
         sent.map_err(|error| SendError::Unavailable(error.into()))
     }
 

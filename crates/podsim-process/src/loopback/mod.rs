@@ -7,7 +7,7 @@ use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc, time::Duration};
 
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use podsim_apiserver::{ApiError, Response};
+use podsim_api::{ApiError, Response};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -27,8 +27,10 @@ const IDLE: Duration = Duration::from_secs(300);
 /// Why there is no endpoint.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The system gave no port.
     #[error("cannot listen on a loopback port")]
     Listen(#[source] io::Error),
+    /// The keys could not be made.
     #[error("cannot make the server's certificate and token")]
     Credentials(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
@@ -52,6 +54,7 @@ impl Endpoint {
         })
     }
 
+    /// Where clients reach the endpoint.
     pub fn url(&self) -> &str {
         &self.url
     }

@@ -30,19 +30,19 @@ struct Running {
 static RUNNING: Mutex<Running> = Mutex::new(Running { instances: BTreeMap::new(), watcher: None });
 
 /// One instance, which ends when this is dropped.
-pub(super) struct Leash(PathBuf);
+pub(super) struct ProcessGroup(PathBuf);
 
-impl Leash {
+impl ProcessGroup {
     /// `prepare` is given the path of the instance's kubeconfig, in a folder of its own.
     pub fn start(
         prepare: impl FnOnce(&Path) -> Result<Command, AnyError>,
     ) -> Result<(tokio::process::Child, Self), AnyError> {
         // It comes first so that it is dropped last, once the lock is free.
-        let leash;
+        let group;
         let mut running = RUNNING.lock();
-        leash = Self(tempfile::Builder::new().prefix("podsim-").tempdir()?.keep());
-        running.note(&leash.0, None)?;
-        let kubeconfig = leash.0.join(KUBECONFIG);
+        group = Self(tempfile::Builder::new().prefix("podsim-").tempdir()?.keep());
+        running.note(&group.0, None)?;
+        let kubeconfig = group.0.join(KUBECONFIG);
         let mut command = prepare(&kubeconfig)?;
         command.env("KUBECONFIG", kubeconfig).kill_on_drop(true);
         #[cfg(unix)]
@@ -50,12 +50,12 @@ impl Leash {
         let child = command.spawn().map_err(|cause| {
             format!("cannot start {}: {cause}", command.as_std().get_program().display())
         })?;
-        running.note(&leash.0, child.id())?;
-        Ok((child, leash))
+        running.note(&group.0, child.id())?;
+        Ok((child, group))
     }
 }
 
-impl Drop for Leash {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let mut running = RUNNING.lock();
         end(&self.0, running.instances.remove(&self.0).flatten());

@@ -17,10 +17,9 @@ const REPEATS_PER_OBJECT: u64 = 4;
 const MOST_RENEWALS: u64 = 20;
 /// The test's own requests take no time, so a loop of them stops the clock.
 const TEST_REQUESTS_AT_ONCE: u64 = 200_000;
-const MOST_REFUSALS: usize = 3;
 
-/// It is shared with other threads, and so is told the time.
-pub(crate) struct Referee {
+/// Other threads share the limits and cannot read the virtual clock, so the limits are told the time.
+pub(crate) struct RunLimits {
     budget: u64,
     renews: bool,
     state: Mutex<State>,
@@ -40,11 +39,9 @@ struct State {
     /// How many objects there were at the last look.
     objects: u64,
     test_requests_at_once: u64,
-    /// The last few requests that the server took for wrong, each with a line that tells of it.
-    refusals: Vec<(String, String)>,
 }
 
-impl Referee {
+impl RunLimits {
     pub fn new(budget: &Budget) -> Self {
         let (budget, renews) = (budget.requests, budget.requests_renew);
         Self { budget, renews, state: Mutex::default(), failed: Notify::new() }
@@ -141,21 +138,6 @@ impl Referee {
             );
             self.fail_now(FailureKind::Loop, message);
         }
-    }
-
-    pub fn note_refusal(&self, request: String, answer: String) {
-        let mut state = self.state.lock();
-        let at = duration::format(state.now);
-        state.refusals.retain(|(earlier, _)| *earlier != request);
-        if state.refusals.len() == MOST_REFUSALS {
-            state.refusals.remove(0);
-        }
-        let line = format!("at {at} {request}, and got {answer}");
-        state.refusals.push((request, line));
-    }
-
-    pub fn refusals(&self) -> Vec<String> {
-        self.state.lock().refusals.iter().map(|(_, line)| line.clone()).collect()
     }
 }
 

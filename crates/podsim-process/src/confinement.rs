@@ -21,6 +21,7 @@ const VARIABLES: [&str; 3] =
 /// As a shell's, for a command that cannot be run.
 const CANNOT_START: u8 = 127;
 
+/// The user's kubeconfig, which cannot be hidden from a program on this machine.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the program was not run: it could reach the cluster of {}, and podsim cannot hide that file \
@@ -207,7 +208,7 @@ pub(super) fn enter(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
         }
         (Err(cause), _) => format!("cannot make a mount namespace: {cause}"),
     };
-    crate::terminal::eprint(failure);
+    eprintln!("{}", podsim_kube::printable(&failure));
     ExitCode::from(CANNOT_START)
 }
 

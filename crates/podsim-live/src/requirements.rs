@@ -47,7 +47,7 @@ pub struct Stock {
 }
 
 #[derive(Debug)]
-pub struct Rehearsal {
+pub struct Requirements {
     pub elapsed: Duration,
     pub needs: BTreeSet<Need>,
     /// Why no real cluster can act it out.
@@ -65,10 +65,10 @@ pub struct Rehearsal {
     startable: BTreeSet<(String, String)>,
 }
 
-impl Rehearsal {
+impl Requirements {
     pub fn of(scenario: &Arc<Scenario>, registry: &Registry) -> Self {
         let outcome = simulate(scenario, registry, Options { history: true, ..Options::default() });
-        let mut rehearsal = Self {
+        let mut requirements = Self {
             elapsed: outcome.elapsed,
             needs: BTreeSet::new(),
             obstacle: None,
@@ -79,12 +79,12 @@ impl Rehearsal {
             definitions: BTreeMap::new(),
             startable: BTreeSet::new(),
         };
-        rehearsal.read(scenario);
+        requirements.read(scenario);
         // What existed before the first step has no writer.
-        for change in outcome.report.history.iter().filter(|change| !change.writer.is_empty()) {
-            rehearsal.observe(scenario, change);
+        for change in outcome.report.writes().filter(|change| !change.writer.is_empty()) {
+            requirements.observe(scenario, change);
         }
-        rehearsal
+        requirements
     }
 
     /// Whether the nodes' own registry can serve every image under its name.
@@ -161,7 +161,8 @@ impl Rehearsal {
     fn observe(&mut self, scenario: &Scenario, change: &Change) {
         let Change { object, writer, .. } = change;
         let (resource, meta) = (&object.resource, &object.meta);
-        let is_its_own = &**writer == "scenario" || podsim_sim::author(change).is_some();
+        let is_its_own =
+            &**writer == podsim_scenario::STEP_WRITER || podsim_sim::author(change).is_some();
         let is_namespace = *resource == ResourceId::NAMESPACES;
         let home = if is_namespace { &meta.name } else { &meta.namespace };
         if !home.is_empty() && *home != scenario.namespace {

@@ -2,14 +2,14 @@
 
 use http::request::Parts;
 use http::{Method, Request, Uri};
-use podsim_apiserver::{ApiError, ResourceId, Route, Subresource, Verb};
+use podsim_apiserver::{ApiError, ResourceId, Subresource, Target, Verb};
 use serde_json::Value;
 
 /// On a run's namespaces, and on all that it makes outside them. The value names the run.
 pub const RUN_LABEL: &str = "podsim.dev/run";
 
 #[derive(Clone, Debug)]
-pub struct Bounds {
+pub struct RunScope {
     pub run: String,
     pub namespace: String,
     /// The namespace that the scenario believes it has.
@@ -41,14 +41,14 @@ pub fn allow_discovery(parts: &Parts) -> Result<(), ApiError> {
     }
 }
 
-impl Bounds {
+impl RunScope {
     /// Where a request really goes. One for all namespaces goes to the run's.
-    pub fn redirect(&self, call: &Route, uri: &Uri) -> Result<Uri, ApiError> {
-        let resource = &call.resource;
+    pub fn redirect(&self, verb: Verb, target: &Target, uri: &Uri) -> Result<Uri, ApiError> {
+        let resource = &target.resource;
         let is_namespace = resource.id == ResourceId::NAMESPACES;
-        let asked = if is_namespace { &call.name } else { &call.namespace };
+        let asked = if is_namespace { &target.name } else { &target.namespace };
         if !asked.is_empty() && *asked != self.written_namespace {
-            return Err(refusal(call, "a live run keeps to its own namespace"));
+            return Err(refusal(target, "a live run keeps to its own namespace"));
         }
         let mut path = match resource.id.group() {
             "" => format!("/api/{}", resource.version),
@@ -57,20 +57,20 @@ impl Bounds {
         if resource.namespaced {
             path += &format!("/namespaces/{}", self.namespace);
         }
-        let name = if is_namespace && !asked.is_empty() { &self.namespace } else { &call.name };
+        let name = if is_namespace && !asked.is_empty() { &self.namespace } else { &target.name };
         if name.contains('/') || name == ".." {
             return Err(ApiError::bad_request(format!("{name:?} is no name")));
         }
-        let subresource = call.subresource.map_or("", Subresource::name);
+        let subresource = target.subresource.map_or("", Subresource::name);
         for segment in [resource.id.plural(), name, subresource].iter().filter(|it| !it.is_empty())
         {
             path.push('/');
             path.extend(form_urlencoded::byte_serialize(segment.as_bytes()));
         }
-        format!("{path}?{}", self.query(call, uri)).parse().map_err(ApiError::bad_request)
+        format!("{path}?{}", self.query(verb, target, uri)).parse().map_err(ApiError::bad_request)
     }
 
-    fn query(&self, call: &Route, uri: &Uri) -> String {
+    fn query(&self, verb: Verb, target: &Target, uri: &Uri) -> String {
         let query = uri.query().unwrap_or_default().as_bytes();
         let mut pairs: Vec<(String, String)> = form_urlencoded::parse(query).into_owned().collect();
         for (_, selector) in pairs.iter_mut().filter(|(key, _)| key == "fieldSelector") {
@@ -82,8 +82,8 @@ impl Bounds {
             };
             *selector = selector.split(',').map(term).collect::<Vec<_>>().join(",");
         }
-        let narrowing = match (&call.resource.id, self.node_selector) {
-            _ if !call.name.is_empty() || call.verb == Verb::Create => None,
+        let narrowing = match (&target.resource.id, self.node_selector) {
+            _ if !target.name.is_empty() || verb == Verb::Create => None,
             (id, _) if *id == ResourceId::NAMESPACES => {
                 Some(format!("kubernetes.io/metadata.name={}", self.namespace))
             }
@@ -97,7 +97,7 @@ impl Bounds {
         }
         // In a scenario, no command but a signal does anything.
         let is_signal = pairs.iter().any(|(key, word)| key == "command" && word.contains("kill"));
-        if call.subresource == Some(Subresource::Exec) && !is_signal {
+        if target.subresource == Some(Subresource::Exec) && !is_signal {
             pairs.retain(|(key, _)| key != "command");
             pairs.push(("command".to_owned(), "true".to_owned()));
         }
@@ -108,23 +108,24 @@ impl Bounds {
     pub async fn admit(
         &self,
         real: &kube::Client,
-        call: &Route,
+        verb: Verb,
+        target: &Target,
         redirected: &Parts,
         mut object: Option<&mut Value>,
     ) -> Result<(), ApiError> {
         object.iter_mut().for_each(|object| self.move_into_namespace(object));
-        let id = &call.resource.id;
-        if call.resource.namespaced {
+        let id = &target.resource.id;
+        if target.resource.namespaced {
             return Ok(());
         } else if *id == ResourceId::NODES {
-            let refused = || refusal(call, "a live run changes only the nodes that it made");
+            let refused = || refusal(target, "a live run changes only the nodes that it made");
             return self.owns_nodes.then_some(()).ok_or_else(refused);
-        } else if call.verb == Verb::DeleteCollection
-            || (*id == ResourceId::NAMESPACES && call.verb == Verb::Create)
+        } else if verb == Verb::DeleteCollection
+            || (*id == ResourceId::NAMESPACES && verb == Verb::Create)
         {
-            return Err(refusal(call, "a live run keeps to its own namespace"));
-        } else if call.verb != Verb::Create && self.is_anothers(real, call, redirected).await? {
-            return Err(refusal(call, &format!("it lacks the label {RUN_LABEL}={}", self.run)));
+            return Err(refusal(target, "a live run keeps to its own namespace"));
+        } else if verb != Verb::Create && self.is_anothers(real, target, redirected).await? {
+            return Err(refusal(target, &format!("it lacks the label {RUN_LABEL}={}", self.run)));
         }
         let metadata = object.and_then(|object| object.get_mut("metadata")?.as_object_mut());
         if let Some(metadata) = metadata {
@@ -142,10 +143,10 @@ impl Bounds {
     async fn is_anothers(
         &self,
         real: &kube::Client,
-        call: &Route,
+        target: &Target,
         parts: &Parts,
     ) -> Result<bool, ApiError> {
-        let below = call.subresource.map(|it| format!("/{}", it.name())).unwrap_or_default();
+        let below = target.subresource.map(|it| format!("/{}", it.name())).unwrap_or_default();
         let path = parts.uri.path().strip_suffix(&below).unwrap_or_default();
         let request = Request::get(path).body(Vec::new()).map_err(ApiError::bad_request)?;
         match real.request::<Value>(request).await {
@@ -172,38 +173,35 @@ impl Bounds {
     }
 }
 
-fn refusal(call: &Route, cause: &str) -> ApiError {
-    ApiError::forbidden(&call.resource.id, &call.name, cause)
+fn refusal(target: &Target, cause: &str) -> ApiError {
+    ApiError::forbidden(&target.resource.id, &target.name, cause)
 }
 
 #[cfg(test)]
 mod tests {
-    use podsim_apiserver::{ApiServer, Config, Seed};
-    use podsim_kube::Clock;
+    use podsim_apiserver::Call;
 
     use super::*;
 
     fn redirected(uri: &str) -> Option<String> {
-        let bounds = Bounds {
+        let scope = RunScope {
             run: "r".into(),
             namespace: "real".into(),
             written_namespace: "shop".into(),
             owns_nodes: false,
             node_selector: Some("worker"),
         };
-        let atlas = ApiServer::new(Config {
-            clock: Clock::starting_at(podsim_sim::EPOCH),
-            seed: Seed(0),
-            bare: true,
-            version: Default::default(),
-        });
-        let uri = uri.parse().unwrap();
-        let call = atlas.describe(&Method::GET, &uri).unwrap();
-        bounds.redirect(&call, &uri).ok().map(|uri| uri.to_string())
+        let request = Request::get(uri).body(Default::default()).unwrap();
+        let kinds = podsim_apiserver::built_in_kinds(Default::default());
+        let Call::Resource(it) = podsim_apiserver::decode(kinds, &Default::default(), request)
+        else {
+            panic!("{uri} names no resource");
+        };
+        scope.redirect(it.verb(), &it.target, &uri.parse().unwrap()).ok().map(|uri| uri.to_string())
     }
 
-    #[tokio::test]
-    async fn every_request_goes_to_the_runs_namespace_or_nowhere() {
+    #[test]
+    fn every_request_goes_to_the_runs_namespace_or_nowhere() {
         for (asked, sent) in [
             ("/api/v1/pods?watch=true", Some("/api/v1/namespaces/real/pods?watch=true")),
             ("/api/v1/namespaces/shop/pods/a/log", Some("/api/v1/namespaces/real/pods/a/log?")),

@@ -1,7 +1,7 @@
 //! Makes a pod's spec run the script, and turns it back into what the scenario wrote.
 //!
 //! A command, probe or hook that is replaced carries the original as its last argument. What is added
-//! comes first in its list, where admission leaves it, so dressing a pod again changes nothing.
+//! comes first in its list, where admission leaves it, so rewriting a pod again changes nothing.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub enum Images {
 }
 
 #[derive(Debug)]
-pub struct Costume {
+pub struct PodRewriter {
     pub script: Script,
     pub images: Images,
     /// The containers that cannot start, each with its image.
@@ -35,7 +35,7 @@ pub struct Costume {
 }
 
 /// Where the objects of a built-in kind keep a pod's spec. Other kinds get their pods made by the
-/// controllers under test, whose requests are dressed in turn.
+/// controllers under test, whose requests are rewritten in turn.
 pub fn pod_spec_of(resource: &ResourceId) -> Option<&'static str> {
     match (resource.group(), resource.plural()) {
         ("", "pods") => Some("/spec"),
@@ -47,9 +47,9 @@ pub fn pod_spec_of(resource: &ResourceId) -> Option<&'static str> {
     }
 }
 
-impl Costume {
-    pub fn dress(&self, resource: &ResourceId, object: &mut Value) {
-        self.undress(resource, object);
+impl PodRewriter {
+    pub fn rewrite(&self, resource: &ResourceId, object: &mut Value) {
+        self.restore(resource, object);
         let Some(spec) = spec_in(resource, object) else { return };
         let volumes = spec.get("volumes").and_then(Value::as_array).into_iter().flatten();
         let filled: Vec<_> = volumes
@@ -63,14 +63,14 @@ impl Costume {
                     "containers" => resource.group() == "batch",
                     _ => container.get("restartPolicy").is_none_or(|policy| policy != "Always"),
                 };
-                self.dress_container(container, is_task);
+                self.rewrite_container(container, is_task);
                 let state = json!({"name": STATE_VOLUME, "mountPath": "/.podsim"});
                 prepend(container, "volumeMounts", [&[state], &filled[..]].concat());
             }
         }
     }
 
-    fn dress_container(&self, container: &mut Map<String, Value>, is_task: bool) {
+    fn rewrite_container(&self, container: &mut Map<String, Value>, is_task: bool) {
         let text = |key: &str| container.get(key).and_then(Value::as_str).map(str::to_owned);
         let (name, image) = (text("name").unwrap_or_default(), text("image").unwrap_or_default());
         let message_path = text("terminationMessagePath");
@@ -113,17 +113,17 @@ impl Costume {
             command[0] = own.unwrap_or("/no/such/program").into();
         }
         container.insert("command".into(), command);
-        dress_handlers(container);
+        rewrite_handlers(container);
     }
 
-    pub fn undress(&self, resource: &ResourceId, object: &mut Value) {
+    pub fn restore(&self, resource: &ResourceId, object: &mut Value) {
         let Some(spec) = spec_in(resource, object) else { return };
         remove(spec, "volumes", |volume| volume["name"] == STATE_VOLUME);
         let starts =
             |value: &Value, start: &str| value.as_str().is_some_and(|it| it.starts_with(start));
         for list in ["initContainers", "containers"] {
             for container in members(spec, list) {
-                self.undress_image(container);
+                self.restore_image(container);
                 remove(container, "env", |variable| starts(&variable["name"], "PODSIM_"));
                 remove(container, "volumeMounts", |mount| starts(&mount["mountPath"], "/.podsim"));
                 match container.get("command").and_then(carried) {
@@ -142,7 +142,7 @@ impl Costume {
         }
     }
 
-    fn undress_image(&self, container: &mut Map<String, Value>) {
+    fn restore_image(&self, container: &mut Map<String, Value>) {
         let image = container.get("image").and_then(Value::as_str).unwrap_or_default();
         let written = match &self.images {
             Images::Prefixed(prefix) => image.strip_prefix(prefix),
@@ -160,19 +160,19 @@ impl Costume {
 }
 
 /// Replaces the probes and hooks that a patch brings, since a probe may not have two handlers.
-pub fn dress_patch(resource: &ResourceId, patch: &mut Value) {
+pub fn rewrite_patch(resource: &ResourceId, patch: &mut Value) {
     if let Some(spec) = spec_in(resource, patch) {
         for list in ["initContainers", "containers"] {
-            members(spec, list).for_each(dress_handlers);
+            members(spec, list).for_each(rewrite_handlers);
         }
     }
 }
 
-fn dress_handlers(container: &mut Map<String, Value>) {
+fn rewrite_handlers(container: &mut Map<String, Value>) {
     each_handler(container, |verb, handler| {
-        let is_dressed = handler.get("exec").is_some_and(|it| carried(&it["command"]).is_some());
+        let is_rewritten = handler.get("exec").is_some_and(|it| carried(&it["command"]).is_some());
         let has_one = HANDLERS.iter().any(|key| handler.get(*key).is_some_and(Value::is_object));
-        if is_dressed || !has_one {
+        if is_rewritten || !has_one {
             return;
         }
         let mut written: Map<_, _> =
@@ -261,13 +261,13 @@ mod tests {
     }
 
     #[test]
-    fn undressing_gives_back_what_was_written_and_dressing_twice_is_as_once() {
+    fn restoring_gives_back_what_was_written_and_rewriting_twice_is_as_once() {
         for images in [Images::Prefixed("run/".into()), Images::One("busybox".into())] {
             let script = Script { filled_volumes: ["data".into()].into(), ..Script::default() };
-            let costume = Costume { script, images, unstartable: BTreeSet::new() };
-            let mut dressed = job();
-            costume.dress(&ResourceId::JOBS, &mut dressed);
-            let spec = &dressed["spec"]["template"]["spec"];
+            let pods = PodRewriter { script, images, unstartable: BTreeSet::new() };
+            let mut rewritten = job();
+            pods.rewrite(&ResourceId::JOBS, &mut rewritten);
+            let spec = &rewritten["spec"]["template"]["spec"];
             let main = &spec["containers"][0];
             assert_ne!(main["image"], "web:1");
             assert_eq!(main["readinessProbe"]["exec"]["command"][4], "readinessProbe");
@@ -277,10 +277,10 @@ mod tests {
             assert_eq!(main["env"][2]["value"], "task");
             assert_eq!(spec["initContainers"][0]["env"][2]["value"], "server");
 
-            let mut again = dressed.clone();
-            costume.dress(&ResourceId::JOBS, &mut again);
-            assert_eq!(again, dressed);
-            costume.undress(&ResourceId::JOBS, &mut again);
+            let mut again = rewritten.clone();
+            pods.rewrite(&ResourceId::JOBS, &mut again);
+            assert_eq!(again, rewritten);
+            pods.restore(&ResourceId::JOBS, &mut again);
             assert_eq!(again, job());
         }
     }

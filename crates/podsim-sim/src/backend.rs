@@ -1,0 +1,83 @@
+//! What a run needs of a cluster, simulated or real.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, pending, ready},
+};
+use podsim_api::{Call, Caller, Changes, Kinds, Reply};
+use podsim_story::{NodeSpec, behavior::ProbeKind};
+use tower::BoxError;
+
+use crate::Failure;
+
+/// The cluster of a run.
+pub trait Backend: Send + Sync + 'static {
+    /// The resources that the API server has now.
+    fn kinds(&self) -> Kinds;
+
+    /// Parses an HTTP request by `caller`.
+    fn decode(&self, caller: &Caller, request: http::Request<Bytes>) -> Call;
+
+    /// Answers a call.
+    fn call(self: Arc<Self>, call: Call) -> BoxFuture<'static, Reply>;
+
+    /// All that exists, as additions, and from then on every write.
+    fn subscribe(&self) -> Changes;
+
+    /// Does what no API request can. It fails if there is no such node or running container.
+    fn intervene<'a>(&'a self, action: Intervention<'a>) -> BoxFuture<'a, Result<(), BoxError>>;
+
+    /// Does all that is due now, as far as that takes no time.
+    fn flush(&self) {}
+
+    /// Waits for the reactions to the last writes that [`flush`](Self::flush) cannot bring about.
+    fn await_reactions(&self) -> BoxFuture<'_, ()> {
+        ready(()).boxed()
+    }
+
+    /// Completes if the cluster stops working, which a healthy one never does.
+    fn halted(&self) -> BoxFuture<'_, Failure> {
+        pending().boxed()
+    }
+
+    /// Why the cluster has stopped, or the first of its own invariants that was broken.
+    fn failure(&self) -> Option<Failure> {
+        None
+    }
+
+    /// What the cluster has met so far and does not model.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The indices of the behaviors that have matched no container.
+    fn unmatched_behaviors(&self) -> Vec<usize> {
+        Vec::new()
+    }
+}
+
+/// Something done to a machine or to a container's process.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each is described at the step of its name")]
+pub enum Intervention<'a> {
+    StopNode(&'a str),
+    StartNode(&'a str),
+    AddNode(&'a NodeSpec),
+    RemoveNode(&'a str),
+    Kill(Process<'a>),
+    SetProbe { process: Process<'a>, probe: ProbeKind, passing: bool },
+}
+
+/// The current process of a container.
+#[derive(Clone, Copy, Debug)]
+pub struct Process<'a> {
+    /// The pod's namespace.
+    pub namespace: &'a str,
+    /// The pod's name.
+    pub pod: &'a str,
+    /// The container, which may be left out where there is only one.
+    pub container: Option<&'a str>,
+}

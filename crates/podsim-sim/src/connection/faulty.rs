@@ -1,0 +1,177 @@
+//! The layer in which faults strike a controller's requests.
+
+use std::{future::pending, io, sync::Arc};
+
+use podsim_api::{Answer, ApiError, Call, Caller, Reply, ResourceCall, ResourceId, Target};
+use serde_json::{Value, json};
+use tower::BoxError;
+
+use super::{
+    CallService, Link,
+    budget::{Spinning, THROTTLED_TIME},
+    watch,
+};
+use crate::faults::{Effect, Occasion, RequestEffect, Site, Verb};
+
+const INJECTED: &str = "a fault that podsim injected";
+const CONFLICT_ANNOTATION: &str = "podsim.dev/conflict";
+
+/// How a fault kept a sender from the true answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Interference {
+    /// The request never arrived, and was refused with this status code.
+    #[error("it answered {0}")]
+    Refused(u16),
+    /// The request arrived.
+    #[error("its answer was lost")]
+    LostAnswer {
+        /// Whether the sender gets a 504, and not a broken connection.
+        timeout: bool,
+    },
+}
+
+pub(super) async fn serve(
+    link: Arc<Link>,
+    call: Call,
+    inner: impl CallService,
+) -> Result<Reply, BoxError> {
+    let Call::Resource(mut call) = call else { return inner.answer(call).await };
+    let mut effect = strike(&link, &Site::of_call(link.name(), &call));
+    if effect == Some(RequestEffect::Error(409)) && call.precondition().is_some() {
+        effect = None;
+        // Each conflict brings an event, and with it the next attempt.
+        if call.http.as_ref().is_some_and(|http| http.extensions().get::<Spinning>().is_some()) {
+            link.travel(THROTTLED_TIME).await;
+        }
+        for write in rival_writes(&call.target) {
+            inner.answer(write).await?;
+        }
+    }
+    let (resource, name) = (Arc::clone(&call.target.resource), call.object_name().to_owned());
+    let send = async {
+        call.caller.as_of = stale_revision(&link, &call);
+        inner.answer(Call::Resource(call)).await
+    };
+    let code = match send_under(&link, effect, send).await {
+        Ok(reply) => {
+            let mut reply = reply?;
+            if let Ok(Answer::Watch(events)) = reply.result {
+                reply.result = Ok(Answer::Watch(watch::relay(link, resource, events)));
+            }
+            return Ok(reply);
+        }
+        Err(Interference::Refused(code)) => code,
+        Err(Interference::LostAnswer { timeout: true }) => 504,
+        Err(Interference::LostAnswer { timeout: false }) => {
+            let reset = io::Error::new(io::ErrorKind::ConnectionReset, "connection reset by peer");
+            return Err(reset.into());
+        }
+    };
+    Ok(Err(refusal(code, &resource.id, &name)).into())
+}
+
+/// To the faults, each message creates an object of the kind `sink`. The first fault that strikes
+/// one of the messages strikes the whole batch.
+pub(super) async fn send_outbound<T>(
+    link: &Link,
+    names: &[String],
+    deliver: impl Future<Output = T>,
+) -> Result<T, Interference> {
+    let effect = names.iter().find_map(|name| {
+        let (occasion, verb) = (Occasion::Request { can_conflict: false }, Verb::Create);
+        let controller = link.name();
+        strike(link, &Site { occasion, controller, verb, resource: None, subresource: "", name })
+    });
+    send_under(link, effect, deliver).await
+}
+
+fn strike(link: &Link, site: &Site<'_>) -> Option<RequestEffect> {
+    let Effect::Request(effect) = link.strike(site)? else { return None };
+    Some(effect)
+}
+
+async fn send_under<T>(
+    link: &Link,
+    effect: Option<RequestEffect>,
+    send: impl Future<Output = T>,
+) -> Result<T, Interference> {
+    match effect {
+        None => Ok(send.await),
+        Some(RequestEffect::Error(code)) => Err(Interference::Refused(code)),
+        Some(RequestEffect::Latency(delay)) => {
+            link.travel(delay).await;
+            Ok(send.await)
+        }
+        Some(RequestEffect::LostAnswer { timeout }) => {
+            send.await;
+            Err(Interference::LostAnswer { timeout })
+        }
+        Some(RequestEffect::SecondInstance(overlap)) => {
+            link.overlap(overlap);
+            Ok(send.await)
+        }
+        Some(RequestEffect::CrashBefore { down }) => {
+            link.crash(down);
+            pending().await
+        }
+        Some(RequestEffect::CrashAfter { down }) => {
+            send.await;
+            link.crash(down);
+            pending().await
+        }
+    }
+}
+
+/// A server answers 409 only if the stored version differs from the one that a request names. So
+/// another writer sets an annotation on the target and takes it off again, and the server refuses
+/// by itself.
+fn rival_writes(target: &Target) -> [Call; 2] {
+    [json!("true"), Value::Null].map(|value| {
+        let patch = json!({"metadata": {"annotations": {CONFLICT_ANNOTATION: value}}});
+        let object = Target { subresource: None, ..target.clone() };
+        Call::merge_patch(Caller::named("fault"), object, patch)
+    })
+}
+
+/// The revision at which the server lags, if the read allows that and a fault asks for it.
+fn stale_revision(link: &Link, call: &ResourceCall) -> Option<u64> {
+    if !call.accepts_any_version() {
+        return None;
+    }
+    let (owner, resource) = (link.owner.upgrade()?, &call.target.resource.stored_as);
+    let writes = owner.recent_writes().count(resource);
+    let site =
+        Site { occasion: Occasion::StaleableRead { writes }, ..Site::of_call(link.name(), call) };
+    let effect @ Effect::StaleRead(staleness) = link.strike(&site)? else { return None };
+    let revision = owner.recent_writes().revision(resource, staleness, link.clock.now())?;
+    let caught_up = link.clock.elapsed() + effect.lasts();
+    link.activity().stale_views.insert(resource.clone(), (revision, caught_up));
+    Some(revision)
+}
+
+/// What a real server says with this code.
+fn refusal(code: u16, resource: &ResourceId, name: &str) -> ApiError {
+    match code {
+        400 => ApiError::bad_request(INJECTED),
+        401 => ApiError::new(code, "Unauthorized", "Unauthorized"),
+        403 => ApiError::forbidden(resource, name, INJECTED),
+        404 => ApiError::not_found(resource, name),
+        409 => ApiError::modified(resource, name),
+        410 => ApiError::new(code, "Expired", "too old resource version"),
+        422 => ApiError::new(code, "Invalid", INJECTED),
+        429 => ApiError::new(code, "TooManyRequests", "Too many requests, please try again later.")
+            .retry_after(1),
+        500 => ApiError::internal(INJECTED),
+        503 => ApiError::new(
+            code,
+            "ServiceUnavailable",
+            "the server is currently unable to handle the request",
+        ),
+        504 => ApiError::new(
+            code,
+            "Timeout",
+            "Timeout: request did not complete within the allotted timeout",
+        ),
+        _ => ApiError::new(code, "", INJECTED),
+    }
+}
