@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(body) = serde_json::from_slice::<Value>(bytes) else { return };
     let web: Value = serde_json::from_str(include_str!("../seeds/patch/web.json")).unwrap();
     let (server, id) = (podsim_fuzz::server(), ResourceId::new("apps", "deployments"));
-    let created = server.writer("first").create(&id, "default", web.clone()).unwrap();
+    let created = server.writer("first").create(&id, "default", web.clone()).poll_once().unwrap();
     let patches = [
         Patch::Json(body.clone()),
         Patch::Apply { config: body.clone(), force: true },
@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     ];
     for patch in patches {
         let revision = server.revision();
-        match server.writer("second").patch(&id, "default", "web", None, patch) {
+        match server.writer("second").patch(&id, "default", "web", None, patch).poll_once() {
             Ok(stored) => drop(stored.decode::<Deployment>().expect("a Deployment")),
             Err(_) => assert_eq!(server.revision(), revision),
         }

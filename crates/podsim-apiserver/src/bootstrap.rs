@@ -23,7 +23,7 @@ pub(crate) fn populate(writer: &Writer) {
         )
     });
     for (resource, object) in namespaces.into_iter().chain(priorities) {
-        let created = writer.create(&resource, "", object);
+        let created = writer.create(&resource, "", object).poll_once();
         debug_assert!(created.is_ok(), "{created:?}");
     }
 }

@@ -12,7 +12,7 @@
 //!     "metadata": {"name": "web"},
 //!     "spec": {"containers": [{"name": "main", "image": "web:1"}]},
 //! });
-//! let stored = server.writer("me").create(&ResourceId::PODS, "default", pod)?;
+//! let stored = server.writer("me").create(&ResourceId::PODS, "default", pod).poll_once()?;
 //! assert_eq!(stored.value()["spec"]["restartPolicy"], "Always");
 //! # Ok::<(), podsim_apiserver::ApiError>(())
 //! ```
@@ -52,4 +52,4 @@ pub use schema::{Misfit, misfits, restore_omitted};
 use served::ServedResource;
 pub use server::{ApiServer, Config};
 pub use strategic::{ThreeWayPatch, three_way_patch};
-pub use writer::Writer;
+pub use writer::{PendingWrite, Writer};

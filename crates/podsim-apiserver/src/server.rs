@@ -1,8 +1,11 @@
 //! The server and its handles.
 
-use std::sync::{Arc, Weak};
+use std::{
+    pin::Pin,
+    sync::{Arc, Weak},
+};
 
-use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex, ReentrantMutexGuard};
 use podsim_kube::Clock;
 
 use crate::{
@@ -165,11 +168,14 @@ impl ApiServer {
         self.shared.state.lock()
     }
 
+    pub(crate) fn lock_writing(&self) -> ReentrantMutexGuard<'_, ()> {
+        self.shared.writing.lock()
+    }
+
     /// Runs `write` so that no other thread writes between two of its waits.
-    pub(crate) async fn serially<T>(&self, write: impl Future<Output = T>) -> T {
-        let mut write = std::pin::pin!(write);
+    pub(crate) async fn serially<T>(&self, mut write: Pin<&mut impl Future<Output = T>>) -> T {
         std::future::poll_fn(|task| {
-            let _writing = self.shared.writing.lock();
+            let _writing = self.lock_writing();
             write.as_mut().poll(task)
         })
         .await

@@ -1,26 +1,60 @@
 //! The write path without HTTP, for the cluster's own components.
 
-use std::sync::Arc;
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
+use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
 use crate::{
-    Answer, ApiError, ApiServer, Call, DeleteOptions, Object, Op, Patch, ResourceId, Subresource,
-    WriteOp, WriteOptions,
+    Answer, ApiError, ApiServer, Call, DeleteOptions, Meta, Object, Op, Patch, ResourceId,
+    Subresource, WriteOp, WriteOptions,
     json::Json,
-    write::{ServedTarget, Write, without_waiting},
+    write::{ServedTarget, Write},
 };
 
-type Written = Result<Arc<Object>, ApiError>;
+type Written<T = Arc<Object>> = Result<T, ApiError>;
 
 /// Builds calls for one field manager. The namespace of a cluster-scoped object is the empty string.
 ///
 /// # Errors
-/// Each method fails with the refusal that a client would get over HTTP.
+/// Each call fails with the refusal that a client would get over HTTP.
 #[derive(Clone)]
 pub struct Writer {
     server: ApiServer,
     options: WriteOptions,
+}
+
+/// A write that is made when it is polled. It borrows nothing, so its caller can put it aside.
+///
+/// The first poll finishes it, unless an admission plugin or a converter makes it wait.
+#[must_use = "nothing is written until this is polled"]
+pub struct PendingWrite<T = Arc<Object>>(BoxFuture<'static, Written<T>>);
+
+impl<T> PendingWrite<T> {
+    /// Wraps any work that ends as a write does, such as several writes in a row.
+    pub fn new(write: impl Future<Output = Written<T>> + Send + 'static) -> Self {
+        Self(Box::pin(write))
+    }
+
+    /// Makes the write on a server that has no plugin and no converter yet, as set-up code does.
+    ///
+    /// # Errors
+    /// The server refuses the write, or the write would have to wait.
+    pub fn poll_once(self) -> Written<T> {
+        self.now_or_never().unwrap_or_else(|| Err(ApiError::internal("this write may not wait")))
+    }
+}
+
+impl<T> Future for PendingWrite<T> {
+    type Output = Written<T>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Written<T>> {
+        self.0.as_mut().poll(task)
+    }
 }
 
 impl Writer {
@@ -32,31 +66,28 @@ impl Writer {
     }
 
     /// Stores an object from a dump with its UID, timestamps and status, in place of any of its
-    /// name. It is decoded and defaulted, but neither admitted nor validated.
+    /// name. It is decoded and defaulted, but neither admitted nor validated, so it never waits.
     pub fn restore(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
         let name = object["metadata"]["name"].text().to_owned();
-        let target = ServedTarget::of(&self.server, resource, namespace, &name)?;
-        without_waiting(
-            self.server.serially(async { self.write(&target).restore(&target, object) }),
-        )
+        let target = self.target(resource, namespace, &name, None)?;
+        let _writing = self.server.lock_writing();
+        self.without_plugins().restore(&target, object)
     }
 
     /// Creates an object. `apiVersion` and `kind` may be left out.
-    pub fn create(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
-        let target = ServedTarget::of(&self.server, resource, namespace, "")?;
-        without_waiting(self.call_for_object(target, WriteOp::Create(object)))
+    pub fn create(&self, resource: &ResourceId, namespace: &str, object: Value) -> PendingWrite {
+        self.call(self.target(resource, namespace, "", None), WriteOp::Create(object), written)
     }
 
     /// Replaces an object; its `uid` and `resourceVersion`, if it has them, are preconditions.
-    pub fn update(&self, resource: &ResourceId, namespace: &str, object: Value) -> Written {
+    pub fn update(&self, resource: &ResourceId, namespace: &str, object: Value) -> PendingWrite {
         let name = object["metadata"]["name"].text().to_owned();
-        let target = ServedTarget::of(&self.server, resource, namespace, &name)?;
-        without_waiting(self.call_for_object(target, WriteOp::Update(object)))
+        self.call(self.target(resource, namespace, &name, None), WriteOp::Update(object), written)
     }
 
     /// Changes the latest version of an object, through `subresource` if one is given. It is a
     /// conflict if another write overtakes this one.
-    pub fn edit(
+    pub async fn edit(
         &self,
         resource: &ResourceId,
         namespace: &str,
@@ -64,23 +95,22 @@ impl Writer {
         subresource: Option<Subresource>,
         edit: impl FnOnce(&mut Value),
     ) -> Written {
-        let target =
-            ServedTarget::of(&self.server, resource, namespace, name)?.through(subresource);
+        let target = self.target(resource, namespace, name, subresource)?;
+        let mut write = Write::new(&self.server, &self.server.caller, &self.options, &target);
         // As a get and an update, this would parse the object twice.
-        without_waiting(self.server.serially(self.write(&target).edit(&target, edit)))
+        self.server.serially(std::pin::pin!(write.edit(&target, edit))).await
     }
 
-    /// Replaces the whole status of an object.
+    /// Replaces the whole status of an object. It is a conflict if another write overtakes this one.
     pub fn update_status(
         &self,
         resource: &ResourceId,
         namespace: &str,
         name: &str,
         status: Value,
-    ) -> Written {
-        let target = ServedTarget::of(&self.server, resource, namespace, name)?;
-        let target = target.through(Some(Subresource::Status));
-        without_waiting(self.call_for_object(target, WriteOp::UpdateStatus(status)))
+    ) -> PendingWrite {
+        let target = self.target(resource, namespace, name, Some(Subresource::Status));
+        self.call(target, WriteOp::UpdateStatus(status), written)
     }
 
     /// Patches an object, through `subresource` if one is given.
@@ -91,10 +121,9 @@ impl Writer {
         name: &str,
         subresource: Option<Subresource>,
         patch: Patch,
-    ) -> Written {
-        let target =
-            ServedTarget::of(&self.server, resource, namespace, name)?.through(subresource);
-        without_waiting(self.call_for_object(target, WriteOp::Patch(patch)))
+    ) -> PendingWrite {
+        let target = self.target(resource, namespace, name, subresource);
+        self.call(target, WriteOp::Patch(patch), written)
     }
 
     /// Asks for an object's deletion, and returns its last version.
@@ -104,43 +133,54 @@ impl Writer {
         namespace: &str,
         name: &str,
         options: &DeleteOptions,
-    ) -> Written {
-        let target = ServedTarget::of(&self.server, resource, namespace, name)?;
-        without_waiting(self.call_for_object(target, WriteOp::Delete(options.clone())))
+    ) -> PendingWrite {
+        let target = self.target(resource, namespace, name, None);
+        self.call(target, WriteOp::Delete(options.clone()), written)
     }
 
-    /// Binds a pod to a node.
-    pub fn bind(&self, namespace: &str, pod: &str, node: &str) -> Result<(), ApiError> {
-        let binding = json!({"metadata": {"name": pod}, "target": {"kind": "Node", "name": node}});
-        let target = ServedTarget::of(&self.server, &ResourceId::PODS, namespace, pod)?;
-        let target = target.through(Some(Subresource::Binding));
-        without_waiting(self.call(target, WriteOp::Create(binding))).map(drop)
+    /// Binds a pod to a node. It is a conflict if another pod has taken its name.
+    pub fn bind(&self, pod: &Meta, node: &str) -> PendingWrite<()> {
+        let Meta { namespace, name, uid, .. } = pod;
+        let binding = json!({"metadata": {"name": name, "uid": uid}, "target": {"kind": "Node", "name": node}});
+        let target = self.target(&ResourceId::PODS, namespace, name, Some(Subresource::Binding));
+        self.call(target, WriteOp::Create(binding), |_| Ok(()))
     }
 
     /// Evicts a pod, if its disruption budget allows.
-    pub fn evict(&self, namespace: &str, pod: &str) -> Result<(), ApiError> {
-        let target = ServedTarget::of(&self.server, &ResourceId::PODS, namespace, pod)?;
-        let target = target.through(Some(Subresource::Eviction));
-        without_waiting(self.call(target, WriteOp::Create(json!({"metadata": {"name": pod}}))))
-            .map(drop)
+    pub fn evict(&self, namespace: &str, pod: &str) -> PendingWrite<()> {
+        let target = self.target(&ResourceId::PODS, namespace, pod, Some(Subresource::Eviction));
+        self.call(target, WriteOp::Create(json!({"metadata": {"name": pod}})), |_| Ok(()))
     }
 
-    fn write(&self, target: &ServedTarget<'_>) -> Write<'_> {
-        Write::new(&self.server, &self.server.caller, &self.options, target)
+    pub(crate) fn without_plugins(&self) -> Write<'_> {
+        Write::without_plugins(&self.server, &self.server.caller, &self.options)
     }
 
-    async fn call(&self, target: ServedTarget<'_>, op: WriteOp) -> Result<Answer, ApiError> {
-        let op = Op::Write(op, self.options.clone());
-        let call = Call::new(self.server.caller.clone(), target.to_target(), op);
-        self.server.reply_to(call).await.result
+    fn target<'a>(
+        &self,
+        resource: &ResourceId,
+        namespace: &'a str,
+        name: &'a str,
+        subresource: Option<Subresource>,
+    ) -> Result<ServedTarget<'a>, ApiError> {
+        Ok(ServedTarget::of(&self.server, resource, namespace, name)?.through(subresource))
     }
 
-    async fn call_for_object(&self, target: ServedTarget<'_>, op: WriteOp) -> Written {
-        match self.call(target, op).await? {
-            Answer::Object(object) | Answer::Created(object) | Answer::Deleted(object) => {
-                Ok(object)
-            }
-            _ => Err(ApiError::internal("the server answered a write without its object")),
-        }
+    fn call<T: 'static>(
+        &self,
+        target: Result<ServedTarget<'_>, ApiError>,
+        op: WriteOp,
+        read: fn(Answer) -> Written<T>,
+    ) -> PendingWrite<T> {
+        let (server, op) = (self.server.clone(), Op::Write(op, self.options.clone()));
+        let call = target.map(|target| Call::new(server.caller.clone(), target.to_target(), op));
+        PendingWrite::new(async move { read(server.answer(call?).await.result?) })
+    }
+}
+
+fn written(answer: Answer) -> Written {
+    match answer {
+        Answer::Object(object) | Answer::Created(object) | Answer::Deleted(object) => Ok(object),
+        _ => Err(ApiError::internal("the server answered a write without its object")),
     }
 }

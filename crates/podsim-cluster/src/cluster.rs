@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 
 use crate::{
     ClusterConfig, Overrun,
-    frame::{Context, Engine, Step},
+    frame::{Context, Engine, Step, Wakeup},
     parts::Parts,
 };
 
@@ -27,8 +27,8 @@ pub struct Cluster(Arc<Shared>);
 /// What the handles share. The API server holds it weakly, to reach the containers.
 pub(crate) struct Shared {
     engine: Mutex<Engine>,
-    /// Tells the driver that the timers were changed by someone else.
-    disturbed: Notify,
+    /// Tells the driver that a write can go on, or that someone else has changed the timers.
+    wakeup: Arc<Wakeup>,
     halted: Notify,
 }
 
@@ -38,10 +38,10 @@ impl Cluster {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn start(server: ApiServer, config: ClusterConfig) -> Self {
-        let clock = server.clock().clone();
+        let (clock, wakeup) = (server.clock().clone(), Arc::<Wakeup>::default());
         let cluster = Self(Arc::new(Shared {
-            engine: Mutex::new(Engine::new(server.clone(), config)),
-            disturbed: Notify::new(),
+            engine: Mutex::new(Engine::new(server.clone(), config, wakeup.clone())),
+            wakeup,
             halted: Notify::new(),
         }));
         server.connect(cluster.downgrade());
@@ -50,11 +50,12 @@ impl Cluster {
         cluster
     }
 
-    /// Does all that is due now, and all that this makes due, without letting time pass.
+    /// Does all that is due now, and all that this makes due, without letting time pass. A write
+    /// that an admission plugin holds up stays unfinished.
     pub fn flush(&self) {
         let mut engine = self.0.engine.lock();
         while engine.step() == Step::Worked {}
-        self.0.disturbed.notify_one();
+        self.0.wakeup.driver.notify_one();
     }
 
     /// What the cluster has met so far and does not model.
@@ -104,7 +105,7 @@ impl Cluster {
             };
             tokio::select! {
                 biased;
-                () = self.0.disturbed.notified() => {}
+                () = self.0.wakeup.driver.notified() => {}
                 () = poll_fn(|task| self.0.engine.lock().poll_change(task)) => {}
                 () = timer => {}
             }
@@ -122,7 +123,7 @@ impl Shared {
     /// Acts on the components, once they have seen every change so far.
     pub fn with_parts<T>(&self, act: impl FnOnce(&mut Parts, &Context) -> T) -> T {
         let result = self.engine.lock().with_parts(act);
-        self.disturbed.notify_one();
+        self.wakeup.driver.notify_one();
         result
     }
 }
@@ -135,31 +136,37 @@ impl fmt::Debug for Cluster {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::jiff::Timestamp;
 
     use super::*;
     use crate::{
-        frame::{Component, Observed},
+        frame::{Component, Observed, Queue, Slot, Worked},
         harness::Harness,
     };
 
-    struct Restless;
+    struct Restless(Queue<()>);
 
     impl Component for Restless {
+        type Task = ();
+
         fn observe(&mut self, _: &Observed, _: &Context) {}
 
-        fn next_due(&self) -> Option<Timestamp> {
-            Some(Timestamp::MIN)
+        fn queue(&mut self) -> &mut Queue<()> {
+            &mut self.0
         }
 
-        fn work(&mut self, _: &Context) {}
+        async fn work(&mut self, (): &(), cx: &Context) -> Worked {
+            self.0.add((), cx.now);
+            Ok(())
+        }
     }
 
     #[tokio::test(start_paused = true)]
     async fn work_that_never_ends_halts_the_cluster() {
         let harness = Harness::only(&[]);
         assert_eq!(harness.cluster.overrun(), None);
-        harness.cluster.with_parts(|parts, _| parts.push(Restless));
+        let mut queue = Queue::default();
+        queue.add((), harness.clock.now());
+        harness.cluster.with_parts(|parts, _| parts.push(Slot::new(Restless(queue))));
         assert!(matches!(harness.cluster.halted().await, Overrun::HotLoop { .. }));
     }
 }

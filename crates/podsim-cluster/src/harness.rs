@@ -29,7 +29,7 @@ impl Harness {
         let writer = server.writer("test");
         // Pods need it, whether or not its controller runs.
         let account = serde_json::json!({"metadata": {"name": "default"}});
-        let _ = writer.create(&ResourceId::SERVICE_ACCOUNTS, "default", account);
+        writer.create(&ResourceId::SERVICE_ACCOUNTS, "default", account).poll_once().unwrap();
         Self { cluster: Cluster::start(server.clone(), config), server, clock, writer }
     }
 
@@ -45,7 +45,7 @@ impl Harness {
         let resource = resources.iter().find(|resource| object["kind"] == resource.kind).unwrap();
         let default = self.namespace(&resource.id);
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or(default).to_owned();
-        let created = self.writer.create(&resource.id, &namespace, object).unwrap();
+        let created = self.writer.create(&resource.id, &namespace, object).poll_once().unwrap();
         self.cluster.flush();
         created.value()
     }
@@ -68,6 +68,7 @@ impl Harness {
     fn merge(&self, resource: &ResourceId, name: &str, through: Option<Subresource>, patch: Value) {
         self.writer
             .patch(resource, self.namespace(resource), name, through, Patch::Merge(patch))
+            .poll_once()
             .unwrap();
         self.cluster.flush();
     }
@@ -75,6 +76,7 @@ impl Harness {
     pub fn delete(&self, resource: &ResourceId, name: &str) {
         self.writer
             .delete(resource, self.namespace(resource), name, &DeleteOptions::default())
+            .poll_once()
             .unwrap();
         self.cluster.flush();
     }

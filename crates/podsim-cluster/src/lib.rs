@@ -3,6 +3,9 @@
 //! One task drives every part as a discrete-event loop: all pending changes are observed, one unit
 //! of due work is done, and so on until nothing is due. No part polls, and no part's view is stale.
 //!
+//! An admission plugin can refuse a part's write or make it wait. The part then tries again with a
+//! back-off, or is parked while the others go on.
+//!
 //! ```
 //! use podsim_apiserver::{ApiServer, Config, ResourceId, Seed};
 //! use podsim_cluster::{Cluster, ClusterConfig};
@@ -18,12 +21,17 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
+// A write that is refused must be tried again, so no result may be dropped.
+#![warn(clippy::let_underscore_must_use, clippy::let_underscore_future, clippy::unused_result_ok)]
+
 mod cluster;
 mod config;
 mod controllers;
 mod frame;
 #[cfg(test)]
 mod harness;
+#[cfg(test)]
+mod held_up;
 mod invariants;
 mod kubelet;
 mod label_index;

@@ -1,8 +1,6 @@
 //! Warns of objects that a real cluster would act on, and this one only stores.
 
-use k8s_openapi::jiff::Timestamp;
-
-use crate::frame::{Component, Context, Observed};
+use crate::frame::{Context, Observed};
 
 /// Each group and resource, and what does not happen.
 const INERT: [(&str, &str, &str); 3] = [
@@ -11,27 +9,13 @@ const INERT: [(&str, &str, &str); 3] = [
     ("autoscaling", "horizontalpodautoscalers", "it scales nothing"),
 ];
 
-pub(crate) struct Unmodelled;
-
-impl Component for Unmodelled {
-    fn observe(&mut self, change: &Observed, cx: &Context) {
-        let id = &change.object.resource;
-        let inert =
-            INERT.iter().find(|(group, plural, _)| (*group, *plural) == (id.group(), id.plural()));
-        if let Some((.., consequence)) = inert {
-            cx.warn(format!(
-                "{} {} is only stored: {consequence}",
-                change.object.kind(),
-                change.key()
-            ));
-        }
+pub(crate) fn warn_of(change: &Observed, cx: &Context) {
+    let id = &change.object.resource;
+    let inert =
+        INERT.iter().find(|(group, plural, _)| (*group, *plural) == (id.group(), id.plural()));
+    if let Some((.., consequence)) = inert {
+        cx.warn(format!("{} {} is only stored: {consequence}", change.object.kind(), change.key()));
     }
-
-    fn next_due(&self) -> Option<Timestamp> {
-        None
-    }
-
-    fn work(&mut self, _: &Context) {}
 }
 
 #[cfg(test)]

@@ -154,7 +154,8 @@ fn create_namespace(server: &ApiServer, name: &str) -> Result<(), Failure> {
         return Ok(());
     }
     let namespace = json!({"metadata": {"name": name}});
-    let created = server.writer("podsim").create(&ResourceId::NAMESPACES, "", namespace);
+    let created =
+        server.writer("podsim").create(&ResourceId::NAMESPACES, "", namespace).poll_once();
     created.map(drop).map_err(|error| Failure {
         kind: FailureKind::Setup,
         message: format!("could not create the run's namespace: {error}"),

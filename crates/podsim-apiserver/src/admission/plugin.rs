@@ -9,6 +9,9 @@ use crate::{ApiError, ApiServer, Caller, Resource, Subresource, Target, write::S
 
 /// Sees a write before it is stored. The server calls it with no lock on its store, so it may wait,
 /// and may read the cluster. If the object changes meanwhile, the write starts again.
+///
+/// Whoever writes also polls the plugin, and a cluster holds its own lock while it does. So a plugin
+/// leaves logs, exec and calls on the cluster to another task, as a webhook's server does.
 pub trait Admission: Send + Sync {
     /// Whether the plugin wants to see calls to this endpoint.
     fn matches(&self, resource: &Resource, subresource: Option<Subresource>) -> bool;

@@ -1,8 +1,10 @@
-//! What a real server's own controllers do for a definition, done within the write that calls for it:
-//! accept its names, serve its resource, and on deletion remove its objects.
+//! What a real server's own controllers do for a definition: accept its names, serve its resource, and
+//! on deletion remove its objects. They act within the write that calls for it, unless an admission
+//! plugin holds them up or refuses them. Then they go on in a task of their own.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
+use futures::{FutureExt, future::ready};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,33 +12,75 @@ use super::{
     instance,
 };
 use crate::{
-    ApiError, DeleteOptions, Object, ResourceId, Subresource,
+    ApiError, ApiServer, DeleteOptions, Object, PendingWrite, ResourceId, Subresource,
     json::Json,
+    server::SELF,
     version_rank,
-    write::{ServedTarget, Write, without_waiting},
+    write::{ServedTarget, Write},
 };
 
 const DEFINITIONS: ResourceId = ResourceId::CUSTOM_RESOURCE_DEFINITIONS;
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(1000);
+
+/// What calls for a look at a definition.
+#[derive(Clone, Copy)]
+enum Cause {
+    DefinitionChanged,
+    InstanceRemoved,
+}
 
 pub(crate) fn follow_write(write: &mut Write<'_>, object: &Object) {
     if object.resource == DEFINITIONS {
-        write.follow_up(|write| {
-            if object.meta.is_terminating() {
-                start_cleanup(write, object)
-            } else {
-                establish(write, &object.meta.name)
-            }
-        });
+        follow_up(write, &object.meta.name, Cause::DefinitionChanged);
     }
 }
 
 pub(crate) fn follow_removal(write: &mut Write<'_>, object: &Object) {
     if object.resource == DEFINITIONS {
-        write.follow_up(|write| release(write, &declared_id(&object.meta.name)));
+        follow_up(write, &object.meta.name, Cause::DefinitionChanged);
     } else if let Some(definition) = write.cx.get(&DEFINITIONS, "", &object.resource.to_string())
         && definition.meta.is_terminating()
     {
-        write.follow_up(|write| finish_cleanup(write, &definition.meta.name));
+        follow_up(write, &definition.meta.name, Cause::InstanceRemoved);
+    }
+}
+
+fn follow_up(write: &mut Write<'_>, name: &str, cause: Cause) {
+    if write.is_follow_up() {
+        return;
+    }
+    let (server, name) = (write.server().clone(), name.to_owned());
+    let mut attempt = start_sync(server.clone(), name.clone(), cause);
+    match (&mut attempt).now_or_never() {
+        Some(Ok(())) => return,
+        // Without a plugin, the next attempt would fail in the same way.
+        Some(Err(error)) if server.state().plugins.is_empty() => {
+            return write.cx.warn(format!("the server could not follow this write up: {error}"));
+        }
+        Some(Err(error)) => attempt = PendingWrite::new(ready(Err(error))),
+        None => {}
+    }
+    tokio::spawn(async move {
+        let mut delay = FIRST_RETRY;
+        while attempt.await.is_err() {
+            server.clock().sleep(delay).await;
+            delay = (2 * delay).min(LONGEST_RETRY);
+            attempt = start_sync(server.clone(), name.clone(), cause);
+        }
+    });
+}
+
+fn start_sync(server: ApiServer, name: String, cause: Cause) -> PendingWrite<()> {
+    PendingWrite::new(async move { server.serially(pin!(sync(&server, &name, cause))).await })
+}
+
+async fn sync(server: &ApiServer, name: &str, cause: Cause) -> Result<(), ApiError> {
+    match (server.get(&DEFINITIONS, "", name), cause) {
+        (None, _) => release(server, &declared_id(name)).await,
+        (Some(stored), _) if !stored.meta.is_terminating() => establish(server, name).await,
+        (Some(stored), Cause::DefinitionChanged) => start_cleanup(server, &stored).await,
+        (Some(_), Cause::InstanceRemoved) => finish_cleanup(server, name).await,
     }
 }
 
@@ -46,28 +90,26 @@ fn declared_id(name: &str) -> ResourceId {
     ResourceId::new(group, plural)
 }
 
-fn group_definitions(write: &Write<'_>, group: &str) -> impl Iterator<Item = Arc<Object>> {
-    write
-        .cx
-        .list(&DEFINITIONS, None)
-        .filter(move |other| declared_id(&other.meta.name).group() == group)
+fn group_definitions(server: &ApiServer, group: &str) -> Vec<Arc<Object>> {
+    let mut definitions = server.list(&DEFINITIONS, None);
+    definitions.retain(|other| declared_id(&other.meta.name).group() == group);
+    definitions
 }
 
-fn edit_status(
-    write: &mut Write<'_>,
+async fn edit_status(
+    server: &ApiServer,
     name: &str,
     edit: impl FnOnce(&mut Value),
 ) -> Result<Arc<Object>, ApiError> {
-    let target = ServedTarget::of(write.server(), &DEFINITIONS, "", name)?;
-    without_waiting(write.edit(&target.through(Some(Subresource::Status)), edit))
+    server.writer(SELF).edit(&DEFINITIONS, "", name, Some(Subresource::Status), edit).await
 }
 
-fn establish(write: &mut Write<'_>, name: &str) -> Result<(), ApiError> {
+async fn establish(server: &ApiServer, name: &str) -> Result<(), ApiError> {
     let id = declared_id(name);
-    let taken =
-        Taken::by(group_definitions(write, id.group()).filter(|other| other.meta.name != name));
-    let now = write.cx.now;
-    let stored = edit_status(write, name, |definition| {
+    let group = group_definitions(server, id.group());
+    let taken = Taken::by(group.into_iter().filter(|other| other.meta.name != name));
+    let now = server.clock().now();
+    let stored = edit_status(server, name, |definition| {
         let conflict = taken.accept_the_rest(definition);
         let was_established = Condition::holds(definition, "Established");
         let (accepted, established) = match &conflict {
@@ -89,14 +131,16 @@ fn establish(write: &mut Write<'_>, name: &str) -> Result<(), ApiError> {
         if !was_established {
             established.set(definition, now);
         }
-    })?;
+    })
+    .await?;
     let definition = stored.value();
-    let is_served = write.state().registry.declared_generation(&id) == Some(stored.meta.generation);
+    let is_served =
+        server.state().registry.declared_generation(&id) == Some(stored.meta.generation);
     if Condition::holds(&definition, "Established") && !is_served {
         let mut versions = instance::resources(&definition, stored.meta.resource_version);
         versions.sort_by_key(|resource| version_rank(&resource.version));
-        write.state().store.signal(&id).notify_waiters();
-        write.state().registry.declare(id, stored.meta.generation, versions);
+        server.state().store.signal(&id).notify_waiters();
+        server.state().registry.declare(id, stored.meta.generation, versions);
     }
     Ok(())
 }
@@ -153,8 +197,8 @@ impl Taken {
     }
 }
 
-fn start_cleanup(write: &mut Write<'_>, definition: &Object) -> Result<(), ApiError> {
-    let (name, now) = (&definition.meta.name, write.cx.now);
+async fn start_cleanup(server: &ApiServer, definition: &Object) -> Result<(), ApiError> {
+    let (name, now) = (&definition.meta.name, server.clock().now());
     if !definition.meta.finalizers.iter().any(|finalizer| finalizer == CLEANUP_FINALIZER) {
         return Ok(());
     }
@@ -164,51 +208,56 @@ fn start_cleanup(write: &mut Write<'_>, definition: &Object) -> Result<(), ApiEr
         "InstanceDeletionInProgress",
         "CustomResource deletion is in progress",
     );
-    edit_status(write, name, |definition| progress.set(definition, now))?;
+    edit_status(server, name, |definition| progress.set(definition, now)).await?;
     let id = declared_id(name);
-    let objects: Vec<_> = write.cx.list(&id, None).collect();
+
     // Any version will do, also one that is no longer served.
     if let Some(resource) = instance::stored_resource(&definition.value()) {
-        for object in objects {
+        let writer = server.writer(SELF);
+        for object in server.list(&id, None) {
             let (namespace, name) = (&object.meta.namespace, &object.meta.name);
             let target =
                 ServedTarget { resource: resource.clone(), namespace, name, subresource: None };
-            without_waiting(write.delete(&target, &DeleteOptions::default()))?;
+            // A real server deletes them in its storage, where no admission applies.
+            writer.without_plugins().delete(&target, &DeleteOptions::default()).await?;
         }
     }
-    finish_cleanup(write, name)
+    finish_cleanup(server, name).await
 }
 
-fn finish_cleanup(write: &mut Write<'_>, name: &str) -> Result<(), ApiError> {
+async fn finish_cleanup(server: &ApiServer, name: &str) -> Result<(), ApiError> {
     let id = declared_id(name);
-    if write.cx.list(&id, None).next().is_some() {
+    if !server.list(&id, None).is_empty() {
         return Ok(());
     }
     let done =
         Condition::new("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
-    let now = write.cx.now;
-    edit_status(write, name, |definition| done.set(definition, now))?;
-    let target = ServedTarget::of(write.server(), &DEFINITIONS, "", name)?;
-    without_waiting(write.edit(&target, |definition| {
+    let now = server.clock().now();
+    edit_status(server, name, |definition| done.set(definition, now)).await?;
+    let remove_finalizer = |definition: &mut Value| {
         let others = definition["metadata"]["finalizers"]
             .items()
             .iter()
             .filter(|finalizer| *finalizer != CLEANUP_FINALIZER);
         definition["metadata"]["finalizers"] = json!(others.collect::<Vec<_>>());
-    }))?;
-    if write.cx.get(&DEFINITIONS, "", name).is_none() {
-        release(write, &id)?;
+    };
+    server.writer(SELF).edit(&DEFINITIONS, "", name, None, remove_finalizer).await?;
+    if server.get(&DEFINITIONS, "", name).is_none() {
+        release(server, &id).await?;
     }
     Ok(())
 }
 
 /// Stops serving a resource, whose names are then free for a definition that was refused them.
-fn release(write: &mut Write<'_>, id: &ResourceId) -> Result<(), ApiError> {
-    write.state().registry.withdraw(id);
-    write.state().store.signal(id).notify_waiters();
-    let is_waiting = |other: &Arc<Object>| {
-        write.state().registry.declared_generation(&declared_id(&other.meta.name)).is_none()
-    };
-    let waiting: Vec<_> = group_definitions(write, id.group()).filter(is_waiting).collect();
-    waiting.iter().try_for_each(|other| establish(write, &other.meta.name))
+async fn release(server: &ApiServer, id: &ResourceId) -> Result<(), ApiError> {
+    server.state().registry.withdraw(id);
+    server.state().store.signal(id).notify_waiters();
+    for other in group_definitions(server, id.group()) {
+        let other_id = declared_id(&other.meta.name);
+        let is_waiting = server.state().registry.declared_generation(&other_id).is_none();
+        if is_waiting {
+            establish(server, &other.meta.name).await?;
+        }
+    }
+    Ok(())
 }

@@ -43,24 +43,26 @@ impl tower::Service<Call> for ApiServer {
 
     fn call(&mut self, call: Call) -> Self::Future {
         let server = self.clone();
-        async move { Ok(server.reply_to(call).await) }.boxed()
+        async move { Ok(server.answer(call).await) }.boxed()
     }
 }
 
 impl ApiServer {
     /// Answers one call.
     pub fn reply_to(&self, call: Call) -> BoxFuture<'_, Reply> {
-        Box::pin(async move {
-            match call {
-                Call::Resource(call) => {
-                    self.reply_for_resource(*call).await.unwrap_or_else(|error| Err(error).into())
-                }
-                Call::NonResource(call) => match call.refusal {
-                    Some(refusal) => Err(refusal).into(),
-                    None => discovery::answer(self, &call.http).map(Answer::Raw).into(),
-                },
+        Box::pin(self.answer(call))
+    }
+
+    pub(crate) async fn answer(&self, call: Call) -> Reply {
+        match call {
+            Call::Resource(call) => {
+                self.reply_for_resource(*call).await.unwrap_or_else(|error| Err(error).into())
             }
-        })
+            Call::NonResource(call) => match call.refusal {
+                Some(refusal) => Err(refusal).into(),
+                None => discovery::answer(self, &call.http).map(Answer::Raw).into(),
+            },
+        }
     }
 
     async fn reply_for_resource(&self, call: ResourceCall) -> Result<Reply, ApiError> {

@@ -1,5 +1,7 @@
 //! Hands a write to the write path, as often as others overtake it, and presents what was stored.
 
+use std::pin::pin;
+
 use serde_json::json;
 
 use super::Handler;
@@ -15,7 +17,7 @@ impl Handler<'_> {
         options: &WriteOptions,
     ) -> Result<Answer, ApiError> {
         let mut write = Write::new(self.server, self.caller, options, &self.target);
-        let written = self.server.serially(self.until_stored(&mut write, op)).await;
+        let written = self.server.serially(pin!(self.until_stored(&mut write, op))).await;
         self.warnings = write.into_warnings();
         let returns_object = self.target.resource.strategy.rules().returns_deleted_object;
         Ok(match written? {
@@ -51,7 +53,10 @@ impl Handler<'_> {
         match op {
             WriteOp::Create(body) => write.post(target, body).await,
             WriteOp::Update(object) => write.replace(target, object).await,
-            WriteOp::UpdateStatus(status) => write.replace_status(target, status).await,
+            // The status is meant for the version that is stored now, so it does not start again.
+            WriteOp::UpdateStatus(status) => {
+                Ok(write.replace_status(target, status).await.map_err(|it| it.refusal(target))?)
+            }
             WriteOp::Patch(patch) => write.patch(target, patch).await,
             WriteOp::Delete(options) => Ok(write.delete(target, &options).await?),
             WriteOp::DeleteCollection(selected, options) => {

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::{
     Attempt, ServedTarget, Write, WriteContext,
     delete::{check_preconditions, read_delete_options},
-    without_waiting,
 };
 use crate::{
     ApiError, DeleteOptions, FieldError, Object, ResourceId, Subresource, WriteOptions,
@@ -41,7 +40,7 @@ impl Write<'_> {
         if let Some(budget) = budget_to_charge(&pod.value(), &self.cx)? {
             self.charge(&budget, target.name).await?;
         }
-        self.mark_and_delete(&target.clone().through(None), options)
+        self.mark_and_delete(&target.clone().through(None), options).await
     }
 
     /// The server writes the budget's status as any client does, so that write can wait too.
@@ -71,7 +70,7 @@ impl Write<'_> {
     }
 
     /// No plugin sees these two writes: to admission, an eviction is no deletion.
-    fn mark_and_delete(
+    async fn mark_and_delete(
         &mut self,
         target: &ServedTarget<'_>,
         options: DeleteOptions,
@@ -83,12 +82,10 @@ impl Write<'_> {
         condition["message"] = "Eviction API: evicting".into();
         let mut pod = stored.value();
         set_condition(&mut pod["status"], condition);
-        let mut write = Write::that_cannot_wait(self.server(), self.caller, self.options);
+        let mut write = Write::without_plugins(self.server(), self.caller, self.options);
         write.dry_run = self.dry_run;
         write.mark(stored, pod)?;
-        without_waiting(
-            write.delete(target, &DeleteOptions { resource_version: None, ..options }),
-        )?;
+        write.delete(target, &DeleteOptions { resource_version: None, ..options }).await?;
         Ok(())
     }
 }

@@ -20,7 +20,6 @@ mod tracking;
 mod update;
 mod view;
 
-use futures::FutureExt;
 use parking_lot::MutexGuard;
 use serde_json::Value;
 
@@ -109,11 +108,11 @@ impl<'a> Write<'a> {
         Self {
             plugins: Plugins::of(server, target),
             conversion: Conversion::of(server, &target.resource),
-            ..Self::that_cannot_wait(server, caller, options)
+            ..Self::without_plugins(server, caller, options)
         }
     }
 
-    fn that_cannot_wait(
+    pub fn without_plugins(
         server: &'a ApiServer,
         caller: &'a Caller,
         options: &'a WriteOptions,
@@ -174,25 +173,10 @@ impl<'a> Write<'a> {
         Ok(Answer::Done)
     }
 
-    /// Makes the writes with which the server follows this one up. They pass no plugin and set off no
-    /// further round, and their failure is only a warning to the client.
-    pub fn follow_up(&mut self, writes: impl FnOnce(&mut Write<'_>) -> Result<(), ApiError>) {
-        if *self.caller.name == *SELF {
-            return;
-        }
-        let caller = Caller { name: SELF.into(), ..Caller::default() };
-        let options = WriteOptions { manager: SELF.into(), ..WriteOptions::default() };
-        if let Err(error) = writes(&mut Write::that_cannot_wait(self.server(), &caller, &options)) {
-            self.cx.warn(format!("the server could not follow this write up: {error}"));
-        }
+    /// Whether the server makes this write on its own, to follow another one up.
+    pub fn is_follow_up(&self) -> bool {
+        *self.caller.name == *SELF
     }
-}
-
-/// The result of a write that no plugin and no converter can hold up.
-pub(crate) fn without_waiting<T>(
-    write: impl Future<Output = Result<T, ApiError>>,
-) -> Result<T, ApiError> {
-    write.now_or_never().unwrap_or_else(|| Err(ApiError::internal("this write may not wait")))
 }
 
 /// Fails if validation has found anything.

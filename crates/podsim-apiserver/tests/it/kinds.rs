@@ -29,16 +29,20 @@ impl Api {
         mut object: Value,
     ) -> Result<Value, ApiError> {
         object["metadata"]["name"] = name.into();
-        Ok(self.1.create(resource, "default", object)?.value())
+        Ok(self.1.create(resource, "default", object).poll_once()?.value())
     }
 
     fn patch(&self, resource: &ResourceId, name: &str, patch: Value) -> Result<Value, ApiError> {
-        Ok(self.1.patch(resource, "default", name, None, Patch::Merge(patch))?.value())
+        Ok(self.1.patch(resource, "default", name, None, Patch::Merge(patch)).poll_once()?.value())
     }
 
     fn status(&self, resource: &ResourceId, name: &str, status: Value) -> Result<Value, ApiError> {
         let patch = Patch::Merge(json!({"status": status}));
-        Ok(self.1.patch(resource, "default", name, Some(Subresource::Status), patch)?.value())
+        Ok(self
+            .1
+            .patch(resource, "default", name, Some(Subresource::Status), patch)
+            .poll_once()?
+            .value())
     }
 
     fn get(&self, resource: &ResourceId, name: &str) -> Value {
@@ -174,10 +178,13 @@ fn the_default_priority_class_applies_and_has_no_rival() {
 fn a_terminating_namespace_takes_nothing_new() {
     let api = Api::new(true);
     api.create(&ResourceId::NAMESPACES, "old", json!({})).unwrap();
-    api.1.delete(&ResourceId::NAMESPACES, "", "old", &DeleteOptions::default()).unwrap();
+    api.1
+        .delete(&ResourceId::NAMESPACES, "", "old", &DeleteOptions::default())
+        .poll_once()
+        .unwrap();
     let create = |namespace| {
         let map = json!({"metadata": {"name": "a"}});
-        api.1.create(&ResourceId::CONFIG_MAPS, namespace, map).unwrap_err().code
+        api.1.create(&ResourceId::CONFIG_MAPS, namespace, map).poll_once().unwrap_err().code
     };
     assert_eq!([create("old"), create("never-made")], [403, 404]);
 }
@@ -207,12 +214,12 @@ fn two_evictions_cannot_spend_one_allowance() {
         api.status(PODS, name, ready).unwrap();
     }
     api.create(BUDGETS, "shop", json!({"spec": {"selector": {}, "maxUnavailable": 1}})).unwrap();
-    let unprocessed = api.1.evict("default", "a").unwrap_err();
+    let unprocessed = api.1.evict("default", "a").poll_once().unwrap_err();
     assert_eq!(unprocessed.details.unwrap().retry_after_seconds, Some(10));
 
     api.status(BUDGETS, "shop", json!({"observedGeneration": 1, "disruptionsAllowed": 1})).unwrap();
-    api.1.evict("default", "a").unwrap();
-    assert_eq!(api.1.evict("default", "b").unwrap_err().code, 429);
+    api.1.evict("default", "a").poll_once().unwrap();
+    assert_eq!(api.1.evict("default", "b").poll_once().unwrap_err().code, 429);
     assert_eq!(api.get(PODS, "a")["status"]["conditions"][1]["type"], "DisruptionTarget");
     assert!(api.get(BUDGETS, "shop")["status"]["disruptedPods"]["a"].is_string());
     assert!(api.get(PODS, "b")["metadata"]["deletionTimestamp"].is_null());

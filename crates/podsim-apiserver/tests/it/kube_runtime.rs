@@ -60,7 +60,7 @@ async fn a_reflector_survives_timeouts_and_compaction() {
 
     // Written and compacted before the watch can run, so it must list again.
     let writer = server.0.writer("test");
-    writer.create(&podsim_apiserver::ResourceId::CONFIG_MAPS, "default", named("b")).unwrap();
+    writer.create(&podsim_apiserver::ResourceId::CONFIG_MAPS, "default", named("b")).await.unwrap();
     server.0.compact();
     settle().await;
     assert_eq!(store.len(), 2);

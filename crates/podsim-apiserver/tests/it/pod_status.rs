@@ -27,16 +27,16 @@ fn answers(policy: &str, writes: &[(u8, u64, Value)], is_short: bool) -> Vec<Str
         let server = ApiServer::new(Config::bare(clock));
         let mut manifest = pod("a", "node");
         manifest["spec"]["restartPolicy"] = policy.into();
-        server.writer("m5").create(&ResourceId::PODS, "default", manifest).unwrap();
+        server.writer("m5").create(&ResourceId::PODS, "default", manifest).await.unwrap();
         let mut answers = Vec::new();
         for (manager, seconds, status) in writes.iter().cloned() {
             tokio::time::advance(std::time::Duration::from_secs(seconds)).await;
             let (writer, pods) = (server.writer(&format!("m{manager}")), &ResourceId::PODS);
             let written = if is_short {
-                writer.update_status(pods, "default", "a", status)
+                writer.update_status(pods, "default", "a", status).await
             } else {
                 let through = Some(Subresource::Status);
-                writer.edit(pods, "default", "a", through, |pod| pod["status"] = status)
+                writer.edit(pods, "default", "a", through, |pod| pod["status"] = status).await
             };
             answers.push(format!("{:?}", written.map(|pod| (pod.meta.clone(), pod))));
         }

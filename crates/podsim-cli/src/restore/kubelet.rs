@@ -37,12 +37,10 @@ pub fn stand_in(server: &ApiServer) {
                 started.insert(meta.uid.clone());
                 let status = running(&pod, &Time(change.at));
                 // It fails only if the pod has gone.
-                _ = server.writer(NAME).update_status(
-                    &ResourceId::PODS,
-                    &meta.namespace,
-                    &meta.name,
-                    status,
-                );
+                _ = server
+                    .writer(NAME)
+                    .update_status(&ResourceId::PODS, &meta.namespace, &meta.name, status)
+                    .await;
             }
         }
     });
@@ -56,7 +54,7 @@ async fn stop(server: ApiServer, pod: Arc<Object>) {
         uid: Some(meta.uid.clone()),
         ..DeleteOptions::default()
     };
-    _ = server.writer(NAME).delete(&ResourceId::PODS, &meta.namespace, &meta.name, &options);
+    _ = server.writer(NAME).delete(&ResourceId::PODS, &meta.namespace, &meta.name, &options).await;
 }
 
 fn running(pod: &Pod, now: &Time) -> Value {

@@ -123,7 +123,11 @@ fn ensure(
 ) -> Result<(), String> {
     if server.get(resource, namespace, name).is_none() {
         object["metadata"] = json!({"name": name});
-        server.writer("dump").create(resource, namespace, object).map_err(|it| it.to_string())?;
+        server
+            .writer("dump")
+            .create(resource, namespace, object)
+            .poll_once()
+            .map_err(|it| it.to_string())?;
     }
     Ok(())
 }

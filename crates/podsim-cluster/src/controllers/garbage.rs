@@ -6,12 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Meta, Object, Owner, Propagation, ResourceId, Writer};
 use serde_json::Value;
 
 use super::{MANAGER, delete, edit, edit_list, remove_finalizer, resource_of};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject};
+use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked};
 
 type Item = (ResourceId, Key);
 
@@ -44,6 +43,8 @@ pub(crate) struct GarbageCollector {
 }
 
 impl Component for GarbageCollector {
+    type Task = Item;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let item = || (change.object.resource.clone(), change.key());
         let (meta, old) = (&change.object.meta, change.previous.as_ref().map(|old| &old.meta));
@@ -72,28 +73,29 @@ impl Component for GarbageCollector {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue<Item> {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(item) = self.queue.pop(cx.now) else { return };
-        let Some(object) = cx.get(&item.0, &item.1) else { return };
+    async fn work(&mut self, item: &Item, cx: &Context) -> Worked {
+        let Some(object) = cx.get(&item.0, &item.1) else { return Ok(()) };
         let uid = &object.meta.uid;
         let policy = pending_policy(&object.meta);
         match policy {
             Some(Propagation::Orphan) => {
                 for dependent in self.dependents(uid, cx) {
-                    self.edit_owners(&dependent, |owners| owners.retain(|it| it["uid"] != *uid));
+                    self.edit_owners(&dependent, |owners| owners.retain(|it| it["uid"] != *uid))
+                        .await?;
                 }
             }
-            Some(_) if self.is_blocked(uid) => return,
-            None if !object.meta.is_terminating() => return self.collect(cx, item, &object),
+            Some(_) if self.is_blocked(uid) => return Ok(()),
+            None if !object.meta.is_terminating() => return self.collect(cx, item, &object).await,
             _ => {}
         }
         if let Some(finalizer) = policy.and_then(Propagation::finalizer) {
-            remove_finalizer(&self.writer, &object, finalizer);
+            remove_finalizer(&self.writer, &object, finalizer).await?;
         }
+        Ok(())
     }
 }
 
@@ -148,16 +150,16 @@ impl GarbageCollector {
     }
 
     /// Deletes an object if none of its owners stays, and else drops its references to those that go.
-    fn collect(&mut self, cx: &Context, item: Item, object: &Object) {
+    async fn collect(&mut self, cx: &Context, item: &Item, object: &Object) -> Worked {
         let owners = &object.meta.owners;
         let states: Option<Vec<_>> =
             owners.iter().map(|it| self.owner_state(cx, object, it)).collect();
         let Some(states) = states else {
-            self.unresolved.insert(item);
-            return;
+            self.unresolved.insert(item.clone());
+            return Ok(());
         };
         if states.iter().all(|state| *state == OwnerState::Present) {
-            return;
+            return Ok(());
         }
         if states.contains(&OwnerState::Present) {
             let stays = |reference: &Value| {
@@ -165,14 +167,11 @@ impl GarbageCollector {
                     owners.iter().zip(&states).filter(|(_, it)| **it == OwnerState::Present);
                 present.any(|(owner, _)| reference["uid"] == owner.uid)
             };
-            return self.edit_owners(object, |references| references.retain(stays));
+            return self.edit_owners(object, |references| references.retain(stays)).await;
         }
         if !states.contains(&OwnerState::Waiting) || !self.families.contains_key(&object.meta.uid) {
-            return delete(
-                &self.writer,
-                object,
-                Some(policy(&object.meta).unwrap_or(Propagation::Background)),
-            );
+            let policy = policy(&object.meta).unwrap_or(Propagation::Background);
+            return delete(&self.writer, object, Some(policy)).await;
         }
         if self
             .dependents(&object.meta.uid, cx)
@@ -182,9 +181,10 @@ impl GarbageCollector {
             // The references may form a circle, in which each would wait for the next for ever.
             self.edit_owners(object, |references| {
                 references.iter_mut().for_each(|it| it["blockOwnerDeletion"] = false.into());
-            });
+            })
+            .await?;
         }
-        delete(&self.writer, object, Some(Propagation::Foreground));
+        delete(&self.writer, object, Some(Propagation::Foreground)).await
     }
 
     /// None if the reference cannot be followed. The object is then left alone.
@@ -210,10 +210,11 @@ impl GarbageCollector {
         })
     }
 
-    fn edit_owners(&self, object: &Object, change: impl FnOnce(&mut Vec<Value>)) {
+    async fn edit_owners(&self, object: &Object, change: impl FnOnce(&mut Vec<Value>)) -> Worked {
         edit(&self.writer, object, |object| {
             edit_list(&mut object["metadata"], "ownerReferences", change)
-        });
+        })
+        .await
     }
 }
 
@@ -262,7 +263,8 @@ mod tests {
     }
 
     fn remove(harness: &Harness, name: &str, policy: Propagation) -> Vec<String> {
-        delete(&harness.writer, &harness.server.get(&MAPS, "default", name).unwrap(), Some(policy));
+        let options = DeleteOptions { propagation: Some(policy), ..DeleteOptions::default() };
+        harness.writer.delete(&MAPS, "default", name, &options).poll_once().unwrap();
         harness.cluster.flush();
         harness.server.list(&MAPS, Some("default")).iter().map(|it| it.meta.name.clone()).collect()
     }
@@ -298,7 +300,11 @@ mod tests {
         let stale = owned_by(&harness, &["a"]);
         let mut foreign = stale.clone();
         foreign["metadata"]["ownerReferences"][0]["kind"] = "Widget".into();
-        harness.writer.delete(&MAPS, "default", "a", &DeleteOptions::default()).unwrap();
+        harness
+            .writer
+            .delete(&MAPS, "default", "a", &DeleteOptions::default())
+            .poll_once()
+            .unwrap();
         harness.create(json!({"kind": "ConfigMap", "metadata": {"name": "a"}}));
         harness.patch(&MAPS, "stale", stale);
         harness.patch(&MAPS, "foreign", foreign);

@@ -23,38 +23,38 @@ mod tests;
 
 use podsim_apiserver::ApiServer;
 
-use crate::{BuiltIn, frame::Component};
+use crate::{BuiltIn, frame::Slot};
 use common::{MANAGER, Runner};
-pub(crate) use objects::resource_of;
 use objects::{
     controller_reference, delete, edit, edit_list, put_condition, put_status_condition,
     remove_finalizer,
 };
+pub(crate) use objects::{merge, resource_of};
 
 /// The components that make up `part`, if it is a controller.
-pub(crate) fn components(part: BuiltIn, server: &ApiServer) -> Vec<Box<dyn Component>> {
+pub(crate) fn components(part: BuiltIn, server: &ApiServer) -> Vec<Slot> {
     match part {
-        BuiltIn::ReplicaSet => vec![Runner::<replica_set::ReplicaSets>::boxed(server)],
-        BuiltIn::Deployment => vec![Runner::<deployment::Deployments>::boxed(server)],
-        BuiltIn::StatefulSet => vec![Runner::<stateful_set::StatefulSets>::boxed(server)],
-        BuiltIn::DaemonSet => vec![Runner::<daemon_set::DaemonSets>::boxed(server)],
+        BuiltIn::ReplicaSet => vec![Runner::<replica_set::ReplicaSets>::slot(server)],
+        BuiltIn::Deployment => vec![Runner::<deployment::Deployments>::slot(server)],
+        BuiltIn::StatefulSet => vec![Runner::<stateful_set::StatefulSets>::slot(server)],
+        BuiltIn::DaemonSet => vec![Runner::<daemon_set::DaemonSets>::slot(server)],
         BuiltIn::Job => {
-            vec![Runner::<job::Jobs>::boxed(server), Box::new(job::Strays::new(server))]
+            vec![Runner::<job::Jobs>::slot(server), Slot::new(job::Strays::new(server))]
         }
-        BuiltIn::TtlAfterFinished => vec![Runner::<job::Expiry>::boxed(server)],
-        BuiltIn::CronJob => vec![Runner::<cron_job::CronJobs>::boxed(server)],
+        BuiltIn::TtlAfterFinished => vec![Runner::<job::Expiry>::slot(server)],
+        BuiltIn::CronJob => vec![Runner::<cron_job::CronJobs>::slot(server)],
         BuiltIn::Disruption => vec![
-            Box::new(disruption::Disruption::new(server)),
-            Box::new(disruption::StaleDisruptions::new(server)),
+            Slot::new(disruption::Disruption::new(server)),
+            Slot::new(disruption::StaleDisruptions::new(server)),
         ],
-        BuiltIn::GarbageCollector => vec![Box::new(garbage::GarbageCollector::new(server))],
-        BuiltIn::Namespace => vec![Box::new(namespace::Namespaces::new(server))],
-        BuiltIn::ServiceAccount => vec![Box::new(service_account::ServiceAccounts::new(server))],
-        BuiltIn::EndpointSlice => vec![Box::new(endpoints::Endpoints::new(server))],
-        BuiltIn::Storage => vec![Box::new(storage::Storage::new(server))],
-        BuiltIn::NodeLifecycle => vec![Box::new(nodes::NodeLifecycle::new(server))],
-        BuiltIn::TaintEviction => vec![Box::new(nodes::TaintEviction::new(server))],
-        BuiltIn::PodGarbageCollector => vec![Box::new(nodes::PodCollector::new(server))],
+        BuiltIn::GarbageCollector => vec![Slot::new(garbage::GarbageCollector::new(server))],
+        BuiltIn::Namespace => vec![Slot::new(namespace::Namespaces::new(server))],
+        BuiltIn::ServiceAccount => vec![Slot::new(service_account::ServiceAccounts::new(server))],
+        BuiltIn::EndpointSlice => vec![Slot::new(endpoints::Endpoints::new(server))],
+        BuiltIn::Storage => vec![Slot::new(storage::Storage::new(server))],
+        BuiltIn::NodeLifecycle => vec![Slot::new(nodes::NodeLifecycle::new(server))],
+        BuiltIn::TaintEviction => vec![Slot::new(nodes::TaintEviction::new(server))],
+        BuiltIn::PodGarbageCollector => vec![Slot::new(nodes::PodCollector::new(server))],
         // The kubelet and the scheduler are no controllers.
         _ => Vec::new(),
     }

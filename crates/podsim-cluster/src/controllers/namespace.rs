@@ -6,12 +6,14 @@ use std::{
 };
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiServer, Object, Propagation, Resource, ResourceId, Subresource, Writer};
+use podsim_apiserver::{
+    ApiError, ApiServer, Object, Propagation, Resource, ResourceId, Subresource, Writer,
+};
 use podsim_kube::pod;
 use serde_json::{Value, json};
 
 use super::{MANAGER, delete, edit_list, put_status_condition};
-use crate::frame::{Component, Context, Observed, Queue, decode, time};
+use crate::frame::{Component, Context, Observed, Queue, Worked, decode, ignore_not_found, time};
 
 /// The real controller acts this long after each write to a terminating namespace.
 const DELAY_SECS: i64 = 5;
@@ -34,6 +36,8 @@ struct Remainder {
     objects: BTreeMap<String, usize>,
     finalizers: BTreeMap<String, usize>,
     failures: Vec<String>,
+    /// The first deletion that was refused.
+    refusal: Option<ApiError>,
     /// The pass ended at the pods.
     is_only_pods: bool,
 }
@@ -45,6 +49,8 @@ pub(crate) struct Namespaces {
 }
 
 impl Component for Namespaces {
+    type Task = String;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let meta = &change.object.meta;
         if change.is(&ResourceId::NAMESPACES) && change.is_deletion() {
@@ -58,38 +64,39 @@ impl Component for Namespaces {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue<String> {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(name) = self.queue.pop(cx.now) else { return };
-        let namespace = cx.server.get(&ResourceId::NAMESPACES, "", &name);
+    async fn work(&mut self, name: &String, cx: &Context) -> Worked {
+        let namespace = cx.server.get(&ResourceId::NAMESPACES, "", name);
         let Some(since) = namespace.and_then(|namespace| namespace.meta.deletion_timestamp) else {
-            return;
+            return Ok(());
         };
-        let remainder = self.empty(cx, &name, since);
-        let edit = |subresource, edit: &dyn Fn(&mut Value)| {
-            let _ = self.writer.edit(&ResourceId::NAMESPACES, "", &name, Some(subresource), edit);
+        let remainder = self.empty(cx, name, since).await;
+        let report = |namespace: &mut Value| {
+            for condition in remainder.conditions() {
+                put_status_condition(cx, namespace, condition);
+            }
         };
-        edit(Subresource::Status, &|namespace| {
-            remainder
-                .conditions()
-                .into_iter()
-                .for_each(|it| put_status_condition(cx, namespace, it));
-        });
+        self.edit(name, Subresource::Status, report).await?;
+        if let Some(refusal) = remainder.refusal {
+            return Err(refusal);
+        }
         if remainder.objects.is_empty() {
-            return edit(Subresource::Finalize, &|namespace| {
+            let release = |namespace: &mut Value| {
                 edit_list(&mut namespace["spec"], "finalizers", |all| {
                     all.retain(|it| it != "kubernetes")
                 });
-            });
+            };
+            return self.edit(name, Subresource::Finalize, release).await;
         }
         let polling = Polling { start: cx.now, period_secs: remainder.estimate_secs / 2 + 1 };
         if cx.now < time::after_secs(since, remainder.estimate_secs) {
             self.queue.add_at(name.clone(), time::after_secs(cx.now, polling.period_secs));
         }
-        self.terminating.insert(name, polling);
+        self.terminating.insert(name.clone(), polling);
+        Ok(())
     }
 }
 
@@ -102,14 +109,31 @@ impl Namespaces {
         }
     }
 
-    fn empty(&self, cx: &Context, namespace: &str, since: Timestamp) -> Remainder {
+    async fn edit(
+        &self,
+        name: &str,
+        through: Subresource,
+        edit: impl FnOnce(&mut Value),
+    ) -> Worked {
+        ignore_not_found(
+            self.writer.edit(&ResourceId::NAMESPACES, "", name, Some(through), edit).await,
+        )
+    }
+
+    async fn empty(&self, cx: &Context, namespace: &str, since: Timestamp) -> Remainder {
         let (mut resources, mut seen) = (cx.server.kinds().to_vec(), BTreeSet::new());
         resources.retain(|it| it.namespaced && it.id == it.stored_as && seen.insert(it.id.clone()));
         resources.sort_by_key(|resource| resource.id != ResourceId::PODS);
         let mut remainder = Remainder::default();
         for resource in resources {
+            let mut deleted = Ok(());
             for object in cx.server.list(&resource.id, Some(namespace)) {
-                delete(&self.writer, &object, Some(Propagation::Background));
+                deleted =
+                    deleted.and(delete(&self.writer, &object, Some(Propagation::Background)).await);
+            }
+            if let Err(refusal) = deleted {
+                remainder.failures.push(refusal.to_string());
+                remainder.refusal.get_or_insert(refusal);
             }
             let left = cx.server.list(&resource.id, Some(namespace));
             if left.is_empty() {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use podsim_apiserver::{DeleteOptions, Object, Propagation, Resource, Writer};
+use podsim_apiserver::{DeleteOptions, Object, Patch, Propagation, Resource, Subresource, Writer};
 use serde_json::{Value, json};
 
-use crate::frame::{Context, time};
+use crate::frame::{Context, Worked, ignore_not_found, time};
 
 /// What an owner reference with this type points into.
 pub(crate) fn resource_of(cx: &Context, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
@@ -42,25 +42,51 @@ pub(crate) fn edit_list(parent: &mut Value, field: &str, edit: impl FnOnce(&mut 
     }
 }
 
-/// Changes the latest version of an object, through no subresource. A refusal changes nothing.
-pub(crate) fn edit(writer: &Writer, object: &Object, edit: impl FnOnce(&mut Value)) {
-    let _ = writer.edit(&object.resource, &object.meta.namespace, &object.meta.name, None, edit);
+/// Changes the latest version of this very object, through no subresource, unless it is gone.
+pub(crate) async fn edit(
+    writer: &Writer,
+    object: &Object,
+    edit: impl FnOnce(&mut Value),
+) -> Worked {
+    let meta = &object.meta;
+    let edited = writer.edit(&object.resource, &meta.namespace, &meta.name, None, |latest| {
+        if latest["metadata"]["uid"] == meta.uid {
+            edit(latest);
+        }
+    });
+    ignore_not_found(edited.await)
 }
 
-pub(crate) fn remove_finalizer(writer: &Writer, object: &Object, name: &str) {
-    if object.meta.finalizers.iter().any(|finalizer| finalizer == name) {
-        edit(writer, object, |object| {
-            edit_list(&mut object["metadata"], "finalizers", |all| all.retain(|it| it != name));
-        });
+/// Applies a merge patch to this very version of an object, unless it is gone.
+pub(crate) async fn merge(writer: &Writer, object: &Object, mut patch: Value) -> Worked {
+    let (meta, through) = (&object.meta, patch.get("status").map(|_| Subresource::Status));
+    patch["metadata"]["resourceVersion"] = meta.resource_version.to_string().into();
+    let patch = Patch::Merge(patch);
+    ignore_not_found(
+        writer.patch(&object.resource, &meta.namespace, &meta.name, through, patch).await,
+    )
+}
+
+pub(crate) async fn remove_finalizer(writer: &Writer, object: &Object, name: &str) -> Worked {
+    if !object.meta.finalizers.iter().any(|finalizer| finalizer == name) {
+        return Ok(());
     }
+    let remove = |object: &mut Value| {
+        edit_list(&mut object["metadata"], "finalizers", |all| all.retain(|it| it != name));
+    };
+    edit(writer, object, remove).await
 }
 
-/// Asks for the deletion of this very object.
-pub(crate) fn delete(writer: &Writer, object: &Object, propagation: Option<Propagation>) {
+/// Asks for the deletion of this very object, unless it is gone.
+pub(crate) async fn delete(
+    writer: &Writer,
+    object: &Object,
+    propagation: Option<Propagation>,
+) -> Worked {
     let meta = &object.meta;
     let options =
         DeleteOptions { propagation, uid: Some(meta.uid.clone()), ..DeleteOptions::default() };
-    let _ = writer.delete(&object.resource, &meta.namespace, &meta.name, &options);
+    ignore_not_found(writer.delete(&object.resource, &meta.namespace, &meta.name, &options).await)
 }
 
 /// The reference by which a dependent names `owner` as its controller.

@@ -1,18 +1,19 @@
 //! Changes to a pod's status by others than its kubelet.
 
-use podsim_apiserver::{ApiError, DeleteOptions, ResourceId, Subresource, Writer};
+use podsim_apiserver::{Object, ResourceId, Subresource, Writer};
 use serde_json::{Value, json};
 
-use crate::frame::{Context, Key};
+use crate::frame::{Context, Worked, ignore_not_found};
 
-/// Changes a pod through its status subresource.
-pub(crate) fn edit(
-    writer: &Writer,
-    pod: &Key,
-    edit: impl FnOnce(&mut Value),
-) -> Result<(), ApiError> {
-    let status = Some(Subresource::Status);
-    writer.edit(&ResourceId::PODS, &pod.namespace, &pod.name, status, edit).map(drop)
+/// Changes this very pod through its status subresource, unless it is gone.
+pub(crate) async fn edit(writer: &Writer, pod: &Object, edit: impl FnOnce(&mut Value)) -> Worked {
+    let (meta, status) = (&pod.meta, Some(Subresource::Status));
+    let edited = writer.edit(&ResourceId::PODS, &meta.namespace, &meta.name, status, |latest| {
+        if latest["metadata"]["uid"] == meta.uid {
+            edit(latest);
+        }
+    });
+    ignore_not_found(edited.await)
 }
 
 /// Sets one of a pod's conditions, as of its present generation.
@@ -39,13 +40,13 @@ pub(crate) fn set_disruption_target(cx: &Context, pod: &mut Value, reason: &str,
 }
 
 /// Says in one write why a pod has to go, and deletes it in the next.
-pub(crate) fn disrupt(
+pub(crate) async fn disrupt(
     cx: &Context,
     writer: &Writer,
-    pod: &Key,
+    pod: &Object,
     reason: &str,
     message: &str,
-) -> Result<(), ApiError> {
-    edit(writer, pod, |pod| set_disruption_target(cx, pod, reason, message))?;
-    writer.delete(&ResourceId::PODS, &pod.namespace, &pod.name, &DeleteOptions::default()).map(drop)
+) -> Worked {
+    edit(writer, pod, |pod| set_disruption_target(cx, pod, reason, message)).await?;
+    super::delete(writer, pod, None).await
 }

@@ -35,31 +35,31 @@ impl Controller for ReplicaSets {
         self.pods.observe(change, owners);
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let set: ReplicaSet = turn.owner.decode()?;
         let (spec, stored) =
             (or_default::<ReplicaSetSpec>(set.spec), set.status.unwrap_or_default());
         let standing =
             |pod: &Member| if pod.is_active() { Standing::BySelector } else { Standing::Ignored };
-        let pods = self.pods.claim_where(turn, standing)?;
+        let pods = self.pods.claim_where(turn, standing).await?;
         let wanted = size(spec.replicas);
         let failure = if turn.is_ending() || pods.len() == wanted {
             None
         } else if pods.len() < wanted {
             self.check_bounds(turn, wanted)?;
             let pod = template::pod(&template::of(turn.owner)?, turn.name);
-            let created = turn.create_pods(iter::repeat_n(pod, wanted - pods.len()));
+            let created = turn.create_pods(iter::repeat_n(pod, wanted - pods.len())).await;
             created.err().map(|error| ("FailedCreate", error))
         } else {
             let surplus = self.least_valuable(turn, pods.clone(), pods.len() - wanted);
-            let deleted = surplus.iter().try_for_each(|pod| turn.delete_pod(pod));
+            let deleted = turn.delete_pods(&surplus).await;
             deleted.err().map(|error| ("FailedDelete", error))
         };
         let status = ReplicaSetStatus {
             conditions: conditions(&stored, failure.as_ref(), turn.now),
             ..count(turn, &spec, &pods)
         };
-        turn.report(&stored, &status)?;
+        turn.report(&stored, &status).await?;
         failure.map_or(Ok(()), |(_, error)| Err(error.into()))
     }
 }

@@ -1,11 +1,10 @@
 //! Gives each namespace its `default` ServiceAccount and its `kube-root-ca.crt` ConfigMap.
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, ChangeKind, ResourceId, Writer};
 use serde_json::{Value, json};
 
 use super::MANAGER;
-use crate::frame::{Component, Context, Observed, Queue};
+use crate::frame::{Component, Context, Observed, Queue, Worked};
 
 const ACCOUNT: &str = "default";
 const ROOT_CA: &str = "kube-root-ca.crt";
@@ -22,6 +21,8 @@ impl ServiceAccounts {
 }
 
 impl Component for ServiceAccounts {
+    type Task = String;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let (meta, is_new) = (&change.object.meta, change.kind == ChangeKind::Added);
         if change.is(&ResourceId::NAMESPACES) && is_new {
@@ -34,30 +35,28 @@ impl Component for ServiceAccounts {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.namespaces.next_due()
+    fn queue(&mut self) -> &mut Queue<String> {
+        &mut self.namespaces
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(namespace) = self.namespaces.pop(cx.now) else { return };
-        let object = cx.server.get(&ResourceId::NAMESPACES, "", &namespace);
-        if object.is_none_or(|object| object.meta.is_terminating()) {
-            return;
+    async fn work(&mut self, namespace: &String, cx: &Context) -> Worked {
+        if cx.is_namespace_ending(namespace) {
+            return Ok(());
         }
+        // Two controllers do this in Kubernetes, so one refusal does not hold up the other write.
         let (accounts, maps) = (ResourceId::SERVICE_ACCOUNTS, ResourceId::CONFIG_MAPS);
-        if cx.server.get(&accounts, &namespace, ACCOUNT).is_none() {
-            let _ =
-                self.writer.create(&accounts, &namespace, json!({"metadata": {"name": ACCOUNT}}));
+        let mut account = Ok(());
+        if cx.server.get(&accounts, namespace, ACCOUNT).is_none() {
+            let new = json!({"metadata": {"name": ACCOUNT}});
+            account = self.writer.create(&accounts, namespace, new).await.map(drop);
         }
-        let _ = match cx.server.get(&maps, &namespace, ROOT_CA) {
-            Some(_) => {
-                self.writer.edit(&maps, &namespace, ROOT_CA, None, |map| map["data"] = bundle())
-            }
-            None => {
-                let map = json!({"metadata": {"name": ROOT_CA}, "data": bundle()});
-                self.writer.create(&maps, &namespace, map)
-            }
-        };
+        if cx.server.get(&maps, namespace, ROOT_CA).is_some() {
+            self.writer.edit(&maps, namespace, ROOT_CA, None, |map| map["data"] = bundle()).await?;
+        } else {
+            let map = json!({"metadata": {"name": ROOT_CA}, "data": bundle()});
+            self.writer.create(&maps, namespace, map).await?;
+        }
+        account
     }
 }
 

@@ -1,11 +1,14 @@
 //! The discrete-event loop, and the bounds that keep it from hanging.
 
-use std::task;
+use std::{
+    sync::{Arc, atomic::Ordering},
+    task,
+};
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Change, ChangeKind, Changes, ResourceId};
 
-use super::{Context, Key, Observed};
+use super::{Context, Key, Observed, Wakeup};
 use crate::{ClusterConfig, parts::Parts};
 
 /// Over twice what the largest supported Kubernetes cluster holds. Events have their own bound.
@@ -80,6 +83,7 @@ pub(crate) struct Engine {
     cx: Context,
     parts: Parts,
     changes: Changes,
+    wakeup: Arc<Wakeup>,
     /// The component that is working. It goes on until it has nothing due, so that the others get
     /// its writes as one batch.
     turn: usize,
@@ -96,11 +100,11 @@ struct Burst {
 }
 
 impl Engine {
-    pub fn new(server: ApiServer, config: ClusterConfig) -> Self {
+    pub fn new(server: ApiServer, config: ClusterConfig, wakeup: Arc<Wakeup>) -> Self {
         let changes = server.subscribe();
-        let cx = Context::new(server);
+        let cx = Context::new(server, wakeup.clone());
         let parts = Parts::new(config, &cx);
-        Self { cx, parts, changes, turn: 0, objects: 0, last_write: None, burst: None }
+        Self { cx, parts, changes, wakeup, turn: 0, objects: 0, last_write: None, burst: None }
     }
 
     pub fn context(&self) -> &Context {
@@ -114,9 +118,14 @@ impl Engine {
             self.changes.close();
             return Step::Halted;
         }
+        if self.wakeup.is_write_woken.swap(false, Ordering::SeqCst) {
+            self.cx.event_sink().resume(&self.cx);
+            self.parts.resume(&self.cx);
+            self.catch_up();
+        }
         if !self.work_from(self.turn) && !self.work_from(0) {
             (self.turn, self.burst) = (0, None);
-            return Step::Idle { next_due: self.parts.all().filter_map(|c| c.next_due()).min() };
+            return Step::Idle { next_due: self.parts.due_times().flatten().min() };
         }
         self.count_unit();
         Step::Worked
@@ -145,7 +154,7 @@ impl Engine {
     }
 
     fn observe(&mut self, change: Change) {
-        let change = Observed::new(change, self.cx.specs.get_mut());
+        let change = Observed::new(change, &mut self.cx.specs());
         let is_event = change.is(&ResourceId::EVENTS);
         let count = if is_event { &mut self.cx.events } else { &mut self.objects };
         match change.kind {
@@ -153,11 +162,9 @@ impl Engine {
             ChangeKind::Deleted => *count = count.saturating_sub(1),
             ChangeKind::Modified => {}
         }
-        for component in self.parts.all() {
-            component.observe(&change, &self.cx);
-        }
+        self.parts.observe(&change, &self.cx);
         if !is_event {
-            self.last_write = Some(change.into_change(self.cx.specs.get_mut()));
+            self.last_write = Some(change.into_change(&mut self.cx.specs()));
         }
         if self.objects > MAX_OBJECTS {
             let last_write = self.describe_last_write();
@@ -167,11 +174,12 @@ impl Engine {
 
     /// Lets the first component from `start` on that is due do one unit of work.
     fn work_from(&mut self, start: usize) -> bool {
-        let mut waiting = self.parts.all().enumerate().skip(start);
-        let due = waiting.find(|(_, c)| c.next_due().is_some_and(|due| due <= self.cx.now));
-        let Some((index, component)) = due else { return false };
-        self.turn = index;
-        component.work(&self.cx);
+        let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= self.cx.now);
+        let Some(skipped) = self.parts.due_times().skip(start).position(is_due) else {
+            return false;
+        };
+        self.turn = start + skipped;
+        self.parts.work(self.turn, &self.cx);
         true
     }
 

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Key, time};
 
+/// The back-off of client-go's default rate limiter.
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 
@@ -21,11 +22,20 @@ pub(crate) struct Queue<K = Key> {
     slots: BTreeMap<K, Slot>,
     failures: BTreeMap<K, u32>,
     added: u64,
+    first_retry: Duration,
+    longest_retry: Duration,
 }
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        Self { order: BTreeMap::new(), slots: BTreeMap::new(), failures: BTreeMap::new(), added: 0 }
+        Self::with_back_off(FIRST_RETRY, LONGEST_RETRY)
+    }
+}
+
+impl<K> Queue<K> {
+    pub fn with_back_off(first_retry: Duration, longest_retry: Duration) -> Self {
+        let (order, slots, failures) = Default::default();
+        Self { order, slots, failures, added: 0, first_retry, longest_retry }
     }
 }
 
@@ -55,7 +65,7 @@ impl<K: Ord + Clone> Queue<K> {
     /// Makes `key` due after a delay that doubles with each retry since [`Self::forget`].
     pub fn retry(&mut self, key: K, now: Timestamp) {
         let failures = self.failures.entry(key.clone()).or_default();
-        let delay = time::doubled(FIRST_RETRY, *failures, LONGEST_RETRY);
+        let delay = time::doubled(self.first_retry, *failures, self.longest_retry);
         *failures = failures.saturating_add(1);
         self.add_at(key, time::after(now, delay));
     }
@@ -63,6 +73,11 @@ impl<K: Ord + Clone> Queue<K> {
     /// Resets the delay of [`Self::retry`].
     pub fn forget(&mut self, key: &K) {
         self.failures.remove(key);
+    }
+
+    /// Whether any key has been retried, and not yet forgotten.
+    pub fn has_failures(&self) -> bool {
+        !self.failures.is_empty()
     }
 
     /// Drops all that is known of `key`.

@@ -15,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     BuiltIn, Cluster, ClusterConfig,
-    frame::{Component, Context, Observed},
+    frame::{Context, Observed},
     kubelet::MANAGER as KUBELET,
 };
 
@@ -96,24 +96,20 @@ impl Invariants {
         let checks_owners = !config.disabled.contains(&BuiltIn::GarbageCollector);
         Self { checkers, checks_owners, found: Vec::new() }
     }
-}
 
-impl Component for Invariants {
-    fn observe(&mut self, change: &Observed, cx: &Context) {
+    /// The Eviction API trusts a budget's status. So while admission keeps the disruption controller
+    /// from writing that, an eviction can overdraw a budget in Kubernetes too.
+    pub fn observe(&mut self, change: &Observed, are_budgets_stale: bool, cx: &Context) {
         for (invariant, checker) in &mut self.checkers {
-            if let Some(message) =
-                checker.check(change, cx).filter(|_| self.found.len() < MAX_VIOLATIONS)
+            let is_excused = are_budgets_stale && *invariant == Invariant::DisruptionBudget;
+            if let Some(message) = checker.check(change, cx)
+                && !is_excused
+                && self.found.len() < MAX_VIOLATIONS
             {
                 self.found.push(Violation { invariant: *invariant, at: change.at, message });
             }
         }
     }
-
-    fn next_due(&self) -> Option<Timestamp> {
-        None
-    }
-
-    fn work(&mut self, _: &Context) {}
 }
 
 impl Cluster {
@@ -124,7 +120,8 @@ impl Cluster {
         self.flush();
         self.with_parts(|parts, cx| {
             let mut found = parts.invariants.found.clone();
-            if parts.invariants.checks_owners && cx.overrun().is_none() {
+            let is_at_rest = cx.overrun().is_none() && !parts.is_held_up(BuiltIn::GarbageCollector);
+            if parts.invariants.checks_owners && is_at_rest {
                 let violation =
                     |message| Violation { invariant: Invariant::Ownership, at: cx.now, message };
                 found.extend(owners::survivors(cx).into_iter().take(MAX_VIOLATIONS).map(violation));

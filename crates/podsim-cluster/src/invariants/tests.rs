@@ -18,7 +18,7 @@ fn pod(harness: &Harness, name: &str) {
 /// Writes a pod's status as someone else, and leaves the cluster no time to react.
 fn report(harness: &Harness, writer: &str, pod: &str, status: Value) {
     let (patch, through) = (Patch::Merge(json!({"status": status})), Some(Subresource::Status));
-    harness.server.writer(writer).patch(&PODS, "default", pod, through, patch).unwrap();
+    harness.server.writer(writer).patch(&PODS, "default", pod, through, patch).poll_once().unwrap();
 }
 
 fn running(restarts: i32) -> Value {
@@ -65,7 +65,8 @@ async fn anyone_but_the_scheduler_may_bind_to_a_full_node_and_no_kubelet_may_run
     harness.create(json!({"kind": "Node", "metadata": {"name": "a"}, "status": status}));
     let bind = |writer: &str, name: &str| {
         pod(&harness, name);
-        harness.server.writer(writer).bind("default", name, "a").unwrap();
+        let pod = harness.server.get(&PODS, "default", name).unwrap();
+        harness.server.writer(writer).bind(&pod.meta, "a").poll_once().unwrap();
     };
     bind(scheduler::WRITER, "first");
     report(&harness, KUBELET, "first", running(0));
@@ -91,23 +92,24 @@ fn three_pods_of_which_two_must_stay() -> Harness {
 #[tokio::test(start_paused = true)]
 async fn an_eviction_on_an_inflated_allowance_is_caught() {
     let harness = three_pods_of_which_two_must_stay();
-    harness.writer.evict("default", "a").unwrap();
+    harness.writer.evict("default", "a").await.unwrap();
     assert_eq!(broken(&harness), []);
     let (patch, through) =
         (Patch::Merge(json!({"status": {"disruptionsAllowed": 1}})), Some(Subresource::Status));
     harness
         .writer
         .patch(&ResourceId::POD_DISRUPTION_BUDGETS, "default", "all", through, patch)
+        .await
         .unwrap();
-    harness.writer.evict("default", "b").unwrap();
+    harness.writer.evict("default", "b").await.unwrap();
     assert_eq!(broken(&harness), [Invariant::DisruptionBudget]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_eviction_may_race_a_deletion() {
     let harness = three_pods_of_which_two_must_stay();
-    harness.writer.delete(&PODS, "default", "a", &DeleteOptions::default()).unwrap();
-    harness.writer.evict("default", "b").unwrap();
+    harness.writer.delete(&PODS, "default", "a", &DeleteOptions::default()).await.unwrap();
+    harness.writer.evict("default", "b").await.unwrap();
     assert_eq!(broken(&harness), []);
 }
 

@@ -1,15 +1,17 @@
 //! What a test can do to machines and to the processes on them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiError, DeleteOptions, ResourceId};
+use podsim_apiserver::{ApiError, ResourceId};
 
 use super::{
     Kubelets, PodId, Task,
     container::{Container, probe_of},
     layout::{Role, Slot, slots},
     machine::Machine,
+    node_writes::NodeWrite,
+    outbox::{Outbox, Topic},
     pod::Worker,
 };
 use crate::{
@@ -28,7 +30,7 @@ pub enum KubeletError {
     /// A machine already has this name.
     #[error("there is already a kubelet on the node {0:?}")]
     MachineExists(String),
-    /// The API server refused the machine's Node or Lease.
+    /// The API server found the machine's Node invalid. After any other refusal the kubelet tries again.
     #[error("the node {node:?} could not register: {cause}")]
     Registration {
         /// The machine's name.
@@ -133,19 +135,13 @@ impl Cluster {
 }
 
 impl Kubelets {
-    fn machine(&mut self, name: &str) -> Result<&mut Machine> {
-        self.machines.get_mut(name).ok_or_else(|| KubeletError::NoMachine(name.to_owned()))
-    }
-
     pub(super) fn add_node(&mut self, spec: NodeSpec, cx: &Context) -> Result {
         let name: Arc<str> = spec.name.as_str().into();
         if self.machines.contains_key(&name) {
             return Err(KubeletError::MachineExists(spec.name));
         }
         let mut machine = Machine::new(spec, self.machines_added);
-        machine
-            .start(&self.tools.writer, cx)
-            .map_err(|cause| KubeletError::Registration { node: name.to_string(), cause })?;
+        register(&mut machine, &mut self.tools.outbox, cx)?;
         self.machines_added += 1;
         self.machines.insert(Arc::clone(&name), machine);
         self.resume(&name, cx.now);
@@ -156,6 +152,7 @@ impl Kubelets {
         self.stop_node(name, cx)?;
         self.machines.remove(name);
         for id in self.ids_on(name) {
+            self.tools.outbox.discard(&Topic::Pod(id));
             match self.workers.get_mut(&id).filter(|worker| !worker.gone) {
                 Some(worker) => {
                     **worker = Worker::new(Arc::clone(&worker.object), Arc::clone(&worker.node))
@@ -163,27 +160,28 @@ impl Kubelets {
                 None => self.forget(id),
             }
         }
-        // The Node may have been deleted before its machine.
-        let _ = self.tools.writer.delete(&ResourceId::NODES, "", name, &DeleteOptions::default());
+        self.tools.outbox.write_node(&name.into(), NodeWrite::Delete, cx);
         Ok(())
     }
 
     fn stop_node(&mut self, name: &str, cx: &Context) -> Result {
-        let writer = self.tools.writer.clone();
-        self.machine(name)?.stop(&writer, cx.now);
+        let Some(renewed) = machine(&mut self.machines, name)?.stop(cx.now) else { return Ok(()) };
+        for id in self.ids_on(name) {
+            self.tools.outbox.pause(&Topic::Pod(id));
+        }
+        let name: Arc<str> = name.into();
+        self.tools.outbox.discard(&Topic::Node(name.clone()));
+        self.tools.outbox.write_node(&name, NodeWrite::LapseLease(renewed), cx);
         Ok(())
     }
 
     fn start_node(&mut self, name: &str, cx: &Context) -> Result {
-        let writer = self.tools.writer.clone();
-        let machine = self.machine(name)?;
+        let machine = machine(&mut self.machines, name)?;
         if machine.is_up() {
             return Ok(());
         }
         machine.pressure.clear();
-        machine
-            .start(&writer, cx)
-            .map_err(|cause| KubeletError::Registration { node: name.to_owned(), cause })?;
+        register(machine, &mut self.tools.outbox, cx)?;
         self.tools.recorder.normal(
             cx,
             &Subject::node(name).host(name),
@@ -195,7 +193,7 @@ impl Kubelets {
         Ok(())
     }
 
-    fn ids_on(&self, node: &str) -> Vec<PodId> {
+    pub(super) fn ids_on(&self, node: &str) -> Vec<PodId> {
         self.pods_on(node).map(|(id, _)| id).collect()
     }
 
@@ -203,6 +201,7 @@ impl Kubelets {
     fn resume(&mut self, node: &str, now: Timestamp) {
         for id in self.ids_on(node) {
             self.workers.get_mut(&id).into_iter().for_each(|worker| worker.restart(now));
+            self.tools.outbox.unpause(Topic::Pod(id), now);
             self.wake(id, now);
         }
     }
@@ -238,4 +237,26 @@ impl Kubelets {
         self.wake(id, cx.now);
         Ok(())
     }
+}
+
+fn machine<'a>(
+    machines: &'a mut BTreeMap<Arc<str>, Machine>,
+    name: &str,
+) -> Result<&'a mut Machine> {
+    machines.get_mut(name).ok_or_else(|| KubeletError::NoMachine(name.to_owned()))
+}
+
+/// Starts a kubelet, unless the server finds its Node invalid.
+fn register(machine: &mut Machine, outbox: &mut Outbox, cx: &Context) -> Result {
+    let name: Arc<str> = machine.spec.name.as_str().into();
+    let registration = NodeWrite::Register(Box::new(machine.registration(cx)));
+    if let Some(cause) = outbox.write_node(&name, registration, cx)
+        && cause.reason == "Invalid"
+    {
+        outbox.discard(&Topic::Node(name.clone()));
+        return Err(KubeletError::Registration { node: name.to_string(), cause });
+    }
+    outbox.write_node(&name, NodeWrite::RenewLease, cx);
+    machine.start(cx.now);
+    Ok(())
 }

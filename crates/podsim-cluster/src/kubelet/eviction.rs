@@ -12,6 +12,7 @@ use super::{
     Kubelets, PodId, Task,
     admission::is_critical,
     layout::slots,
+    node_writes::NodeWrite,
     pod::{Stage, Worker},
     status::Outcome,
     timing,
@@ -72,7 +73,8 @@ impl Kubelets {
         let lifts = machine.pressure.get(&scarce).copied();
         let subject = Subject::node(node).host(node);
         if lifts.is_some() != had_pressure {
-            machine.post_conditions(&self.tools.writer, cx);
+            let conditions = NodeWrite::Conditions(machine.conditions().into());
+            self.tools.outbox.write_node(&node.into(), conditions, cx);
             let reason = scarce.condition(lifts.is_some()).reason.replace("Kubelet", "Node");
             let message = format!("Node {node} status is now: {reason}");
             self.tools.recorder.normal(cx, &subject, &reason, message);

@@ -1,4 +1,4 @@
-//! A machine, and the Node and the Lease that its kubelet keeps.
+//! A machine, and what its kubelet tells of it.
 
 use std::{collections::BTreeMap, net::Ipv4Addr, time::Duration};
 
@@ -6,20 +6,16 @@ use k8s_openapi::{
     api::core::v1::{Node, Taint},
     jiff::Timestamp,
 };
-use podsim_apiserver::{ApiError, Patch, ResourceId, Subresource, Writer};
+
 use podsim_kube::{Quantity, Resources};
 use serde_json::{Value, json};
 
-use super::{image::Pulls, timing, usage::Scarce};
+use super::{image::Pulls, node_writes::Registration, timing, usage::Scarce};
 use crate::{
     NodeSpec,
     frame::{Context, time},
 };
 
-/// The annotation that a Lease has while its kubelet is alive. It stands in for the renewals, which
-/// would be a write every ten seconds for each node.
-pub(crate) const RENEWING: &str = "podsim.dev/renewing";
-const LEASE_NAMESPACE: &str = "kube-node-lease";
 const DEFAULT_DISK_BYTES: i64 = 100 << 30;
 
 pub(super) struct Machine {
@@ -29,6 +25,8 @@ pub(super) struct Machine {
     up_since: Option<Timestamp>,
     /// Its Node, as last seen.
     pub node: NodeView,
+    /// Whether it has ever seen its Node. Until then it cannot judge a pod, and starts none.
+    pub has_seen_node: bool,
     pub pulls: Pulls,
     /// What it reports pressure on, and until when.
     pub pressure: BTreeMap<Scarce, Timestamp>,
@@ -43,6 +41,7 @@ pub(super) struct NodeView {
 }
 
 /// A condition that the kubelet posts on its Node.
+#[derive(Clone, Copy)]
 pub(super) struct Condition {
     pub type_: &'static str,
     pub status: &'static str,
@@ -59,6 +58,7 @@ impl Machine {
             ip,
             up_since: None,
             node: NodeView::default(),
+            has_seen_node: false,
             pulls: Pulls::default(),
             pressure: BTreeMap::new(),
         }
@@ -69,6 +69,7 @@ impl Machine {
     }
 
     pub fn learn(&mut self, node: &Node) {
+        self.has_seen_node = true;
         self.node = NodeView {
             labels: node.metadata.labels.clone().unwrap_or_default(),
             taints: node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default(),
@@ -120,84 +121,15 @@ impl Machine {
         })
     }
 
-    /// Starts the kubelet, which registers its Node or takes over the one that is there.
-    pub fn start(&mut self, writer: &Writer, cx: &Context) -> Result<(), ApiError> {
-        let name = &self.spec.name;
-        let node = match cx.server.get(&ResourceId::NODES, "", name) {
-            Some(_) => {
-                let patch = json!({"metadata": {"labels": self.own_labels()}});
-                writer.patch(&ResourceId::NODES, "", name, None, Patch::Merge(patch))?;
-                let patch = Patch::Merge(json!({"status": self.description(cx)}));
-                let node =
-                    writer.patch(&ResourceId::NODES, "", name, Some(Subresource::Status), patch)?;
-                self.post_conditions(writer, cx);
-                node
-            }
-            None => writer.create(&ResourceId::NODES, "", self.new_node(cx))?,
-        };
-        self.up_since = Some(cx.now);
-        let lease = json!({
-            "metadata": {
-                "name": name,
-                "annotations": {RENEWING: "true"},
-                "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.meta.uid}],
-            },
-            "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", cx.now)},
-        });
-        match cx.server.get(&ResourceId::LEASES, LEASE_NAMESPACE, name) {
-            Some(_) => writer
-                .patch(&ResourceId::LEASES, LEASE_NAMESPACE, name, None, Patch::Merge(lease))
-                .map(drop),
-            None => writer.create(&ResourceId::LEASES, LEASE_NAMESPACE, lease).map(drop),
-        }
+    pub fn start(&mut self, now: Timestamp) {
+        self.up_since = Some(now);
     }
 
-    /// Silences the kubelet, and leaves its Lease as the last heartbeat would have.
-    pub fn stop(&mut self, writer: &Writer, now: Timestamp) {
-        let Some(up_since) = self.up_since.take() else { return };
+    /// Silences the kubelet. If it was up, returns the time of its last heartbeat.
+    pub fn stop(&mut self, now: Timestamp) -> Option<Timestamp> {
+        let up_since = self.up_since.take()?;
         let up = u64::try_from(now.duration_since(up_since).as_secs()).unwrap_or_default();
-        let renewed =
-            time::after(up_since, Duration::from_secs(up - up % timing::MONITOR_PERIOD.as_secs()));
-        let patch = json!({"metadata": {"annotations": {RENEWING: null}}, "spec": {"renewTime": format!("{renewed:.6}")}});
-        // A Lease that is gone says no more than one that has lapsed.
-        let _ = writer.patch(
-            &ResourceId::LEASES,
-            LEASE_NAMESPACE,
-            &self.spec.name,
-            None,
-            Patch::Merge(patch),
-        );
-    }
-
-    /// Writes the kubelet's conditions, and keeps those of others.
-    pub fn post_conditions(&self, writer: &Writer, cx: &Context) {
-        // A Node that is gone stays gone until the kubelet starts again.
-        let _ = writer.edit(
-            &ResourceId::NODES,
-            "",
-            &self.spec.name,
-            Some(Subresource::Status),
-            |node| {
-                let old = node["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
-                node["status"]["conditions"] = self.merge_conditions(old, cx.now);
-            },
-        );
-    }
-
-    fn merge_conditions(&self, old: &[Value], now: Timestamp) -> Value {
-        let (own, now) = (self.conditions(), Value::from(time::stamp(now)));
-        let foreign = old.iter().filter(|condition| {
-            own.iter().all(|Condition { type_, .. }| condition["type"] != *type_)
-        });
-        let own = own.iter().map(|Condition { type_, status, reason, message }| {
-            let same = old.iter().find(|old| old["type"] == *type_ && old["status"] == *status);
-            let since = same.map_or(&now, |old| &old["lastTransitionTime"]);
-            json!({
-                "type": type_, "status": status, "reason": reason, "message": message,
-                "lastHeartbeatTime": now, "lastTransitionTime": since,
-            })
-        });
-        foreign.cloned().chain(own).collect()
+        Some(time::after(up_since, Duration::from_secs(up - up % timing::MONITOR_PERIOD.as_secs())))
     }
 
     fn own_labels(&self) -> BTreeMap<&str, &str> {
@@ -213,20 +145,19 @@ impl Machine {
             .into()
     }
 
-    fn new_node(&self, cx: &Context) -> Value {
+    pub fn registration(&self, cx: &Context) -> Registration {
         let mut labels = self.own_labels();
         labels.extend(self.spec.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-        let mut status = self.description(cx);
-        status["conditions"] = self.merge_conditions(&[], cx.now);
-        json!({
+        let node = json!({
             "metadata": {
                 "name": self.spec.name,
                 "labels": labels,
                 "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
             },
             "spec": {"taints": self.spec.taints},
-            "status": status,
-        })
+        });
+        let (own_labels, description) = (json!(self.own_labels()), self.description(cx));
+        Registration { node, own_labels, description, conditions: self.conditions() }
     }
 
     /// A Node's status without its conditions.

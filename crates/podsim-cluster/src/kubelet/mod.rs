@@ -2,7 +2,8 @@
 //!
 //! [`process`] stands in for the container runtime, [`pod`] is the worker that syncs a pod against
 //! it, and [`status`] holds the rules for what the worker reports. Each worker knows when it is next
-//! due, so a pod in which nothing changes costs nothing.
+//! due, so a pod in which nothing changes costs nothing. Writes go through the [`outbox`], so no
+//! worker ever waits for the server.
 
 mod access;
 mod admission;
@@ -14,6 +15,8 @@ mod eviction;
 mod image;
 mod layout;
 mod machine;
+mod node_writes;
+mod outbox;
 mod pod;
 mod prober;
 mod process;
@@ -33,13 +36,15 @@ use catalog::Catalog;
 pub use control::KubeletError;
 use k8s_openapi::jiff::Timestamp;
 use machine::Machine;
-pub(crate) use machine::RENEWING;
+use node_writes::NodeWrite;
+pub(crate) use node_writes::RENEWING;
+use outbox::{Outbox, Topic};
 use pod::{Body, Stage, Tools, Turn, Worker};
 use podsim_apiserver::ResourceId;
 
 use crate::{
     BuiltIn, ClusterConfig,
-    frame::{Component, Context, Lookup, Observed, Queue, Recorder, time},
+    frame::{Context, Lookup, Observed, Queue, Recorder, time},
 };
 
 pub(crate) const MANAGER: &str = "kubelet";
@@ -81,7 +86,7 @@ impl Kubelets {
             by_node: BTreeMap::new(),
             last_id: PodId(0),
             tools: Tools {
-                writer: cx.server.writer(MANAGER),
+                outbox: Outbox::new(cx.server.writer(MANAGER)),
                 recorder: Recorder::new(&cx.server, MANAGER),
                 queue: Queue::default(),
                 catalog: Catalog::new(&config.behaviors, config.seed),
@@ -136,6 +141,7 @@ impl Kubelets {
     fn forget(&mut self, id: PodId) {
         let Some(worker) = self.workers.remove(&id) else { return };
         self.tools.queue.remove(&Task::Pod(id));
+        self.tools.outbox.discard(&Topic::Pod(id));
         self.by_uid.remove(&worker.object.meta.uid);
         let pods = self.by_node.entry(Arc::clone(&worker.node)).or_default();
         pods.remove(&id);
@@ -153,9 +159,14 @@ impl Kubelets {
 
     fn work_on(&mut self, id: PodId, cx: &Context) -> Option<()> {
         let worker = self.workers.get_mut(&id)?;
-        self.machines.get(&worker.node).filter(|machine| machine.is_up())?;
+        self.machines
+            .get(&worker.node)
+            .filter(|machine| machine.is_up() && machine.has_seen_node)?;
         let mut pod =
             worker.decoded.take().or_else(|| Body::of(&worker.object, cx).map(Box::new))?;
+        if let Some(unsent) = self.tools.outbox.unsent_status(id) {
+            pod.status = status::rebase(unsent, &pod.status);
+        }
         let rejection =
             if worker.stage == Stage::Arrived { self.admit(id, &pod, cx).err() } else { None };
 
@@ -164,6 +175,7 @@ impl Kubelets {
         let mut turn = Turn {
             cx,
             now: cx.now,
+            id,
             tools: &mut self.tools,
             machine: self.machines.get_mut(&worker.node)?,
             worker,
@@ -177,7 +189,7 @@ impl Kubelets {
         if worker.is_troubled() {
             worker.decoded = Some(pod);
         } else {
-            cx.specs.borrow_mut().take_back(pod.spec);
+            cx.specs().take_back(pod.spec);
         }
         if worker.gone && worker.stage == Stage::Finished {
             self.forget(id);
@@ -189,17 +201,21 @@ impl Kubelets {
     fn observe_node(&mut self, change: &Observed, now: Timestamp) {
         let name = change.object.meta.name.as_str();
         let Some((machine, node)) = self.machines.get_mut(name).zip(change.node()) else { return };
+        let is_first_sight = !machine.has_seen_node;
         machine.learn(node);
         if self.runs_pods && !change.is_deletion() && !machine.agrees_with(node) {
             self.tools
                 .queue
                 .add_at(Task::NodeStatus(name.into()), time::after(now, timing::MONITOR_PERIOD));
         }
+        if is_first_sight {
+            for id in self.ids_on(name) {
+                self.wake(id, now);
+            }
+        }
     }
-}
 
-impl Component for Kubelets {
-    fn observe(&mut self, change: &Observed, cx: &Context) {
+    pub fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::PODS) && self.runs_pods {
             self.observe_pod(change, cx.now);
         } else if change.is(&ResourceId::NODES) {
@@ -207,20 +223,26 @@ impl Component for Kubelets {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.tools.queue.next_due()
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.tools.queue.next_due().into_iter().chain(self.tools.outbox.next_retry()).min()
     }
 
-    fn work(&mut self, cx: &Context) {
+    /// Does one unit of the work that is due.
+    pub fn work(&mut self, cx: &Context) {
         match self.tools.queue.pop(cx.now) {
             Some(Task::Pod(id)) => _ = self.work_on(id, cx),
             Some(Task::Usage(node)) => self.check_usage(&node, cx),
             Some(Task::NodeStatus(node)) => {
                 if let Some(machine) = self.machines.get(&node).filter(|machine| machine.is_up()) {
-                    machine.post_conditions(&self.tools.writer, cx);
+                    let conditions = NodeWrite::Conditions(machine.conditions().into());
+                    self.tools.outbox.write_node(&node, conditions, cx);
                 }
             }
-            None => {}
+            None => self.tools.outbox.retry(cx),
         }
+    }
+
+    pub fn resume_writes(&mut self, cx: &Context) {
+        self.tools.outbox.resume(cx);
     }
 }

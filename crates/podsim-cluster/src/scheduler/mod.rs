@@ -21,7 +21,7 @@ mod tests;
 mod volumes;
 mod waiting;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Object, ResourceId, Seed, Writer};
@@ -38,13 +38,16 @@ use self::{
 };
 use crate::{
     controllers::pod_status,
-    frame::{Component, Context, Key, Observed, Recorder, Severity, Subject},
+    frame::{Component, Context, Key, Observed, Queue, Recorder, Severity, Subject, Worked},
 };
 
 /// The `schedulerName` of the pods that it takes.
 const NAME: &str = "default-scheduler";
 /// Its field manager.
 pub(crate) const WRITER: &str = "kube-scheduler";
+/// `podInitialBackoffSeconds` and `podMaxBackoffSeconds`.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Scheduler {
     writer: Writer,
@@ -53,26 +56,53 @@ pub(crate) struct Scheduler {
     placement: Placement,
     siblings: Siblings,
     waiting: Waiting,
+    /// The parked pods for which a write was refused.
+    retries: Queue,
     /// The nodes that pods have left, until every pod that lacks room has had its turn.
     freed: BTreeSet<NodeId>,
 }
 
 impl Component for Scheduler {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         self.observe_change(change, cx);
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.waiting.has_work().then_some(Timestamp::MIN)
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.retries
     }
 
-    fn work(&mut self, cx: &Context) {
+    fn next_due(&mut self) -> Option<Timestamp> {
+        if self.waiting.has_work() { Some(Timestamp::MIN) } else { self.retries.next_due() }
+    }
+
+    fn next_task(&mut self, cx: &Context) -> Option<Key> {
+        while let Some(key) = self.retries.pop(cx.now) {
+            self.waiting.wake_one(&key);
+        }
         while let Some((pod, turn)) = self.waiting.next_turn() {
             if turn == Turn::Full || self.gains_room(&pod) {
-                return self.schedule(cx, &pod);
+                return Some(pod.tenant.key.clone());
             }
         }
         self.freed.clear();
+        None
+    }
+
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        self.waiting.unpark(key);
+        let Some(pod) = self.waiting.get(key).cloned() else { return Ok(()) };
+        let Some(object) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
+        self.placement.nodes.refresh_order();
+        let nominated = self.waiting.nominated(key);
+        match self.decider.decide(cx, &self.placement, &self.siblings, &pod, nominated) {
+            Decision::Place(node, volumes) if volumes.are_bound() => {
+                self.bind(cx, &object, node).await
+            }
+            Decision::Place(node, volumes) => self.await_volumes(key, node, &volumes).await,
+            Decision::Fail(failure) => self.fail(cx, &pod, &object, failure).await,
+        }
     }
 }
 
@@ -85,72 +115,60 @@ impl Scheduler {
             placement: Placement::default(),
             siblings: Siblings::default(),
             waiting: Waiting::default(),
+            retries: Queue::with_back_off(FIRST_RETRY, LONGEST_RETRY),
             freed: BTreeSet::new(),
         }
     }
 
-    fn schedule(&mut self, cx: &Context, pod: &Candidate) {
-        let key = &pod.tenant.key;
-        self.waiting.unpark(key);
-        let Some(object) = cx.get(&ResourceId::PODS, key) else { return };
-        self.placement.nodes.refresh_order();
-        let nominated = self.waiting.nominated(key);
-        match self.decider.decide(cx, &self.placement, &self.siblings, pod, nominated) {
-            Decision::Place(node, volumes) if volumes.are_bound() => self.bind(cx, &object, node),
-            Decision::Place(node, volumes) => self.await_volumes(key, node, &volumes),
-            Decision::Fail(failure) => self.fail(cx, pod, &object, failure),
-        }
-    }
-
-    fn bind(&mut self, cx: &Context, pod: &Object, node: NodeId) {
+    async fn bind(&mut self, cx: &Context, pod: &Object, node: NodeId) -> Worked {
         let (key, node) = (Key::of(pod), &self.placement.nodes[node].name);
-        match self.writer.bind(&key.namespace, &key.name, node) {
-            Ok(()) => {
-                let message = format!("Successfully assigned {key} to {node}");
-                let subject = Subject::of(pod);
-                self.recorder.record(
-                    cx,
-                    &subject,
-                    Severity::Normal,
-                    "Scheduled",
-                    "Binding",
-                    message,
-                );
-            }
-            Err(error) => {
-                let message = format!("running Bind plugin \"DefaultBinder\": {error}");
-                self.report(cx, pod, "SchedulerError", &message, None);
-                self.waiting.park(&key, []);
-            }
+        if let Err(refusal) = self.writer.bind(&pod.meta, node).await {
+            self.waiting.park(&key, []);
+            let message = format!("running Bind plugin \"DefaultBinder\": {refusal}");
+            self.report(cx, pod, "SchedulerError", &message, None).await?;
+            return Err(refusal);
         }
+        let (subject, message) =
+            (Subject::of(pod), format!("Successfully assigned {key} to {node}"));
+        self.recorder.record(cx, &subject, Severity::Normal, "Scheduled", "Binding", message);
+        Ok(())
     }
 
     /// Holds the pod's place on the node while its claims are being bound there.
-    fn await_volumes(&mut self, pod: &Key, node: NodeId, volumes: &Volumes) {
-        volumes.reserve(&self.writer, self.placement.nodes[node].as_ref());
+    async fn await_volumes(&mut self, pod: &Key, node: NodeId, volumes: &Volumes) -> Worked {
         self.nominate(pod, Some(node));
         self.waiting.park(pod, [Interest::Volumes]);
+        volumes.reserve(&self.writer, self.placement.nodes[node].as_ref()).await
     }
 
-    fn fail(&mut self, cx: &Context, pod: &Candidate, object: &Object, failure: Failure) {
+    async fn fail(
+        &mut self,
+        cx: &Context,
+        pod: &Candidate,
+        object: &Object,
+        failure: Failure,
+    ) -> Worked {
         let Failure { message, interests, nominated, victims } = failure;
-        self.report(cx, object, "Unschedulable", &message, nominated);
+        let mut result = self.report(cx, object, "Unschedulable", &message, nominated).await;
         self.nominate(&pod.tenant.key, nominated);
         self.waiting.park(&pod.tenant.key, interests);
         if let Some(node) = nominated.filter(|_| !victims.is_empty()) {
-            victims.iter().for_each(|victim| self.preempt(cx, victim, object, node));
-            self.displace_nominees(node, pod.tenant.priority);
+            for victim in &victims {
+                result = result.and(self.preempt(cx, victim, object, node).await);
+            }
+            result = result.and(self.displace_nominees(cx, node, pod.tenant.priority).await);
         }
+        result
     }
 
-    fn report(
+    async fn report(
         &mut self,
         cx: &Context,
         pod: &Object,
         reason: &str,
         message: &str,
         nominated: Option<NodeId>,
-    ) {
+    ) -> Worked {
         let subject = Subject::of(pod);
         self.recorder.record(
             cx,
@@ -161,40 +179,49 @@ impl Scheduler {
             message,
         );
         let node = nominated.map(|node| self.placement.nodes[node].name.as_str());
-        let _ = pod_status::edit(&self.writer, &Key::of(pod), |pod| {
+        pod_status::edit(&self.writer, pod, |pod| {
             pod_status::set_condition(cx, pod, ("PodScheduled", "False"), reason, message);
             set_nominated_node(pod, node);
-        });
+        })
+        .await
     }
 
-    fn preempt(&mut self, cx: &Context, victim: &Key, preemptor: &Object, node: NodeId) {
-        let object = cx.get(&ResourceId::PODS, victim);
-        let Some(object) = object.filter(|object| !object.meta.is_terminating()) else { return };
+    async fn preempt(
+        &mut self,
+        cx: &Context,
+        victim: &Key,
+        preemptor: &Object,
+        node: NodeId,
+    ) -> Worked {
+        let victim = cx.get(&ResourceId::PODS, victim);
+        let Some(victim) = victim.filter(|victim| !victim.meta.is_terminating()) else {
+            return Ok(());
+        };
         let why = format!("{NAME}: preempting to accommodate a higher priority pod");
-        if pod_status::disrupt(cx, &self.writer, victim, PREEMPTED, &why).is_ok() {
-            let (uid, node) = (&preemptor.meta.uid, &self.placement.nodes[node].name);
-            let message = format!("Preempted by pod {uid} on node {node}");
-            let subject = Subject::of(&object);
-            self.recorder.record(
-                cx,
-                &subject,
-                Severity::Normal,
-                "Preempted",
-                "Preempting",
-                message,
-            );
-        }
+        pod_status::disrupt(cx, &self.writer, &victim, PREEMPTED, &why).await?;
+        let (uid, node) = (&preemptor.meta.uid, &self.placement.nodes[node].name);
+        let (subject, message) =
+            (Subject::of(&victim), format!("Preempted by pod {uid} on node {node}"));
+        self.recorder.record(cx, &subject, Severity::Normal, "Preempted", "Preempting", message);
+        Ok(())
     }
 
     /// Lesser pods that were promised this node may no longer fit there, and start over.
-    fn displace_nominees(&mut self, node: NodeId, priority: i32) {
+    async fn displace_nominees(&mut self, cx: &Context, node: NodeId, priority: i32) -> Worked {
         let nominees = self.placement.nominees.get(&node).into_iter().flatten();
         let lesser = nominees.filter(|(_, pod)| pod.priority < priority);
-        for key in lesser.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            let _ = pod_status::edit(&self.writer, &key, |pod| set_nominated_node(pod, None));
+        let lesser: Vec<_> = lesser.map(|(key, _)| key.clone()).collect();
+        let mut result = Ok(());
+        for key in lesser {
+            if let Some(pod) = cx.get(&ResourceId::PODS, &key) {
+                let cleared =
+                    pod_status::edit(&self.writer, &pod, |pod| set_nominated_node(pod, None));
+                result = result.and(cleared.await);
+            }
             self.nominate(&key, None);
             self.waiting.wake(Interest::Nodes, |pod| pod.tenant.key == key);
         }
+        result
     }
 }
 

@@ -64,6 +64,7 @@ impl Scheduler {
         self.nominate(&key, None);
         let waited = self.waiting.get(&key).filter(|known| known.tenant.is_current(pod)).cloned();
         self.waiting.remove(&key);
+        self.retries.remove(&key);
         let old = self.placement.remove(&key);
         let new = node.map(|name| {
             let mut tenant =

@@ -61,7 +61,7 @@ impl Cluster {
 
     fn remove(&self, pod: &str) {
         let now = DeleteOptions { grace_period_seconds: Some(0), ..DeleteOptions::default() };
-        self.0.writer.delete(&PODS, "default", pod, &now).unwrap();
+        self.0.writer.delete(&PODS, "default", pod, &now).poll_once().unwrap();
         self.0.cluster.flush();
     }
 

@@ -1,14 +1,17 @@
 //! Where a pod's claims let it go, and the claims that wait for the pod to have a node.
 
 use k8s_openapi::api::core::v1::NodeSelector;
-use podsim_apiserver::{Patch, ResourceId, Writer};
+use podsim_apiserver::{ResourceId, Writer};
 use podsim_kube::fit::{self, NodeRef};
 use serde_json::json;
 
 use super::{placement::Placement, pods::Tenant, rejection::Rejection};
 use crate::{
-    controllers::storage::{Claim, Class, SELECTED_NODE, Volume},
-    frame::{Context, Key},
+    controllers::{
+        merge,
+        storage::{Claim, Class, SELECTED_NODE, Volume},
+    },
+    frame::{Context, Key, Worked},
 };
 
 /// Why a pod's claims rule out every node.
@@ -110,7 +113,7 @@ impl Volumes {
     }
 
     /// Starts the binding of the delayed claims, for a pod on this node.
-    pub fn reserve(&self, writer: &Writer, node: NodeRef<'_>) {
+    pub async fn reserve(&self, writer: &Writer, node: NodeRef<'_>) -> Worked {
         for (Delayed { claim, .. }, volume) in
             self.delayed.iter().zip(self.assign(node).unwrap_or_default())
         {
@@ -122,15 +125,9 @@ impl Volumes {
                     json!({"metadata": {"annotations": {SELECTED_NODE: node.name}}}),
                 ),
             };
-            let meta = &object.meta;
-            let _ = writer.patch(
-                &object.resource,
-                &meta.namespace,
-                &meta.name,
-                None,
-                Patch::Merge(patch),
-            );
+            merge(writer, object, patch).await?;
         }
+        Ok(())
     }
 
     /// For each delayed claim an existing volume, or `None` if one can be made.

@@ -129,7 +129,7 @@ impl Waiting {
         woken.iter().for_each(|key| self.wake_one(key));
     }
 
-    fn wake_one(&mut self, key: &Key) {
+    pub fn wake_one(&mut self, key: &Key) {
         if let Some(entry) = self.entries.get(key) {
             self.line.insert(entry.rank, key.clone());
             self.unpark(key);

@@ -79,7 +79,7 @@ pub fn create(world: &Simulated, usual: &str, object: Value) {
         resource(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or(usual).to_owned();
     let id = ResourceId::new(&resource.group, &resource.plural);
-    world.server().writer("test").create(&id, &namespace, object).unwrap();
+    world.server().writer("test").create(&id, &namespace, object).poll_once().unwrap();
 }
 
 /// A violation, with the faults and the timeline of its run.

@@ -124,7 +124,7 @@ async fn a_kubelets_report_reaches_a_plugin_with_its_whole_pod() {
     server.post("/api/v1/namespaces/default/pods", pod).await.ok();
     let calls = record(&server, &["pods"]);
     let (kubelet, status) = (server.0.writer("kubelet"), json!({"phase": "Running"}));
-    kubelet.update_status(&ResourceId::PODS, "default", "a", status).unwrap();
+    kubelet.update_status(&ResourceId::PODS, "default", "a", status).await.unwrap();
     let [_, call] = &calls.lock()[..] else { panic!("not two calls") };
     assert_eq!(call["subResource"], "status");
     assert_eq!(call["object"]["spec"]["containers"][0]["image"], "a");
@@ -241,4 +241,49 @@ async fn a_plugin_that_always_overtakes_the_write_ends_it_with_a_conflict() {
     });
     server.merge(&a, json!({"data": {"k": "v"}})).await.refused(409);
     server.delete(&a).await.refused(409);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_update_that_is_overtaken_is_a_conflict() {
+    let server = Server::start();
+    let pod = json!({
+        "metadata": {"name": "a", "labels": {"slow": "yes"}},
+        "spec": {"containers": [{"name": "a", "image": "a"}]},
+    });
+    let (writer, pods) = (server.0.writer("test"), &ResourceId::PODS);
+    writer.create(pods, "default", pod).await.unwrap();
+    hold_up_slow_writes(&server, &["pods"]);
+    let (late, first) = tokio::join!(
+        biased;
+        writer.update_status(pods, "default", "a", json!({"phase": "Running"})),
+        writer.edit(pods, "default", "a", None, |pod| pod["metadata"]["labels"] = json!({})),
+    );
+    first.unwrap();
+    assert_eq!(late.unwrap_err().reason, "Conflict");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_definition_is_established_once_a_plugin_lets_its_status_be_written() {
+    let server = Server::start();
+    let refusals = Mutex::new(0..3);
+    admit(&server, &["customresourcedefinitions"], move |phase, request| {
+        let is_status = phase == "validate" && request.target.subresource.is_some();
+        let is_refused = is_status && refusals.lock().next().is_some();
+        Box::pin(async move {
+            if is_status {
+                sleep(SECOND).await;
+            }
+            if is_refused { Err(ApiError::internal("the webhook is down")) } else { Ok(()) }
+        })
+    });
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let definition = json!({"metadata": {"name": "cats.example.com"}, "spec": {
+        "group": "example.com", "scope": "Cluster", "names": {"plural": "cats", "kind": "Cat"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+    }});
+    server.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition).await.ok();
+    sleep(4 * SECOND).await;
+    assert_eq!(server.get("/apis/example.com/v1/cats").await.code, 404);
+    sleep(SECOND).await;
+    server.get("/apis/example.com/v1/cats").await.ok();
 }

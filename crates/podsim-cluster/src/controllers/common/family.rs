@@ -90,11 +90,11 @@ impl<T: Child> Family<T> {
 
     /// The owner's children, once it has adopted the orphans that it selects and released the
     /// children that it no longer does.
-    pub fn claim<'a>(&'a self, turn: &Turn<'a>) -> Synced<Vec<&'a T>> {
-        self.claim_where(turn, |_| Standing::BySelector)
+    pub async fn claim<'a>(&'a self, turn: &Turn<'a>) -> Synced<Vec<&'a T>> {
+        self.claim_where(turn, |_| Standing::BySelector).await
     }
 
-    pub fn claim_where<'a>(
+    pub async fn claim_where<'a>(
         &'a self,
         turn: &Turn<'a>,
         standing: impl Fn(&T) -> Standing,
@@ -106,25 +106,27 @@ impl<T: Child> Family<T> {
             Standing::Foreign => Some(false),
             Standing::Ignored => None,
         };
-        let (mut claimed, mut changed) = (Vec::new(), false);
+        let (mut claimed, mut changes) = (Vec::new(), Vec::new());
         for child in self.of(&turn.owner.meta) {
             match belongs(child) {
                 Some(true) => claimed.push(child),
-                Some(false) if !turn.is_ending() => {
-                    set_reference(turn, child.object(), None)?;
-                    changed = true;
-                }
+                Some(false) if !turn.is_ending() => changes.push((child, None)),
                 _ => {}
             }
         }
         let orphans = self.orphans.get(turn.namespace).filter(|_| !turn.is_ending());
         for orphan in orphans.into_iter().flat_map(BTreeMap::values) {
             if belongs(orphan) == Some(true) {
-                set_reference(turn, orphan.object(), Some(controller_reference(turn.owner)))?;
-                changed = true;
+                changes.push((orphan, Some(controller_reference(turn.owner))));
             }
         }
-        if changed { Err(Interrupt::Restart) } else { Ok(claimed) }
+        if changes.is_empty() {
+            return Ok(claimed);
+        }
+        for (child, reference) in changes {
+            set_reference(turn, child.object(), reference).await?;
+        }
+        Err(Interrupt::Restart)
     }
 }
 
@@ -138,12 +140,13 @@ pub(crate) enum Standing {
 }
 
 /// Replaces the child's reference to the owner.
-fn set_reference(turn: &Turn<'_>, child: &Object, reference: Option<Value>) -> Synced {
+async fn set_reference(turn: &Turn<'_>, child: &Object, reference: Option<Value>) -> Synced {
     turn.edit(child, |child| {
         edit_list(&mut child["metadata"], "ownerReferences", |references| {
             references.retain(|other| other["uid"] != turn.owner.meta.uid);
             references.extend(reference);
         });
-    })?;
+    })
+    .await?;
     Ok(())
 }

@@ -55,7 +55,7 @@ pub(crate) struct History<'a> {
 impl<'a> History<'a> {
     /// Makes the owner's template its latest revision, whose hash goes under `hash_label`. There is
     /// no history for an owner that is being deleted and has lost that revision.
-    pub fn settle(
+    pub async fn settle(
         turn: &Turn<'_>,
         mut all: Vec<&'a Revision>,
         hash_label: &str,
@@ -68,10 +68,12 @@ impl<'a> History<'a> {
         match all.iter().rfind(|revision| revision.template == template) {
             Some(&latest) if latest.number == highest => return Ok(Some(Self { latest, all })),
             _ if turn.is_ending() => return Ok(None),
-            Some(earlier) => {
-                drop(turn.edit(&earlier.object, |revision| revision["revision"] = next.into())?)
+            Some(earlier) => drop(
+                turn.edit(&earlier.object, |revision| revision["revision"] = next.into()).await?,
+            ),
+            None => {
+                record(turn, template, next, hash_label, collisions.unwrap_or_default()).await?
             }
-            None => record(turn, template, next, hash_label, collisions.unwrap_or_default())?,
         }
         Err(Interrupt::Restart)
     }
@@ -81,7 +83,7 @@ impl<'a> History<'a> {
     }
 
     /// Deletes the oldest of those not in use, down to `limit` of them.
-    pub fn prune(
+    pub async fn prune(
         &self,
         turn: &Turn<'_>,
         limit: usize,
@@ -90,14 +92,14 @@ impl<'a> History<'a> {
         let past = self.all.iter().filter(|revision| revision.name() != self.latest.name());
         let unused: Vec<_> = past.filter(|revision| !in_use(revision)).collect();
         for revision in unused.iter().take(unused.len().saturating_sub(limit)) {
-            turn.delete(&revision.object)?;
+            turn.delete(&revision.object).await?;
         }
         Ok(())
     }
 }
 
 /// Creates a revision or, if its name is taken, counts the collision so that the next hash differs.
-fn record(
+async fn record(
     turn: &Turn<'_>,
     mut template: Value,
     number: i64,
@@ -119,11 +121,11 @@ fn record(
         "data": {"spec": {"template": template}},
         "revision": number,
     });
-    match turn.create(&ResourceId::CONTROLLER_REVISIONS, revision) {
+    match turn.create(&ResourceId::CONTROLLER_REVISIONS, revision).await {
         Err(error) if error.reason == "AlreadyExists" => {
             let mut status = owner["status"].take();
             status["collisionCount"] = turn.count_collision(Some(collisions))?.into();
-            turn.report(&Value::Null, &status)
+            turn.report(&Value::Null, &status).await
         }
         result => Ok(result.map(drop)?),
     }

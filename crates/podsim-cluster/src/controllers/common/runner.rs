@@ -8,7 +8,7 @@ use podsim_kube::Selector;
 use serde::Deserialize;
 
 use super::{MANAGER, Turn};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, time};
+use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Slot, Worked, time};
 
 pub(crate) trait Controller: Default + Send + 'static {
     /// The owners.
@@ -24,7 +24,7 @@ pub(crate) trait Controller: Default + Send + 'static {
     fn observe(&mut self, change: &Observed, owners: &mut Owners, cx: &Context);
 
     /// Brings one owner nearer to its spec, and reports its status.
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced;
+    fn sync(&mut self, turn: &mut Turn<'_>) -> impl Future<Output = Synced> + Send;
 }
 
 pub(crate) type Synced<T = ()> = Result<T, Interrupt>;
@@ -116,7 +116,7 @@ pub(crate) struct Runner<C> {
 }
 
 impl<C: Controller> Runner<C> {
-    pub fn boxed(server: &ApiServer) -> Box<dyn Component> {
+    pub fn slot(server: &ApiServer) -> Slot {
         let owners = Owners {
             kind: C::KIND,
             selectors: BTreeMap::new(),
@@ -124,11 +124,13 @@ impl<C: Controller> Runner<C> {
             batch_end: Timestamp::MIN,
         };
         let (writer, recorder) = (server.writer(MANAGER), Recorder::new(server, C::NAME));
-        Box::new(Self { controller: C::default(), owners, writer, recorder })
+        Slot::new(Self { controller: C::default(), owners, writer, recorder })
     }
 }
 
 impl<C: Controller> Component for Runner<C> {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::EVENTS) {
             return;
@@ -140,26 +142,27 @@ impl<C: Controller> Component for Runner<C> {
         self.controller.observe(change, &mut self.owners, cx);
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.owners.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.owners.queue
     }
 
-    fn work(&mut self, cx: &Context) {
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
         let Owners { queue, selectors, .. } = &mut self.owners;
-        let Some(key) = queue.pop(cx.now) else { return };
-        let Some(owner) = cx.get(&C::RESOURCE, &key) else { return };
+        let Some(owner) = cx.get(&C::RESOURCE, key) else { return Ok(()) };
         let selector = selectors.get(&*key.namespace).and_then(|all| all.get(&*key.name)?.as_ref());
         let mut turn = Turn::new(cx, &owner, selector, &self.writer, &mut self.recorder);
-        match self.controller.sync(&mut turn) {
-            Ok(()) | Err(Interrupt::Halted) => queue.forget(&key),
-            Err(Interrupt::Refused(_)) => queue.retry(key.clone(), cx.now),
+        let synced = self.controller.sync(&mut turn).await;
+        if let Some(due) = turn.next_wake() {
+            queue.add_at(key.clone(), due);
+        }
+        match synced {
+            Ok(()) | Err(Interrupt::Halted) => {}
+            Err(Interrupt::Refused(refusal)) => return Err(refusal),
             Err(Interrupt::Restart) => queue.add(key.clone(), cx.now),
             Err(error @ Interrupt::Unreadable(_)) => {
                 cx.warn(format!("{} {key} is left alone, as {error}", C::KIND));
             }
         }
-        if let Some(due) = turn.next_wake() {
-            queue.add_at(key, due);
-        }
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiError, DeleteOptions, Object, ResourceId, Writer};
+use podsim_apiserver::{ApiError, DeleteOptions, Object, PendingWrite, ResourceId, Writer};
 use podsim_kube::Selector;
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::{BURST, Interrupt, Member, Synced};
 use crate::{
     Overrun,
     controllers::controller_reference,
-    frame::{Context, Key, Recorder, Subject},
+    frame::{Context, Key, Recorder, Subject, ignore_not_found},
 };
 
 /// A third more than the largest supported Kubernetes cluster runs.
@@ -113,36 +113,40 @@ impl<'a> Turn<'a> {
     }
 
     /// Creates an object that the owner controls.
-    pub fn create(&self, resource: &ResourceId, mut child: Value) -> Result<Arc<Object>, ApiError> {
+    pub fn create(&self, resource: &ResourceId, mut child: Value) -> PendingWrite {
         child["metadata"]["ownerReferences"] = Value::Array(vec![controller_reference(self.owner)]);
         self.writer.create(resource, self.namespace, child)
     }
 
-    pub fn edit(
+    pub async fn edit(
         &self,
         object: &Object,
         edit: impl FnOnce(&mut Value),
     ) -> Result<Arc<Object>, ApiError> {
-        self.writer.edit(&object.resource, self.namespace, &object.meta.name, None, edit)
+        self.check_exists(object)?;
+        self.writer.edit(&object.resource, self.namespace, &object.meta.name, None, edit).await
     }
 
     /// Asks for an object's deletion. It is no error if it is gone already.
-    pub fn delete(&self, object: &Object) -> Result<(), ApiError> {
-        self.delete_with(object, DeleteOptions::default())
+    pub async fn delete(&self, object: &Object) -> Result<(), ApiError> {
+        self.delete_with(object, DeleteOptions::default()).await
     }
 
-    pub fn delete_with(&self, object: &Object, options: DeleteOptions) -> Result<(), ApiError> {
+    pub async fn delete_with(
+        &self,
+        object: &Object,
+        options: DeleteOptions,
+    ) -> Result<(), ApiError> {
         let options = DeleteOptions { uid: Some(object.meta.uid.clone()), ..options };
-        match self.writer.delete(&object.resource, self.namespace, &object.meta.name, &options) {
-            Err(error) if error.code != 404 => Err(error),
-            _ => Ok(()),
-        }
+        let deleted =
+            self.writer.delete(&object.resource, self.namespace, &object.meta.name, &options);
+        ignore_not_found(deleted.await)
     }
 
     /// Creates up to a burst of pods, each with its Event. A namespace that is being deleted takes none.
-    pub fn create_pods(&mut self, pods: impl Iterator<Item = Value>) -> Result<(), ApiError> {
+    pub async fn create_pods(&mut self, pods: impl Iterator<Item = Value>) -> Result<(), ApiError> {
         for pod in pods.take(BURST) {
-            match self.create(&ResourceId::PODS, pod) {
+            match self.create(&ResourceId::PODS, pod).await {
                 Ok(pod) => {
                     self.normal("SuccessfulCreate", format!("Created pod: {}", pod.meta.name))
                 }
@@ -162,9 +166,17 @@ impl<'a> Turn<'a> {
         self.created
     }
 
+    /// Deletes pods until one is refused.
+    pub async fn delete_pods(&mut self, pods: &[&Member]) -> Result<(), ApiError> {
+        for pod in pods {
+            self.delete_pod(pod).await?;
+        }
+        Ok(())
+    }
+
     /// Deletes a pod, with the Event that says so.
-    pub fn delete_pod(&mut self, pod: &Member) -> Result<(), ApiError> {
-        let result = self.delete(&pod.object);
+    pub async fn delete_pod(&mut self, pod: &Member) -> Result<(), ApiError> {
+        let result = self.delete(&pod.object).await;
         match &result {
             Ok(()) => self.normal("SuccessfulDelete", format!("Deleted pod: {}", pod.name())),
             Err(error) => self.warning("FailedDelete", format!("Error deleting: {error}")),
@@ -173,15 +185,25 @@ impl<'a> Turn<'a> {
     }
 
     pub fn is_namespace_ending(&self) -> bool {
-        let namespace = self.cx.server.get(&ResourceId::NAMESPACES, "", self.namespace);
-        namespace.is_none_or(|namespace| namespace.meta.is_terminating())
+        self.cx.is_namespace_ending(self.namespace)
+    }
+
+    /// While an earlier write of this turn waited, another object may have taken the name.
+    pub fn check_exists(&self, object: &Object) -> Result<(), ApiError> {
+        if self.cx.still_exists(object) {
+            return Ok(());
+        }
+        Err(ApiError::not_found(&object.resource, &object.meta.name))
     }
 
     /// Writes the owner's status, if it differs from the one stored.
-    pub fn report<S: PartialEq + Serialize>(&self, stored: &S, status: &S) -> Synced {
+    pub async fn report<S: PartialEq + Serialize>(&self, stored: &S, status: &S) -> Synced {
         if stored != status {
+            self.check_exists(self.owner)?;
             let status = serde_json::to_value(status)?;
-            self.writer.update_status(&self.owner.resource, self.namespace, self.name, status)?;
+            self.writer
+                .update_status(&self.owner.resource, self.namespace, self.name, status)
+                .await?;
         }
         Ok(())
     }

@@ -65,7 +65,7 @@ impl Controller for CronJobs {
         self.jobs.observe(change, owners);
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let cron_job: CronJob = turn.owner.decode()?;
         let (spec, stored) =
             (or_default::<CronJobSpec>(cron_job.spec), cron_job.status.unwrap_or_default());
@@ -73,14 +73,14 @@ impl Controller for CronJobs {
         let mut status = stored.clone();
         let active = status.active.take().unwrap_or_default();
         let mut sync = CronSync { turn, spec: &spec, status, active };
-        let pruned = sync.prune(&jobs);
+        let pruned = sync.prune(&jobs).await;
         sync.review(&jobs);
-        let acted = pruned.and_then(|()| sync.follow_schedule());
+        let acted = if pruned.is_ok() { sync.follow_schedule().await } else { pruned };
         let status = CronJobStatus {
             active: Some(sync.active).filter(|active| !active.is_empty()),
             ..sync.status
         };
-        turn.report(&stored, &status)?;
+        turn.report(&stored, &status).await?;
         acted
     }
 }
@@ -132,36 +132,39 @@ impl CronSync<'_, '_> {
         });
     }
 
-    fn prune(&mut self, jobs: &[&Run]) -> Synced {
+    async fn prune(&mut self, jobs: &[&Run]) -> Synced {
         let limits = [
             ("Complete", self.spec.successful_jobs_history_limit),
             ("Failed", self.spec.failed_jobs_history_limit),
         ];
-        for (ending, limit) in limits.into_iter().filter(|(_, limit)| limit.is_some()) {
+        for (ending, limit) in limits {
+            if limit.is_none() {
+                continue;
+            }
             let mut ended: Vec<_> =
                 jobs.iter().filter(|job| job.ending.as_deref() == Some(ending)).collect();
             ended.sort_by_key(|job| job.started.unwrap_or(Timestamp::MAX));
             for job in ended.iter().take(ended.len().saturating_sub(size(limit))) {
-                self.delete(&job.object)?;
+                self.delete(&job.object).await?;
             }
         }
         Ok(())
     }
 
-    fn delete(&mut self, job: &Object) -> Synced {
+    async fn delete(&mut self, job: &Object) -> Synced {
         if !job.meta.is_terminating() {
             let options = DeleteOptions {
                 propagation: Some(Propagation::Background),
                 ..DeleteOptions::default()
             };
-            self.turn.delete_with(job, options)?;
+            self.turn.delete_with(job, options).await?;
             self.turn.normal("SuccessfulDelete", format!("Deleted job {}", job.meta.name));
         }
         self.active.retain(|active| active.uid.as_ref() != Some(&job.meta.uid));
         Ok(())
     }
 
-    fn follow_schedule(&mut self) -> Synced {
+    async fn follow_schedule(&mut self) -> Synced {
         if self.turn.is_ending() || self.spec.suspend == Some(true) {
             return Ok(());
         }
@@ -196,11 +199,11 @@ impl CronSync<'_, '_> {
             self.turn
                 .warning("TooManyMissedTimes", format!("too many missed start times. {advice}"));
         }
-        if self.make_way()? { self.start(due, &schedule) } else { Ok(()) }
+        if self.make_way().await? { self.start(due, &schedule).await } else { Ok(()) }
     }
 
     /// Applies the concurrency policy, and tells whether a Job may start.
-    fn make_way(&mut self) -> Synced<bool> {
+    async fn make_way(&mut self) -> Synced<bool> {
         match self.spec.concurrency_policy.as_deref() {
             Some("Forbid") if !self.active.is_empty() => {
                 let message = "Not starting job because prior execution is running and concurrency policy is Forbid";
@@ -212,15 +215,17 @@ impl CronSync<'_, '_> {
                     .active
                     .iter()
                     .filter_map(|job| self.turn.get(&ResourceId::JOBS, job.name.as_deref()?));
-                jobs.collect::<Vec<_>>().iter().try_for_each(|job| self.delete(job))?;
+                for job in jobs.collect::<Vec<_>>() {
+                    self.delete(&job).await?;
+                }
             }
             _ => {}
         }
         Ok(true)
     }
 
-    fn start(&mut self, due: Timestamp, schedule: &Schedule) -> Synced {
-        let name = format!("{}-{}", self.turn.name, due.as_second() / 60);
+    async fn start(&mut self, due: Timestamp, schedule: &Schedule) -> Synced {
+        let name = self.job_name(due);
         let template = self.turn.owner.value()["spec"]["jobTemplate"].take();
         let (labels, annotations) =
             (&template["metadata"]["labels"], &template["metadata"]["annotations"]);
@@ -236,18 +241,22 @@ impl CronSync<'_, '_> {
         };
         job["metadata"]["annotations"]["batch.kubernetes.io/cronjob-scheduled-timestamp"] =
             scheduled.into();
-        let job = match self.turn.create(&ResourceId::JOBS, job) {
-            Ok(job) => job,
-            // A name holds the minute, so no minute gets two Jobs.
-            Err(error) if error.reason == "AlreadyExists" || self.turn.is_namespace_ending() => {
-                return Ok(());
+        let job = match self.turn.create(&ResourceId::JOBS, job).await {
+            Ok(job) => {
+                self.turn.normal("SuccessfulCreate", format!("Created job {name}"));
+                job
             }
+            // A name holds the minute, so no minute gets two Jobs.
+            Err(error) if error.reason == "AlreadyExists" => match self.unlisted_job(&name) {
+                Some(job) => job,
+                None => return Ok(()),
+            },
+            Err(_) if self.turn.is_namespace_ending() => return Ok(()),
             Err(error) => {
                 self.turn.warning("FailedCreate", format!("Error creating job: {error}"));
                 return Err(error.into());
             }
         };
-        self.turn.normal("SuccessfulCreate", format!("Created job {name}"));
         self.status.last_schedule_time = Some(time::field(due));
         self.active.push(ObjectReference {
             api_version: Some(job.api_version().to_owned()),
@@ -259,5 +268,19 @@ impl CronSync<'_, '_> {
             field_path: None,
         });
         Ok(())
+    }
+
+    /// A Job that an earlier sync created, and then could not write into the status.
+    fn unlisted_job(&self, name: &str) -> Option<Arc<Object>> {
+        let job = self.turn.get(&ResourceId::JOBS, name)?;
+        let is_own = job.meta.controller().is_some_and(|it| it.uid == self.turn.owner.meta.uid);
+        let is_listed = self.active.iter().any(|active| active.uid.as_ref() == Some(&job.meta.uid));
+        let last = self.status.last_schedule_time.as_ref();
+        let is_recorded = last.is_some_and(|last| self.job_name(last.0) == name);
+        (is_own && !is_listed && !is_recorded).then_some(job)
+    }
+
+    fn job_name(&self, due: Timestamp) -> String {
+        format!("{}-{}", self.turn.name, due.as_second() / 60)
     }
 }

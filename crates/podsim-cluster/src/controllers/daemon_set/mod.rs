@@ -63,17 +63,17 @@ impl Controller for DaemonSets {
         owners.wake_all();
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         if turn.is_ending() {
             return Ok(());
         }
         let set: DaemonSet = turn.owner.decode()?;
         let (spec, stored) =
             (or_default::<DaemonSetSpec>(set.spec), set.status.unwrap_or_default());
-        let pods = self.pods.claim(turn)?;
-        let revisions = self.revisions.claim(turn)?;
+        let pods = self.pods.claim(turn).await?;
+        let revisions = self.revisions.claim(turn).await?;
         let Some(history) =
-            History::settle(turn, revisions, REVISION_LABEL, stored.collision_count)?
+            History::settle(turn, revisions, REVISION_LABEL, stored.collision_count).await?
         else {
             return Ok(());
         };
@@ -95,11 +95,14 @@ impl Controller for DaemonSets {
             sync.roll();
         }
         let (status, plan) = (sync.status(&stored), sync.plan);
-        let carried_out = plan.carry_out(turn, &placement);
-        turn.report(&stored, &status)?;
-        history.prune(turn, size(spec.revision_history_limit), |revision| {
-            pods.iter().any(|pod| pod.member.label(REVISION_LABEL) == placement::hash_of(revision))
-        })?;
+        let carried_out = plan.carry_out(turn, &placement).await;
+        turn.report(&stored, &status).await?;
+        history
+            .prune(turn, size(spec.revision_history_limit), |revision| {
+                pods.iter()
+                    .any(|pod| pod.member.label(REVISION_LABEL) == placement::hash_of(revision))
+            })
+            .await?;
         carried_out
     }
 }
@@ -146,10 +149,12 @@ impl Plan<'_> {
         self.create_on.is_empty() && self.delete.is_empty()
     }
 
-    fn carry_out(&self, turn: &mut Turn<'_>, placement: &Placement<'_>) -> Synced {
-        self.delete.iter().take(BURST).try_for_each(|pod| turn.delete_pod(pod))?;
+    async fn carry_out(&self, turn: &mut Turn<'_>, placement: &Placement<'_>) -> Synced {
+        turn.delete_pods(&self.delete[..self.delete.len().min(BURST)]).await?;
         let set = turn.name;
-        turn.create_pods(self.create_on.iter().map(|node| placement.pod(set, node)))?;
+        let pods: Vec<_> =
+            self.create_on.iter().take(BURST).map(|node| placement.pod(set, node)).collect();
+        turn.create_pods(pods.into_iter()).await?;
         Ok(())
     }
 }

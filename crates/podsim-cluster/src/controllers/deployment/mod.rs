@@ -37,28 +37,28 @@ impl Controller for Deployments {
         }
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
-        let sets = self.sets.claim(turn)?;
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+        let sets = self.sets.claim(turn).await?;
         let mut rollout = Rollout::new(turn, sets)?;
         if rollout.turn.is_ending() {
-            rollout.refresh_current()?;
-            return rollout.report_counts();
+            rollout.refresh_current().await?;
+            return rollout.report_counts().await;
         }
-        rollout.report_pause()?;
-        rollout.refresh_current()?;
+        rollout.report_pause().await?;
+        rollout.refresh_current().await?;
         if rollout.is_paused() || rollout.was_scaled() {
-            rollout.scale()?;
+            rollout.scale().await?;
             if rollout.is_paused() {
-                rollout.prune()?;
+                rollout.prune().await?;
             }
-            return rollout.report_counts();
+            return rollout.report_counts().await;
         }
         if rollout.is_rolling() {
-            rollout.roll()?;
+            rollout.roll().await?;
         } else {
-            rollout.recreate(|set| self.stopping.contains_key(&set.object.meta.uid))?;
+            rollout.recreate(|set| self.stopping.contains_key(&set.object.meta.uid)).await?;
         }
-        rollout.report_progress()
+        rollout.report_progress().await
     }
 }
 

@@ -26,38 +26,46 @@ const MAX_NAME_BYTES: usize = 253;
 
 impl Rollout<'_, '_> {
     /// Gives the current set, if there is one, the highest revision and the Deployment's annotations.
-    pub(super) fn refresh_current(&mut self) -> Synced {
+    pub(super) async fn refresh_current(&mut self) -> Synced {
         let Some(index) = self.current else { return Ok(()) };
         let set = &self.sets[index];
         let annotations = self.inherit(set.annotations.clone());
         let min_ready_seconds = self.spec.min_ready_seconds;
         if annotations != set.annotations || size(min_ready_seconds) != size(set.min_ready_seconds)
         {
-            self.sets[index] = Set::of(self.turn.edit(&set.object, |set| {
-                set["metadata"]["annotations"] = json!(annotations);
-                set["spec"]["minReadySeconds"] = min_ready_seconds.into();
-            })?)?;
+            self.sets[index] = Set::of(
+                self.turn
+                    .edit(&set.object, |set| {
+                        set["metadata"]["annotations"] = json!(annotations);
+                        set["spec"]["minReadySeconds"] = min_ready_seconds.into();
+                    })
+                    .await?,
+            )?;
         }
         let found = self.progressing().is_none().then_some(Progress::Found);
-        self.announce(index, found)
+        self.announce(index, found).await
     }
 
     /// The index of the current set, which is created if there is none.
-    pub(super) fn ensure_current(&mut self) -> Synced<usize> {
+    pub(super) async fn ensure_current(&mut self) -> Synced<usize> {
         if let Some(index) = self.current {
             return Ok(index);
         }
         let hash = template::hash(&self.template, self.status.collision_count.unwrap_or_default());
         let name = template::hashed_name(self.turn.name, MAX_NAME_BYTES - hash.len() - 1, &hash);
         let replicas = self.room_for_current(0);
-        match self.turn.create(&ResourceId::REPLICA_SETS, self.manifest(&name, &hash, replicas)) {
+        match self
+            .turn
+            .create(&ResourceId::REPLICA_SETS, self.manifest(&name, &hash, replicas))
+            .await
+        {
             Ok(created) => self.sets.push(Set::of(created)?),
-            Err(error) => return Err(self.explain_refusal(&name, error)?),
+            Err(error) => return Err(self.explain_refusal(&name, error).await?),
         }
         let index = self.sets.len() - 1;
         self.current = Some(index);
         self.announce_scaling(index, 0);
-        self.announce(index, Some(Progress::Created))?;
+        self.announce(index, Some(Progress::Created)).await?;
         Ok(index)
     }
 
@@ -77,7 +85,7 @@ impl Rollout<'_, '_> {
         })
     }
 
-    fn explain_refusal(&mut self, name: &str, error: ApiError) -> Synced<Interrupt> {
+    async fn explain_refusal(&mut self, name: &str, error: ApiError) -> Synced<Interrupt> {
         let mut status = self.status.clone();
         if error.reason == "AlreadyExists" {
             status.collision_count = Some(self.turn.count_collision(status.collision_count)?);
@@ -86,7 +94,7 @@ impl Rollout<'_, '_> {
             self.turn.warning("ReplicaSetCreateError", &message);
             self.set_progress(&mut status, Progress::CreateError(message));
         }
-        self.report(status)?;
+        self.report(status).await?;
         Ok(error.into())
     }
 
@@ -117,32 +125,29 @@ impl Rollout<'_, '_> {
     }
 
     /// Copies the set's revision to the Deployment. Through the status, this does not raise the generation.
-    fn announce(&mut self, index: usize, progress: Option<Progress>) -> Synced {
+    async fn announce(&mut self, index: usize, progress: Option<Progress>) -> Synced {
         let revision = self.sets[index].revision().to_string();
         let mut status = self.status.clone();
         if let Some(progress) = progress {
             self.set_progress(&mut status, progress);
         }
         if self.annotations.get(REVISION) == Some(&revision) {
-            return self.report(status);
+            return self.report(status).await;
         }
         let (turn, through) = (&self.turn, Some(Subresource::Status));
-        turn.writer.edit(
-            &ResourceId::DEPLOYMENTS,
-            turn.namespace,
-            turn.name,
-            through,
-            |deployment| {
+        turn.check_exists(turn.owner)?;
+        turn.writer
+            .edit(&ResourceId::DEPLOYMENTS, turn.namespace, turn.name, through, |deployment| {
                 deployment["metadata"]["annotations"][REVISION] = revision.into();
                 deployment["status"] = json!(status);
-            },
-        )?;
+            })
+            .await?;
         self.status = status;
         Ok(())
     }
 
     /// Deletes the empty sets beyond `revisionHistoryLimit`.
-    pub(super) fn prune(&self) -> Synced {
+    pub(super) async fn prune(&self) -> Synced {
         let old = self.old().map(|index| &self.sets[index]);
         let mut old: Vec<_> = old.filter(|set| !set.object.meta.is_terminating()).collect();
         old.sort_by_key(|set| set.revision());
@@ -150,7 +155,7 @@ impl Rollout<'_, '_> {
         for set in &old[..excess] {
             let is_observed = set.status.observed_generation >= Some(set.object.meta.generation);
             if set.replicas == 0 && set.pods() == 0 && is_observed {
-                self.turn.delete(&set.object)?;
+                self.turn.delete(&set.object).await?;
             }
         }
         Ok(())

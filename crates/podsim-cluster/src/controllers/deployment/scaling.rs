@@ -20,17 +20,17 @@ impl Rollout<'_, '_> {
     }
 
     /// Follows `replicas` without advancing the rollout.
-    pub(super) fn scale(&mut self) -> Synced {
+    pub(super) async fn scale(&mut self) -> Synced {
         let active: Vec<_> =
             (0..self.sets.len()).filter(|index| self.sets[*index].replicas > 0).collect();
         match active[..] {
             [] => match self.current.or(self.old().next_back()) {
-                Some(latest) if self.replicas() > 0 => self.resize(latest, self.replicas()),
+                Some(latest) if self.replicas() > 0 => self.resize(latest, self.replicas()).await,
                 _ => Ok(()),
             },
-            [only] => self.resize(only, self.replicas()),
-            _ if self.is_saturated() || !self.is_rolling() => self.empty_old().map(drop),
-            _ => self.scale_in_proportion(active),
+            [only] => self.resize(only, self.replicas()).await,
+            _ if self.is_saturated() || !self.is_rolling() => self.empty_old().await.map(drop),
+            _ => self.scale_in_proportion(active).await,
         }
     }
 
@@ -44,7 +44,7 @@ impl Rollout<'_, '_> {
     }
 
     /// The largest sets get their share first: the newer of equals when growing, the older when shrinking.
-    fn scale_in_proportion(&mut self, mut active: Vec<usize>) -> Synced {
+    async fn scale_in_proportion(&mut self, mut active: Vec<usize>) -> Synced {
         let signed = |count: usize| i64::from(int32(count));
         let allowed = if self.replicas() == 0 { 0 } else { self.replicas() + self.max_surge() };
         let change = signed(allowed) - signed(self.total(|set| set.replicas));
@@ -65,7 +65,8 @@ impl Rollout<'_, '_> {
             sizes.push(signed(set.replicas) + share);
         }
         for (index, size) in active.into_iter().zip(sizes) {
-            self.resize(index, usize::try_from(size + std::mem::take(&mut left)).unwrap_or(0))?;
+            self.resize(index, usize::try_from(size + std::mem::take(&mut left)).unwrap_or(0))
+                .await?;
         }
         Ok(())
     }
@@ -79,13 +80,15 @@ impl Rollout<'_, '_> {
     }
 
     /// Scales every old set to zero, and tells whether any had replicas.
-    pub(super) fn empty_old(&mut self) -> Synced<bool> {
+    pub(super) async fn empty_old(&mut self) -> Synced<bool> {
         let active: Vec<_> = self.old().filter(|index| self.sets[*index].replicas > 0).collect();
-        active.iter().try_for_each(|index| self.resize(*index, 0))?;
+        for &index in &active {
+            self.resize(index, 0).await?;
+        }
         Ok(!active.is_empty())
     }
 
-    pub(super) fn resize(&mut self, index: usize, replicas: usize) -> Synced {
+    pub(super) async fn resize(&mut self, index: usize, replicas: usize) -> Synced {
         let (set, annotations) = (&self.sets[index], self.size_annotations());
         let before = set.replicas;
         if before == replicas
@@ -93,12 +96,16 @@ impl Rollout<'_, '_> {
         {
             return Ok(());
         }
-        self.sets[index] = Set::of(self.turn.edit(&set.object, |set| {
-            set["spec"]["replicas"] = int32(replicas).into();
-            for (key, value) in annotations {
-                set["metadata"]["annotations"][key] = value.into();
-            }
-        })?)?;
+        self.sets[index] = Set::of(
+            self.turn
+                .edit(&set.object, |set| {
+                    set["spec"]["replicas"] = int32(replicas).into();
+                    for (key, value) in annotations {
+                        set["metadata"]["annotations"][key] = value.into();
+                    }
+                })
+                .await?,
+        )?;
         self.announce_scaling(index, before);
         Ok(())
     }

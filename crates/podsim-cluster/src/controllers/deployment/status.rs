@@ -43,18 +43,18 @@ impl Progress {
 }
 
 impl Rollout<'_, '_> {
-    pub(super) fn report(&mut self, status: DeploymentStatus) -> Synced {
-        self.turn.report(&self.status, &status)?;
+    pub(super) async fn report(&mut self, status: DeploymentStatus) -> Synced {
+        self.turn.report(&self.status, &status).await?;
         self.status = status;
         Ok(())
     }
 
-    pub(super) fn report_counts(&mut self) -> Synced {
-        self.report(self.counted())
+    pub(super) async fn report_counts(&mut self) -> Synced {
+        self.report(self.counted()).await
     }
 
     /// Pausing stops the deadline, and resuming starts it anew.
-    pub(super) fn report_pause(&mut self) -> Synced {
+    pub(super) async fn report_pause(&mut self) -> Synced {
         let progress = match (self.is_paused(), self.is_at(Progress::Paused)) {
             _ if self.is_at(Progress::TimedOut) => return Ok(()),
             (true, false) => Progress::Paused,
@@ -63,10 +63,10 @@ impl Rollout<'_, '_> {
         };
         let mut status = self.status.clone();
         self.set_progress(&mut status, progress);
-        self.report(status)
+        self.report(status).await
     }
 
-    pub(super) fn report_progress(&mut self) -> Synced {
+    pub(super) async fn report_progress(&mut self) -> Synced {
         let mut status = self.counted();
         let has_rolled_out =
             self.is_at(Progress::Complete) && status.replicas == status.updated_replicas;
@@ -89,7 +89,7 @@ impl Rollout<'_, '_> {
             Some(failure) => set(&mut status, failure),
             None => remove(&mut status, REPLICA_FAILURE),
         }
-        self.report(status)
+        self.report(status).await
     }
 
     pub(super) fn is_complete(&self, status: &DeploymentStatus) -> bool {

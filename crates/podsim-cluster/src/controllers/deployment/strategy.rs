@@ -5,15 +5,15 @@ use crate::controllers::common::Synced;
 
 impl Rollout<'_, '_> {
     /// Grows the current set as far as the surge allows, or else shrinks the old ones.
-    pub(super) fn roll(&mut self) -> Synced {
-        let current = self.ensure_current()?;
+    pub(super) async fn roll(&mut self) -> Synced {
+        let current = self.ensure_current().await?;
         let before = self.sets[current].replicas;
         let after = self.room_for_current(before);
         if after != before {
-            return self.resize(current, after);
+            return self.resize(current, after).await;
         }
-        self.shrink_old(current)?;
-        self.prune_if_complete()
+        self.shrink_old(current).await?;
+        self.prune_if_complete().await
     }
 
     /// The size that the current set may take, from its size now.
@@ -26,7 +26,7 @@ impl Rollout<'_, '_> {
         (size + room).min(self.replicas())
     }
 
-    fn shrink_old(&mut self, current: usize) -> Synced {
+    async fn shrink_old(&mut self, current: usize) -> Synced {
         // New pods that are not yet available make no room.
         let sound = self.total(|set| set.replicas) - self.sets[current].replicas
             + self.sets[current].available();
@@ -39,28 +39,28 @@ impl Rollout<'_, '_> {
             let set = &self.sets[index];
             match set.replicas.checked_sub(set.available()) {
                 _ if budget == 0 || set.replicas == 0 => {}
-                Some(unavailable) => budget -= self.shrink(index, unavailable.min(budget))?,
+                Some(unavailable) => budget -= self.shrink(index, unavailable.min(budget)).await?,
                 // Its status is behind its spec, so the sum below would be too high.
                 None => return Ok(()),
             }
         }
         let mut spare = self.total(Set::available).saturating_sub(self.min_available());
         for index in self.old() {
-            spare -= self.shrink(index, self.sets[index].replicas.min(spare))?;
+            spare -= self.shrink(index, self.sets[index].replicas.min(spare)).await?;
         }
         Ok(())
     }
 
-    fn shrink(&mut self, index: usize, by: usize) -> Synced<usize> {
+    async fn shrink(&mut self, index: usize, by: usize) -> Synced<usize> {
         if by > 0 {
-            self.resize(index, self.sets[index].replicas - by)?;
+            self.resize(index, self.sets[index].replicas - by).await?;
         }
         Ok(by)
     }
 
     /// Starts the new pods only once all the old ones have stopped.
-    pub(super) fn recreate(&mut self, has_stopping_pods: impl Fn(&Set) -> bool) -> Synced {
-        if self.empty_old()? {
+    pub(super) async fn recreate(&mut self, has_stopping_pods: impl Fn(&Set) -> bool) -> Synced {
+        if self.empty_old().await? {
             return Ok(());
         }
         if self
@@ -70,14 +70,14 @@ impl Rollout<'_, '_> {
         {
             return Ok(());
         }
-        let current = self.ensure_current()?;
+        let current = self.ensure_current().await?;
         if self.sets[current].replicas != self.replicas() {
-            self.resize(current, self.replicas())?;
+            self.resize(current, self.replicas()).await?;
         }
-        self.prune_if_complete()
+        self.prune_if_complete().await
     }
 
-    fn prune_if_complete(&self) -> Synced {
-        if self.is_complete(&self.status) { self.prune() } else { Ok(()) }
+    async fn prune_if_complete(&self) -> Synced {
+        if self.is_complete(&self.status) { self.prune().await } else { Ok(()) }
     }
 }

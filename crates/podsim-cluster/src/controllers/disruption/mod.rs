@@ -5,9 +5,7 @@ mod stale;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::{
-    api::core::v1::Pod, apimachinery::pkg::util::intstr::IntOrString, jiff::Timestamp,
-};
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::util::intstr::IntOrString};
 use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
 use podsim_kube::pod;
 use serde_json::json;
@@ -15,7 +13,9 @@ use serde_json::json;
 use self::budget::{Controller, ScaleError, Status, share};
 pub(crate) use self::{budget::Budget, stale::StaleDisruptions};
 use super::{MANAGER, selections::Selections};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, time};
+use crate::frame::{
+    Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, ignore_not_found, time,
+};
 
 const BUDGETS: ResourceId = ResourceId::POD_DISRUPTION_BUDGETS;
 /// How long a pod that was to be deleted counts as disrupted, if it is not.
@@ -54,6 +54,8 @@ pub(crate) struct Disruption {
 }
 
 impl Component for Disruption {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::PODS) {
             self.covered
@@ -67,15 +69,14 @@ impl Component for Disruption {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(key) = self.queue.pop(cx.now) else { return };
-        let Some(object) = cx.get(&BUDGETS, &key) else { return };
-        let Some(budget) = Budget::of(&object) else { return };
-        let status = self.status(cx, &key, &object, &budget).unwrap_or_else(|error| {
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        let Some(object) = cx.get(&BUDGETS, key) else { return Ok(()) };
+        let Some(budget) = Budget::of(&object) else { return Ok(()) };
+        let status = self.status(cx, key, &object, &budget).unwrap_or_else(|error| {
             let message = format!("Failed to calculate the number of expected pods: {error}");
             let reason = "CalculateExpectedPodCountFailed";
             self.recorder.warning(cx, &Subject::of(&object), reason, message);
@@ -83,9 +84,12 @@ impl Component for Disruption {
             let status = Status { disruptions_allowed: 0, ..budget.status.clone() };
             with_condition(cx, status, "SyncFailed", &error.to_string())
         });
-        if status != budget.status {
-            let _ = self.writer.update_status(&BUDGETS, &key.namespace, &key.name, json!(status));
+        if status == budget.status {
+            return Ok(());
         }
+        ignore_not_found(
+            self.writer.update_status(&BUDGETS, &key.namespace, &key.name, json!(status)).await,
+        )
     }
 }
 

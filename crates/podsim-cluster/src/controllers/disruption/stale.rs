@@ -1,13 +1,12 @@
 //! Withdraws a `DisruptionTarget` condition that no deletion has followed.
 
-use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiServer, Writer};
+use podsim_apiserver::{ApiServer, ResourceId, Writer};
 use podsim_kube::pod;
 
 use super::DELETION_TIMEOUT_SECS;
 use crate::{
     controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Observed, Queue, time},
+    frame::{Component, Context, Key, Observed, Queue, Worked, time},
 };
 
 pub(crate) struct StaleDisruptions {
@@ -22,6 +21,8 @@ impl StaleDisruptions {
 }
 
 impl Component for StaleDisruptions {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let Some(pod) = change.pod() else { return };
         let is_staying =
@@ -39,14 +40,15 @@ impl Component for StaleDisruptions {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(key) = self.queue.pop(cx.now) else { return };
-        let _ = pod_status::edit(&self.writer, &key, |pod| {
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        let Some(pod) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
+        pod_status::edit(&self.writer, &pod, |pod| {
             pod_status::set_condition(cx, pod, ("DisruptionTarget", "False"), "", "");
-        });
+        })
+        .await
     }
 }

@@ -6,13 +6,18 @@ use serde_json::{Value, json};
 use super::backend::{Groups, Service};
 use crate::{
     controllers::{edit, edit_list},
-    frame::{Context, Key},
+    frame::{Context, Key, Worked},
 };
 
 /// Addresses past this many are left out.
 const CAPACITY: usize = 1000;
 
-pub(super) fn sync(cx: &Context, writer: &Writer, service: &Service, groups: &Groups<'_>) {
+pub(super) async fn sync(
+    cx: &Context,
+    writer: &Writer,
+    service: &Service,
+    groups: &Groups<'_>,
+) -> Worked {
     let key = Key::of(&service.object);
     let mut labels = service.labels();
     labels
@@ -22,11 +27,11 @@ pub(super) fn sync(cx: &Context, writer: &Writer, service: &Service, groups: &Gr
         edit_list(endpoints, "subsets", |all| *all = subsets(service, groups));
     };
     match cx.get(&ResourceId::ENDPOINTS, &key) {
-        Some(object) => edit(writer, &object, fill),
+        Some(object) => edit(writer, &object, fill).await,
         None => {
             let mut endpoints = json!({"metadata": {"name": key.name}});
             fill(&mut endpoints);
-            let _ = writer.create(&ResourceId::ENDPOINTS, &key.namespace, endpoints);
+            writer.create(&ResourceId::ENDPOINTS, &key.namespace, endpoints).await.map(drop)
         }
     }
 }

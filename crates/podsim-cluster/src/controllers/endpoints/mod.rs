@@ -6,7 +6,6 @@ mod slices;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
 
 use self::{
@@ -14,7 +13,7 @@ use self::{
     slices::{MANAGED_BY, SERVICE_NAME, SLICE_SIZE},
 };
 use super::{MANAGER, delete, selections::Selections};
-use crate::frame::{Component, Context, Key, Observed, Queue, time};
+use crate::frame::{Component, Context, Key, Observed, Queue, Worked, time};
 
 /// A Service with more pods than one slice holds takes in their changes at most this often.
 const BATCH_SECS: i64 = 1;
@@ -30,6 +29,8 @@ pub(crate) struct Endpoints {
 }
 
 impl Component for Endpoints {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::PODS) {
             for service in self.backends.observe_pod(change) {
@@ -51,31 +52,42 @@ impl Component for Endpoints {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(key) = self.queue.pop(cx.now) else { return };
-        let was_deleted = self.deleted.remove(&key);
-        let Some(service) = cx.get(&ResourceId::SERVICES, &key).and_then(Service::of) else {
-            let endpoints = cx.get(&ResourceId::ENDPOINTS, &key).filter(|_| was_deleted);
-            return endpoints.iter().for_each(|endpoints| delete(&self.writer, endpoints, None));
-        };
-        if service.selector().is_none() || service.object.meta.is_terminating() {
-            return;
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        let service = cx.get(&ResourceId::SERVICES, key).and_then(Service::of);
+        if service.is_none()
+            && self.deleted.contains(key)
+            && let Some(endpoints) = cx.get(&ResourceId::ENDPOINTS, key)
+        {
+            delete(&self.writer, &endpoints, None).await?;
         }
-        let pods = self.backends.pods(&key);
-        let names = self.slices.get(&key).into_iter().flatten();
+        self.deleted.remove(key);
+        let Some(service) = service else { return Ok(()) };
+        if service.selector().is_none() || service.object.meta.is_terminating() {
+            return Ok(());
+        }
+        let names = self.slices.get(key).into_iter().flatten();
         let existing = names
             .filter_map(|name| cx.server.get(&ResourceId::ENDPOINT_SLICES, &key.namespace, name));
         let existing = existing.filter(|slice| !slice.meta.is_terminating()).collect();
-        legacy::sync(cx, &self.writer, &service, &service.group(pods.clone()));
+        let all = service.group(self.backends.pods(key));
         // Unlike Endpoints, slices leave out the pods of a Node that does not exist.
         let exists = |node: &String| cx.server.get(&ResourceId::NODES, "", node).is_some();
         let publishes_all = service.publishes_not_ready();
-        let listed = pods.filter(|(_, pod)| publishes_all || pod.node.as_ref().is_none_or(exists));
-        slices::sync(cx, &self.writer, &service, service.group(listed), existing);
+        let listed = service.group(
+            self.backends
+                .pods(key)
+                .filter(|(_, pod)| publishes_all || pod.node.as_ref().is_none_or(exists)),
+        );
+        let endpoints = legacy::sync(cx, &self.writer, &service, &all).await;
+        let slices = slices::sync(cx, &self.writer, &service, listed, existing).await;
+        match endpoints.and(slices) {
+            Err(_) if cx.is_namespace_ending(&key.namespace) => Ok(()),
+            result => result,
+        }
     }
 }
 
@@ -179,7 +191,8 @@ mod tests {
     async fn a_pod_on_a_missing_node_is_only_in_the_endpoints() {
         let harness = service();
         pod(&harness, 1, 8080);
-        harness.writer.bind("default", "web-001", "missing").unwrap();
+        let pod = harness.server.get(&ResourceId::PODS, "default", "web-001").unwrap();
+        harness.writer.bind(&pod.meta, "missing").await.unwrap();
         harness.cluster.flush();
         assert_eq!(shape(&harness), [(None, 0)]);
         let subset = harness.get(&ResourceId::ENDPOINTS, "web")["subsets"][0].take();

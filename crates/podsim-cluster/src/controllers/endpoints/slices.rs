@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::backend::{Backend, Groups, Port, Service};
 use crate::{
     controllers::{controller_reference, delete, edit},
-    frame::Context,
+    frame::{Context, Worked},
 };
 
 pub(super) const SERVICE_NAME: &str = "kubernetes.io/service-name";
@@ -29,13 +29,13 @@ struct Slice<'a> {
     pods: Vec<(&'a str, &'a Backend)>,
 }
 
-pub(super) fn sync(
+pub(super) async fn sync(
     cx: &Context,
     writer: &Writer,
     service: &Service,
     groups: Groups<'_>,
     existing: Vec<Arc<Object>>,
-) {
+) -> Worked {
     let is_own = |slice: &Arc<Object>| {
         slice.meta.controller().is_some_and(|it| it.uid == service.object.meta.uid)
     };
@@ -54,10 +54,10 @@ pub(super) fn sync(
             (slice["ports"], slice["endpoints"]) = (json!(content.ports), json!(content.endpoints));
         };
         match (object, content) {
-            (Some(object), None) => delete(writer, object, None),
+            (Some(object), None) => delete(writer, object, None).await?,
             (Some(object), Some(content)) => {
                 if contents.get(index) != Some(&content) || object.meta.labels != labels {
-                    edit(writer, object, |slice| fill(slice, &content));
+                    edit(writer, object, |slice| fill(slice, &content)).await?;
                 }
             }
             (None, Some(content)) => {
@@ -67,12 +67,15 @@ pub(super) fn sync(
                     "ownerReferences": [controller_reference(&service.object)],
                 }});
                 fill(&mut slice, &content);
-                let _ = writer.create(&ResourceId::ENDPOINT_SLICES, &meta.namespace, slice);
+                writer.create(&ResourceId::ENDPOINT_SLICES, &meta.namespace, slice).await?;
             }
             (None, None) => {}
         }
     }
-    foreign.iter().for_each(|slice| delete(writer, slice, None));
+    for slice in foreign {
+        delete(writer, &slice, None).await?;
+    }
+    Ok(())
 }
 
 /// What each existing slice should hold, if it is still needed, followed by any new ones.

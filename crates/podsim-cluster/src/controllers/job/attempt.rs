@@ -9,16 +9,13 @@ use k8s_openapi::{
     },
     jiff::Timestamp,
 };
-use podsim_apiserver::{ApiError, Meta, Object, ResourceId, Writer};
+use podsim_apiserver::{Meta, Object, ResourceId};
 use podsim_kube::any_version::text;
 use podsim_kube::pod;
 
 use super::FINALIZER;
 use crate::{
-    controllers::{
-        common::{Child, Member, Phase},
-        edit_list,
-    },
+    controllers::common::{Child, Member, Phase},
     frame::{Key, Observed, time},
 };
 
@@ -160,12 +157,4 @@ impl Attempt {
 
 pub(super) fn is_tracked(pod: &Meta) -> bool {
     pod.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
-}
-
-/// Removes the tracking finalizer.
-pub(super) fn untrack(writer: &Writer, pod: &Meta) -> Result<(), ApiError> {
-    let edited = writer.edit(&ResourceId::PODS, &pod.namespace, &pod.name, None, |pod| {
-        edit_list(&mut pod["metadata"], "finalizers", |all| all.retain(|name| name != FINALIZER));
-    });
-    edited.map(drop)
 }

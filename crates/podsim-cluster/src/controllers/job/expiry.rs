@@ -17,7 +17,7 @@ impl Controller for Expiry {
 
     fn observe(&mut self, _: &Observed, _: &mut Owners, _: &Context) {}
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let job = super::decode(turn.owner);
         let ttl = job.spec.as_ref().and_then(|spec| spec.ttl_seconds_after_finished);
         let finished = super::ending(&job).and_then(|ending| ending.last_transition_time.as_ref());
@@ -33,6 +33,6 @@ impl Controller for Expiry {
             propagation: Some(Propagation::Foreground),
             ..DeleteOptions::default()
         };
-        Ok(turn.delete_with(turn.owner, options)?)
+        Ok(turn.delete_with(turn.owner, options).await?)
     }
 }

@@ -73,12 +73,12 @@ impl Controller for Jobs {
         }
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let job: Job = turn.owner.decode()?;
         if is_foreign(&job) || ending(&job).is_some() {
             return Ok(());
         }
-        let pods = self.pods.claim(turn)?;
+        let pods = self.pods.claim(turn).await?;
         let uid = &turn.owner.meta.uid;
         let mut streak = self.streaks.get(uid).copied().unwrap_or_default();
         let (spec, stored) = (job.spec.unwrap_or_default(), job.status.unwrap_or_default());
@@ -86,16 +86,16 @@ impl Controller for Jobs {
         streak.extend(sync.uncounted().filter_map(|pod| Some((pod.ended, sync.outcome(pod)?))));
         let mut verdict = sync.judge();
         let staffed = match verdict {
-            Some(_) => sync.stop_all(),
+            Some(_) => sync.stop_all().await,
             None if sync.turn.is_ending() => Ok(()),
-            None => sync.staff(&streak),
+            None => sync.staff(&streak).await,
         };
         verdict = verdict.or_else(|| sync.judge_completions()).filter(|_| sync.active.is_empty());
         if verdict.is_none() && !sync.turn.is_ending() {
             sync.note_suspension();
         }
         sync.count_running();
-        sync.track(verdict)?;
+        sync.track(verdict).await?;
         self.streaks.insert(uid.clone(), streak);
         staffed
     }

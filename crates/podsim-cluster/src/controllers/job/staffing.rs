@@ -5,14 +5,11 @@ use std::{cmp::Reverse, collections::BTreeSet, iter, mem, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::{
-    FINALIZER, JobSync, Outcome,
-    attempt::{self, Attempt},
-};
+use super::{FINALIZER, JobSync, Outcome, attempt::Attempt};
 use crate::{
     controllers::{
         common::{BURST, Synced, size, template},
-        edit_list,
+        edit_list, remove_finalizer,
     },
     frame::time,
 };
@@ -47,9 +44,9 @@ impl Streak {
 
 impl<'s> JobSync<'s, '_> {
     /// Deletes the pods of a Job that is over. They keep their finalizers, to be counted.
-    pub(super) fn stop_all(&mut self) -> Synced {
+    pub(super) async fn stop_all(&mut self) -> Synced {
         while let Some(pod) = self.active.last() {
-            self.turn.delete_pod(pod)?;
+            self.turn.delete_pod(pod).await?;
             self.active.pop();
             self.terminating += 1;
         }
@@ -57,14 +54,14 @@ impl<'s> JobSync<'s, '_> {
     }
 
     /// Deletes the pods that are too many or, if there are none, creates those that are missing.
-    pub(super) fn staff(&mut self, streak: &Streak) -> Synced {
+    pub(super) async fn staff(&mut self, streak: &Streak) -> Synced {
         let wanted = self.wanted();
         self.turn.limit_pods(wanted)?;
         let surplus = self.take_surplus(wanted);
         for pod in &surplus {
             // Without its finalizer it does not count as a failure.
-            attempt::untrack(self.turn.writer, &pod.object.meta)?;
-            self.turn.delete_pod(pod)?;
+            remove_finalizer(self.turn.writer, &pod.object, FINALIZER).await?;
+            self.turn.delete_pod(pod).await?;
             self.terminating += 1;
         }
         let holding_places =
@@ -80,7 +77,7 @@ impl<'s> JobSync<'s, '_> {
             return Ok(());
         }
         let pods = self.manifests(missing)?;
-        Ok(self.turn.create_pods(pods.into_iter())?)
+        Ok(self.turn.create_pods(pods.into_iter()).await?)
     }
 
     fn wanted(&self) -> usize {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Meta, ResourceId, Writer};
 
-use super::attempt;
+use super::{FINALIZER, attempt};
 use crate::{
-    controllers::common::MANAGER,
-    frame::{Component, Context, Key, Observed, Queue},
+    controllers::{MANAGER, remove_finalizer},
+    frame::{Component, Context, Key, Observed, Queue, Worked},
 };
 
 pub(crate) struct Strays {
@@ -76,6 +76,8 @@ impl Strays {
 }
 
 impl Component for Strays {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::PODS) {
             self.observe_pod(change, cx.now);
@@ -84,16 +86,16 @@ impl Component for Strays {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        let Some(key) = self.queue.pop(cx.now) else { return };
-        let stray = cx.get(&ResourceId::PODS, &key).filter(|pod| self.is_stray(&pod.meta));
-        match stray.map(|pod| attempt::untrack(&self.writer, &pod.meta)) {
-            Some(Err(_)) => self.queue.retry(key, cx.now),
-            _ => self.queue.forget(&key),
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        match cx.get(&ResourceId::PODS, key) {
+            Some(pod) if self.is_stray(&pod.meta) => {
+                remove_finalizer(&self.writer, &pod, FINALIZER).await
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -3,19 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    JobSync, Outcome,
-    attempt::{self, Attempt},
-    holding,
-    verdict::Verdict,
-};
+use super::{FINALIZER, JobSync, Outcome, attempt::Attempt, holding, verdict::Verdict};
 use crate::{
-    controllers::common::{Synced, nonzero, size},
+    controllers::{
+        common::{Synced, nonzero, size},
+        remove_finalizer,
+    },
     frame::time,
 };
 
 impl<'s> JobSync<'s, '_> {
-    pub(super) fn track(&mut self, verdict: Option<Verdict>) -> Synced {
+    pub(super) async fn track(&mut self, verdict: Option<Verdict>) -> Synced {
         let outcome = verdict.as_ref().map(|verdict| verdict.outcome);
         let done = self.list_ended(outcome);
         if let Some(indexed) = &self.indexed {
@@ -30,8 +28,10 @@ impl<'s> JobSync<'s, '_> {
         {
             self.set_condition(outcome.announcement(), "True", reason, message);
         }
-        self.write_status()?;
-        done.iter().try_for_each(|pod| attempt::untrack(self.turn.writer, &pod.object.meta))?;
+        self.write_status().await?;
+        for pod in done {
+            remove_finalizer(self.turn.writer, &pod.object, FINALIZER).await?;
+        }
         let listed =
             self.status.uncounted_terminated_pods.replace(Default::default()).unwrap_or_default();
         let raise = |counter, listed: Option<Vec<String>>| {
@@ -40,8 +40,8 @@ impl<'s> JobSync<'s, '_> {
         self.status.succeeded = raise(self.status.succeeded, listed.succeeded);
         self.status.failed = raise(self.status.failed, listed.failed);
         match verdict {
-            Some(verdict) if self.terminating == 0 => self.finish(&verdict),
-            _ => self.write_status(),
+            Some(verdict) if self.terminating == 0 => self.finish(&verdict).await,
+            _ => self.write_status().await,
         }
     }
 
@@ -71,16 +71,16 @@ impl<'s> JobSync<'s, '_> {
         done
     }
 
-    fn finish(&mut self, Verdict { outcome, reason, message }: &Verdict) -> Synced {
+    async fn finish(&mut self, Verdict { outcome, reason, message }: &Verdict) -> Synced {
         if *outcome == Outcome::Failed {
             self.set_condition("Failed", "True", reason, message);
-            self.write_status()?;
+            self.write_status().await?;
             self.turn.warning(reason, message);
             return Ok(());
         }
         self.set_condition("Complete", "True", reason, message);
         self.status.completion_time = Some(time::field(self.turn.now));
-        self.write_status()?;
+        self.write_status().await?;
         if self.spec.completions.is_some()
             && size(self.status.succeeded) > size(self.spec.completions)
         {
@@ -93,8 +93,8 @@ impl<'s> JobSync<'s, '_> {
         Ok(())
     }
 
-    fn write_status(&mut self) -> Synced {
-        self.turn.report(&self.stored, &self.status)?;
+    async fn write_status(&mut self) -> Synced {
+        self.turn.report(&self.stored, &self.status).await?;
         self.stored = self.status.clone();
         Ok(())
     }

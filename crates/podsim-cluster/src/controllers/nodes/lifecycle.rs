@@ -14,13 +14,18 @@ use super::{
 };
 use crate::{
     controllers::{MANAGER, pod_status, put_status_condition},
-    frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, decode, time},
+    frame::{
+        Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode,
+        ignore_not_found, time,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Task {
+pub(crate) enum Task {
     /// The node's grace period is over.
     Silence(String),
+    /// A pod on this silent node could not be marked as not ready.
+    MarkPod(String, Key),
     /// Its `NoSchedule` taints are out of step.
     Retaint(String),
     /// The `NoExecute` taints of all nodes need a look.
@@ -49,6 +54,8 @@ pub(crate) struct NodeLifecycle {
 }
 
 impl Component for NodeLifecycle {
+    type Task = Task;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let meta = &change.object.meta;
         self.residents.observe(change);
@@ -63,27 +70,42 @@ impl Component for NodeLifecycle {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
+    fn queue(&mut self) -> &mut Queue<Task> {
+        &mut self.tasks
+    }
+
+    fn next_due(&mut self) -> Option<Timestamp> {
         if self.news.is_empty() { self.tasks.next_due() } else { Some(Timestamp::MIN) }
     }
 
-    fn work(&mut self, cx: &Context) {
+    fn next_task(&mut self, cx: &Context) -> Option<Task> {
         for (subject, reason, message) in std::mem::take(&mut self.news) {
             self.recorder.normal(cx, &subject, reason, message);
         }
+        self.tasks.pop(cx.now)
+    }
+
+    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
         let get = |name: &str| cx.server.get(&ResourceId::NODES, "", name);
-        match self.tasks.pop(cx.now) {
-            Some(Task::Silence(name)) => {
-                get(&name).iter().for_each(|node| self.mark_silent(cx, node))
+        match task {
+            Task::Silence(name) => match get(name) {
+                Some(node) => self.mark_silent(cx, &node).await,
+                None => Ok(()),
+            },
+            Task::MarkPod(node, pod) => {
+                if self.is_ready(node) || !self.residents.of(node).any(|it| it == pod) {
+                    return Ok(());
+                }
+                self.mark_pod_not_ready(cx, pod).await
             }
-            Some(Task::Retaint(name)) => {
-                let node = get(&name).and_then(|node| decode::node(&node));
-                if let Some(change) = node.as_ref().and_then(Retaint::for_scheduling) {
-                    change.apply(cx, &self.writer, &name);
+            Task::Retaint(name) => {
+                let node = get(name).and_then(|node| decode::node(&node));
+                match node.as_ref().and_then(Retaint::for_scheduling) {
+                    Some(change) => change.apply(cx, &self.writer, name).await,
+                    None => Ok(()),
                 }
             }
-            Some(Task::Evict) => self.taint_for_eviction(cx),
-            None => {}
+            Task::Evict => self.taint_for_eviction(cx).await,
         }
     }
 }
@@ -147,34 +169,43 @@ impl NodeLifecycle {
         }
     }
 
-    fn mark_silent(&mut self, cx: &Context, node: &Object) {
-        let (name, status) = (&node.meta.name, Some(Subresource::Status));
-        let _ =
-            self.writer.edit(&ResourceId::NODES, "", name, status, |n| health::mark_unknown(cx, n));
-        if self.nodes.get(name).is_some_and(|node| node.health.readiness == Readiness::Ready) {
-            let message = format!("Node {name} status is now: NodeNotReady");
-            self.recorder.normal(cx, &Subject::of(node), "NodeNotReady", message);
-            for pod in self.residents.of(name).cloned().collect::<Vec<_>>() {
-                self.mark_pod_not_ready(cx, &pod);
-            }
-        }
+    fn is_ready(&self, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(|node| node.health.readiness == Readiness::Ready)
     }
 
-    fn mark_pod_not_ready(&mut self, cx: &Context, key: &Key) {
-        let Some(object) = cx.get(&ResourceId::PODS, key) else { return };
+    async fn mark_silent(&mut self, cx: &Context, node: &Object) -> Worked {
+        let (name, status) = (&node.meta.name, Some(Subresource::Status));
+        let mark = |node: &mut Value| health::mark_unknown(cx, node);
+        ignore_not_found(self.writer.edit(&ResourceId::NODES, "", name, status, mark).await)?;
+        if self.is_ready(name) {
+            let message = format!("Node {name} status is now: NodeNotReady");
+            self.recorder.normal(cx, &Subject::of(node), "NodeNotReady", message);
+            let pods: Vec<_> = self.residents.of(name).cloned().collect();
+            for pod in pods {
+                if self.mark_pod_not_ready(cx, &pod).await.is_err() {
+                    self.tasks.retry(Task::MarkPod(name.clone(), pod), cx.clock.now());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn mark_pod_not_ready(&mut self, cx: &Context, key: &Key) -> Worked {
+        let Some(object) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
         let is_ready =
             |condition: &&Value| condition["type"] == "Ready" && condition["status"] != "False";
         let pod = object.value();
         let conditions = pod["status"]["conditions"].as_array();
         let Some(mut ready) = conditions.into_iter().flatten().find(is_ready).cloned() else {
-            return;
+            return Ok(());
         };
         ready["status"] = "False".into();
-        let _ = pod_status::edit(&self.writer, key, |pod| put_status_condition(cx, pod, ready));
+        pod_status::edit(&self.writer, &object, |pod| put_status_condition(cx, pod, ready)).await?;
         self.recorder.warning(cx, &Subject::of(&object), "NodeNotReady", "Node is not ready");
+        Ok(())
     }
 
-    fn taint_for_eviction(&mut self, cx: &Context) {
+    async fn taint_for_eviction(&mut self, cx: &Context) -> Worked {
         let zones = Zones::count(self.nodes.values().map(|node| &node.health));
         let are_all_down = zones.are_all_down();
         let mut changes: Vec<_> = (self.nodes.iter())
@@ -185,6 +216,7 @@ impl NodeLifecycle {
             })
             .collect();
         changes.sort_by_key(|(_, node, _)| node.since);
+        let mut result = Ok(());
         for (name, Watched { health, .. }, change) in changes {
             if change.only_adds() {
                 let Some(pace) = zones.pace_secs(&health.zone) else { continue };
@@ -194,9 +226,13 @@ impl NodeLifecycle {
                     self.tasks.add_at(Task::Evict, turn);
                     continue;
                 }
+            }
+            let applied = change.apply(cx, &self.writer, name).await;
+            if applied.is_ok() && change.only_adds() {
                 self.last_tainted.insert(health.zone.clone(), cx.now);
             }
-            change.apply(cx, &self.writer, name);
+            result = result.and(applied);
         }
+        result
     }
 }

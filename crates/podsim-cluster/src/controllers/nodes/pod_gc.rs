@@ -1,20 +1,25 @@
 //! Removes the pods that no kubelet will: those of missing or retired nodes, terminating ones that
 //! never had a node, and finished ones past a limit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use podsim_apiserver::{ApiServer, DeleteOptions, ResourceId, Writer};
+use podsim_apiserver::{ApiServer, DeleteOptions, Object, ResourceId, Writer};
 use podsim_kube::pod;
 
 use super::{health::Readiness, residents::Residents, taints};
 use crate::{
     controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Key, Observed, Queue, time},
+    frame::{Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time},
 };
 
 /// The real controller looks this often.
 const PERIOD_SECS: i64 = 20;
+const PERIOD: Duration = Duration::from_secs(PERIOD_SECS.unsigned_abs());
 /// A missing node gets 40 s to return, between one such look and another.
 const QUARANTINE_SECS: i64 = 60;
 /// `--terminated-pod-gc-threshold`.
@@ -22,7 +27,7 @@ const MAX_FINISHED: usize = 12_500;
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Task {
+pub(crate) enum Task {
     MissingNode(String),
     RetiredNode(String),
     Unscheduled(Key),
@@ -46,6 +51,8 @@ pub(crate) struct PodCollector {
 }
 
 impl Component for PodCollector {
+    type Task = Task;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let has_arrived = self.residents.observe(change);
         if let Some(pod) = change.pod() {
@@ -67,32 +74,17 @@ impl Component for PodCollector {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.tasks.next_due()
+    fn queue(&mut self) -> &mut Queue<Task> {
+        &mut self.tasks
     }
 
-    fn work(&mut self, cx: &Context) {
-        let is_terminating = |key: &&Key| {
-            cx.get(&ResourceId::PODS, key).is_some_and(|pod| pod.meta.is_terminating())
-        };
-        match self.tasks.pop(cx.now) {
-            Some(Task::MissingNode(node)) => {
-                let why = Some("PodGC: node no longer exists");
-                self.residents.of(&node).for_each(|pod| self.collect(cx, pod, why));
-            }
-            Some(Task::RetiredNode(node)) if self.nodes.get(&node) == Some(&Service::Out) => {
-                let pods = self.residents.of(&node).filter(is_terminating);
-                pods.for_each(|pod| self.collect(cx, pod, None));
-            }
-            Some(Task::Unscheduled(pod)) if is_terminating(&&pod) => self.collect(cx, &pod, None),
-            Some(Task::Surplus) => {
-                let order: BTreeSet<_> =
-                    self.finished.iter().map(|(pod, rank)| (rank, pod)).collect();
-                let surplus = order.iter().take(order.len().saturating_sub(MAX_FINISHED));
-                surplus.for_each(|(_, pod)| self.collect(cx, pod, None));
-            }
-            _ => {}
+    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
+        let why = matches!(task, Task::MissingNode(_)).then_some("PodGC: node no longer exists");
+        let mut result = Ok(());
+        for pod in self.garbage(task, cx) {
+            result = result.and(self.collect(cx, &pod, why).await);
         }
+        result
     }
 }
 
@@ -103,7 +95,7 @@ impl PodCollector {
             nodes: BTreeMap::new(),
             residents: Residents::default(),
             finished: BTreeMap::new(),
-            tasks: Queue::default(),
+            tasks: Queue::with_back_off(PERIOD, PERIOD),
         }
     }
 
@@ -135,9 +127,28 @@ impl PodCollector {
         }
     }
 
+    fn garbage(&self, task: &Task, cx: &Context) -> Vec<Arc<Object>> {
+        let get = |key| cx.get(&ResourceId::PODS, key);
+        let terminating = |key| get(key).filter(|pod| pod.meta.is_terminating());
+        match task {
+            Task::MissingNode(node) => self.residents.of(node).filter_map(get).collect(),
+            Task::RetiredNode(node) if self.nodes.get(node) == Some(&Service::Out) => {
+                self.residents.of(node).filter_map(terminating).collect()
+            }
+            Task::RetiredNode(_) => Vec::new(),
+            Task::Unscheduled(pod) => terminating(pod).into_iter().collect(),
+            Task::Surplus => {
+                let order: BTreeSet<_> =
+                    self.finished.iter().map(|(pod, rank)| (rank, pod)).collect();
+                let surplus = order.len().saturating_sub(MAX_FINISHED);
+                order.into_iter().take(surplus).filter_map(|(_, pod)| get(pod)).collect()
+            }
+        }
+    }
+
     /// Fails the pod, so that its controller knows it is over, and deletes it with no grace.
-    fn collect(&self, cx: &Context, key: &Key, disruption: Option<&str>) {
-        let _ = pod_status::edit(&self.writer, key, |pod| {
+    async fn collect(&self, cx: &Context, pod: &Object, disruption: Option<&str>) -> Worked {
+        pod_status::edit(&self.writer, pod, |pod| {
             if !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
                 pod["status"]["phase"] = "Failed".into();
                 pod["status"]["observedGeneration"] = pod["metadata"]["generation"].clone();
@@ -145,9 +156,14 @@ impl PodCollector {
                     pod_status::set_disruption_target(cx, pod, "DeletionByPodGC", why);
                 }
             }
-        });
-        let at_once = DeleteOptions { grace_period_seconds: Some(0), ..DeleteOptions::default() };
-        let _ = self.writer.delete(&ResourceId::PODS, &key.namespace, &key.name, &at_once);
+        })
+        .await?;
+        let (meta, uid) = (&pod.meta, Some(pod.meta.uid.clone()));
+        let at_once =
+            DeleteOptions { grace_period_seconds: Some(0), uid, ..DeleteOptions::default() };
+        ignore_not_found(
+            self.writer.delete(&ResourceId::PODS, &meta.namespace, &meta.name, &at_once).await,
+        )
     }
 }
 

@@ -15,7 +15,7 @@ use podsim_kube::{
 use super::{health::Health, residents::Residents};
 use crate::{
     controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, decode, time},
+    frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode, time},
 };
 
 const REASON: &str = "TaintManagerEviction";
@@ -35,6 +35,8 @@ pub(crate) struct TaintEviction {
 }
 
 impl Component for TaintEviction {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, _: &Context) {
         let has_arrived = self.residents.observe(change);
         if let Some(pod) = change.pod() {
@@ -59,29 +61,33 @@ impl Component for TaintEviction {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.deletions
+    }
+
+    fn next_due(&mut self) -> Option<Timestamp> {
         let is_idle = self.to_judge.is_empty() && self.spared.is_empty();
         if is_idle { self.deletions.next_due() } else { Some(Timestamp::MIN) }
     }
 
-    fn work(&mut self, cx: &Context) {
+    fn next_task(&mut self, cx: &Context) -> Option<Key> {
         for (key, subject) in std::mem::take(&mut self.spared) {
             self.recorder.normal(cx, &subject, REASON, format!("Cancelling deletion of Pod {key}"));
         }
-        if let Some(key) = self.to_judge.pop_first() {
-            cx.get(&ResourceId::PODS, &key).iter().for_each(|pod| self.judge(cx, pod));
-        } else if let Some(key) = self.deletions.pop(cx.now) {
-            self.marked.remove(&key);
-            let Some(pod) = cx.get(&ResourceId::PODS, &key) else { return };
-            self.recorder.normal(
-                cx,
-                &Subject::of(&pod),
-                REASON,
-                format!("Marking for deletion Pod {key}"),
-            );
+        let Some(key) = self.to_judge.pop_first() else { return self.deletions.pop(cx.now) };
+        cx.get(&ResourceId::PODS, &key).iter().for_each(|pod| self.judge(cx, pod));
+        None
+    }
+
+    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+        if let Some(pod) = cx.get(&ResourceId::PODS, key) {
+            let message = format!("Marking for deletion Pod {key}");
+            self.recorder.normal(cx, &Subject::of(&pod), REASON, message);
             let why = "Taint manager: deleting due to NoExecute taint";
-            let _ = pod_status::disrupt(cx, &self.writer, &key, "DeletionByTaintManager", why);
+            pod_status::disrupt(cx, &self.writer, &pod, "DeletionByTaintManager", why).await?;
         }
+        self.marked.remove(key);
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     controllers::edit_list,
-    frame::{Context, time},
+    frame::{Context, Worked, ignore_not_found, time},
 };
 
 pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -73,17 +73,18 @@ impl Retaint {
         (!change.add.is_empty() || !change.remove.is_empty()).then_some(change)
     }
 
-    pub fn apply(&self, cx: &Context, writer: &Writer, node: &str) {
+    pub async fn apply(&self, cx: &Context, writer: &Writer, node: &str) -> Worked {
         let is_removed = |taint: &Value| {
             taint["effect"] == self.effect && self.remove.iter().any(|key| taint["key"] == *key)
         };
         let new =
             |key| json!({"key": key, "effect": self.effect, "timeAdded": time::stamp(cx.now)});
-        let _ = writer.edit(&ResourceId::NODES, "", node, None, |node| {
+        let edited = writer.edit(&ResourceId::NODES, "", node, None, |node| {
             edit_list(&mut node["spec"], "taints", |taints| {
                 taints.retain(|taint| !is_removed(taint));
                 taints.extend(self.add.iter().map(new));
             });
         });
+        ignore_not_found(edited.await)
     }
 }

@@ -68,7 +68,7 @@ impl Claims {
         }
     }
 
-    pub fn create_missing(&self, turn: &mut Turn<'_>, pod: &str) -> Result<(), ApiError> {
+    pub async fn create_missing(&self, turn: &mut Turn<'_>, pod: &str) -> Result<(), ApiError> {
         for (template, name) in self.names(pod) {
             match turn.get(&CLAIMS, &name) {
                 Some(claim) if claim.meta.is_terminating() => {
@@ -79,13 +79,13 @@ impl Claims {
                     ));
                 }
                 Some(_) => {}
-                None => self.create(turn, template, &name, pod)?,
+                None => self.create(turn, template, &name, pod).await?,
             }
         }
         Ok(())
     }
 
-    fn create(
+    async fn create(
         &self,
         turn: &mut Turn<'_>,
         template: &Value,
@@ -98,7 +98,7 @@ impl Claims {
         for (key, value) in &self.labels {
             claim["metadata"]["labels"][key] = value.as_str().into();
         }
-        let (created, set) = (turn.writer.create(&CLAIMS, turn.namespace, claim), turn.name);
+        let (created, set) = (turn.writer.create(&CLAIMS, turn.namespace, claim).await, turn.name);
         match &created {
             Ok(_) => {
                 turn.normal(
@@ -124,13 +124,14 @@ impl Claims {
     }
 
     /// Gives the claims of `pod` the owner that the policy asks for. `departing` is the pod, if it is scaled away.
-    pub fn assign(&self, turn: &Turn<'_>, pod: &str, departing: Option<&Object>) -> Synced {
+    pub async fn assign(&self, turn: &Turn<'_>, pod: &str, departing: Option<&Object>) -> Synced {
         let wanted =
             departing.filter(|_| self.go_when_scaled).or(self.go_with_set.then_some(turn.owner));
         let is_ours = |owner: &Owner| {
             is_pod(owner, pod) || (owner.kind == "StatefulSet" && owner.name == turn.name)
         };
-        for claim in self.names(pod).filter_map(|(_, name)| turn.get(&CLAIMS, &name)) {
+        for (_, name) in self.names(pod) {
+            let Some(claim) = turn.get(&CLAIMS, &name) else { continue };
             let wanted = wanted.filter(|_| claim.meta.controller().is_none_or(is_ours));
             let ours: Vec<_> = claim
                 .meta
@@ -147,7 +148,8 @@ impl Claims {
                     references.retain(|reference| ours.iter().all(|uid| reference["uid"] != **uid));
                     references.extend(wanted.map(controller_reference));
                 });
-            })?;
+            })
+            .await?;
         }
         Ok(())
     }

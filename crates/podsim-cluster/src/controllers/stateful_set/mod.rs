@@ -42,7 +42,7 @@ impl Controller for StatefulSets {
         }
     }
 
-    fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
+    async fn sync(&mut self, turn: &mut Turn<'_>) -> Synced {
         let set: StatefulSet = turn.owner.decode()?;
         let (spec, stored) =
             (or_default::<StatefulSetSpec>(set.spec), set.status.unwrap_or_default());
@@ -51,9 +51,10 @@ impl Controller for StatefulSets {
         let standing = |pod: &Member| {
             ordinal(name, pod.name()).map_or(Standing::Foreign, |_| Standing::BySelector)
         };
-        let pods = self.pods.claim_where(turn, standing)?;
-        let revisions = self.revisions.claim(turn)?;
-        let Some(history) = History::settle(turn, revisions, HASH_LABEL, stored.collision_count)?
+        let pods = self.pods.claim_where(turn, standing).await?;
+        let revisions = self.revisions.claim(turn).await?;
+        let Some(history) =
+            History::settle(turn, revisions, HASH_LABEL, stored.collision_count).await?
         else {
             return Ok(());
         };
@@ -67,13 +68,15 @@ impl Controller for StatefulSets {
             stored: &stored,
             turn,
         };
-        let advanced = if sync.turn.is_ending() { Ok(()) } else { sync.advance() };
+        let advanced = if sync.turn.is_ending() { Ok(()) } else { sync.advance().await };
         let status = sync.status();
-        turn.report(&stored, &status)?;
-        history.prune(turn, size(spec.revision_history_limit), |revision| {
-            status.current_revision.as_deref() == Some(revision.name())
-                || pods.iter().any(|pod| is_of(pod, revision))
-        })?;
+        turn.report(&stored, &status).await?;
+        history
+            .prune(turn, size(spec.revision_history_limit), |revision| {
+                status.current_revision.as_deref() == Some(revision.name())
+                    || pods.iter().any(|pod| is_of(pod, revision))
+            })
+            .await?;
         advanced
     }
 }
@@ -108,34 +111,37 @@ enum Stage {
 }
 
 impl SetSync<'_, '_> {
-    fn advance(&mut self) -> Synced {
-        if self.fill()? == Stage::Done && self.trim()? == Stage::Done && self.is_rolling() {
-            self.roll()?;
+    async fn advance(&mut self) -> Synced {
+        if self.fill().await? == Stage::Done
+            && self.trim().await? == Stage::Done
+            && self.is_rolling()
+        {
+            self.roll().await?;
         }
         Ok(())
     }
 
     /// Gives each ordinal a pod, from the lowest up.
-    fn fill(&mut self) -> Synced<Stage> {
+    async fn fill(&mut self) -> Synced<Stage> {
         let (mut stage, mut created) = (Stage::Done, 0);
         for ordinal in self.ordinals() {
             match self.pods.get(&ordinal).copied() {
                 Some(pod) if pod.has_ended() => {
-                    self.delete(pod)?;
+                    self.delete(pod).await?;
                     stage = Stage::Waiting;
                 }
                 Some(pod) => {
                     if pod.phase == Phase::Pending {
-                        self.claims.create_missing(self.turn, pod.name())?;
+                        self.claims.create_missing(self.turn, pod.name()).await?;
                     }
                     if self.is_ordered() && !self.is_healthy(pod) {
                         return Ok(Stage::Waiting);
                     }
-                    self.repair(ordinal, pod)?;
+                    self.repair(ordinal, pod).await?;
                 }
                 None => {
                     created += 1;
-                    if self.create(ordinal)? == Stage::Waiting
+                    if self.create(ordinal).await? == Stage::Waiting
                         || self.is_ordered()
                         || created == BURST
                     {
@@ -151,30 +157,32 @@ impl SetSync<'_, '_> {
     }
 
     /// Deletes the pods outside the ordinals, from the highest down.
-    fn trim(&mut self) -> Synced<Stage> {
+    async fn trim(&mut self) -> Synced<Stage> {
         let ordinals = self.ordinals();
         let outside = self.pods.iter().filter(|(ordinal, _)| !ordinals.contains(ordinal));
         let condemned: Vec<&Member> = outside.map(|(_, pod)| *pod).collect();
         for pod in &condemned {
-            self.claims.assign(self.turn, pod.name(), Some(&pod.object))?;
+            self.claims.assign(self.turn, pod.name(), Some(&pod.object)).await?;
         }
         if !self.is_ordered() {
-            condemned.iter().rev().try_for_each(|pod| self.delete(pod))?;
+            for pod in condemned.iter().rev() {
+                self.delete(pod).await?;
+            }
             return Ok(Stage::Done);
         }
         let Some((highest, lower)) = condemned.split_last() else { return Ok(Stage::Done) };
         // An unhealthy pod may go only if it is the first that is unhealthy.
         if self.is_healthy(highest) || lower.iter().all(|pod| self.is_healthy(pod)) {
-            self.delete(highest)?;
+            self.delete(highest).await?;
         }
         Ok(Stage::Waiting)
     }
 
     /// Deletes the highest outdated pod, once all above it are healthy.
-    fn roll(&mut self) -> Synced {
+    async fn roll(&mut self) -> Synced {
         for ordinal in self.ordinals().skip(self.partition().unwrap_or(0)).rev() {
             match self.pods.get(&ordinal).copied() {
-                Some(pod) if !is_of(pod, self.update) => return self.delete(pod),
+                Some(pod) if !is_of(pod, self.update) => return self.delete(pod).await,
                 Some(pod) if self.is_healthy(pod) => {}
                 _ => break,
             }

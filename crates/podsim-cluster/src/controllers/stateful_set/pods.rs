@@ -11,19 +11,20 @@ const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 
 impl SetSync<'_, '_> {
     /// Creates the pod and its claims, unless a claim of its predecessor has yet to be deleted.
-    pub(super) fn create(&mut self, ordinal: usize) -> Synced<Stage> {
+    pub(super) async fn create(&mut self, ordinal: usize) -> Synced<Stage> {
         let name = format!("{}-{ordinal}", self.turn.name);
         if self.claims.are_stale(self.turn, &name) {
             return Ok(Stage::Waiting);
         }
-        let claimed = self.claims.create_missing(self.turn, &name);
-        let created = claimed
-            .and_then(|()| self.turn.create(&ResourceId::PODS, self.manifest(&name, ordinal)));
+        let created = match self.claims.create_missing(self.turn, &name).await {
+            Ok(()) => self.turn.create(&ResourceId::PODS, self.manifest(&name, ordinal)).await,
+            Err(refusal) => Err(refusal),
+        };
         match created {
             Err(error) if error.reason == "AlreadyExists" => return Err(error.into()),
             created => announce(self.turn, "Create", &name, created.map(drop))?,
         }
-        self.claims.assign(self.turn, &name, None)?;
+        self.claims.assign(self.turn, &name, None).await?;
         Ok(Stage::Done)
     }
 
@@ -42,17 +43,18 @@ impl SetSync<'_, '_> {
     }
 
     /// Puts back the pod's labels, and the owners of its claims.
-    pub(super) fn repair(&mut self, ordinal: usize, pod: &Member) -> Synced {
+    pub(super) async fn repair(&mut self, ordinal: usize, pod: &Member) -> Synced {
         if pod.label(NAME_LABEL) != Some(pod.name()) {
-            let edited = self.turn.edit(&pod.object, |object| label(object, pod.name(), ordinal));
+            let edited =
+                self.turn.edit(&pod.object, |object| label(object, pod.name(), ordinal)).await;
             announce(self.turn, "Update", pod.name(), edited.map(drop))?;
         }
-        self.claims.assign(self.turn, pod.name(), None)
+        self.claims.assign(self.turn, pod.name(), None).await
     }
 
-    pub(super) fn delete(&mut self, pod: &Member) -> Synced {
+    pub(super) async fn delete(&mut self, pod: &Member) -> Synced {
         if !pod.is_terminating() {
-            let deleted = self.turn.delete(&pod.object);
+            let deleted = self.turn.delete(&pod.object).await;
             announce(self.turn, "Delete", pod.name(), deleted)?;
         }
         Ok(())

@@ -10,13 +10,13 @@ mod volumes;
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use podsim_apiserver::{ApiServer, Object, Patch, ResourceId, Subresource, Writer};
+use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
 use podsim_kube::pod;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(crate) use self::model::{Claim, Class, SELECTED_NODE, Volume, claim_names};
 use super::{MANAGER, controller_reference};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, decode};
+use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode};
 
 const CLAIMS: ResourceId = ResourceId::PERSISTENT_VOLUME_CLAIMS;
 const VOLUMES: ResourceId = ResourceId::PERSISTENT_VOLUMES;
@@ -24,7 +24,7 @@ const VOLUMES: ResourceId = ResourceId::PERSISTENT_VOLUMES;
 const PROVISIONER: &str = "podsim.dev/memory";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Task {
+pub(crate) enum Task {
     DefaultClass,
     Claim(Key),
     Volume(String),
@@ -43,6 +43,8 @@ pub(crate) struct Storage {
 }
 
 impl Component for Storage {
+    type Task = Task;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if let Some(pod) = change.pod() {
             self.observe_pod(change, pod, cx);
@@ -76,23 +78,25 @@ impl Component for Storage {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.tasks.next_due()
+    fn queue(&mut self) -> &mut Queue<Task> {
+        &mut self.tasks
     }
 
-    fn work(&mut self, cx: &Context) {
-        match self.tasks.pop(cx.now) {
-            Some(Task::DefaultClass) => self.create_default_class(),
-            Some(Task::Claim(key)) => {
-                Claim::get(cx, &key).iter().for_each(|it| self.sync_claim(cx, it))
-            }
-            Some(Task::Volume(name)) => {
-                Volume::get(cx, &name).iter().for_each(|it| self.sync_volume(cx, it))
-            }
-            Some(Task::Pod(key)) => {
-                cx.get(&ResourceId::PODS, &key).iter().for_each(|it| self.create_claims(cx, it))
-            }
-            None => {}
+    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
+        match task {
+            Task::DefaultClass => self.create_default_class().await,
+            Task::Claim(key) => match Claim::get(cx, key) {
+                Some(claim) => self.sync_claim(cx, &claim).await,
+                None => Ok(()),
+            },
+            Task::Volume(name) => match Volume::get(cx, name) {
+                Some(volume) => self.sync_volume(cx, &volume).await,
+                None => Ok(()),
+            },
+            Task::Pod(key) => match cx.get(&ResourceId::PODS, key) {
+                Some(pod) => self.create_claims(cx, &pod).await,
+                None => Ok(()),
+            },
         }
     }
 }
@@ -138,20 +142,26 @@ impl Storage {
         self.unbound_claims.iter().for_each(|key| self.tasks.add(Task::Claim(key.clone()), cx.now));
     }
 
-    fn create_default_class(&self) {
+    async fn create_default_class(&self) -> Worked {
         let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
         let class = json!({
             "metadata": {"name": "standard", "annotations": annotations},
             "provisioner": PROVISIONER,
             "allowVolumeExpansion": true,
         });
-        let _ = self.writer.create(&ResourceId::STORAGE_CLASSES, "", class);
+        match self.writer.create(&ResourceId::STORAGE_CLASSES, "", class).await {
+            Err(error) if error.reason != "AlreadyExists" => Err(error),
+            _ => Ok(()),
+        }
     }
 
-    fn create_claims(&mut self, cx: &Context, object: &Object) {
-        let Some(pod) = decode::pod(object).filter(|pod| !pod::is_terminating(pod)) else { return };
+    async fn create_claims(&mut self, cx: &Context, object: &Object) -> Worked {
+        let Some(pod) = decode::pod(object).filter(|pod| !pod::is_terminating(pod)) else {
+            return Ok(());
+        };
         let namespace = &object.meta.namespace;
-        for volume in model::pod_volumes(&pod) {
+        let volumes: Vec<_> = model::pod_volumes(&pod).collect();
+        for volume in volumes {
             let template =
                 volume.ephemeral.as_ref().and_then(|it| it.volume_claim_template.as_ref());
             let Some((template, name)) = template.zip(model::claim_name(&pod, volume)) else {
@@ -163,23 +173,13 @@ impl Storage {
             let mut claim = json!(template);
             claim["metadata"]["name"] = name.into();
             claim["metadata"]["ownerReferences"] = json!([controller_reference(object)]);
-            if let Err(error) = self.writer.create(&CLAIMS, namespace, claim) {
+            if let Err(error) = self.writer.create(&CLAIMS, namespace, claim).await {
                 let message = format!("ephemeral volume {}: {error}", volume.name);
                 self.recorder.warning(cx, &Subject::of(object), "FailedBinding", message);
+                return Err(error);
             }
         }
-    }
-
-    fn merge(&self, object: &Object, patch: Value) {
-        let meta = &object.meta;
-        let through = patch.get("status").map(|_| Subresource::Status);
-        let _ = self.writer.patch(
-            &object.resource,
-            &meta.namespace,
-            &meta.name,
-            through,
-            Patch::Merge(patch),
-        );
+        Ok(())
     }
 }
 

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Claim, Class, PROVISIONER, Storage, VOLUMES, Volume};
 use crate::{
-    controllers::{delete, remove_finalizer},
-    frame::{Context, Key, Subject},
+    controllers::{delete, merge, remove_finalizer},
+    frame::{Context, Key, Subject, Worked},
 };
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
@@ -18,7 +18,7 @@ impl Volume {
 }
 
 impl Storage {
-    pub(super) fn provision(&mut self, cx: &Context, claim: &Claim, class: &Class) {
+    pub(super) async fn provision(&mut self, cx: &Context, claim: &Claim, class: &Class) -> Worked {
         let (name, subject) =
             (format!("pvc-{}", claim.object.meta.uid), Subject::of(&claim.object));
         let volume = json!({
@@ -33,23 +33,25 @@ impl Storage {
                 "volumeMode": claim.spec.volume_mode,
             },
         });
-        match self.writer.create(&VOLUMES, "", volume) {
+        match self.writer.create(&VOLUMES, "", volume).await {
             Ok(_) => {
                 let message = format!("Successfully provisioned volume {name}");
                 self.recorder.normal(cx, &subject, "ProvisioningSucceeded", message);
+                Ok(())
             }
             Err(error) => {
-                self.recorder.warning(cx, &subject, "ProvisioningFailed", error.to_string())
+                self.recorder.warning(cx, &subject, "ProvisioningFailed", error.to_string());
+                Err(error)
             }
         }
     }
 
-    pub(super) fn sync_volume(&mut self, cx: &Context, volume: &Volume) {
+    pub(super) async fn sync_volume(&mut self, cx: &Context, volume: &Volume) -> Worked {
         let phase = match volume.spec.claim_ref.as_ref().filter(|kept| !kept.uid.is_empty()) {
             None => "Available",
             Some(kept) => match Claim::get(cx, &Key::new(&kept.namespace, &kept.name)) {
                 Some(claim) if volume.is_kept_for(&claim) && claim.spec.volume_name.is_empty() => {
-                    return;
+                    return Ok(());
                 }
                 Some(claim)
                     if volume.is_kept_for(&claim) && claim.spec.volume_name == volume.name() =>
@@ -60,14 +62,15 @@ impl Storage {
             },
         };
         if volume.status.phase != phase {
-            self.merge(&volume.object, json!({"status": {"phase": phase}}));
+            merge(&self.writer, &volume.object, json!({"status": {"phase": phase}})).await?;
         } else if volume.object.meta.is_terminating() && phase != "Bound" {
-            remove_finalizer(&self.writer, &volume.object, "kubernetes.io/pv-protection");
+            remove_finalizer(&self.writer, &volume.object, "kubernetes.io/pv-protection").await?;
         } else if phase == "Released"
             && volume.is_built_in()
             && volume.spec.persistent_volume_reclaim_policy == "Delete"
         {
-            delete(&self.writer, &volume.object, None);
+            delete(&self.writer, &volume.object, None).await?;
         }
+        Ok(())
     }
 }

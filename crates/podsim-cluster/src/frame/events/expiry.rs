@@ -1,9 +1,8 @@
 //! Deletes each Event an hour after it was last written, whoever wrote it.
 
-use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, DeleteOptions, ResourceId, Writer};
 
-use crate::frame::{Component, Context, Observed, Queue, time};
+use crate::frame::{Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time};
 
 const TTL_SECS: i64 = 3600;
 
@@ -16,9 +15,16 @@ impl EventExpiry {
     pub fn new(server: &ApiServer) -> Self {
         Self { writer: server.writer("kube-apiserver"), queue: Queue::default() }
     }
+
+    async fn delete(&self, event: &Key) -> Worked {
+        let (Key { namespace, name }, options) = (event, DeleteOptions::default());
+        ignore_not_found(self.writer.delete(&ResourceId::EVENTS, namespace, name, &options).await)
+    }
 }
 
 impl Component for EventExpiry {
+    type Task = Key;
+
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if !change.is(&ResourceId::EVENTS) {
             return;
@@ -30,14 +36,18 @@ impl Component for EventExpiry {
         }
     }
 
-    fn next_due(&self) -> Option<Timestamp> {
-        self.queue.next_due()
+    fn queue(&mut self) -> &mut Queue {
+        &mut self.queue
     }
 
-    fn work(&mut self, cx: &Context) {
-        while let Some(key) = self.queue.pop(cx.now) {
-            let options = DeleteOptions::default();
-            let _ = self.writer.delete(&ResourceId::EVENTS, &key.namespace, &key.name, &options);
+    /// All that are due go in one unit, or a burst of Events would later pass for a hot loop.
+    async fn work(&mut self, first: &Key, cx: &Context) -> Worked {
+        self.delete(first).await?;
+        while let Some(event) = self.queue.pop(cx.now) {
+            if self.delete(&event).await.is_err() {
+                self.queue.retry(event, cx.clock.now());
+            }
         }
+        Ok(())
     }
 }

@@ -2,11 +2,14 @@
 
 mod correlate;
 mod expiry;
+mod sink;
 
 use correlate::{Correlator, Occurrence, Report};
 pub(crate) use expiry::EventExpiry;
+use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Object, Patch, ResourceId, Writer};
 use serde_json::{Value, json};
+pub(super) use sink::EventSink;
 
 use super::{Context, time};
 
@@ -69,7 +72,7 @@ impl Subject {
     }
 }
 
-/// Writes one component's Events. Like a real one, it loses those that the server refuses.
+/// Turns what one component has to tell into writes for the [`EventSink`].
 pub(crate) struct Recorder {
     writer: Writer,
     component: &'static str,
@@ -133,42 +136,40 @@ impl Recorder {
     }
 
     fn write(&mut self, cx: &Context, occurrence: &Occurrence<'_>) {
-        let subject = occurrence.subject;
-        let new_name = || event_name(cx, subject);
+        // The unit of work may have waited since it began.
+        let (subject, now) = (occurrence.subject, cx.clock.now());
+        let new_name = || event_name(cx.event_sink().next_number(now), subject);
         let report = match self.style {
-            Style::Core => self.correlator.count(occurrence, cx.now, new_name),
-            Style::Series => self.correlator.extend_series(occurrence, cx.now, new_name),
+            Style::Core => self.correlator.count(occurrence, now, new_name),
+            Style::Series => self.correlator.extend_series(occurrence, now, new_name),
         };
         let Some(report) = report else { return };
         let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
         if report.count > 1 && cx.server.get(&ResourceId::EVENTS, namespace, &report.name).is_some()
         {
-            let _ = self.writer.patch(
-                &ResourceId::EVENTS,
-                namespace,
-                &report.name,
-                None,
-                Patch::Merge(self.changing_fields(cx, &report)),
-            );
+            let patch = Patch::Merge(self.changing_fields(now, &report));
+            let write =
+                self.writer.patch(&ResourceId::EVENTS, namespace, &report.name, None, patch);
+            cx.event_sink().send(write, cx);
         } else if cx.events < MAX_EVENTS {
-            let mut event = self.changing_fields(cx, &report);
+            let mut event = self.changing_fields(now, &report);
             event["metadata"] = json!({"namespace": namespace, "name": report.name});
             self.add_fixed_fields(&mut event, occurrence, &report);
-            let _ = self.writer.create(&ResourceId::EVENTS, namespace, event);
+            cx.event_sink().send(self.writer.create(&ResourceId::EVENTS, namespace, event), cx);
         } else {
             cx.warn(format!("Events were dropped while the cluster held {MAX_EVENTS} of them"));
         }
     }
 
-    fn changing_fields(&self, cx: &Context, Report { count, message, .. }: &Report) -> Value {
+    fn changing_fields(&self, now: Timestamp, Report { count, message, .. }: &Report) -> Value {
         match self.style {
             Style::Core => {
-                json!({"message": message, "count": count, "lastTimestamp": time::stamp(cx.now)})
+                json!({"message": message, "count": count, "lastTimestamp": time::stamp(now)})
             }
             Style::Series if *count == 1 => json!({"message": message}),
             Style::Series => json!({
                 "message": message,
-                "series": {"count": count, "lastObservedTime": format!("{:.6}", cx.now)},
+                "series": {"count": count, "lastObservedTime": format!("{now:.6}")},
             }),
         }
     }
@@ -199,10 +200,7 @@ impl Recorder {
     }
 }
 
-/// The subject's name and the time in nanoseconds, made unique since virtual time may stand still.
-fn event_name(cx: &Context, subject: &Subject) -> String {
-    let number = cx.now.as_nanosecond().max(cx.last_event.get() + 1);
-    cx.last_event.set(number);
+fn event_name(number: i128, subject: &Subject) -> String {
     let name = format!("{}.{number:x}", subject.name);
     if name.len() > MAX_NAME_BYTES { format!("event.{number:x}") } else { name }
 }

@@ -39,7 +39,7 @@ pub(super) struct Body {
 impl Body {
     pub fn of(object: &Object, cx: &Context) -> Option<Self> {
         let status: Option<PodStatus> = object.status().ok()?;
-        Some(Self { spec: cx.specs.borrow_mut().lend(object)?, status: status.unwrap_or_default() })
+        Some(Self { spec: cx.specs().lend(object)?, status: status.unwrap_or_default() })
     }
 }
 

@@ -4,7 +4,6 @@ use k8s_openapi::{
     api::core::v1::{ContainerStatus, HostIP, PodIP, PodStatus},
     jiff::Timestamp,
 };
-use podsim_apiserver::{ApiError, ResourceId};
 
 use super::{Mount, Sandbox, Stage, Turn};
 use crate::{
@@ -144,21 +143,7 @@ impl Turn<'_> {
         if self.worker.gone || status::is_same(&status, self.reported) {
             return;
         }
-        let meta = &self.worker.object.meta;
-        let value = serde_json::to_value(&status).unwrap_or_default();
-        let written =
-            self.tools.writer.update_status(&ResourceId::PODS, &meta.namespace, &meta.name, value);
+        self.tools.outbox.post_status(self.id, &self.worker.object, &status, self.cx);
         *self.reported = status;
-        self.warn_if_refused("update the status of", written);
-    }
-
-    pub(super) fn warn_if_refused<T>(&self, action: &str, result: Result<T, ApiError>) {
-        if let Err(error) = result {
-            let meta = &self.worker.object.meta;
-            self.cx.warn(format!(
-                "the kubelet could not {action} pod {}/{}: {error}",
-                meta.namespace, meta.name
-            ));
-        }
     }
 }

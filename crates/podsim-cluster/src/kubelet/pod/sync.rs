@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodStatus;
-use podsim_apiserver::{DeleteOptions, ResourceId};
 
 use super::{Mount, Sandbox, Stage, Step, Turn};
 use crate::{
@@ -158,15 +157,10 @@ impl Turn<'_> {
 
     fn confirm_deletion(&mut self) {
         let meta = &self.worker.object.meta;
-        if !self.worker.gone && meta.deletion_grace_period_seconds.is_some_and(|grace| grace > 0) {
-            let options = DeleteOptions {
-                grace_period_seconds: Some(0),
-                uid: Some(meta.uid.clone()),
-                ..DeleteOptions::default()
-            };
-            let deleted =
-                self.tools.writer.delete(&ResourceId::PODS, &meta.namespace, &meta.name, &options);
-            self.warn_if_refused("delete", deleted);
+        // With no grace and no finalizer, a pod is left only if admission held up its removal.
+        let is_left = |grace| grace > 0 || meta.finalizers.is_empty();
+        if !self.worker.gone && meta.deletion_grace_period_seconds.is_some_and(is_left) {
+            self.tools.outbox.delete_pod(self.id, &self.worker.object, self.cx);
         }
     }
 }

@@ -6,24 +6,25 @@ use k8s_openapi::{
     api::core::v1::{PodSpec, PodStatus},
     jiff::Timestamp,
 };
-use podsim_apiserver::{Stream, Writer};
+use podsim_apiserver::Stream;
 
 use super::{Step, Worker};
 use crate::{
     behavior,
     frame::{Context, Queue, Recorder, Severity, Subject},
     kubelet::{
-        Task,
+        PodId, Task,
         catalog::Catalog,
         container::Container,
         layout::{Slot, slots},
         machine::Machine,
+        outbox::Outbox,
     },
 };
 
 /// What all the kubelets share.
 pub(in crate::kubelet) struct Tools {
-    pub writer: Writer,
+    pub outbox: Outbox,
     pub recorder: Recorder,
     pub queue: Queue<Task>,
     pub catalog: Catalog,
@@ -46,11 +47,12 @@ impl Tools {
 pub(in crate::kubelet) struct Turn<'a> {
     pub cx: &'a Context,
     pub now: Timestamp,
+    pub id: PodId,
     pub tools: &'a mut Tools,
     pub machine: &'a mut Machine,
     pub worker: &'a mut Worker,
     pub spec: &'a PodSpec,
-    /// The status that the API server has.
+    /// The status that the API server has, or will have once the outbox has sent it.
     pub reported: &'a mut PodStatus,
 }
 

@@ -77,6 +77,21 @@ pub(in crate::kubelet) fn conditions(
     foreign.cloned().chain(owned).collect()
 }
 
+/// The conditions of others as they are `stored`, then the kubelet's as they are in `own`.
+pub(super) fn merge(own: &PodStatus, stored: &PodStatus) -> Vec<PodCondition> {
+    let is_owned = |condition: &&PodCondition| OWNED.contains(&condition.type_.as_str());
+    // Of the others the kubelet sets only this one, when it evicts a pod.
+    let is_own = |condition: &&PodCondition| {
+        is_owned(condition) || condition.reason.as_deref() == Some("TerminationByKubelet")
+    };
+    let own: Vec<_> = own.conditions.iter().flatten().filter(is_own).collect();
+    let is_foreign = |condition: &&PodCondition| {
+        !is_owned(condition) && own.iter().all(|own| own.type_ != condition.type_)
+    };
+    let foreign = stored.conditions.iter().flatten().filter(is_foreign);
+    foreign.chain(own.iter().copied()).cloned().collect()
+}
+
 /// Brings `Ready` and `ContainersReady` in line with the containers.
 pub(in crate::kubelet) fn refresh_readiness(spec: &PodSpec, status: &mut PodStatus) {
     let containers_ready = containers_ready(spec, status);

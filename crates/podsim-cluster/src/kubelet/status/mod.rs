@@ -26,3 +26,16 @@ pub(super) fn is_same(new: &PodStatus, old: &PodStatus) -> bool {
         && ours.iter().all(|condition| theirs.contains(condition))
         && rest(new) == rest(old)
 }
+
+/// A status that the kubelet made earlier, with what others have written since: their conditions,
+/// and a final phase.
+pub(super) fn rebase(own: &PodStatus, stored: &PodStatus) -> PodStatus {
+    let conditions = Some(conditions::merge(own, stored)).filter(|all| !all.is_empty());
+    let mut status = PodStatus { conditions, ..own.clone() };
+    if Phase::of(stored).is_some_and(Phase::is_final) {
+        status.phase.clone_from(&stored.phase);
+        status.reason.clone_from(&stored.reason);
+        status.message.clone_from(&stored.message);
+    }
+    status
+}

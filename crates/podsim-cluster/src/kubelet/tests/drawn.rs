@@ -107,12 +107,12 @@ fn interrupt(harness: &Harness, rng: &mut Stream) {
             let patch = Patch::Strategic(
                 json!({"spec": {"containers": [{"name": "app", "image": image(rng)}]}}),
             );
-            _ = harness.writer.patch(&ResourceId::PODS, "default", &name, None, patch);
+            _ = harness.writer.patch(&ResourceId::PODS, "default", &name, None, patch).poll_once();
         }
         _ => {
             let grace_period_seconds = *[None, Some(0), Some(3)].choose(rng).unwrap();
             let options = DeleteOptions { grace_period_seconds, ..DeleteOptions::default() };
-            _ = harness.writer.delete(&ResourceId::PODS, "default", &name, &options);
+            _ = harness.writer.delete(&ResourceId::PODS, "default", &name, &options).poll_once();
         }
     }
 }
@@ -155,12 +155,15 @@ async fn every_status_is_coherent_and_every_deleted_pod_goes() {
         }
         harness.cluster.start_node("node-1").unwrap();
         for name in harness.column(&ResourceId::PODS, "/metadata/name") {
-            _ = harness.writer.delete(
-                &ResourceId::PODS,
-                "default",
-                name.as_str().unwrap(),
-                &DeleteOptions::default(),
-            );
+            _ = harness
+                .writer
+                .delete(
+                    &ResourceId::PODS,
+                    "default",
+                    name.as_str().unwrap(),
+                    &DeleteOptions::default(),
+                )
+                .poll_once();
         }
         harness.pass(600).await;
 

@@ -11,7 +11,6 @@ use super::{KubeletError, RENEWING};
 use crate::{
     Behavior, BuiltIn, ClusterConfig, NodeSpec,
     behavior::{Matcher, ProbeKind, Run},
-    frame::Component,
     harness::Harness,
 };
 

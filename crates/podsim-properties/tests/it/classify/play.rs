@@ -33,7 +33,12 @@ pub fn play(story: &Story) -> Vec<Snapshot> {
     let setup = Setup { seed, behaviors, keep_history: true, ..Setup::default() };
     let (manifest, trouble) = (story.manifest(), story.trouble);
     let report = Simulated::run(setup, move |world: Simulated| async move {
-        world.server().writer("test").create(&ResourceId::PODS, "default", manifest).unwrap();
+        world
+            .server()
+            .writer("test")
+            .create(&ResourceId::PODS, "default", manifest)
+            .poll_once()
+            .unwrap();
         tokio::time::sleep(STRIKE).await;
         strike(&world, trouble);
         tokio::time::sleep(LENGTH - STRIKE).await;
@@ -47,19 +52,25 @@ fn strike(world: &Simulated, trouble: Trouble) {
     let (writer, pods) = (world.server().writer("test"), &ResourceId::PODS);
     match trouble {
         Trouble::Deleted | Trouble::HeldByFinalizer => {
-            writer.delete(pods, "default", "subject", &DeleteOptions::default()).unwrap();
+            writer
+                .delete(pods, "default", "subject", &DeleteOptions::default())
+                .poll_once()
+                .unwrap();
         }
-        Trouble::Evicted => writer.evict("default", "subject").unwrap(),
+        Trouble::Evicted => writer.evict("default", "subject").poll_once().unwrap(),
         Trouble::Preempted => {
             let urgent = json!({"metadata": {"name": "urgent"}, "spec": {
                 "priorityClassName": "system-cluster-critical",
                 "containers": [{"name": "c", "image": "c:1", "resources": {"requests": {"cpu": "4"}}}],
             }});
-            writer.create(pods, "default", urgent).unwrap();
+            writer.create(pods, "default", urgent).poll_once().unwrap();
         }
         Trouble::Tainted => {
             let taint = json!({"spec": {"taints": [{"key": "retired", "effect": "NoExecute"}]}});
-            writer.patch(&ResourceId::NODES, "", "node-1", None, Patch::Merge(taint)).unwrap();
+            writer
+                .patch(&ResourceId::NODES, "", "node-1", None, Patch::Merge(taint))
+                .poll_once()
+                .unwrap();
         }
         Trouble::NodeStops => world.cluster().stop_node("node-1").unwrap(),
         _ => {}

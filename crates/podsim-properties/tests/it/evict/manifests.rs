@@ -53,7 +53,7 @@ fn create(world: &Simulated, namespace: &str, object: Value) -> Arc<Object> {
     let resource =
         world.server().kinds().resolve(object["kind"].as_str().unwrap()).cloned().unwrap();
     let namespace = if resource.namespaced { namespace } else { "" };
-    world.server().writer("test").create(&resource.id, namespace, object).unwrap()
+    world.server().writer("test").create(&resource.id, namespace, object).poll_once().unwrap()
 }
 
 pub fn create_all(world: &Simulated, case: &Case) {

@@ -231,6 +231,7 @@ fn cause(world: &Simulated, case: &Case, upset: Upset) {
                 let writer = world.server().writer("test");
                 writer
                     .delete(&ResourceId::PODS, &meta.namespace, &meta.name, &Default::default())
+                    .poll_once()
                     .unwrap();
             }
         }
@@ -240,7 +241,10 @@ fn cause(world: &Simulated, case: &Case, upset: Upset) {
 
 fn patch_node(world: &Simulated, machine: usize, patch: Value) {
     let writer = world.server().writer("test");
-    writer.patch(&ResourceId::NODES, "", &node_name(machine), None, Patch::Merge(patch)).unwrap();
+    writer
+        .patch(&ResourceId::NODES, "", &node_name(machine), None, Patch::Merge(patch))
+        .poll_once()
+        .unwrap();
 }
 
 fn take_snapshot(world: &Simulated) -> Snapshot {

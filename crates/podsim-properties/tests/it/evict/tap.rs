@@ -164,12 +164,12 @@ impl Tap {
         if mishap != Mishap::LostAnswer {
             let grace_period_seconds = (mishap == Mishap::ForcedDeletion).then_some(0);
             let options = DeleteOptions { grace_period_seconds, ..DeleteOptions::default() };
-            _ = self.world.server().writer("test").delete(
-                &ResourceId::PODS,
-                namespace,
-                name,
-                &options,
-            );
+            _ = self
+                .world
+                .server()
+                .writer("test")
+                .delete(&ResourceId::PODS, namespace, name, &options)
+                .poll_once();
             // Time for a StatefulSet to make the successor.
             self.world.clock().sleep(Duration::from_millis(200)).await;
         }
@@ -185,20 +185,16 @@ impl Tap {
         }
         let annotate = |value: Option<&str>| {
             let patch = json!({"metadata": {"uid": meta.uid, "annotations": {IN_PROGRESS: value}}});
-            _ = writer.patch(
-                &ResourceId::PODS,
-                &meta.namespace,
-                &meta.name,
-                None,
-                Patch::Merge(patch),
-            );
+            _ = writer
+                .patch(&ResourceId::PODS, &meta.namespace, &meta.name, None, Patch::Merge(patch))
+                .poll_once();
         };
         clock.sleep(Duration::from_secs(80)).await;
         annotate(Some(""));
         if let Move::TakesMinutes(minutes) = course {
             clock.sleep(Duration::from_mins(minutes)).await;
             let options = DeleteOptions { uid: Some(meta.uid.clone()), ..DeleteOptions::default() };
-            _ = writer.delete(&ResourceId::PODS, &meta.namespace, &meta.name, &options);
+            _ = writer.delete(&ResourceId::PODS, &meta.namespace, &meta.name, &options).poll_once();
         } else {
             clock.sleep(Duration::from_secs(70)).await;
             annotate(None);

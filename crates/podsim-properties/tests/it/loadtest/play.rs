@@ -187,6 +187,7 @@ fn befall(world: &Simulated, case: &Case, mishap: Mishap) -> Option<()> {
             .server()
             .writer("test")
             .delete(&object.resource, namespace, name, &options)
+            .poll_once()
             .ok()
             .map(drop)
     };

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
 use podsim_apiserver::{DeleteOptions, ResourceId};
 use podsim_kube::yaml;
 use podsim_report::{Backlog, Monitor, Watcher};
@@ -92,7 +93,11 @@ impl Stage {
                 .cloned()
                 .unwrap();
             let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-            server.writer("test").create(&resource.id, namespace, object.clone()).unwrap();
+            server
+                .writer("test")
+                .create(&resource.id, namespace, object.clone())
+                .poll_once()
+                .unwrap();
         }
         self.world.catch_up();
         let (stage, settings) = (self.clone(), self.case.settings(!variant.has_no_payload));
@@ -200,7 +205,11 @@ impl Stage {
         if let Some(mut status) = status.filter(|status| status["phase"] == "Running") {
             self.take(Step::StopNode);
             status["phase"] = json!("Unknown");
-            server.writer("test").update_status(PODS, "default", &name, status).unwrap();
+            server
+                .writer("test")
+                .update_status(PODS, "default", &name, status)
+                .poll_once()
+                .unwrap();
         }
     }
 
@@ -222,17 +231,17 @@ impl Stage {
         let attempt = &mut attempts.as_mut().unwrap()[job];
         *attempt += 1;
         let pod = self.case.pod(job, *attempt);
-        self.world.server().writer("test").create(PODS, "default", pod).unwrap();
+        self.world.server().writer("test").create(PODS, "default", pod).poll_once().unwrap();
     }
 
     fn delete(&self, job: usize, grace_period_seconds: Option<i64>) {
         let options = DeleteOptions { grace_period_seconds, ..DeleteOptions::default() };
         let writer = self.world.server().writer("test");
-        let _ = writer.delete(PODS, "default", &format!("job-{job}"), &options);
+        let _ = writer.delete(PODS, "default", &format!("job-{job}"), &options).poll_once();
     }
 
     fn edit(&self, job: usize, edit: impl FnOnce(&mut Value)) {
         let writer = self.world.server().writer("test");
-        let _ = writer.edit(PODS, "default", &format!("job-{job}"), None, edit);
+        let _ = writer.edit(PODS, "default", &format!("job-{job}"), None, edit).now_or_never();
     }
 }
