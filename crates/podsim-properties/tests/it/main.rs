@@ -6,6 +6,7 @@ mod coverage;
 mod evict;
 mod flawed;
 mod generated;
+mod held_up;
 mod loadtest;
 mod recycle;
 mod report;
