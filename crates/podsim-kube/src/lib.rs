@@ -32,7 +32,7 @@ pub use printable::{printable, shell_word};
 pub use quantity::{Quantity, QuantityError};
 pub use resources::Resources;
 pub use selector::{Selector, SelectorError};
-pub use suggest::suggest;
+pub use suggest::{alternatives, suggest};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

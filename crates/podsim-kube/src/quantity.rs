@@ -3,6 +3,7 @@
 use std::{cmp::Ordering, fmt, ops, str::FromStr};
 
 use k8s_openapi::apimachinery::pkg::api::resource;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const UNIT: i128 = 1_000_000_000;
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
@@ -187,6 +188,18 @@ impl fmt::Display for Quantity {
 impl From<Quantity> for resource::Quantity {
     fn from(quantity: Quantity) -> Self {
         Self(quantity.to_string())
+    }
+}
+
+impl Serialize for Quantity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

@@ -13,6 +13,17 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Advice for a word that is none of `known`: the closest of them, or else all of them.
+pub fn alternatives<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 40;
+    let known: Vec<&str> = known.into_iter().collect();
+    match suggest(word, known.iter().copied()) {
+        Some(closest) => format!("did you mean `{closest}`?"),
+        None if known.len() > MOST => format!("expected one such as {}", known[..MOST].join(", ")),
+        None => format!("expected one of: {}", known.join(", ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+pub(crate) use podsim_kube::alternatives;
 use podsim_kube::printable;
 use podsim_kube::yaml::Place;
 
@@ -199,15 +200,4 @@ fn excerpt(line: &str, place: Place) -> (String, std::ops::Range<usize>) {
     let marked = take(if place.width == 0 { MARGIN } else { MARGIN.min(place.width as usize) });
     let span = before.len()..before.len() + marked.len();
     (before + &marked + &take(MARGIN), span)
-}
-
-/// Advice for a word that is none of `known`: the closest of them, or else all of them.
-pub(crate) fn alternatives<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST: usize = 40;
-    let known: Vec<&str> = known.into_iter().collect();
-    match podsim_kube::suggest(word, known.iter().copied()) {
-        Some(closest) => format!("did you mean `{closest}`?"),
-        None if known.len() > MOST => format!("expected one such as {}", known[..MOST].join(", ")),
-        None => format!("expected one of: {}", known.join(", ")),
-    }
 }

@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use build::{Document, Duplicate};
 pub use node::{Content, Entry, Node, Place};
 pub use stream::{MAX_PIECE_BYTES, Parent, Piece, parse, stream};
-pub use write::{WriteError, to_string};
+pub use write::{FlowMap, WriteError, to_line, to_string};
 
 /// The largest input that is read, in bytes.
 pub const MAX_BYTES: usize = 128 << 20;

@@ -12,7 +12,7 @@ use super::{Cause, Error, Place};
 
 /// Line breaks to YAML 1.1, and so to kubectl. In a text the first becomes a line feed, and the
 /// other two stay as they are.
-pub(super) const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 const ALL_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 

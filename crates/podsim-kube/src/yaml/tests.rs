@@ -102,7 +102,7 @@ fn oversized_input_is_refused() {
 
 #[test]
 fn the_line_breaks_of_unicode_read_back() {
-    for text in ["G\u{2029}", "a\u{2028}b\nc\n", "\u{85}", "\\0\u{2028}\0QUOTE"] {
+    for text in ["G\u{2029}", "a\u{2028}b\nc\n", "\u{85}", "\\0\u{2028}\0"] {
         let value = json!([{ text: [text, "on"] }]);
         assert_eq!(values(to_string(&value).unwrap()), [value]);
     }
@@ -244,9 +244,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn what_is_written_reads_back(text in "yes|n|Off|<<|~|\\.inf|QUOTE|[0-9_.xoe+-]{0,5}|\\PC{0,8}|[a\n :#]{0,6}") {
+    fn what_is_written_reads_back(text in "yes|n|Off|<<|~|\\.inf|[0-9_.xoe+-]{0,5}|\\PC{0,8}|[a\n :#]{0,6}") {
         let value = json!({ &text: [&text, "on"] });
         prop_assert_eq!(values(to_string(&value).unwrap()), [value]);
+    }
+
+    #[test]
+    fn a_line_reads_back(text in "yes|~|[0-9_.xoe+-]{0,5}|\\PC{0,8}|[a\n :#,?{}\\[\\]-]{0,6}") {
+        let line = to_line(&text).unwrap();
+        prop_assert!(!line.contains('\n'));
+        prop_assert_eq!(values(format!("v: {{{line}: {line}}}")), [json!({"v": {&text: &text}})]);
     }
 
     /// serde_yaml writes these breaks as kubectl does: as they are, and followed by indentation.

@@ -5,7 +5,6 @@ use std::fmt;
 
 use podsim_kube::yaml;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{History, Life, State};
 
@@ -77,12 +76,13 @@ impl History {
 
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scalar = |text: &str| yaml::to_line(text).map_err(|_| fmt::Error);
         writeln!(f, "version: {VERSION}\nend: {}\nobjects:", self.end)?;
         for Life { label, states, events } in &self.lives {
-            writeln!(f, "- object: {}", scalar(label))?;
+            writeln!(f, "- object: {}", scalar(label)?)?;
             if !events.is_empty() {
-                let events: Vec<_> =
-                    events.iter().map(|(reason, at)| format!("{}: {at}", scalar(reason))).collect();
+                let event = |(reason, at): (&String, _)| Ok(format!("{}: {at}", scalar(reason)?));
+                let events = events.iter().map(event).collect::<Result<Vec<_>, fmt::Error>>()?;
                 writeln!(f, "  events: {{{}}}", events.join(", "))?;
             }
             writeln!(f, "  states:")?;
@@ -90,21 +90,11 @@ impl fmt::Display for History {
                 write!(f, "  - {{at: {}", state.at)?;
                 let keys: BTreeSet<_> = before.facts.keys().chain(state.facts.keys()).collect();
                 for key in keys.into_iter().filter(|key| before.get(key) != state.get(key)) {
-                    write!(f, ", {}: {}", scalar(key), scalar(state.get(key)))?;
+                    write!(f, ", {}: {}", scalar(key)?, scalar(state.get(key))?)?;
                 }
                 writeln!(f, "}}")?;
             }
         }
         Ok(())
     }
-}
-
-/// In quotes, unless YAML cannot mistake it.
-fn scalar(text: &str) -> String {
-    let is_keyword = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"]
-        .contains(&&*text.to_lowercase());
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !text.ends_with(' ')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " /.-()".contains(c));
-    if is_plain && !is_keyword { text.to_owned() } else { Value::from(text).to_string() }
 }
