@@ -20,7 +20,7 @@ pub fn check_scenario(text: &str) {
         Ok(loaded) => {
             let written = loaded.scenario.to_yaml().expect("it can be written");
             let again = read(&written).unwrap_or_else(|mistakes| panic!("{written}\n{mistakes}"));
-            assert_eq!(again.scenario, loaded.scenario);
+            assert_eq!(again.scenario.story, loaded.scenario.story);
         }
     }
 }

@@ -15,6 +15,6 @@ An editor with the YAML language server then checks a scenario that starts with 
 pub struct Args {}
 
 pub fn run(Args {}: Args) -> outcome::Result {
-    terminal::print_json(&podsim_scenario::json_schema(&crate::registry())?)?;
+    terminal::print_json(&podsim_scenario::json_schema(&crate::registry()))?;
     Ok(Outcome::Held)
 }

@@ -76,7 +76,7 @@ pub fn run(args: Args) -> outcome::Result {
         return Err("`serve` injects no faults; to test a program under them, use `podsim run FILE -- COMMAND`".into());
     }
     if let Some(count) = args.nodes {
-        scenario.nodes =
+        scenario.cluster.nodes =
             (1..=count).map(|number| NodeSpec::named(format!("node-{number}"))).collect();
     }
     Kubeconfig::make_room(&args.kubeconfig)?;
@@ -120,7 +120,8 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
     let answer = async {
         // A scenario that fails at once is reported by `oversee`, which comes first below.
         is_ready.await?;
-        let _kubeconfig = Kubeconfig::write(&args.kubeconfig, &endpoint, &scenario.namespace)?;
+        let _kubeconfig =
+            Kubeconfig::write(&args.kubeconfig, &endpoint, &scenario.cluster.namespace)?;
         let path = args.kubeconfig.display().to_string();
         terminal::print(format_args!(
             "Serving on {}; the kubeconfig is {}",

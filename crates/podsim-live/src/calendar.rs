@@ -12,10 +12,10 @@ const REACH: SignedDuration = SignedDuration::from_hours(24);
 pub fn begin_at(start: Timestamp, scenario: &mut Scenario) {
     for step in &mut scenario.steps {
         match &mut step.action {
-            Action::Apply { manifests, .. } => {
-                manifests.iter_mut().for_each(|manifest| shift(start, &mut manifest.value));
+            Action::Apply(manifests) => {
+                manifests.iter_mut().for_each(|manifest| shift(start, manifest));
             }
-            Action::Patch(_, patch) => shift(start, &mut patch.body),
+            Action::Patch { patch, .. } => shift(start, &mut patch.body),
             _ => {}
         }
     }

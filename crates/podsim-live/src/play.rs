@@ -69,7 +69,7 @@ impl Play {
     pub fn run(self) -> Played {
         let setup = Setup {
             seed: self.scenario.seed,
-            namespace: self.scenario.namespace.clone(),
+            namespace: self.scenario.cluster.namespace.clone(),
             faults: self.scenario.faults.clone(),
             faults_may_miss: self.scenario.faults_may_miss,
             io: Io::Network,
@@ -107,11 +107,11 @@ impl Play {
                 let start = prepare(&world, &real, follows_the_clock).await?;
                 let mut scenario = with_leeway(&scenario);
                 calendar::begin_at(start, &mut scenario);
-                let journal = Journal::new(start, &scenario.namespace, trace, false);
+                let journal = Journal::new(start, &scenario.cluster.namespace, trace, false);
                 play(&scenario, &registry, &world, &real, journal, &inside).await?;
                 let end = world.clock().now();
                 world.clock().sleep(AFTERMATH).await;
-                Ok(History::condense(&real.feed.writes(), &scenario.namespace, start, end))
+                Ok(History::condense(&real.feed.writes(), &scenario.cluster.namespace, start, end))
             });
             played.await.unwrap_or_else(|| Err(world.failure(FailureKind::Setup, "interrupted")))
         });

@@ -73,7 +73,7 @@ impl Requirements {
             needs: BTreeSet::new(),
             obstacle: None,
             kinds: BTreeMap::new(),
-            nodes: scenario.nodes.clone(),
+            nodes: scenario.cluster.nodes.clone(),
             stock: BTreeMap::new(),
             unstartable: BTreeSet::new(),
             definitions: BTreeMap::new(),
@@ -109,7 +109,7 @@ impl Requirements {
                 Action::Expect(expect) => words.push(&expect.expectation.subject.kind),
                 Action::StopNode(_) | Action::StartNode(_) => self.need_alone(Need::ChangedNodes),
                 Action::RemoveNode(_) => self.need_alone(Need::NewNodes),
-                Action::AddNodes(nodes) => {
+                Action::AddNode(nodes) => {
                     self.nodes.extend_from_slice(nodes);
                     self.need_alone(Need::NewNodes);
                 }
@@ -117,7 +117,7 @@ impl Requirements {
             }
         }
         for invariant in &scenario.invariants {
-            match &invariant.value {
+            match invariant {
                 Invariant::Always(it) | Invariant::Never(it) | Invariant::Stays(it) => {
                     words.push(&it.subject.kind)
                 }
@@ -134,16 +134,18 @@ impl Requirements {
                 self.kinds.entry(resource.id.clone()).or_insert_with(|| Kind::from(&**resource));
             }
         }
-        if scenario.nodes != [NodeSpec::default()] {
+        if scenario.cluster.nodes != [NodeSpec::default()] {
             self.need_alone(Need::NamedNodes);
-        } else if format!("{:?}", (&scenario.behaviors, &scenario.steps)).contains("\"node-1\"") {
+        } else if format!("{:?}", (&scenario.cluster.behaviors, &scenario.steps))
+            .contains("\"node-1\"")
+        {
             self.needs.insert(Need::NamedNodes);
         }
-        if !scenario.disabled.is_empty() {
+        if !scenario.cluster.disabled.is_empty() {
             self.need_alone(Need::DisabledParts);
         }
         for part in [BuiltIn::Kubelet, BuiltIn::NodeLifecycle, BuiltIn::ServiceAccount] {
-            if scenario.disabled.contains(&part) {
+            if scenario.cluster.disabled.contains(&part) {
                 self.cannot(format!("a real cluster does not become ready without `{part}`"));
             }
         }
@@ -165,7 +167,7 @@ impl Requirements {
             &**writer == podsim_scenario::STEP_WRITER || podsim_sim::author(change).is_some();
         let is_namespace = *resource == ResourceId::NAMESPACES;
         let home = if is_namespace { &meta.name } else { &meta.namespace };
-        if !home.is_empty() && *home != scenario.namespace {
+        if !home.is_empty() && *home != scenario.cluster.namespace {
             if is_its_own {
                 self.cannot(format!("it writes to a second namespace, {home}"));
             }
@@ -252,11 +254,11 @@ impl Requirements {
                 image: &image,
                 container: &container.name,
                 pod: &pod.meta.name,
-                namespace: &scenario.namespace,
+                namespace: &scenario.cluster.namespace,
                 node: &node,
                 labels: &pod.meta.labels,
             };
-            let mut behaviors = scenario.behaviors.iter().map(|placed| &placed.value);
+            let mut behaviors = scenario.cluster.behaviors.iter();
             let behavior = behaviors.find(|it| it.matcher.matches(&subject)).cloned();
             let Behavior { runs, pull, .. } = behavior.unwrap_or_default();
             let stock = self.stock.entry(node).or_default();

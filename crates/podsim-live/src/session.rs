@@ -160,8 +160,8 @@ impl Session<'_> {
         let alone = |at_once| {
             stream::iter(&solitary).for_each_concurrent(at_once, async |job| {
                 let Job { scenario, requirements, .. } = job;
-                let (nodes, disabled) = (&requirements.nodes, scenario.disabled.clone());
-                let blueprint = Blueprint { nodes, joined: scenario.nodes.len(), disabled };
+                let (nodes, disabled) = (&requirements.nodes, scenario.cluster.disabled.clone());
+                let blueprint = Blueprint { nodes, joined: scenario.cluster.nodes.len(), disabled };
                 self.on_a_cluster(&blueprint, std::slice::from_ref(job)).await;
             })
         };
@@ -207,7 +207,7 @@ impl Session<'_> {
         let scope = RunScope {
             run: self.run.clone(),
             namespace: self.name_for(job),
-            written_namespace: job.scenario.namespace.clone(),
+            written_namespace: job.scenario.cluster.namespace.clone(),
             owns_nodes: is_disposable,
             node_selector: cluster.node_selector(),
         };
@@ -226,8 +226,8 @@ impl Session<'_> {
         let images = cluster.stock(&scope.namespace, requirements).await?;
         let waiting = tidy::await_account(&cluster.client, &scope.namespace);
         self.stop.unless_asked(waiting).await.transpose()?;
-        let behaviors: Vec<_> = scenario.behaviors.iter().map(|placed| &placed.value).collect();
-        let script = Script::new(&behaviors, &scenario.namespace);
+        let behaviors: Vec<_> = scenario.cluster.behaviors.iter().collect();
+        let script = Script::new(&behaviors, &scenario.cluster.namespace);
         let play = Play {
             scenario: Arc::clone(scenario),
             registry: self.registry.clone(),

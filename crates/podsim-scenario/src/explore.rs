@@ -9,7 +9,7 @@ use podsim_sim::faults::Faults;
 use podsim_sim::{Mask, Pace, Secrets};
 
 use crate::simulate::run_trial;
-use crate::{FailureKind, Registry, Scenario, Step};
+use crate::{FailureKind, Registry, Scenario, Story};
 
 /// Shrinking tries no more lists of steps than this.
 const MOST_STORIES: u32 = 300;
@@ -52,19 +52,19 @@ impl Shrunk {
     /// A failure of a search of `scenario` as it stands, with all of its steps.
     pub fn whole(scenario: &Scenario, search: &Search, finding: Finding) -> Self {
         let searched = scenario.for_search(search);
-        Self { scenario: searched.replaying(&finding, &searched.steps), finding }
+        Self { scenario: searched.replaying(&finding), finding }
     }
 
     /// Whether `original` and the finding's seed tell the same story, so that nothing needs saving.
     pub fn is_told_by(&self, original: &Scenario) -> bool {
         self.finding.failure.kind == FailureKind::NothingChecked
-            || *self.scenario == Scenario { seed: self.scenario.seed, ..original.clone() }
+            || self.scenario.story == Story { seed: self.scenario.seed, ..original.story.clone() }
     }
 
     /// What to save. With a `registry`, a scenario that has Secrets is tried without their values.
     pub fn saved(&self, registry: Option<&Registry>) -> Result<Saved, WriteError> {
         let masked = Arc::new(self.scenario.masked(&Secrets::default(), Mask::StandIn));
-        if masked == self.scenario {
+        if masked.story == self.scenario.story {
             return Ok(Saved { text: masked.to_yaml()?, needs_its_secrets: false });
         }
         // The name of a check quotes its values, so only the sort of failure can be the same.
@@ -86,14 +86,14 @@ impl Scenario {
         scenario
     }
 
-    /// The same with these steps, and with the finding's seed and faults.
-    fn replaying(&self, finding: &Finding, steps: &[Step]) -> Arc<Self> {
+    /// The same with the finding's seed and faults.
+    fn replaying(mut self, finding: &Finding) -> Arc<Self> {
         // Faults that nobody wrote are aimed at this version of the code. Once mended, it may elude them.
-        let faults_may_miss = self.faults_may_miss
-            || finding.failure.kind != FailureKind::UnstruckFault
-                && finding.faults.iter().any(|fault| !self.faults.scripted().contains(fault));
-        let (faults, steps) = (finding.faults.iter().cloned().collect(), steps.to_vec());
-        Arc::new(Self { seed: finding.seed, faults, faults_may_miss, steps, ..self.clone() })
+        self.faults_may_miss |= finding.failure.kind != FailureKind::UnstruckFault
+            && finding.faults.iter().any(|fault| !self.faults.scripted().contains(fault));
+        self.seed = finding.seed;
+        self.faults = finding.faults.iter().cloned().collect();
+        Arc::new(self)
     }
 }
 
@@ -122,8 +122,9 @@ fn with_explorer<T>(
 }
 
 fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shrunk {
-    let spelled_out = |steps: &[Step], finding: &Finding| scenario.replaying(finding, steps);
-    let whole = spelled_out(&scenario.steps, &finding);
+    let spelled_out =
+        |steps: &[usize], finding: &Finding| scenario.with_steps(steps).replaying(finding);
+    let whole = scenario.clone().replaying(&finding);
     // Leave out what it waits for, and any expectation fails, and no fault strikes.
     let fails_for_want_of_steps = match finding.failure.kind {
         FailureKind::Step(_) => !passes_without_faults(&whole, registry),
@@ -136,7 +137,7 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
     let needs_faults = !finding.faults.is_empty();
     let is_on_the_wall_clock = registry.setup.pace != Pace::Virtual;
     let (mut stories, began) = (0..MOST_STORIES, Instant::now());
-    let steps = minimize(scenario.steps.clone(), |steps| {
+    let steps = minimize((0..scenario.steps.len()).collect(), |steps| {
         let story = spelled_out(&steps, &finding);
         let fails = !steps.is_empty()
             && stories.next().is_some()

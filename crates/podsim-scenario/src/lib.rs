@@ -1,4 +1,4 @@
-//! The scenario format: its data, its reader and writer, and the runner that plays it.
+//! The reader of scenario files, and the runner that plays them. `podsim-story` defines the format.
 //!
 //! [`load`] or [`find`] reads a [`Scenario`], or reports every mistake in it. [`simulate`] plays it
 //! in memory. The [`Runner`] itself knows only a world, whose backend may as well be a real cluster.
@@ -23,11 +23,11 @@ mod failure;
 pub mod generate;
 mod journal;
 mod kinds;
-mod model;
 mod read;
 mod registry;
 mod run;
 mod running_world;
+mod scenario;
 mod schema;
 mod secrets;
 mod simulate;
@@ -36,23 +36,21 @@ mod sink;
 pub mod timeline;
 mod under_test;
 mod views;
-mod words;
-mod write;
 
 pub use diagnostic::{Diagnostic, Origin, Severity};
 pub use explore::{Explored, Saved, Shrunk, explore};
 pub use failure::{Failure, FailureKind, Section};
 pub use journal::Journal;
 pub use kinds::Kind;
-pub use model::{
+pub use podsim_story::{
     Action, Bounds, Budget, Cascade, Check, ControllerSpec, Deletion, Expect, Expectation,
-    Invariant, KeyChanges, Manifest, Patch, PatchType, Placed, Refused, Scenario, Step, Subject,
-    Which,
+    Invariant, KeyChanges, Patch, PatchType, Refused, Settles, Step, Story, Subject, Wait, Which,
 };
-pub use read::{Found, Loaded, Mistakes, find, load, parse, parse_cluster};
+pub use read::{Found, Loaded, Mistakes, find, load, load_fault_plan, parse, parse_cluster};
 pub use registry::{ControllerKind, PodFacts, Registry};
 pub use run::{Runner, STEP_WRITER};
 pub use running_world::{play_in, take_steps};
+pub use scenario::Scenario;
 pub use schema::json_schema;
 pub use simulate::{Options, Outcome, simulate};
 pub use simulated::Simulated;

@@ -138,7 +138,7 @@ impl Registry {
 
     /// The controllers that a scenario lists and that are the code under test.
     pub fn under_test_in<'a>(&self, scenario: &'a crate::Scenario) -> Vec<&'a str> {
-        let listed = scenario.controllers.iter().map(|listed| listed.value.name.as_str());
+        let listed = scenario.controllers.iter().map(|listed| listed.name.as_str());
         listed.filter(|name| self.controller(name).is_none()).collect()
     }
 

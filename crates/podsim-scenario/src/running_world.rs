@@ -9,7 +9,7 @@ use podsim_sim::World;
 use crate::read::parse_steps;
 use crate::run::Runner;
 use crate::under_test::start_controllers;
-use crate::{Budget, Failure, FailureKind, Invariant, Journal, Kind, Registry, Scenario};
+use crate::{Budget, Failure, FailureKind, Invariant, Journal, Kind, Registry, Scenario, Settles};
 
 const WATCH: Duration = Duration::from_mins(30);
 
@@ -24,11 +24,11 @@ pub async fn play_in(
     stop: impl Future<Output = ()>,
 ) -> Result<(), Box<Failure>> {
     // Clients may write as much as they like, for as long as they like.
-    let budget = Budget { time: Duration::MAX, writes: u64::MAX };
-    let scenario = &Scenario { budget, ..scenario.clone() };
-    for placed in &scenario.invariants {
-        let verb = match placed.value {
-            Invariant::Settles(Some(_)) => "settles",
+    let scenario = &mut scenario.clone();
+    scenario.budget = Budget { time: Duration::MAX, writes: u64::MAX };
+    for invariant in &scenario.invariants {
+        let verb = match invariant {
+            Invariant::Settles(Settles::Eventually | Settles::Within(_)) => "settles",
             Invariant::EndsAsWithoutFaults => "endsAsWithoutFaults",
             _ => continue,
         };
@@ -37,11 +37,11 @@ pub async fn play_in(
     let mut runner = Runner::new(scenario, registry, world, journal(world)).await;
     start_controllers(scenario, registry, world, &runner.sink()).map_err(Failure::from)?;
     let first_wait = scenario.steps.iter().position(|step| step.action.time_allowed().is_some());
-    let (at_once, later) = scenario.steps.split_at(first_wait.unwrap_or(scenario.steps.len()));
-    runner.take(at_once).await?;
+    let first_wait = first_wait.unwrap_or(scenario.steps.len());
+    runner.take(0..first_wait).await?;
     ready();
     let until_it_fails = async {
-        runner.take(later).await?;
+        runner.take(first_wait..scenario.steps.len()).await?;
         loop {
             runner.take_warnings().iter().for_each(|warning| world.warn(warning.line()));
             runner.linger(WATCH).await?;
@@ -63,8 +63,9 @@ pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Fai
     let loaded = parse_steps(text, Kind::served_by(world), world.controller_names())
         .map_err(|mistakes| world.failure(FailureKind::Setup, mistakes.to_string()))?;
     loaded.warnings.iter().for_each(|warning| world.warn(warning.line()));
-    let namespace = world.namespace().to_owned();
-    let scenario = Scenario { namespace, outlast_faults: true, ..loaded.scenario };
+    let mut scenario = loaded.scenario;
+    scenario.cluster.namespace = world.namespace().to_owned();
+    scenario.outlast_faults = true;
     let registry = Registry::default();
     let runner = Runner::new(&scenario, &registry, world, journal(world)).await;
     let mut runner = runner.counting_from(world.clock().epoch()).joining_late();

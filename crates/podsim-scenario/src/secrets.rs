@@ -32,38 +32,34 @@ impl Scenario {
     fn visit(&mut self, visit: Visit<'_>) {
         for step in &mut self.steps {
             match &mut step.action {
-                Action::Apply { manifests, .. } => manifests.iter_mut().for_each(|manifest| {
-                    let is_secret = manifest.value["kind"] == "Secret";
-                    visit(&mut manifest.value, is_secret);
+                Action::Apply(manifests) => manifests.iter_mut().for_each(|manifest| {
+                    let is_secret = manifest["kind"] == "Secret";
+                    visit(manifest, is_secret);
                 }),
-                Action::Patch(subject, patch) => visit_patch(subject, &mut patch.body, visit),
-                Action::Expect(expect) => expect.expectation.visit(visit),
+                Action::Patch { subject, patch } => visit_patch(subject, &mut patch.body, visit),
+                Action::Expect(expect) => visit_checks(&mut expect.expectation, visit),
                 _ => {}
             }
         }
         for invariant in &mut self.invariants {
-            if let Invariant::Always(it) | Invariant::Never(it) | Invariant::Stays(it) =
-                &mut invariant.value
-            {
-                it.visit(visit);
+            if let Invariant::Always(it) | Invariant::Never(it) | Invariant::Stays(it) = invariant {
+                visit_checks(it, visit);
             }
         }
     }
 }
 
-impl Expectation {
-    /// The same, as a failure shows it.
-    pub(crate) fn masked(&self, secrets: &Secrets) -> Self {
-        let mut masked = self.clone();
-        masked.visit(&mut |object, is_secret| secrets.mask(object, is_secret, Mask::Numbered));
-        masked
-    }
+/// The expectation as a failure shows it.
+pub(crate) fn masked(expectation: &Expectation, secrets: &Secrets) -> Expectation {
+    let mut masked = expectation.clone();
+    visit_checks(&mut masked, &mut |it, is_secret| secrets.mask(it, is_secret, Mask::Numbered));
+    masked
+}
 
-    fn visit(&mut self, visit: Visit<'_>) {
-        for check in &mut self.checks {
-            if let Check::Match(partial) = check {
-                visit(partial, names_secrets(&self.subject.kind));
-            }
+fn visit_checks(expectation: &mut Expectation, visit: Visit<'_>) {
+    for check in &mut expectation.checks {
+        if let Check::Match(partial) = check {
+            visit(partial, names_secrets(&expectation.subject.kind));
         }
     }
 }

@@ -53,7 +53,7 @@ pub struct Outcome {
 /// Runs a scenario in memory, on a thread of its own.
 pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options) -> Outcome {
     let seed = options.seed.unwrap_or(scenario.seed);
-    let journal = Journal::new(EPOCH, &scenario.namespace, options.trace, options.timeline);
+    let journal = Journal::new(EPOCH, &scenario.cluster.namespace, options.trace, options.timeline);
     let mut trial = Trial::new(seed, scenario.faults.clone());
     trial.keep_history = options.history;
     let mut played = play(scenario, registry, &trial, journal);
@@ -88,7 +88,7 @@ pub(crate) fn run_trial(
     registry: &Registry,
     trial: &Trial,
 ) -> Report<()> {
-    let journal = Journal::new(EPOCH, &scenario.namespace, None, false);
+    let journal = Journal::new(EPOCH, &scenario.cluster.namespace, None, false);
     let Played { mut report, found: Found { warnings, idle, .. }, .. } =
         play(scenario, registry, trial, journal);
     report.warnings.extend(warnings.iter().map(Diagnostic::line));
@@ -100,9 +100,8 @@ pub(crate) fn run_trial(
 /// Takes them out of the report, which does not know their places.
 fn unmatched_behaviors(scenario: &Scenario, report: &mut Report<()>) -> Vec<Diagnostic> {
     let unmatched = std::mem::take(&mut report.unmatched_behaviors).into_iter();
-    let warn =
-        |origin: &Origin| Diagnostic::warning(origin.clone(), "this behavior matched no container");
-    unmatched.filter_map(|index| Some(warn(&scenario.behaviors.get(index)?.origin))).collect()
+    let warn = |origin| Diagnostic::warning(origin, "this behavior matched no container");
+    unmatched.map(|index| warn(scenario.places.behavior(index))).collect()
 }
 
 struct Played {
@@ -148,7 +147,7 @@ async fn play_to_the_end(
     world: &World,
     runner: &mut Runner<'_>,
 ) -> Result<(), Box<Failure>> {
-    if scenario.invariants.iter().any(|placed| placed.value == Invariant::EndsAsWithoutFaults) {
+    if scenario.invariants.contains(&Invariant::EndsAsWithoutFaults) {
         world.ends_as_without_faults();
     }
     runner.play().await?;

@@ -15,8 +15,6 @@ use tokio::sync::mpsc;
 
 use crate::Kind;
 
-/// The kind of a subject that is the sink's messages.
-pub(crate) const KIND: &str = "sink.podsim";
 /// What the sink adds to a message: how often it came, and the labels of those that its stream
 /// had brought before.
 pub(crate) const OWN_FIELDS: [&str; 2] = ["deliveries", "after"];

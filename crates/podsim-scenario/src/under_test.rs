@@ -5,15 +5,15 @@ use std::sync::Arc;
 use podsim_sim::{Controller, Settling, Setup, World};
 
 use crate::registry::CodeUnderTest;
-use crate::{FailureKind, Invariant, Registry, Scenario, Sink};
+use crate::{FailureKind, Invariant, Registry, Scenario, Settles, Sink};
 
 impl Scenario {
     /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
     pub fn describe_cluster(&self, setup: &mut Setup) {
-        setup.namespace.clone_from(&self.namespace);
-        setup.nodes.clone_from(&self.nodes);
-        setup.behaviors = self.behaviors.iter().map(|behavior| behavior.value.clone()).collect();
-        setup.disabled.clone_from(&self.disabled);
+        setup.namespace.clone_from(&self.cluster.namespace);
+        setup.nodes.clone_from(&self.cluster.nodes);
+        setup.behaviors.clone_from(&self.cluster.behaviors);
+        setup.disabled.clone_from(&self.cluster.disabled);
     }
 
     /// Whether a seed draws faults for it.
@@ -30,8 +30,10 @@ impl Scenario {
     pub fn settling(&self) -> Option<Settling> {
         let mut is_needed = self.draws_faults() && !self.controllers.is_empty();
         for invariant in &self.invariants {
-            match invariant.value {
-                Invariant::Settles(settling) => return settling,
+            match *invariant {
+                Invariant::Settles(Settles::Never) => return None,
+                Invariant::Settles(Settles::Eventually) => return Some(Settling::Eventually),
+                Invariant::Settles(Settles::Within(time)) => return Some(Settling::Within(time)),
                 Invariant::EndsAsWithoutFaults => is_needed = true,
                 _ => {}
             }
@@ -43,10 +45,8 @@ impl Scenario {
     pub(crate) fn spell_out_fault_rules(&mut self) {
         self.outlast_faults = true;
         let says_so = |invariant: &Invariant| matches!(invariant, Invariant::Settles(_));
-        if !self.controllers.is_empty()
-            && !self.invariants.iter().any(|placed| says_so(&placed.value))
-        {
-            self.invariants.push(Invariant::Settles(Some(Settling::Eventually)).into());
+        if !self.controllers.is_empty() && !self.invariants.iter().any(says_so) {
+            self.invariants.push(Invariant::Settles(Settles::Eventually));
         }
     }
 }
@@ -70,15 +70,14 @@ pub fn start_controllers(
         None => {}
     }
     let started = world.controller_names();
-    for listed in scenario.controllers.iter().filter(|listed| !started.contains(&listed.value.name))
-    {
-        let name = &listed.value.name;
+    for listed in scenario.controllers.iter().filter(|listed| !started.contains(&listed.name)) {
+        let name = &listed.name;
         let kind = registry.controller(name).map(Arc::clone).ok_or_else(|| {
             wrong(format!(
                 "the scenario lists the controller `{name}`, but the test starts none of that name"
             ))
         })?;
-        let settings = listed.value.settings.clone();
+        let settings = listed.settings.clone();
         let (clock, sink) = (world.clock().clone(), sink.clone());
         start(Controller::on_the_runs_runtime(name, move |connection| {
             let sink = sink.behind(&connection);

@@ -1,82 +1,127 @@
 //! What containers do. A behavior states causes; the kubelet works out the statuses.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use podsim_kube::Quantity;
+use podsim_kube::{Quantity, duration};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::form::{self, Amount, Invalid, Time, TimeSpan};
+use crate::spelling::is_default;
+
 /// What the containers that it matches do. Of several behaviors, the first match wins.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "a behavior")]
 pub struct Behavior {
-    /// The containers that behave so. The match is made anew at each start.
+    /// The containers that behave so. All that is given must hold, anew at each start.
+    #[serde(rename = "match", skip_serializing_if = "is_default")]
     pub matcher: Matcher,
     /// One entry for each start of the container in its pod; the last one repeats. With none, an
     /// init container or a Job's container exits 0 after a second, and any other runs until stopped.
+    #[serde(skip_serializing_if = "is_default")]
     pub runs: Vec<Run>,
-    /// How the image arrives on a node. With `None` it is already there.
+    /// The image is not on the node, and arrives so.
+    #[serde(skip_serializing_if = "is_default")]
     pub pull: Option<Pull>,
 }
 
 /// Picks containers. All that is given must hold; in a glob, `*` and `?` are the wildcards.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "a behavior's match")]
 pub struct Matcher {
     /// A glob for the image, as the pod's spec writes it.
+    #[serde(skip_serializing_if = "is_default")]
     pub image: Option<String>,
     /// A glob for the container's name.
+    #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,
     /// A glob for the pod's name.
+    #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<String>,
     /// A glob for the pod's namespace.
+    #[serde(skip_serializing_if = "is_default")]
     pub namespace: Option<String>,
     /// A glob for the node's name.
+    #[serde(skip_serializing_if = "is_default")]
     pub node: Option<String>,
     /// Labels that the pod must have.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "form::labels")]
     pub labels: BTreeMap<String, String>,
 }
 
 /// One life of a container's process. Times count from its start.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(title = "a run")]
 pub struct Run {
-    /// When it exits by itself. With `None` it runs until stopped.
+    /// When the process exits by itself. Otherwise it runs until stopped.
+    #[serde(skip_serializing_if = "is_default", with = "Time")]
     pub exit_after: Option<Duration>,
-    /// The code of that exit.
+    /// The code of the exit by itself, 0 unless given. For the code after SIGTERM, use `onTerm`.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(title = "an exit code", range(min = 0, max = 255), extend("x-needs" = ["exitAfter"]))]
     pub exit_code: i32,
-    /// When it passes its memory limit and is killed.
+    /// When the process passes its memory limit and is killed.
+    #[serde(skip_serializing_if = "is_default", with = "Time")]
     pub oom_after: Option<Duration>,
-    /// It cannot be started, as with a command that does not exist.
+    /// The process cannot be started, as with a command that does not exist.
+    #[serde(skip_serializing_if = "is_default")]
     pub start_error: bool,
-    /// Until then it fails its startup, readiness and liveness probes.
+    /// Until then the process fails its startup, readiness and liveness probes.
+    #[serde(skip_serializing_if = "is_default", with = "Time")]
     pub ready_after: Duration,
-    /// When else it fails its probes.
+    /// When else the process fails its probes.
+    #[serde(skip_serializing_if = "is_default")]
     pub failing: Failing,
-    /// What it does on SIGTERM.
+    /// What the process does on SIGTERM. By default it exits 0 at once.
+    #[serde(skip_serializing_if = "is_default")]
     pub on_term: OnTerm,
-    /// How the hooks in its spec go.
+    /// How the hooks in the container's spec go. By default they succeed at once.
+    #[serde(skip_serializing_if = "is_default")]
     pub hooks: Hooks,
-    /// The lines that it writes as it starts.
+    /// The lines that the process writes as it starts.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-single" = true))]
     pub logs: Vec<String>,
-    /// The text that it leaves as it exits.
+    /// The text that the process leaves as it exits.
+    #[serde(skip_serializing_if = "is_default")]
     pub termination_message: Option<String>,
-    /// The disk space that it fills.
+    /// The disk space that the process fills.
+    #[serde(skip_serializing_if = "is_default")]
     pub writes: Option<Writes>,
-    /// The memory that it uses, which counts towards its limit and towards pressure on the node.
+    /// The memory that the process uses, which counts towards its limit and towards pressure on the node.
+    #[serde(skip_serializing_if = "is_default")]
     pub uses: Option<Uses>,
 }
 
 /// The spans in which a process fails each probe.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Failing {
     /// For the startup probe.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-single" = true))]
     pub startup: Vec<Span>,
     /// For the readiness probe.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-single" = true))]
     pub readiness: Vec<Span>,
     /// For the liveness probe.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-single" = true))]
     pub liveness: Vec<Span>,
 }
 
 /// One of a container's three probes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(title = "a probe")]
 pub enum ProbeKind {
     /// `startupProbe`.
     Startup,
@@ -86,27 +131,68 @@ pub enum ProbeKind {
     Liveness,
 }
 
-/// A stretch of time after a process's start: `20s..40s`, or `30s..`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// A stretch of time after a start: `20s..40s`, or `30s..`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "TimeSpan")]
 pub struct Span {
-    /// Its first instant.
+    /// The first instant.
     pub from: Duration,
-    /// The first instant after it. With `None` it never ends.
+    /// The first instant after the span. With `None` it never ends.
     pub until: Option<Duration>,
 }
 
-/// A process's reaction to SIGTERM. Its own `exit_after` still counts.
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl FromStr for Span {
+    type Err = Invalid;
+
+    /// Either end may be left out.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let no_span =
+            || Invalid::new(format!("`{text}` is not a span such as `20s..40s` or `30s..`"));
+        let (from, until) = text.split_once("..").ok_or_else(no_span)?;
+        let end = |text: &str| match text.trim() {
+            "" => Ok(None),
+            time => duration::parse(time).map(Some).map_err(Invalid::new),
+        };
+        let span = Self { from: end(from)?.unwrap_or_default(), until: end(until)? };
+        if span.until.is_some_and(|until| until <= span.from) {
+            return Err(Invalid::new("this span does not end after it starts"));
+        }
+        Ok(span)
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<Span> for String {
+    fn from(Span { from, until }: Span) -> Self {
+        format!("{}..{}", duration::format(from), until.map(duration::format).unwrap_or_default())
+    }
+}
+
+/// A process's reaction to SIGTERM. Its own time to exit still counts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub enum OnTerm {
-    /// It exits.
+    /// The process runs on until it is killed.
+    Ignore,
+    /// The process exits.
+    #[serde(untagged)]
     Exit {
-        /// How long after the signal.
+        /// How long after the signal the process exits.
+        #[serde(rename = "exitAfter", default, skip_serializing_if = "is_default", with = "Time")]
         after: Duration,
-        /// With which code.
+        /// The code of that exit.
+        #[serde(rename = "exitCode", default, skip_serializing_if = "is_default")]
+        #[schemars(title = "an exit code", range(min = 0, max = 255))]
         code: i32,
     },
-    /// It runs on until it is killed.
-    Ignore,
 }
 
 impl Default for OnTerm {
@@ -116,56 +202,74 @@ impl Default for OnTerm {
 }
 
 /// How a container's lifecycle hooks go, if its spec has them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Hooks {
-    /// `lifecycle.postStart`.
+    /// For `lifecycle.postStart`.
+    #[serde(skip_serializing_if = "is_default")]
     pub post_start: Hook,
-    /// `lifecycle.preStop`.
+    /// For `lifecycle.preStop`.
+    #[serde(skip_serializing_if = "is_default")]
     pub pre_stop: Hook,
 }
 
 /// How one hook goes. By default it succeeds at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Hook {
-    /// How long it runs.
+    /// How long the hook runs.
+    #[serde(skip_serializing_if = "is_default", with = "Time")]
     pub takes: Duration,
-    /// Whether it then fails.
+    /// Whether the hook then fails.
+    #[serde(skip_serializing_if = "is_default")]
     pub fails: bool,
 }
 
 /// Disk space that a process fills.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Writes {
-    /// When it writes.
+    /// When the process writes.
+    #[serde(default, skip_serializing_if = "is_default", with = "Time")]
     pub after: Duration,
-    /// The pod's volume that it fills. With `None` it fills the container's own file system.
+    /// The pod's volume that it fills. Without one it fills the container's own file system.
+    #[serde(skip_serializing_if = "is_default")]
     pub volume: Option<String>,
     /// How much it writes.
+    #[schemars(with = "Amount")]
     pub size: Quantity,
 }
 
 /// Memory that a process uses from some time on.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Uses {
-    /// From when.
+    /// From when the process uses the memory.
+    #[serde(default, skip_serializing_if = "is_default", with = "Time")]
     pub after: Duration,
-    /// How much.
+    /// How much it uses.
+    #[schemars(with = "Amount")]
     pub memory: Quantity,
 }
 
 /// How an image that is not on the node arrives.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Pull {
     /// How long each attempt takes.
+    #[serde(skip_serializing_if = "is_default", with = "Time")]
     pub takes: Duration,
     /// Why attempts fail, if they do.
+    #[serde(skip_serializing_if = "is_default")]
     pub fails: Option<PullFailure>,
-    /// How many attempts on a node fail. With `None`, all do.
+    /// How many attempts on a node fail. Unless this is given, all do.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-needs" = ["fails"]))]
     pub times: Option<u32>,
 }
 
 /// Why a pull fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(title = "a way for a pull to fail")]
 pub enum PullFailure {
     /// The registry has no such image.
     NotFound,

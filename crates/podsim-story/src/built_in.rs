@@ -1,73 +1,49 @@
 //! The parts of a cluster that can be switched off.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-macro_rules! built_ins {
-    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
-        /// A part of the cluster that can be switched off.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[non_exhaustive]
-        pub enum BuiltIn {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl BuiltIn {
-            /// Every part.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its name under a scenario's `disable`.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-    };
-}
+use crate::spelling::words;
 
 // Controllers take turns in this order, so that a pod finds its account, nodes and claims ready.
-built_ins! {
-    /// Runs the pods that are bound to a node.
-    Kubelet = "kubelet",
-    /// Gives each namespace its default ServiceAccount.
-    ServiceAccount = "serviceaccount",
-    /// Marks and taints silent nodes.
-    NodeLifecycle = "node-lifecycle",
-    /// Keeps the pods of ReplicaSets.
-    ReplicaSet = "replicaset",
-    /// Rolls Deployments out through ReplicaSets.
-    Deployment = "deployment",
-    /// Keeps the pods and claims of StatefulSets.
-    StatefulSet = "statefulset",
-    /// Keeps a DaemonSet's pod on each node.
-    DaemonSet = "daemonset",
-    /// Runs Jobs to their end.
-    Job = "job",
-    /// Deletes finished Jobs after `ttlSecondsAfterFinished`.
-    TtlAfterFinished = "ttl-after-finished",
-    /// Starts Jobs on a schedule.
-    CronJob = "cronjob",
-    /// Provisions and binds volumes for claims.
-    Storage = "storage",
-    /// Binds pods to nodes.
-    Scheduler = "scheduler",
-    /// Keeps the status of PodDisruptionBudgets.
-    Disruption = "disruption",
-    /// Deletes objects whose owners are gone.
-    GarbageCollector = "garbage-collector",
-    /// Empties the namespaces that are being deleted.
-    Namespace = "namespace",
-    /// Lists the pods of Services in EndpointSlices.
-    EndpointSlice = "endpointslice",
-    /// Deletes pods that do not tolerate a `NoExecute` taint.
-    TaintEviction = "taint-eviction",
-    /// Deletes the pods of nodes that are gone.
-    PodGarbageCollector = "pod-garbage-collector",
-}
-
-impl fmt::Display for BuiltIn {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+words! {
+    /// A part of the cluster that can be switched off.
+    pub enum BuiltIn {
+        /// Runs the pods that are bound to a node.
+        Kubelet = "kubelet",
+        /// Gives each namespace its default ServiceAccount.
+        ServiceAccount = "serviceaccount",
+        /// Marks and taints silent nodes.
+        NodeLifecycle = "node-lifecycle",
+        /// Keeps the pods of ReplicaSets.
+        ReplicaSet = "replicaset",
+        /// Rolls Deployments out through ReplicaSets.
+        Deployment = "deployment",
+        /// Keeps the pods and claims of StatefulSets.
+        StatefulSet = "statefulset",
+        /// Keeps a DaemonSet's pod on each node.
+        DaemonSet = "daemonset",
+        /// Runs Jobs to their end.
+        Job = "job",
+        /// Deletes finished Jobs after `ttlSecondsAfterFinished`.
+        TtlAfterFinished = "ttl-after-finished",
+        /// Starts Jobs on a schedule.
+        CronJob = "cronjob",
+        /// Provisions and binds volumes for claims.
+        Storage = "storage",
+        /// Binds pods to nodes.
+        Scheduler = "scheduler",
+        /// Keeps the status of PodDisruptionBudgets.
+        Disruption = "disruption",
+        /// Deletes objects whose owners are gone.
+        GarbageCollector = "garbage-collector",
+        /// Empties the namespaces that are being deleted.
+        Namespace = "namespace",
+        /// Lists the pods of Services in EndpointSlices.
+        EndpointSlice = "endpointslice",
+        /// Deletes pods that do not tolerate a `NoExecute` taint.
+        TaintEviction = "taint-eviction",
+        /// Deletes the pods of nodes that are gone.
+        PodGarbageCollector = "pod-garbage-collector",
     }
 }
 

@@ -9,6 +9,7 @@ use kube::{
 };
 use podsim_kube::yaml;
 use podsim_sim::{Settling, World};
+use podsim_story::{Source, Step};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -111,7 +112,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// Takes a list of steps as a scenario writes them: evictions, drains, failing nodes and the rest.
+    /// Takes a list of steps, as values or as a scenario writes them: evictions, drains, failing nodes
+    /// and the rest.
     ///
     /// ```
     /// # podsim::Sim::new().run(async |cluster| {
@@ -119,10 +121,20 @@ impl Cluster {
     ///     - stopNode: node-1
     ///     - expect: {object: node/node-1, match: {spec: {taints: [{effect: NoSchedule}]}}}
     /// ").await?;
+    ///
+    /// use podsim::story::{Action, Check, Expectation, Step, Subject};
+    /// cluster.steps([
+    ///     Step::from(Action::StartNode("node-1".into())),
+    ///     Expectation::new(Subject::named("node", "node-1"), [Check::Ready(true)]).into(),
+    /// ]).await?;
     /// # Ok(()) });
     /// ```
-    pub async fn steps(&self, yaml: &str) -> Result {
-        Ok(podsim_scenario::take_steps(&self.world, yaml).await?)
+    ///
+    /// # Errors
+    /// With every mistake in the steps, before any is taken, or else with the first step that fails.
+    pub async fn steps(&self, steps: impl Into<Source<Vec<Step>>>) -> Result {
+        let yaml = steps.into().to_yaml()?;
+        Ok(podsim_scenario::take_steps(&self.world, &yaml).await?)
     }
 }
 

@@ -49,7 +49,6 @@ use kube::{Api, Resource};
 use podsim_evict::{Cycle, Descheduler, Error, Plan, Policy, Report, Snapshot};
 use podsim_kube::{Clock, yaml};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 
 use crate::{Cluster, Failure, Result, Sim, Summary, sim::announce};
 
@@ -183,20 +182,17 @@ impl Sim {
         if self.cluster.is_some() {
             return Err("a scenario describes its own cluster; leave out `Sim::cluster`".into());
         }
-        let scenario = crate::scenario::load(file, &crate::registry())?;
-        // Written out, it needs no other file.
-        let documents = yaml::read(scenario.to_yaml()?.as_bytes())?;
-        let whole = documents.first().map(|document| document.root.to_json()).unwrap_or_default();
-        let keys = ["controllers", "faults", "invariants"];
-        if let Some(key) = keys.into_iter().find(|key| whole.get(key).is_some()) {
+        let story = crate::scenario::load(file, &crate::registry())?.story;
+        let parts = [
+            ("controllers", story.controllers.is_empty()),
+            ("faults", story.faults.is_empty()),
+            ("invariants", story.invariants.is_empty()),
+        ];
+        if let Some((key, _)) = parts.into_iter().find(|(_, is_empty)| !is_empty) {
             let file = file.display();
             return Err(format!("{file} has `{key}`, so it cannot be the start of a test").into());
         }
-        let parts = ["namespace", "nodes", "behaviors", "disable"].into_iter();
-        let cluster: Map<_, _> =
-            parts.filter_map(|key| Some((key.to_owned(), whole.get(key)?.clone()))).collect();
-        (self.cluster, self.seed) =
-            (Some(Value::from(cluster).to_string()), self.seed.or(Some(scenario.seed)));
-        Ok(whole["steps"].to_string())
+        (self.cluster, self.seed) = (Some(story.cluster.into()), self.seed.or(Some(story.seed)));
+        Ok(yaml::to_string(&story.steps)?)
     }
 }

@@ -30,6 +30,7 @@
 //! - [`Sim`] sets a test up and runs it, over as many seeds as you like.
 //! - [`Cluster`] is what the test works with: clients, controllers, checks and waits.
 //! - [`Faults`] and [`Fault`] say what goes wrong.
+//! - [`story`] has nodes, behaviors and steps as values.
 //! - [`Failure`] and [`Summary`] are what comes out.
 //!
 //! # Environment
@@ -65,15 +66,18 @@ pub use podsim_sim::{
     explore::Summary,
     faults::{CrashPoint, Fault, FaultKind, Faults, PodDeath, Strike, Verb},
 };
+#[doc(inline)]
+pub use podsim_story as story;
 pub use recording::Recording;
 pub use sim::Sim;
 
 /// proptest strategies, behind the feature `proptest`.
 ///
 /// Save a generated scenario as a file, and [`Sim::run_scenario`] plays it beside your controllers.
+/// Or hand a generated story's parts to [`Sim::cluster`] and [`Cluster::steps`].
 #[cfg(feature = "proptest")]
 pub mod strategies {
-    pub use podsim_scenario::generate::{ScenarioText, behavior, scenario};
+    pub use podsim_scenario::generate::{ScenarioText, behavior, scenario, story};
 }
 
 /// Any error, so that a test can use `?` on whatever it calls.

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use podsim_scenario::{Explored, Invariant, Options, Registry, Scenario, Shrunk};
+use podsim_scenario::{Explored, Invariant, Options, Registry, Scenario, Settles, Shrunk};
 use podsim_sim::{
     EPOCH, LastWords,
     explore::{Environment, Search},
@@ -111,11 +111,16 @@ impl Sim {
         if let Some(faults) = &self.faults {
             scenario.faults = faults.clone();
         }
-        if let Rest::AfterFaults = self.rest {
-            return Ok(scenario);
+        let wanted = Invariant::Settles(match self.rest {
+            Rest::AfterFaults => return Ok(scenario),
+            Rest::Within(time) => Settles::Within(time),
+            Rest::Never => Settles::Never,
+        });
+        // The other invariants keep their indices, by which their places are known.
+        match scenario.invariants.iter_mut().find(|it| matches!(it, Invariant::Settles(_))) {
+            Some(written) => *written = wanted,
+            None => scenario.invariants.push(wanted),
         }
-        scenario.invariants.retain(|placed| !matches!(placed.value, Invariant::Settles(_)));
-        scenario.invariants.push(Invariant::Settles(self.rest.demand(false)).into());
         Ok(scenario)
     }
 }

@@ -13,10 +13,9 @@ use podsim_sim::{
     Io, LastWords, Report, Settling, Setup, World,
     explore::{Environment, Exploration, Explorer, Search, Trial},
 };
+use podsim_story::{ClusterSpec, Source};
 
-use crate::{
-    Cluster, Error, Failure, FailureKind, Faults, Result, Summary, plan::Plan, platform, saved,
-};
+use crate::{Cluster, Error, Failure, FailureKind, Faults, Result, Summary, plan, platform, saved};
 
 /// The settings of a test.
 ///
@@ -28,7 +27,7 @@ use crate::{
 #[must_use = "nothing happens before `run`"]
 pub struct Sim {
     pub(crate) setup: Setup,
-    pub(crate) cluster: Option<String>,
+    pub(crate) cluster: Option<Source<ClusterSpec>>,
     pub(crate) faults: Option<Faults>,
     pub(crate) seed: Option<u64>,
     seeds: Option<u64>,
@@ -66,8 +65,8 @@ impl Sim {
         }
     }
 
-    /// Describes the cluster in YAML, with a scenario's keys `namespace`, `nodes`, `behaviors` and
-    /// `disable`.
+    /// Describes the cluster as a [`ClusterSpec`], or in YAML with a scenario's keys `namespace`,
+    /// `nodes`, `behaviors` and `disable`. A mistake in either fails the run before it starts.
     ///
     /// ```
     /// let sim = podsim::Sim::new().cluster("
@@ -77,8 +76,16 @@ impl Sim {
     /// ");
     /// # sim.run(async |_| Ok(()));
     /// ```
-    pub fn cluster(self, yaml: impl Into<String>) -> Self {
-        Self { cluster: Some(yaml.into()), ..self }
+    ///
+    /// ```
+    /// use podsim::story::{ClusterSpec, NodeSpec};
+    ///
+    /// let nodes = NodeSpec::named("node").times(3);
+    /// let sim = podsim::Sim::new().cluster(ClusterSpec { nodes, ..ClusterSpec::default() });
+    /// # sim.run(async |_| Ok(()));
+    /// ```
+    pub fn cluster(self, cluster: impl Into<Source<ClusterSpec>>) -> Self {
+        Self { cluster: Some(cluster.into()), ..self }
     }
 
     /// What goes wrong for the controllers.
@@ -185,15 +192,16 @@ impl Sim {
         let environment = Environment::read().map_err(Failure::of_setup)?;
         let mut setup = self.described_setup()?;
         setup.last_words = Some(LastWords(Arc::new(|finding| {
-            let saved = Plan::of(&finding).save();
+            let saved = plan::save(&finding);
             Failure::new(finding, Summary::default(), Some(saved)).to_string()
         })));
         let own_faults = self.faults.clone().unwrap_or_default();
         let (seed, faults, search) = match self.replayed_file(&environment)? {
             Some(file) => {
-                let plan = Plan::load(&file).map_err(Failure::of_setup)?;
+                let loaded = podsim_scenario::load_fault_plan(&file).map_err(Failure::of_setup)?;
+                let plan = loaded.scenario.story;
                 setup.faults_may_miss = true;
-                (plan.seed, plan.faults.into_iter().collect(), Search::default())
+                (plan.seed, plan.faults, Search::default())
             }
             None => {
                 let seed = environment.seed.or(self.seed).unwrap_or_default();
@@ -213,14 +221,15 @@ impl Sim {
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
         let needs_saving = !replays_itself && finding.failure.kind != FailureKind::NothingChecked;
-        let saved = needs_saving.then(|| Plan::of(&finding).save());
+        let saved = needs_saving.then(|| plan::save(&finding));
         Err(Failure::new(finding, summary, saved))
     }
 
     fn described_setup(&self) -> Result<Setup, Failure> {
         let mut setup = self.setup.clone();
-        if let Some(yaml) = &self.cluster {
-            let loaded = podsim_scenario::parse_cluster(yaml).map_err(Failure::of_setup)?;
+        if let Some(cluster) = &self.cluster {
+            let yaml = cluster.to_yaml().map_err(Failure::of_setup)?;
+            let loaded = podsim_scenario::parse_cluster(&yaml).map_err(Failure::of_setup)?;
             loaded.scenario.describe_cluster(&mut setup);
         }
         Ok(setup)

@@ -43,9 +43,10 @@ impl Schema {
         };
         let properties = || at["properties"].as_object().into_iter().flatten();
         let mut probes = Vec::new();
-        if let Some(words) = at["enum"].as_array() {
-            let words = words.iter().map(|word| word.as_str().unwrap().to_owned());
-            probes.push((json!(STRANGER), words.collect()));
+        let words = self.words(at);
+        // Beside a duration, any other text is taken for a wrong duration.
+        if words.len() > 1 && !at.to_string().contains("/Time\"") {
+            probes.push((json!(STRANGER), words));
         }
         if at["additionalProperties"] == false {
             probes.push((with(STRANGER, json!(1)), properties().map(|it| it.0.clone()).collect()));
@@ -57,8 +58,19 @@ impl Schema {
             probes.extend(self.probes(items).into_iter().map(|(it, set)| (json!([it]), set)));
         }
         let branches = ["anyOf", "allOf"].into_iter().filter_map(|key| at[key].as_array());
-        probes.extend(branches.flatten().flat_map(|branch| self.probes(branch)));
+        let below = branches.flatten().flat_map(|branch| self.probes(branch));
+        probes.extend(below.filter(|(probe, _)| !probe.is_string()));
         probes
+    }
+
+    /// The words that may stand at `at`, in any of its branches.
+    fn words(&self, at: &Value) -> BTreeSet<String> {
+        if let Some(reference) = at["$ref"].as_str() {
+            return self.words(self.json.pointer(&reference[1..]).unwrap());
+        }
+        let list = |key| at[key].as_array().into_iter().flatten();
+        let own = list("enum").chain(at.get("const")).filter_map(Value::as_str).map(str::to_owned);
+        own.chain(list("oneOf").chain(list("anyOf")).flat_map(|it| self.words(it))).collect()
     }
 }
 
@@ -80,6 +92,17 @@ fn scenarios() -> Vec<(PathBuf, Value)> {
 }
 
 #[test]
+fn the_committed_schema_is_current() {
+    let path = repository().join("docs/scenario.schema.json");
+    let printed = podsim(&repository(), &["schema"]).stdout;
+    if std::env::var_os("PODSIM_UPDATE").is_some() {
+        std::fs::write(&path, &printed).unwrap();
+    }
+    let is_current = std::fs::read_to_string(&path).unwrap() == printed;
+    assert!(is_current, "{} is stale; run this test with PODSIM_UPDATE=1", path.display());
+}
+
+#[test]
 fn every_scenario_fits() {
     let schema = Schema::printed();
     for (path, scenario) in scenarios() {
@@ -97,7 +120,7 @@ fn it_has_the_keys_and_words_that_the_reader_offers() {
         let mistake = mistakes.iter().find(|mistake| mistake.message.contains(STRANGER));
         let mistake = mistake.unwrap_or_else(|| panic!("{scenario}: {mistakes:?}"));
         let advice = mistake.help.as_ref().unwrap_or(&mistake.message);
-        let offer = advice.rsplit_once("expected ").or(advice.rsplit_once("it takes ")).unwrap().1;
+        let offer = advice.rsplit_once("expected ").unwrap().1;
         let words = offer.trim_start_matches("one of").split([' ', ',', ':', '`']);
         let offered = words.filter(|word| !["", "or"].contains(word)).map(str::to_owned);
         assert_eq!(in_the_schema, offered.collect(), "{scenario}");

@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, Object, ResourceId};
-use podsim_scenario::{Action, Budget, Invariant, Options, Registry, Scenario, simulate};
+use podsim_scenario::{
+    Action, Budget, Invariant, Options, Registry, Scenario, Settles, Wait, simulate,
+};
 
 pub use compare::Difference;
 use state::State;
@@ -43,8 +45,8 @@ impl History {
     /// The history of a scenario's simulated run.
     pub fn simulated(scenario: &Scenario, registry: &Registry) -> Self {
         let mut longer = scenario.clone();
-        longer.steps.push(Action::Wait(AFTERMATH).into());
-        longer.invariants = vec![Invariant::Settles(None).into()];
+        longer.steps.push(Action::Wait(Wait::For(AFTERMATH)).into());
+        longer.invariants = vec![Invariant::Settles(Settles::Never)];
         longer.budget = Budget::default();
         let options = Options { history: true, ..Options::default() };
         let report = simulate(&Arc::new(longer), registry, options).report;
@@ -55,7 +57,7 @@ impl History {
             .unwrap_or(report.start);
         Self::condense(
             &report.writes().cloned().collect::<Vec<_>>(),
-            &scenario.namespace,
+            &scenario.cluster.namespace,
             report.start,
             end,
         )

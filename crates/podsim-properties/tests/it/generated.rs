@@ -21,6 +21,13 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
+    fn a_story_survives_writing_and_reading(story in strategies::story()) {
+        let (text, registry) = (story.to_yaml().unwrap(), podsim::registry());
+        let loaded = podsim_scenario::parse("generated.yaml".as_ref(), &text, &registry).unwrap();
+        prop_assert_eq!(loaded.scenario.story, story);
+    }
+
+    #[test]
     fn every_workload_recovers_and_then_nothing_changes(text in strategies::scenario()) {
         let file = tempfile::NamedTempFile::new().unwrap();
         // Whatever changes after this mark, changes in a cluster that should have settled.

@@ -88,7 +88,8 @@ fn play(story: &str, plugin: &Arc<Plugin>) -> Result<ApiServer, String> {
     setup.budget.time += scenario.budget.time;
     let report = Simulated::run(setup, |world| async move {
         world.server().admit_with(plugin);
-        let journal = Arc::new(Journal::new(EPOCH, &scenario.namespace, None, false).into());
+        let journal =
+            Arc::new(Journal::new(EPOCH, &scenario.cluster.namespace, None, false).into());
         let played = Runner::new(&scenario, &registry, &world, journal).await.play().await;
         Ok(played.map(|()| world.server().clone()).map_err(|failure| failure.to_string()))
     });

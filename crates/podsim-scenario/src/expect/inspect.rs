@@ -128,6 +128,7 @@ impl<'a> Inspection<'a> {
                 let glob = WildMatch::new(line);
                 self.log.is_some_and(|log| log.lines().any(|line| glob.matches(line)))
             }
+            _ => false,
         }
     }
 
@@ -162,6 +163,7 @@ impl<'a> Inspection<'a> {
                 let found = self.log.map_or("no log".to_owned(), shown);
                 ("logs", format!("a line {line:?}"), found)
             }
+            _ => return vec![format!("the runner has no way to check `{}`", check.key())],
         };
         vec![format!("{key}: expected {wanted}, found {found}")]
     }

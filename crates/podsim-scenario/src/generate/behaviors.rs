@@ -1,52 +1,59 @@
 //! What containers do.
 
+use std::time::Duration;
+
+use podsim_story::Behavior;
+use podsim_story::behavior::{Failing, Hook, Hooks, OnTerm, Pull, PullFailure, Run, Span};
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use serde_json::{Value, json};
 
 use super::seconds;
 
-/// A behavior without its `match`: up to three bad runs and then a good one, after a pull that may be
-/// slow or fail at first. With `finishes` the good run exits 0; otherwise it runs until it is stopped.
-pub fn behavior(finishes: bool) -> impl Strategy<Value = Value> {
+pub(super) fn behavior(finishes: bool) -> impl Strategy<Value = Behavior> {
+    let failure = select(&[PullFailure::NotFound, PullFailure::Unreachable][..]);
     let pull = prop_oneof![
-        seconds(20).prop_map(|takes| json!({"takes": takes})),
-        (select(&["notFound", "unreachable"][..]), 1..3)
-            .prop_map(|(fails, times)| json!({"fails": fails, "times": times})),
+        seconds(20).prop_map(|takes| Pull { takes, ..Pull::default() }),
+        (failure, 1..3u32).prop_map(|(why, times)| Pull {
+            fails: Some(why),
+            times: Some(times),
+            ..Pull::default()
+        }),
     ];
     (vec(bad_run(), 0..=3), good_run(finishes), option::weighted(0.3, pull)).prop_map(
         |(mut runs, good, pull)| {
             runs.push(good);
-            let mut behavior = json!({"runs": runs});
-            if let Some(pull) = pull {
-                behavior["pull"] = pull;
-            }
-            behavior
+            Behavior { runs, pull, ..Behavior::default() }
         },
     )
 }
 
-fn bad_run() -> impl Strategy<Value = Value> {
+fn bad_run() -> impl Strategy<Value = Run> {
+    let exit = |after, exit_code| Run { exit_after: Some(after), exit_code, ..Run::default() };
+    let hooks = Hooks { post_start: Hook { fails: true, ..Hook::default() }, ..Hooks::default() };
+    let dead = |from| Failing { liveness: vec![Span { from, until: None }], ..Failing::default() };
     prop_oneof![
-        3 => (seconds(60), select(&[0, 1, 137][..])).prop_map(|(after, code)| json!({"exitAfter": after, "exitCode": code})),
-        1 => seconds(60).prop_map(|after| json!({"oomAfter": after})),
-        1 => Just(json!({"startError": true})),
-        1 => Just(json!({"hooks": {"postStart": {"fails": true}}, "exitAfter": "1m"})),
+        3 => (seconds(60), select(&[0, 1, 137][..])).prop_map(move |(after, code)| exit(after, code)),
+        1 => seconds(60).prop_map(|after| Run { oom_after: Some(after), ..Run::default() }),
+        1 => Just(Run { start_error: true, ..Run::default() }),
+        1 => Just(Run { hooks, ..exit(Duration::from_mins(1), 0) }),
         // The exit ends the run even where there is no probe to do so.
-        1 => seconds(30).prop_map(|from| json!({"failing": {"liveness": [format!("{from}..")]}, "exitAfter": "2m", "exitCode": 1})),
+        1 => seconds(30).prop_map(move |from| Run { failing: dead(from), ..exit(Duration::from_mins(2), 1) }),
     ]
 }
 
-fn good_run(finishes: bool) -> impl Strategy<Value = Value> {
+fn good_run(finishes: bool) -> impl Strategy<Value = Run> {
     let on_term = prop_oneof![
-        (seconds(40), select(&[0, 143][..]))
-            .prop_map(|(after, code)| json!({"exitAfter": after, "exitCode": code})),
-        Just(json!("ignore")),
+        (seconds(40), select(&[0, 143][..])).prop_map(|(after, code)| OnTerm::Exit { after, code }),
+        Just(OnTerm::Ignore),
     ];
-    (seconds(15), on_term, seconds(40), seconds(90)).prop_map(move |(ready, on_term, pre_stop, length)| {
-        let mut run = json!({"readyAfter": ready, "onTerm": on_term, "hooks": {"preStop": {"takes": pre_stop}}});
-        if finishes {
-            run["exitAfter"] = length.into();
+    let parts = (seconds(15), on_term, seconds(40), seconds(90));
+    parts.prop_map(move |(ready_after, on_term, takes, length)| {
+        let hooks = Hooks { pre_stop: Hook { takes, fails: false }, ..Hooks::default() };
+        Run {
+            ready_after,
+            on_term,
+            hooks,
+            exit_after: finishes.then_some(length),
+            ..Run::default()
         }
-        run
     })
 }

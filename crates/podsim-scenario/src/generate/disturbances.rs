@@ -1,10 +1,13 @@
 //! What is done to workloads and nodes, and how it is undone.
 
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Taint;
+use podsim_story::{Action, Cascade, Deletion, Process, Refused, Step, Subject, TaintChange, Wait};
 use proptest::{
     prelude::*,
     sample::{Index, select},
 };
-use serde_json::{Value, json};
 
 use super::{
     seconds,
@@ -14,7 +17,7 @@ use super::{
 #[derive(Clone, Debug)]
 pub(super) struct Disturbance {
     /// The time that passes before it.
-    after: String,
+    after: Duration,
     /// Picks the workload or the node.
     target: Index,
     what: What,
@@ -25,7 +28,7 @@ enum What {
     Scale(u32),
     SetImage(u8),
     Undo,
-    DeleteWorkload(&'static str),
+    DeleteWorkload(Cascade),
     DeletePod { force: bool },
     EvictPods,
     KillPod,
@@ -42,7 +45,7 @@ pub(super) fn disturbance() -> impl Strategy<Value = Disturbance> {
     let what = prop_oneof![
         2 => (0..=2 * MOST_REPLICAS).prop_map(Scale),
         2 => (1..4u8).prop_map(SetImage),
-        2 => select(&["background", "foreground", "orphan"][..]).prop_map(DeleteWorkload),
+        2 => select(&[Cascade::Background, Cascade::Foreground, Cascade::Orphan][..]).prop_map(DeleteWorkload),
         2 => any::<bool>().prop_map(|force| DeletePod { force }),
         9 => select(&[Undo, EvictPods, KillPod, StopNode, StartNode, DeleteNode, RemoveNode, Cordon, Taint][..]),
     ];
@@ -59,53 +62,51 @@ impl Disturbance {
         format!("node-{}", 1 + self.target.index(nodes))
     }
 
-    pub fn steps(&self, nodes: usize, workloads: &[Workload]) -> [Value; 2] {
+    pub fn steps(&self, nodes: usize, workloads: &[Workload]) -> [Step; 2] {
         let (node, workload) = (self.node(nodes), self.target.get(workloads));
-        let (object, selector) = (workload.reference(), workload.selector());
+        let (subject, container) = (workload.subject(), Some("main".to_owned()));
         let what = match self.what {
             What::Scale(_) if !workload.has_replicas() => What::EvictPods,
             What::Undo | What::SetImage(_) if workload.is_job() => What::KillPod,
             // A pod and the claim that it owns would wait for each other, in Kubernetes too.
-            What::DeleteWorkload("foreground") if workload.hands_claims_to_pods() => {
-                What::DeleteWorkload("background")
+            What::DeleteWorkload(Cascade::Foreground) if workload.hands_claims_to_pods() => {
+                What::DeleteWorkload(Cascade::Background)
             }
             what => what,
         };
-        let step = match what {
-            What::Scale(replicas) => json!({"scale": {"object": object, "replicas": replicas}}),
-            What::SetImage(tag) => {
-                json!({"setImage": {"object": object, "container": "main", "image": format!("{}:{tag}", workload.name)}})
-            }
-            What::Undo => json!({"undo": object}),
-            What::DeleteWorkload(cascade) => {
-                json!({"delete": {"object": object, "cascade": cascade}})
-            }
-            What::DeletePod { force } => {
-                json!({"delete": {"kind": "pod", "selector": selector, "limit": 1, "force": force}})
-            }
-            What::EvictPods => json!({"evict": {"kind": "pod", "selector": selector}}),
-            What::KillPod => {
-                json!({"kill": {"kind": "pod", "selector": selector, "limit": 1, "container": "main"}})
-            }
-            What::StopNode => json!({"stopNode": node}),
-            What::StartNode => json!({"startNode": node}),
-            What::DeleteNode => json!({"delete": format!("node/{node}")}),
-            What::RemoveNode => json!({"removeNode": node}),
-            What::Cordon => json!({"cordon": node}),
-            What::Taint => json!({"taint": {"node": node, "add": "broken=yes:NoExecute"}}),
+        let delete = |subject, force, cascade| Action::Delete {
+            subject,
+            options: Deletion { force, cascade, grace_period: None },
         };
-        [json!({"wait": self.after}), allowing_refusal(step)]
+        let action = match what {
+            What::Scale(replicas) => Action::Scale { subject, replicas },
+            What::SetImage(tag) => {
+                Action::SetImage { subject, container, image: format!("{}:{tag}", workload.name) }
+            }
+            What::Undo => Action::Undo { subject, to_revision: None },
+            What::DeleteWorkload(cascade) => delete(subject, false, cascade),
+            What::DeletePod { force } => delete(workload.pods(Some(1)), force, Cascade::Background),
+            What::EvictPods => Action::Evict(workload.pods(None)),
+            What::KillPod => Action::Kill(Process { subject: workload.pods(Some(1)), container }),
+            What::StopNode => Action::StopNode(node),
+            What::StartNode => Action::StartNode(node),
+            What::DeleteNode => delete(Subject::named("node", node), false, Cascade::Background),
+            What::RemoveNode => Action::RemoveNode(node),
+            What::Cordon => Action::Cordon(node),
+            What::Taint => {
+                let (key, value, effect) =
+                    ("broken".into(), Some("yes".into()), "NoExecute".into());
+                let change = TaintChange::Add(Taint { key, value, effect, time_added: None });
+                Action::Taint { node, change }
+            }
+        };
+        // What an earlier step removed, or a budget guards, cannot be disturbed.
+        [Action::Wait(Wait::For(self.after)).into(), action.refused(Refused::Maybe)]
     }
 
     /// What it takes for the cluster to settle afterwards, if anything.
-    pub fn remedy(&self, nodes: usize) -> Option<Value> {
+    pub fn remedy(&self, nodes: usize) -> Option<Step> {
         matches!(self.what, What::StopNode)
-            .then(|| allowing_refusal(json!({"startNode": self.node(nodes)})))
+            .then(|| Action::StartNode(self.node(nodes)).refused(Refused::Maybe))
     }
-}
-
-/// What an earlier step removed, or a budget guards, cannot be disturbed.
-fn allowing_refusal(mut step: Value) -> Value {
-    step["refused"] = "maybe".into();
-    step
 }

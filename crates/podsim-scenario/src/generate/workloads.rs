@@ -1,9 +1,13 @@
 //! Workloads, with the pods that they make and what each looks like once it has recovered.
 
+use std::collections::BTreeMap;
+
+use podsim_story::behavior::Matcher;
+use podsim_story::{Behavior, Check, Expectation, Selector, Subject, Which};
 use proptest::{option, prelude::*, sample::select};
 use serde_json::{Value, json};
 
-use super::behavior;
+use super::behaviors::behavior;
 
 pub(super) const MOST_REPLICAS: u32 = 3;
 
@@ -25,9 +29,9 @@ pub(super) struct Workload {
     /// Merged into its pods' spec, and into their main container.
     pod_extras: Vec<Value>,
     container_extras: Vec<Value>,
-    main: Value,
+    main: Behavior,
     /// The behavior of an init container, and whether that is a sidecar.
-    helper: Option<(Value, bool)>,
+    helper: Option<(Behavior, bool)>,
     max_unavailable: Option<u32>,
 }
 
@@ -116,9 +120,8 @@ fn container_extras(kind: Kind) -> Vec<Value> {
 }
 
 impl Workload {
-    /// Such as `Deployment/app0`.
-    pub fn reference(&self) -> String {
-        format!("{:?}/{}", self.kind, self.name).to_lowercase()
+    pub fn subject(&self) -> Subject {
+        Subject::named(format!("{:?}", self.kind).to_lowercase(), &self.name)
     }
 
     pub fn is_job(&self) -> bool {
@@ -133,24 +136,29 @@ impl Workload {
         self.settings["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
     }
 
-    pub fn selector(&self) -> String {
-        format!("app={}", self.name)
+    fn labels(&self) -> BTreeMap<String, String> {
+        [("app".to_owned(), self.name.clone())].into()
     }
 
-    pub fn behaviors(&self) -> impl Iterator<Item = Value> {
+    pub fn pods(&self, limit: Option<usize>) -> Subject {
+        let which = Which::Selected { selector: Selector::from_labels(&self.labels()), limit };
+        Subject { kind: "pod".to_owned(), namespace: None, which }
+    }
+
+    pub fn behaviors(&self) -> impl Iterator<Item = Behavior> {
         let behaviors = [
             ("main", Some(&self.main)),
             ("helper", self.helper.as_ref().map(|(behavior, _)| behavior)),
         ];
         behaviors.into_iter().filter_map(|(container, behavior)| {
-            let mut behavior = behavior?.clone();
-            behavior["match"] = json!({"container": container, "labels": {"app": self.name}});
-            Some(behavior)
+            let container = Some(container.to_owned());
+            let matcher = Matcher { container, labels: self.labels(), ..Matcher::default() };
+            Some(Behavior { matcher, ..behavior?.clone() })
         })
     }
 
     pub fn manifests(&self) -> Vec<Value> {
-        let labels = json!({"app": self.name});
+        let labels = self.labels();
         let mut main = json!({"name": "main", "image": format!("{}:1", self.name)});
         self.container_extras.iter().for_each(|extra| json_patch::merge(&mut main, extra));
         let mut pod = json!({"containers": [main]});
@@ -190,7 +198,7 @@ impl Workload {
     }
 
     /// The expectation that it has come to be as its manifest asks.
-    pub fn recovered(&self) -> Value {
+    pub fn recovered(&self) -> Expectation {
         let all = self.replicas;
         let status = match self.kind {
             // A Job may well have failed; it must have ended.
@@ -200,6 +208,6 @@ impl Workload {
             Kind::DaemonSet => json!({"numberUnavailable": null, "numberMisscheduled": 0}),
             _ => json!({"replicas": all, "updatedReplicas": all, "availableReplicas": all}),
         };
-        json!({"object": self.reference(), "match": {"status": status}})
+        Expectation::new(self.subject(), [Check::Match(json!({"status": status}))])
     }
 }

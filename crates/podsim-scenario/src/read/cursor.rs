@@ -1,20 +1,18 @@
-//! Walks a YAML document, taking typed values out of it.
+//! A value in a YAML document, and the ways to note a mistake at its place.
 //!
 //! A value that is wrong is noted and comes back as `None`, so that reading goes on and every
 //! mistake is reported at once.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use podsim_kube::yaml::{Content, Duplicate, Entry, Node, Place};
-use podsim_kube::{Quantity, duration};
+use podsim_story::Invalid;
 
 use crate::diagnostic::{Source, alternatives};
-use crate::{Diagnostic, Origin, Placed};
+use crate::{Diagnostic, Origin};
 
 /// One file that is being read.
 pub(crate) struct File<'a> {
@@ -55,6 +53,10 @@ impl<'a> File<'a> {
         self.notes.borrow_mut().push(diagnostic);
     }
 
+    pub fn note_invalid(&self, place: Place, Invalid { message, help, .. }: Invalid) {
+        self.note(Diagnostic { help, ..Diagnostic::error(self.origin(place), message) });
+    }
+
     fn forbid_repeat(&self, entry: &Entry) {
         if let Some(Duplicate { key, first, place }) =
             self.repeats.borrow_mut().remove(&entry.place)
@@ -78,8 +80,16 @@ impl<'a> Cursor<'a> {
         self.file.origin(self.node.place)
     }
 
-    pub fn placed<T>(self, value: T) -> Placed<T> {
-        Placed { value, origin: self.origin() }
+    /// Where `key` stands in this mapping.
+    pub fn key_origin(self, key: &str) -> Origin {
+        self.file.origin(self.node.entry(key).map_or(self.node.place, |entry| entry.place))
+    }
+
+    /// Notes a mistake at `key`, if this mapping has that key.
+    pub fn forbid(self, key: &str, reason: &str) {
+        if self.get(key).is_some() {
+            self.file.note(Diagnostic::error(self.key_origin(key), format!("`{key}` {reason}")));
+        }
     }
 
     /// Notes a mistake here.
@@ -165,7 +175,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A scalar as it was spelt, so that a container may be called `y` without quotes.
-    fn spelling(self, wanted: &str) -> Option<&'a str> {
+    pub fn spelling(self, wanted: &str) -> Option<&'a str> {
         match &self.node.content {
             Content::Literal(text) | Content::Text(text) if !self.node.is_null() => Some(text),
             _ => self.expected(wanted),
@@ -176,67 +186,17 @@ impl<'a> Cursor<'a> {
         self.spelling("text").map(str::to_owned)
     }
 
-    /// Text in which `check`, one of Kubernetes' rules for names, finds no fault.
-    pub fn valid(self, what: &str, check: fn(&str) -> Vec<String>) -> Option<String> {
-        let text = self.spelling(what)?;
-        match check(text).into_iter().next() {
-            Some(rule) => self.advise(format!("`{text}` is not valid as {what}"), rule),
-            None => Some(text.to_owned()),
-        }
-    }
-
-    pub fn parsed<T: FromStr<Err: Display>>(self, what: &str) -> Option<T> {
-        let text = self.spelling(what)?;
-        text.parse().map_or_else(
-            |cause| self.advise(format!("`{text}` is not {what}"), format!("{cause}")),
-            Some,
-        )
-    }
-
     pub fn flag(self) -> Option<bool> {
         self.node.to_json().as_bool().or_else(|| self.expected("true or false"))
     }
 
-    /// A whole number from `min` to `max`.
-    pub fn between<T: TryFrom<u64>>(self, what: &str, min: u64, max: u64) -> Option<T> {
-        let number = self.node.to_json().as_u64().filter(|number| (min..=max).contains(number));
-        number.and_then(|number| number.try_into().ok()).or_else(|| match max {
-            u64::MAX => self.expected(&format!("{what} of {min} or more")),
-            _ => self.expected(&format!("{what} from {min} to {max}")),
-        })
-    }
-
-    pub fn whole<T: TryFrom<u64>>(self) -> Option<T> {
-        self.between("a whole number", 0, u64::MAX)
-    }
-
-    pub fn duration(self) -> Option<Duration> {
-        let text = self.spelling("a duration such as `30s`")?;
-        duration::parse(text).map_or_else(|cause| self.wrong(cause), Some)
-    }
-
-    pub fn quantity(self) -> Option<Quantity> {
-        let wanted = "a quantity such as `500m` or `2Gi`";
-        let quantity = self.spelling(wanted)?.parse::<Quantity>().ok();
-        quantity.filter(|quantity| !quantity.is_negative()).or_else(|| self.expected(wanted))
-    }
-
-    /// What the word here stands for, among `words`.
-    pub fn choice<T: Copy>(self, what: &str, words: &[(&str, T)]) -> Option<T> {
-        let text = self.spelling(what)?;
-        let found = words.iter().find(|(word, _)| *word == text).map(|(_, meaning)| *meaning);
-        found.or_else(|| {
-            self.advise(
-                format!("`{text}` is not {what}"),
-                alternatives(text, words.iter().map(|(word, _)| *word)),
-            )
-        })
-    }
-
     /// One of `words`.
     pub fn word(self, what: &str, words: &[&str]) -> Option<String> {
-        let words: Vec<_> = words.iter().map(|word| (*word, *word)).collect();
-        self.choice(what, &words).map(str::to_owned)
+        let text = self.spelling(what)?;
+        if words.contains(&text) {
+            return Some(text.to_owned());
+        }
+        self.advise(format!("`{text}` is not {what}"), alternatives(text, words.iter().copied()))
     }
 
     /// The items of a list. A key with nothing after it is an empty list.
@@ -258,83 +218,10 @@ impl<'a> Cursor<'a> {
         if self.is_list() { self.list(item) } else { item(self).map(|item| vec![item]) }
     }
 
-    fn entries(self, wanted: &str) -> Option<&'a [Entry]> {
+    /// The entries of a mapping, in which a repeated key is a mistake.
+    pub fn entries(self, wanted: &str) -> Option<&'a [Entry]> {
         let Content::Map(entries) = &self.node.content else { return self.expected(wanted) };
         entries.iter().for_each(|entry| self.file.forbid_repeat(entry));
         Some(entries)
-    }
-
-    /// A mapping with keys of the author's choosing.
-    pub fn map<T>(self, value: impl Fn(Self) -> Option<T>) -> Option<BTreeMap<String, T>> {
-        let read =
-            |entry: &'a Entry| Some((entry.key.clone(), value(self.file.cursor(&entry.value))?));
-        let entries: Vec<_> = self.entries("a mapping")?.iter().map(read).collect();
-        entries.into_iter().collect()
-    }
-
-    /// A mapping that may have only these keys. `what` names it in messages: "a run".
-    pub fn fields(self, what: &'a str, keys: &[&str]) -> Option<Fields<'a>> {
-        let entries = self.entries(&format!("{what}, as a mapping"))?;
-        let mut misspelt = BTreeSet::new();
-        for entry in entries.iter().filter(|entry| !keys.contains(&entry.key.as_str())) {
-            let message = format!("unknown key `{}` in {what}", entry.key);
-            let error = Diagnostic::error(self.file.origin(entry.place), message);
-            self.file.note(error.help(alternatives(&entry.key, keys.iter().copied())));
-            misspelt.insert(entry.key.as_str());
-        }
-        Some(Fields { cursor: self, what, misspelt })
-    }
-}
-
-/// A mapping whose keys have been checked.
-pub(crate) struct Fields<'a> {
-    pub cursor: Cursor<'a>,
-    what: &'a str,
-    misspelt: BTreeSet<&'a str>,
-}
-
-impl<'a> Fields<'a> {
-    pub fn get(&self, key: &str) -> Option<Cursor<'a>> {
-        self.cursor.get(key)
-    }
-
-    /// The value of a key that may be left out.
-    pub fn optional<T>(&self, key: &str, read: impl FnOnce(Cursor<'a>) -> Option<T>) -> Option<T> {
-        self.get(key).and_then(read)
-    }
-
-    /// The value of a key, or the default of its type.
-    pub fn or_default<T: Default>(
-        &self,
-        key: &str,
-        read: impl FnOnce(Cursor<'a>) -> Option<T>,
-    ) -> T {
-        self.optional(key, read).unwrap_or_default()
-    }
-
-    /// The value of a key that must be there.
-    pub fn required<T>(&self, key: &str, read: impl FnOnce(Cursor<'a>) -> Option<T>) -> Option<T> {
-        self.get(key).or_else(|| self.lacks(&format!("`{key}`"))).and_then(read)
-    }
-
-    /// Notes that something is missing, unless an unknown key may be its misspelling.
-    pub fn lacks<T>(&self, missing: &str) -> Option<T> {
-        if self.has_unknown_keys() {
-            None
-        } else {
-            self.cursor.wrong(format!("{} needs {missing}", self.what))
-        }
-    }
-
-    pub fn has_unknown_keys(&self) -> bool {
-        !self.misspelt.is_empty()
-    }
-
-    /// Notes a mistake at `key`, if that key is there.
-    pub fn forbid(&self, key: &str, reason: &str) {
-        if let Some(entry) = self.cursor.node.entry(key) {
-            let file = self.cursor.file;
-            file.note(Diagnostic::error(file.origin(entry.place), format!("`{key}` {reason}")));
-        }
     }
 }

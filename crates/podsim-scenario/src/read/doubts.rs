@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use podsim_kube::suggest;
+use podsim_story::kept_name;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::cursor::Cursor;
 use crate::diagnostic::alternatives;
-use crate::words::kept_name;
 use crate::{Action, Step};
 
 /// The usual words of a pod's STATUS column. Any reason can stand there, so there are others.
@@ -129,10 +129,10 @@ pub(super) fn missing_probes_and_hooks(behaviors: Cursor<'_>, steps: &[Step]) {
     let (mut applied, mut patched, mut images_change) = (Vec::new(), Vec::new(), false);
     for step in steps {
         match &step.action {
-            Action::Apply { manifests, .. } => {
-                manifests.iter().for_each(|manifest| containers(&manifest.value, &mut applied));
+            Action::Apply(manifests) => {
+                manifests.iter().for_each(|manifest| containers(manifest, &mut applied));
             }
-            Action::Patch(_, patch) => patched.push(patch.body.to_string()),
+            Action::Patch { patch, .. } => patched.push(patch.body.to_string()),
             Action::SetImage { .. } => images_change = true,
             _ => {}
         }

@@ -1,22 +1,18 @@
-//! Reads expectations and invariants, and refuses those that check nothing or can never hold.
+//! Refuses the expectations and invariants that check nothing, or can never hold.
 
 use std::collections::BTreeSet;
 
 use podsim_apiserver::ResourceId;
 use podsim_kube::yaml::Content;
-use podsim_sim::Settling;
-use serde_json::Value;
+use podsim_story::{SINK_KIND, schema};
+use serde_json::json;
 
-use super::cursor::{Cursor, Fields};
-use super::{Reader, doubts, shape, subject};
+use super::{Cursor, Reader, Walk, doubts, shape, steps};
 use crate::expect::custom;
-use crate::{
-    Bounds, Check, Diagnostic, Expect, Expectation, Invariant, Placed, Subject, View, Which,
-};
+use crate::{Bounds, Check, Diagnostic, Expectation, Invariant, Subject, Which, sink};
 
-const CHECKS: [&str; 8] =
-    ["match", "phase", "ready", "restarts", "node", "status", "event", "logs"];
-const TIMING: [&str; 3] = ["within", "for", "as"];
+/// The keys of an expectation that ask nothing of an object.
+const ASKING_NOTHING: [&str; 6] = ["object", "kind", "selector", "namespace", "within", "for"];
 
 /// The phases of each built-in kind that has any.
 const PHASES: [(ResourceId, &[&str]); 4] = [
@@ -27,136 +23,102 @@ const PHASES: [(ResourceId, &[&str]); 4] = [
 ];
 
 impl Reader<'_> {
-    pub(super) fn expect(&self, at: Cursor<'_>) -> Option<Expect> {
-        let fields = self.expectation_fields(at)?;
-        let expectation = self.expectation(&fields, false);
-        let within = fields.optional("within", Cursor::duration).unwrap_or(Expect::DEFAULT_WITHIN);
-        let lasting = fields.or_default("for", Cursor::duration);
-        let keep_as = fields.optional("as", |at| {
-            let name = at.text()?;
-            let plain =
-                !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-            if plain { Some(name) } else { at.expected("a name of letters, digits, `-` and `_`") }
-        });
-        self.kept.borrow_mut().extend(keep_as.clone());
-        Some(Expect { expectation: expectation?, within, lasting, keep_as })
-    }
-
     /// `kept` has the names that the steps keep.
-    pub(super) fn invariant(
-        &self,
-        at: Cursor<'_>,
-        kept: &BTreeSet<String>,
-    ) -> Option<Placed<Invariant>> {
-        let verbs = ["always", "never", "stays", "settles", "endsAsWithoutFaults"];
-        let fields = at.fields("an invariant", &verbs)?;
-        let given: Vec<_> =
-            verbs.into_iter().filter_map(|verb| Some((verb, fields.get(verb)?))).collect();
-        let [(verb, body)] = given[..] else {
-            return fields.lacks(
-                "exactly one of `always`, `never`, `stays`, `settles` and `endsAsWithoutFaults`",
-            );
-        };
-        if verb == "settles" {
-            if self.controllers.is_empty() {
+    pub(super) fn invariant(&self, at: Cursor<'_>, kept: &BTreeSet<String>) -> Option<Invariant> {
+        let bodies = ["always", "never", "stays"].into_iter().filter_map(|verb| at.get(verb));
+        let body = bodies.min_by_key(|body| body.node.place).unwrap_or(at);
+        for key in ["within", "for", "as", "logs"] {
+            body.forbid(key, "has no place in an invariant, which is checked after every write");
+        }
+        for partial in ["match", "sink"].into_iter().filter_map(|key| body.get(key)) {
+            doubts::kept_names_in_an_invariant(partial, kept);
+        }
+        steps::check_namespace(body);
+        let mut invariant = self.read::<Invariant>(at)?;
+        match &mut invariant {
+            Invariant::Always(it) | Invariant::Stays(it) => {
+                self.check_expectation(it, body, false)?
+            }
+            Invariant::Never(it) => {
+                self.check_expectation(it, body, true)?;
+                if matches!(it.subject.which, Which::Selected { .. }) {
+                    // One is enough to break it.
+                    it.count.get_or_insert(Bounds::at_least(1));
+                }
+            }
+            Invariant::Settles(_) if self.controllers.is_empty() => {
                 let message = "`settles` is about the code under test, and the scenario lists no `controllers`";
                 at.file.note(Diagnostic::warning(at.origin(), message));
             }
-            return Some(at.placed(Invariant::Settles(match body.node.as_str() {
-                Some("never") => None,
-                Some("eventually") => Some(Settling::Eventually),
-                _ => Some(Settling::Within(body.duration()?)),
-            })));
+            _ => {}
         }
-        if verb == "endsAsWithoutFaults" {
-            return match body.flag()? {
-                true => Some(at.placed(Invariant::EndsAsWithoutFaults)),
-                false => body.wrong("this checks nothing; write `true`, or leave it out"),
-            };
-        }
-        let fields = self.expectation_fields(body)?;
-        for key in TIMING.into_iter().chain(["logs"]) {
-            fields.forbid(key, "has no place in an invariant, which is checked after every write");
-        }
-        for partial in ["match", "sink"].into_iter().filter_map(|key| fields.get(key)) {
-            doubts::kept_names_in_an_invariant(partial, kept);
-        }
-        let mut expectation = self.expectation(&fields, verb == "never")?;
-        if verb == "never" && matches!(expectation.subject.which, Which::Selected { .. }) {
-            // One is enough to break it.
-            expectation.count.get_or_insert(Bounds { min: 1, max: None });
-        }
-        Some(at.placed(match verb {
-            "always" => Invariant::Always(expectation),
-            "never" => Invariant::Never(expectation),
-            _ => Invariant::Stays(expectation),
-        }))
+        Some(invariant)
     }
 
-    pub(super) fn check_keys(&self) -> impl Iterator<Item = &str> {
-        CHECKS.into_iter().chain(self.registry.view_keys())
-    }
-
-    fn expectation_fields<'a>(&self, at: Cursor<'a>) -> Option<Fields<'a>> {
-        let keys = subject::KEYS
-            .into_iter()
-            .chain(["sink", "count", "absent"])
-            .chain(self.check_keys())
-            .chain(TIMING);
-        at.fields("an expectation", &keys.collect::<Vec<_>>())
-    }
-
-    fn expectation(&self, fields: &Fields<'_>, is_forbidden: bool) -> Option<Expectation> {
-        if let Some(at) = fields.get("sink") {
-            return self.sink_expectation(at, fields, fields.optional("count", bounds));
+    pub(super) fn check_expectation(
+        &self,
+        Expectation { subject, count, checks }: &Expectation,
+        at: Cursor<'_>,
+        is_forbidden: bool,
+    ) -> Option<()> {
+        let count = at.get("count").zip(*count);
+        count.iter().for_each(|(at, count)| check_bounds(*at, *count));
+        if subject.kind == SINK_KIND {
+            return self.check_sink(at);
         }
-        let subject = self.subject(fields);
-        let given: Vec<_> =
-            self.check_keys().filter_map(|key| Some((key, fields.get(key)?))).collect();
-        let checks: Vec<_> = given
-            .iter()
-            .map(|(key, at)| self.check(key, *at, subject.as_ref(), is_forbidden))
-            .collect();
-        for (((_, at), check), subject) in given.iter().zip(&checks).zip(subject.iter().cycle()) {
-            check.iter().for_each(|check| self.hold_to_its_definition(*at, check, subject));
-        }
-        let mut count = fields.optional("count", bounds);
-        if let Some((at, count)) =
-            fields.get("count").zip(count).filter(|_| fields.get("object").is_some())
-        {
-            let help =
-                "an `object` is there once or not at all; for a set, use `kind` and `selector`";
-            match count {
-                Bounds { min: 2.., .. } => at.advise("this count is never reached", help),
-                Bounds { min: 0, max: Some(1..) } => at.advise("this count always holds", help),
-                _ => Some(()),
-            };
-        }
-        if let Some(absent) = fields.optional("absent", Cursor::flag) {
-            fields.forbid("count", "cannot stand beside `absent`");
-            if absent {
-                let reason = "cannot hold of an object that is absent; for \"none like this\", use `count: 0`";
-                given
-                    .iter()
-                    .map(|(key, _)| *key)
-                    .chain(["as"])
-                    .for_each(|key| fields.forbid(key, reason));
-                count = Some(Bounds::exactly(0));
-            } else if given.is_empty() {
-                count = Some(Bounds { min: 1, max: None });
+        let is_absent = at.get("absent").is_some_and(|it| it.node.to_json() == true);
+        let reason =
+            "cannot hold of an object that is absent; for \"none like this\", use `count: 0`";
+        for check in checks {
+            let key = check.key();
+            if is_absent {
+                at.forbid(&key, reason);
+            }
+            if self.check(check, &key, at.get(&key)?, subject, is_forbidden).is_some() {
+                self.hold_to_its_definition(at.get(&key)?, check, subject);
             }
         }
-        let says_something = ["count", "absent", "as"].iter().any(|key| fields.get(key).is_some());
-        if given.is_empty() && !says_something && !fields.has_unknown_keys() {
-            let help =
-                "add a check such as `ready: true` or `match`; `absent: false` asks that it exists";
-            return fields.cursor.advise("this expectation checks nothing", help);
+        if is_absent {
+            at.forbid("as", reason);
         }
-        Some(Expectation {
-            subject: subject?,
-            count,
-            checks: checks.into_iter().collect::<Option<_>>()?,
-        })
+        let help = "an `object` is there once or not at all; for a set, use `kind` and `selector`";
+        match count.filter(|_| matches!(subject.which, Which::Named(_))) {
+            Some((at, Bounds { min: 2.., .. })) => at.advise("this count is never reached", help),
+            Some((at, Bounds { min: 0, max: Some(1..) })) => {
+                at.advise("this count always holds", help)
+            }
+            _ if keys(at).all(|key| ASKING_NOTHING.contains(&key)) => at.advise(
+                "this expectation checks nothing",
+                "add a check such as `ready: true` or `match`; `absent: false` asks that it exists",
+            ),
+            _ => Some(()),
+        }
+    }
+
+    /// Notes the keys and values that no message can have: a `never` with one of them would pass.
+    fn check_sink(&self, at: Cursor<'_>) -> Option<()> {
+        let checks = schema::keys_under(schema::of::<Check>(), "oneOf").into_iter();
+        for key in checks.chain(self.registry.view_keys()).chain(["selector", "namespace", "as"]) {
+            at.forbid(key, "is about objects, and cannot stand beside `sink`");
+        }
+        at.forbid("absent", "cannot stand beside `sink`; write `count: 0`");
+        let Some(part) = at.get("sink") else {
+            return at.wrong("to ask about the sink, use the key `sink`");
+        };
+        let mut senders = self.controllers.iter().filter_map(|name| self.registry.controller(name));
+        let Some(mut schema) = senders.find_map(|kind| kind.message_schema()) else {
+            let message = "no controller of this scenario sends to the sink";
+            return part.advise(message, "list `report` under `controllers`");
+        };
+        let [deliveries, after] = sink::OWN_FIELDS;
+        schema["title"] = "a message".into();
+        schema["properties"][deliveries] = json!({"type": "integer"});
+        schema["properties"][after] =
+            json!({"type": "array", "items": schema["properties"]["type"]});
+        doubts::unkept_names(part, &self.kept.borrow());
+        Walk { reader: self, root: &schema, is_partial: true }
+            .value(part, &schema, "sink")
+            .map(drop)
     }
 
     fn hold_to_its_definition(&self, at: Cursor<'_>, check: &Check, subject: &Subject) {
@@ -177,131 +139,62 @@ impl Reader<'_> {
 
     fn check(
         &self,
+        check: &Check,
         key: &str,
         at: Cursor<'_>,
-        subject: Option<&Subject>,
+        subject: &Subject,
         is_forbidden: bool,
-    ) -> Option<Check> {
-        let kind = subject.and_then(|subject| self.kind(&subject.kind));
+    ) -> Option<()> {
+        let kind = self.kind(&subject.kind);
         let built_in = kind.as_ref().filter(|kind| shape::is_built_in(kind));
-        let only = |allowed: &[ResourceId]| {
-            subject.map_or(Some(()), |subject| self.require_kind(at, subject, key, allowed))
-        };
-        if !matches!(key, "match" | "phase" | "ready" | "status" | "event") {
-            only(&[ResourceId::PODS])?;
-        }
-        match key {
-            "match" => {
-                let partial = partial(at)?;
+        let only = |allowed: &[ResourceId]| self.require_kind(at, subject, key, allowed);
+        match (check, built_in) {
+            (Check::Match(_), _) => {
                 doubts::unkept_names(at, &self.kept.borrow());
                 kind.iter().for_each(|kind| shape::check_partial(at, kind));
                 let given = at.get("status").and_then(|status| status.get("phase"));
                 if let Some((kind, at)) = built_in.zip(given).filter(|(_, at)| !at.node.is_null()) {
-                    phase(at, Some(&kind.id));
+                    phase(at, &kind.id);
                 }
-                Some(Check::Match(partial))
             }
-            "phase" => {
-                built_in.map_or(Some(()), |_| only(&PHASES.map(|(id, _)| id)))?;
-                phase(at, kind.as_ref().map(|kind| &kind.id)).map(Check::Phase)
+            (Check::Phase(_), Some(kind)) => {
+                only(&PHASES.map(|(id, _)| id))?;
+                phase(at, &kind.id)?;
             }
-            "ready" => {
-                built_in.map_or(Some(()), |_| only(&[ResourceId::PODS, ResourceId::NODES]))?;
-                at.flag().map(Check::Ready)
-            }
-            "status" => {
+            (Check::Ready(_), Some(_)) => only(&[ResourceId::PODS, ResourceId::NODES])?,
+            (Check::Phase(_) | Check::Ready(_) | Check::Event { .. }, _) => {}
+            (Check::Status(status), _) => {
                 only(&crate::expect::WITH_STATUS_COLUMN)?;
-                let status = at.text()?;
                 if let Some(kind) = built_in {
-                    doubts::misspelt_status(at, &kind.name, &status, is_forbidden);
+                    doubts::misspelt_status(at, &kind.name, status, is_forbidden);
                 }
-                Some(Check::Status(status))
             }
-            "restarts" => bounds(at).map(Check::Restarts),
-            "node" => self.node_name(at).map(Check::Node),
-            "event" => event(at),
-            "logs" => logs(at),
-            _ => {
-                let partial = view(at, key, self.registry.view(key)?)?;
-                Some(Check::View { key: key.to_owned(), partial })
+            (Check::Restarts(bounds), _) => {
+                only(&[ResourceId::PODS])?;
+                check_bounds(at, *bounds);
             }
+            _ => only(&[ResourceId::PODS])?,
         }
+        Some(())
     }
 }
 
-fn partial(at: Cursor<'_>) -> Option<Value> {
-    match &at.node.content {
-        Content::Map(entries) if entries.is_empty() => at.wrong("an empty mapping checks nothing"),
-        Content::Map(_) => Some(at.json()),
-        _ => at.expected("a partial object"),
-    }
+fn keys(at: Cursor<'_>) -> impl Iterator<Item = &str> {
+    let entries = if let Content::Map(entries) = &at.node.content { &entries[..] } else { &[] };
+    entries.iter().map(|entry| entry.key.as_str())
 }
 
-fn view(at: Cursor<'_>, key: &str, view: View) -> Option<Value> {
-    let names: Vec<_> = view.fields.iter().map(|(name, _)| *name).collect();
-    let what = format!("`{key}`");
-    let fields = at.fields(&what, &names)?;
-    for (name, choices) in view.fields.iter().filter(|(_, choices)| !choices().is_empty()) {
-        fields.optional(name, |at| at.word(&format!("a `{name}` of {what}"), choices()));
-    }
-    if key == "diagnosis" {
-        fields.optional("container", diagnosed_container);
-    }
-    partial(at)
-}
-
-/// `{name, role}` or one of them, or null for a cause that lies in no container.
-fn diagnosed_container(at: Cursor<'_>) -> Option<()> {
-    if !at.node.is_null() {
-        let fields = at.fields("a container's `name` and `role`", &["name", "role"])?;
-        fields.optional("name", Cursor::text);
-        fields.optional("role", |at| at.word("a container's role", crate::views::ROLES()));
-    }
-    Some(())
-}
-
-fn phase(at: Cursor<'_>, resource: Option<&ResourceId>) -> Option<String> {
-    let Some((id, phases)) = PHASES.into_iter().find(|(id, _)| Some(id) == resource) else {
+fn phase(at: Cursor<'_>, resource: &ResourceId) -> Option<String> {
+    let Some((id, phases)) = PHASES.into_iter().find(|(id, _)| id == resource) else {
         return at.text();
     };
     at.word(&format!("a phase that {} have", id.plural()), phases)
 }
 
-/// `3`, or `{min, max}`.
-fn bounds(at: Cursor<'_>) -> Option<Bounds> {
-    if !at.is_map() {
-        return at.between("a count", 0, u64::MAX).map(Bounds::exactly);
+fn check_bounds(at: Cursor<'_>, Bounds { min, max }: Bounds) {
+    if [json!({}), json!({"min": 0})].contains(&at.node.to_json()) {
+        at.wrong::<()>("every number lies in this range, so it checks nothing");
+    } else if max.is_some_and(|max| max < min) {
+        at.wrong::<()>("`max` is less than `min`");
     }
-    let fields = at.fields("a range", &["min", "max"])?;
-    let end = |key| fields.get(key).map_or(Some(None), |at| at.whole().map(Some));
-    let (min, max) = (end("min"), end("max"));
-    match (min?.unwrap_or(0), max?) {
-        (0, None) if !fields.has_unknown_keys() => {
-            at.wrong("every number lies in this range, so it checks nothing")
-        }
-        (min, Some(max)) if max < min => at.wrong("`max` is less than `min`"),
-        (min, max) => Some(Bounds { min, max }),
-    }
-}
-
-fn event(at: Cursor<'_>) -> Option<Check> {
-    let fields = at.fields("`event`", &["reason", "message"])?;
-    if fields.get("reason").or(fields.get("message")).is_none() {
-        return fields.lacks("`reason` or `message`");
-    }
-    let text = |key| fields.optional(key, Cursor::text);
-    Some(Check::Event { reason: text("reason"), message: text("message") })
-}
-
-/// A glob, or `{line, container, previous}`.
-fn logs(at: Cursor<'_>) -> Option<Check> {
-    if !at.is_map() {
-        return Some(Check::Logs { line: at.text()?, container: None, previous: false });
-    }
-    let fields = at.fields("`logs`", &["line", "container", "previous"])?;
-    Some(Check::Logs {
-        container: fields.optional("container", Cursor::text),
-        previous: fields.or_default("previous", Cursor::flag),
-        line: fields.required("line", Cursor::text)?,
-    })
 }

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use podsim_kube::suggest;
 use podsim_kube::yaml::{Content, Node};
+use podsim_story::{Story, schema};
 
 use super::files::{self, Unreadable};
-use super::{KEYS, Loaded, Mistakes, steps};
+use super::{Loaded, Mistakes, steps};
 use crate::{Diagnostic, Origin, Registry};
 
 /// The scenarios under some paths.
@@ -96,7 +97,7 @@ impl Found {
 }
 
 fn is_scenario(root: &Node) -> bool {
-    let is_step = |step: &Node| steps::VERBS.iter().any(|verb| step.get(verb).is_some());
+    let is_step = |step: &Node| steps::verbs().iter().any(|verb| step.get(verb).is_some());
     let is_invariant =
         |it: &Node| ["always", "never", "stays"].iter().any(|key| it.get(key).is_some());
     let entries = match &root.content {
@@ -111,7 +112,9 @@ fn is_scenario(root: &Node) -> bool {
             .any(|list| matches!(list, Content::List(items) if items.iter().any(is_ours)))
     };
     let has_our_version = root.get("version").is_some_and(|version| version.to_json() == 1);
-    let ours = entries.iter().filter(|entry| suggest(&entry.key, KEYS).is_some()).count();
+    let keys = schema::of::<Story>()["properties"].as_object().into_iter().flatten();
+    let keys = keys.map(|(key, _)| key.as_str());
+    let ours = entries.iter().filter(|entry| suggest(&entry.key, keys.clone()).is_some()).count();
     has("steps", &is_step)
         || has("invariants", &is_invariant)
         || has_our_version && (root.get("steps").is_some() || ours == entries.len() || ours > 2)
@@ -127,7 +130,7 @@ fn reads_like_a_scenario(text: &str) -> bool {
         (true, true) => true,
         (false, false) => false,
         _ => {
-            steps::VERBS.iter().any(has_verb)
+            steps::verbs().iter().any(has_verb)
                 && !text.lines().any(|line| line.starts_with("apiVersion"))
         }
     }

@@ -4,21 +4,29 @@ use std::path::Path;
 
 use podsim_apiserver::ResourceId;
 use podsim_kube::yaml::{self, Document};
+use serde_json::Value;
 
 use super::cursor::{Cursor, File};
 use super::{Reader, files, shape};
 use crate::kinds::Kind;
-use crate::{Diagnostic, Manifest};
+use crate::{Diagnostic, Origin};
+
+/// An object to apply, and where it was written.
+type Manifest = (Value, Origin);
 
 impl Reader<'_> {
-    pub(super) fn manifests(&self, at: Cursor<'_>) -> Option<Vec<Manifest>> {
+    pub(super) fn manifests(&self, at: Cursor<'_>) -> Option<(Vec<Value>, Vec<Origin>)> {
         let sources = at.one_or_more(|at| match at.node.as_str() {
             Some(path) => self.included(at, &self.folder.join(path)),
             None if at.is_map() => self.objects(at.file, at.node.clone()),
             None => at.expected("an object, or the path of a file or a folder"),
         })?;
-        let manifests: Vec<_> = sources.into_iter().flatten().collect();
-        if manifests.is_empty() { at.wrong("there is no object to apply") } else { Some(manifests) }
+        let (objects, origins): (Vec<_>, _) = sources.into_iter().flatten().unzip();
+        if objects.is_empty() {
+            at.wrong("there is no object to apply")
+        } else {
+            Some((objects, origins))
+        }
     }
 
     fn included(&self, at: Cursor<'_>, path: &Path) -> Option<Vec<Manifest>> {
@@ -93,7 +101,7 @@ impl Reader<'_> {
                 .unwrap_or(at)
                 .wrong("an object to apply needs `metadata.name`");
         }
-        Some(at.placed(object))
+        Some((object, at.origin()))
     }
 }
 

@@ -1,53 +1,38 @@
 //! Reads scenario files, and reports every mistake in them at once.
+//!
+//! Each part is walked against the format's schema, deserialized, and then checked for meaning.
 
-pub(crate) mod cluster;
-pub(crate) mod cursor;
+mod cursor;
 mod doubts;
 mod expectation;
-mod faults;
 mod files;
 mod folder;
 mod manifests;
-mod parts;
+mod names;
 mod shape;
-mod sink;
 mod steps;
-mod subject;
+mod walk;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use podsim_kube::names;
 use podsim_kube::yaml::{Document, Place};
+use podsim_story::faults::FaultPlan;
+use podsim_story::{ClusterSpec, Story, VERSION, schema};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::diagnostic::{Source, alternatives};
 use crate::kinds::{Kind, Kinds};
-use crate::model::VERSION;
-use crate::{Budget, ControllerSpec, Diagnostic, Origin, Placed, Registry, Scenario, Severity};
-use cursor::{Cursor, Fields, File};
+use crate::scenario::SourceMap;
+use crate::{ControllerSpec, Diagnostic, Origin, Registry, Scenario, Severity};
+use cursor::{Cursor, File};
 pub use folder::{Found, find};
-pub use parts::parse_cluster;
-pub(crate) use parts::parse_steps;
 pub(crate) use shape::is_built_in;
-
-const KEYS: [&str; 14] = [
-    "version",
-    "description",
-    "namespace",
-    "nodes",
-    "behaviors",
-    "controllers",
-    "disable",
-    "faults",
-    "outlastFaults",
-    "faultsMayMiss",
-    "seed",
-    "budget",
-    "invariants",
-    "steps",
-];
+use walk::Walk;
 
 /// A scenario that has been read.
 #[derive(Clone, Debug)]
@@ -85,6 +70,50 @@ pub fn parse(path: &Path, text: &str, registry: &Registry) -> Result<Loaded, Mis
     interpret(source, documents, registry)
 }
 
+/// Reads a mapping with `namespace`, `nodes`, `behaviors` and `disable`. The scenario has no steps.
+pub fn parse_cluster(text: &str) -> Result<Loaded, Mistakes> {
+    read_part(files::parse("the cluster".as_ref(), text.as_bytes())?, |reader, at| {
+        let cluster = reader.read_except::<ClusterSpec>(at, &["nodes"])?;
+        Some(Story { cluster: reader.with_nodes(cluster, at), ..Story::default() }.into())
+    })
+}
+
+/// Reads a list of steps for a running cluster with these kinds and controllers.
+pub(crate) fn parse_steps(
+    text: &str,
+    kinds: Vec<Kind>,
+    controllers: Vec<String>,
+) -> Result<Loaded, Mistakes> {
+    read_part(files::parse("the steps".as_ref(), text.as_bytes())?, |reader, at| {
+        reader.kinds.borrow_mut().0 = kinds;
+        reader.controllers = controllers;
+        let mut scenario = Scenario::default();
+        (scenario.story.steps, scenario.places.steps) = reader.steps(at)?;
+        Some(scenario)
+    })
+}
+
+/// Reads the file in which a Rust test saved a failure. The scenario has only a seed and faults.
+pub fn load_fault_plan(path: &Path) -> Result<Loaded, Mistakes> {
+    let file = files::read(path, files::MAX_SCENARIO_BYTES);
+    read_part(file.map_err(|error| error.at(Origin::default()))?, |reader, at| {
+        reader.takes_any_name = true;
+        let FaultPlan { seed, .. } = reader.read_except(at, &["faults"])?;
+        Some(Story { seed, faults: reader.faults(at.get("faults")?)?, ..Story::default() }.into())
+    })
+}
+
+fn read_part(
+    (source, documents): (Arc<Source>, Vec<Document>),
+    read: impl FnOnce(&mut Reader<'_>, Cursor<'_>) -> Option<Scenario>,
+) -> Result<Loaded, Mistakes> {
+    let Ok([document]) = <[_; 1]>::try_from(documents) else {
+        let message = format!("{} must be one YAML document", source.path.display());
+        return Err(Diagnostic::error(Origin::default(), message).into());
+    };
+    read_document(source, document, &Registry::default(), read)
+}
+
 fn interpret(
     source: Arc<Source>,
     documents: Vec<Document>,
@@ -105,13 +134,18 @@ fn read_document(
     let scenario = read(&mut Reader::new(&source.path, registry, &notes), file.cursor(&root));
     file.finish();
     let mut notes = notes.take();
-    // An alias brings its mistakes along to wherever it is used.
     let position = |note: &Diagnostic| {
         let path = note.origin.path().filter(|path| *path != source.path).map(Path::to_owned);
-        (path, note.origin.place(), note.message.clone())
+        (path, note.origin.place())
     };
+    // An alias brings its mistakes along to wherever it is used. One word gets only its first error.
+    let mut seen = BTreeSet::new();
+    notes.retain(|note| {
+        let is_at_a_word = note.origin.place().is_some_and(|place| place.width > 0);
+        let may_have_company = note.severity == Severity::Warning || !is_at_a_word;
+        seen.insert((position(note), may_have_company.then(|| note.message.clone())))
+    });
     notes.sort_by_cached_key(position);
-    notes.dedup_by_key(|note| position(note));
     let (warnings, errors): (Vec<_>, Vec<_>) =
         notes.into_iter().partition(|note| note.severity == Severity::Warning);
     match scenario {
@@ -148,9 +182,11 @@ pub(crate) struct Reader<'a> {
     /// The built-in kinds, and those that the steps have declared.
     kinds: RefCell<Kinds>,
     /// The CustomResourceDefinitions that the steps have applied.
-    definitions: RefCell<Vec<serde_json::Value>>,
+    definitions: RefCell<Vec<Value>>,
     /// The controllers that the scenario lists.
     controllers: Vec<String>,
+    /// Only the run knows the kinds and the controllers.
+    takes_any_name: bool,
     /// The names that `as` has kept.
     kept: RefCell<BTreeSet<String>>,
     /// The step being read expects a refusal, so it may well be wrong on purpose.
@@ -171,10 +207,29 @@ impl<'a> Reader<'a> {
             kinds: RefCell::new(Kinds(built_in.collect())),
             definitions: RefCell::default(),
             controllers: Vec::new(),
+            takes_any_name: false,
             kept: RefCell::default(),
             provoking: Cell::new(false),
             included_bytes: Cell::new(0),
         }
+    }
+
+    fn walk(&self) -> Walk<'_> {
+        Walk { reader: self, root: schema::for_reader(), is_partial: false }
+    }
+
+    /// The mapping at `at` as a value of its type, without the optional keys that are wrong.
+    fn read<T: JsonSchema + DeserializeOwned>(&self, at: Cursor<'_>) -> Option<T> {
+        self.read_except(at, &[])
+    }
+
+    /// As [`read`](Self::read), with empty lists under the keys that the caller reads `later`.
+    fn read_except<T: JsonSchema + DeserializeOwned>(
+        &self,
+        at: Cursor<'_>,
+        later: &[&str],
+    ) -> Option<T> {
+        deserialize(at, self.walk().mapping(at, schema::of::<T>(), "", later)?)
     }
 
     fn scenario(&mut self, at: Cursor<'_>) -> Option<Scenario> {
@@ -184,55 +239,51 @@ impl<'a> Reader<'a> {
             let message = format!("unknown version {} of the format", version.node.to_json());
             return version.advise(message, format!("this podsim reads `version: {VERSION}`"));
         }
-        let fields = at.fields("a scenario", &KEYS)?;
-        fields.required("version", Some);
-        let cluster = cluster_of(&fields);
-        let file_name = at.file.source.path.file_name().unwrap_or_default().to_string_lossy();
-        let mut controllers =
-            fields.or_default("controllers", |at| at.list(|at| self.controller(at)));
+        let later = ["nodes", "controllers", "steps", "faults", "invariants"];
+        let mut story: Story = self.read_except(at, &later).unwrap_or_default();
+        if at.get("description").is_none() {
+            let name = at.file.source.path.file_name().unwrap_or_default();
+            story.description = name.to_string_lossy().into();
+        }
+        story.cluster = self.with_nodes(story.cluster, at);
+        let listed = at.get("controllers").and_then(|at| at.list(|at| self.controller(at)));
+        story.controllers = listed.unwrap_or_default();
         if let Some(name) = self.registry.implied_controller()
             && self.controllers.iter().all(|listed| self.registry.controller(listed).is_some())
         {
             self.controllers.push(name.to_owned());
-            controllers.push(
-                ControllerSpec { name: name.to_owned(), settings: serde_json::Value::Null }.into(),
-            );
+            story.controllers.push(ControllerSpec { name: name.to_owned(), settings: Value::Null });
         }
-        let steps = fields.required("steps", |at| self.steps(at));
+        let origins =
+            |key| at.get(key).into_iter().flat_map(Cursor::items).map(Cursor::origin).collect();
+        let mut places = SourceMap {
+            behaviors: origins("behaviors"),
+            invariants: origins("invariants"),
+            steps: Vec::new(),
+        };
+        (story.steps, places.steps) =
+            at.get("steps").and_then(|at| self.steps(at)).unwrap_or_default();
         // Code under test may make pods that no manifest shows.
-        if let (Some(behaviors), Some(steps), []) = (at.get("behaviors"), &steps, &controllers[..])
-        {
-            doubts::missing_probes_and_hooks(behaviors, steps);
+        if let (Some(behaviors), []) = (at.get("behaviors"), &story.controllers[..]) {
+            doubts::missing_probes_and_hooks(behaviors, &story.steps);
         }
         // These come after the steps, which declare the custom kinds, but cannot use the names kept there.
         let kept = self.kept.take();
-        self.provoking.set(false);
-        Some(Scenario {
-            description: fields
-                .optional("description", Cursor::text)
-                .unwrap_or_else(|| file_name.into()),
-            controllers,
-            faults: fields.or_default("faults", |at| self.faults(at)),
-            outlast_faults: fields.or_default("outlastFaults", Cursor::flag),
-            faults_may_miss: fields.or_default("faultsMayMiss", Cursor::flag),
-            seed: fields.or_default("seed", Cursor::whole),
-            budget: fields.or_default("budget", budget),
-            invariants: fields
-                .or_default("invariants", |at| at.list(|at| self.invariant(at, &kept))),
-            steps: steps?,
-            ..cluster
-        })
+        story.faults = at.get("faults").and_then(|at| self.faults(at)).unwrap_or_default();
+        let invariants =
+            at.get("invariants").and_then(|at| at.list(|at| self.invariant(at, &kept)));
+        story.invariants = invariants.unwrap_or_default();
+        Some(Scenario { story, places })
     }
 
-    /// `NAME`, or `NAME: SETTINGS`.
-    fn controller(&mut self, at: Cursor<'_>) -> Option<Placed<ControllerSpec>> {
-        let (name, settings) = if at.is_map() {
-            let mut entries = at.map(|settings| Some(settings.json()))?;
-            let only = entries.pop_first().filter(|_| entries.is_empty());
-            only.or_else(|| at.wrong("a controller is one name, with its settings below it"))?
-        } else {
-            (at.text()?, serde_json::Value::Null)
-        };
+    fn with_nodes(&self, cluster: ClusterSpec, at: Cursor<'_>) -> ClusterSpec {
+        let nodes = at.get("nodes").and_then(|at| self.nodes(at));
+        ClusterSpec { nodes: nodes.unwrap_or(cluster.nodes), ..cluster }
+    }
+
+    fn controller(&mut self, at: Cursor<'_>) -> Option<ControllerSpec> {
+        let written = if at.is_map() { at.json() } else { at.text()?.into() };
+        let ControllerSpec { name, settings } = deserialize(at, written)?;
         if self.controllers.contains(&name) {
             return at.wrong(format!("the controller `{name}` is listed twice"));
         }
@@ -240,7 +291,7 @@ impl<'a> Reader<'a> {
         let Some(kind) = self.registry.controller(&name) else {
             if self.registry.under_test.is_some() {
                 return match settings.is_null() {
-                    true => Some(at.placed(ControllerSpec { name, settings })),
+                    true => Some(ControllerSpec { name, settings }),
                     false => at
                         .wrong(format!("the test supplies `{name}`, so it takes no settings here")),
                 };
@@ -253,52 +304,12 @@ impl<'a> Reader<'a> {
         };
         let settings = kind.with_files(settings, self.folder);
         match settings.and_then(|settings| kind.check(&settings).map(|()| settings)) {
-            Ok(settings) => Some(at.placed(ControllerSpec { name, settings })),
+            Ok(settings) => Some(ControllerSpec { name, settings }),
             Err(cause) => at.wrong(format!("wrong settings for `{name}`: {cause}")),
         }
     }
-
-    /// The name of one of the scenario's controllers.
-    pub(crate) fn controller_name(&self, at: Cursor<'_>) -> Option<String> {
-        let name = at.text()?;
-        if self.controllers.contains(&name) {
-            return Some(name);
-        }
-        let help = match self.controllers.first() {
-            Some(_) => alternatives(&name, self.controllers.iter().map(String::as_str)),
-            None => "list it under `controllers`".to_owned(),
-        };
-        at.advise(format!("the scenario has no controller `{name}`"), help)
-    }
 }
 
-/// A scenario with only the keys that describe its cluster.
-fn cluster_of(fields: &Fields<'_>) -> Scenario {
-    let default = Scenario::default();
-    let namespace = fields.optional("namespace", |at| at.valid("a namespace", names::dns_label));
-    Scenario {
-        namespace: namespace.unwrap_or(default.namespace),
-        nodes: fields.optional("nodes", cluster::nodes).unwrap_or(default.nodes),
-        behaviors: fields
-            .or_default("behaviors", |at| at.list(|at| Some(at.placed(cluster::behavior(at)?)))),
-        disabled: fields.or_default("disable", |at| at.one_or_more(built_in)).into_iter().collect(),
-        ..default
-    }
-}
-
-fn built_in(at: Cursor<'_>) -> Option<podsim_cluster::BuiltIn> {
-    let name = at.text()?;
-    name.parse().ok().or_else(|| {
-        let known = podsim_cluster::BuiltIn::ALL.iter().map(|part| part.name());
-        at.advise(format!("`{name}` is not a built-in controller"), alternatives(&name, known))
-    })
-}
-
-fn budget(at: Cursor<'_>) -> Option<Budget> {
-    let fields = at.fields("the budget", &["time", "writes"])?;
-    let default = Budget::default();
-    Some(Budget {
-        time: fields.optional("time", Cursor::duration).unwrap_or(default.time),
-        writes: fields.optional("writes", Cursor::whole).unwrap_or(default.writes),
-    })
+fn deserialize<T: DeserializeOwned>(at: Cursor<'_>, value: Value) -> Option<T> {
+    serde_json::from_value(value).map_or_else(|cause| at.wrong(cause), Some)
 }

@@ -6,7 +6,7 @@ use podsim_apiserver::{ResourceId, ThreeWayPatch, three_way_patch};
 use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner, Stop};
-use crate::{Check, Expect, Expectation, Manifest, PatchType, Subject};
+use crate::{Check, Expect, Expectation, PatchType, Subject};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MANAGER: &str = "kubectl-client-side-apply";
@@ -18,11 +18,11 @@ impl Runner<'_> {
     /// Applies every manifest, as kubectl does, and reports the first that is refused.
     pub(super) async fn apply(
         &mut self,
-        manifests: &[Manifest],
+        manifests: &[Value],
         server_side: bool,
     ) -> Result<(), Stop> {
         let mut outcome = Ok(());
-        for Manifest { value, origin } in manifests {
+        for (index, value) in manifests.iter().enumerate() {
             self.catch_up().await?;
             match self.apply_one(value, server_side).await {
                 Ok(address) if address.kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS) => {
@@ -30,7 +30,9 @@ impl Runner<'_> {
                 }
                 Ok(_) => {}
                 Err(refusal) => {
-                    outcome = outcome.and(Err(Refusal { origin: origin.clone(), ..refusal }))
+                    let origin =
+                        self.scenario.places.manifest(self.step.unwrap_or_default(), index);
+                    outcome = outcome.and(Err(Refusal { origin, ..refusal }))
                 }
             }
         }
@@ -76,7 +78,7 @@ impl Runner<'_> {
         let name = text(&manifest["metadata"]["name"])
             .ok_or_else(|| Refusal::new("the object has no `metadata.name`"))?;
         let namespace = text(&manifest["metadata"]["namespace"])
-            .unwrap_or_else(|| self.scenario.namespace.clone());
+            .unwrap_or_else(|| self.scenario.cluster.namespace.clone());
         Ok(Address { kind: kind.clone(), namespace, name })
     }
 

@@ -6,6 +6,7 @@ use super::Runner;
 use crate::Expectation;
 use crate::expect::{EventNote, Tally};
 use crate::failure::Section;
+use crate::scenario::line_of;
 use crate::timeline::{aligned, clipped};
 
 const LAST_EVENTS: usize = 8;
@@ -19,10 +20,7 @@ impl Runner<'_> {
     ) -> Vec<Section> {
         let asked = Section::titled(format!(
             "{label}: {}",
-            clipped(
-                &crate::write::expectation_line(&expectation.masked(&self.objects.secrets)),
-                400
-            )
+            clipped(&line_of(&crate::secrets::masked(expectation, &self.objects.secrets)), 400)
         ));
         let (found, object) = tally.explain(self.scene());
         [asked, found].into_iter().chain(self.last_events(object.map(|object| &**object))).collect()

@@ -4,7 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Runner, Verdict};
 use crate::expect::Tally;
-use crate::{Bounds, Expectation, Failure, FailureKind, Invariant, Origin, Placed};
+use crate::scenario::line_of;
+use crate::{Bounds, Expectation, Failure, FailureKind, Invariant, Origin, Scenario};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
@@ -18,19 +19,24 @@ pub(super) struct Guard<'a> {
     pub tally: Tally,
     rule: Rule,
     expectation: &'a Expectation,
-    origin: &'a Origin,
+    origin: Origin,
     /// It has come to apply: the subject of `always` exists, or `stays` has held.
     armed: bool,
 }
 
 impl<'a> Guard<'a> {
+    pub fn all_of(scenario: &'a Scenario) -> Vec<Self> {
+        let invariants = scenario.invariants.iter().enumerate();
+        invariants.filter_map(|(at, it)| Self::new(it, scenario.places.invariant(at))).collect()
+    }
+
     /// `None` for those that are about the whole run and not about objects.
-    pub fn new(Placed { value, origin }: &'a Placed<Invariant>) -> Option<Self> {
-        let (rule, expectation) = match value {
+    fn new(invariant: &'a Invariant, origin: Origin) -> Option<Self> {
+        let (rule, expectation) = match invariant {
             Invariant::Always(expectation) => (Rule::Always, expectation),
             Invariant::Never(expectation) => (Rule::Never, expectation),
             Invariant::Stays(expectation) => (Rule::Stays, expectation),
-            Invariant::Settles(_) | Invariant::EndsAsWithoutFaults => return None,
+            _ => return None,
         };
         Some(Self {
             tally: Tally::new(expectation.clone()),
@@ -87,11 +93,8 @@ impl Runner<'_> {
             Rule::Never => "never",
             Rule::Stays => "stays",
         };
-        let kind = FailureKind::Check(format!(
-            "{label}: {}",
-            crate::write::expectation_line(guard.expectation)
-        ));
-        let during = self.step.and_then(|step| step.origin.place());
+        let kind = FailureKind::Check(format!("{label}: {}", line_of(guard.expectation)));
+        let during = self.step_origin().place();
         let during = during
             .map(|place| format!(", by the time of the step on line {}", place.line))
             .unwrap_or_default();

@@ -19,7 +19,7 @@ const SHORTEST_WORD: usize = 3;
 pub(super) struct Lookout<'a> {
     pub expectation: &'a Expectation,
     pub scope: Option<Scope>,
-    origin: &'a Origin,
+    origin: Origin,
     verb: &'static str,
     /// Whether it is meant for a subject that exists at some time, and not to forbid one.
     pub needs_its_subject: bool,
@@ -38,16 +38,16 @@ impl<'a> Lookout<'a> {
             !it.checks.is_empty()
                 || it.count.is_some_and(|it| it.min > 1 || it.max > Some(0) && it.min == 0)
         };
-        let invariants = scenario.invariants.iter().filter_map(|placed| {
-            let (verb, it) = match &placed.value {
+        let invariants = scenario.invariants.iter().enumerate().filter_map(|(index, invariant)| {
+            let (verb, it) = match invariant {
                 Invariant::Never(it) => ("never", it),
                 Invariant::Always(it) if holds_of_nothing(it) => ("always", it),
                 Invariant::Stays(it) if holds_of_nothing(it) => ("stays", it),
                 _ => return None,
             };
-            Some(Self::new(verb, it, &placed.origin, says_more_than_absent(it)))
+            Some(Self::new(verb, it, scenario.places.invariant(index), says_more_than_absent(it)))
         });
-        let steps = scenario.steps.iter().filter_map(|step| {
+        let steps = scenario.steps.iter().enumerate().filter_map(|(index, step)| {
             let Action::Expect(expect) = &step.action else { return None };
             let it = &expect.expectation;
             let (is_kept, is_picked) = match &it.subject.which {
@@ -57,7 +57,7 @@ impl<'a> Lookout<'a> {
             // With `for` it says that nothing comes, and without that something has gone.
             let needs_it = expect.lasting.is_zero() && (is_picked || !it.checks.is_empty());
             (holds_of_nothing(it) && !is_kept)
-                .then(|| Self::new("expect", it, &step.origin, needs_it))
+                .then(|| Self::new("expect", it, scenario.places.step(index), needs_it))
         });
         invariants.chain(steps).collect()
     }
@@ -65,7 +65,7 @@ impl<'a> Lookout<'a> {
     fn new(
         verb: &'static str,
         expectation: &'a Expectation,
-        origin: &'a Origin,
+        origin: Origin,
         needs_its_subject: bool,
     ) -> Self {
         Self {

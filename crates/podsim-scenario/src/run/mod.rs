@@ -16,6 +16,7 @@ mod steps;
 mod waiting;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use podsim_sim::{Mask, World};
 
 use crate::expect::{EventNote, Scene, Scope, Seen, Tally};
 use crate::kinds::Kinds;
+use crate::scenario::line_of;
 use crate::{
     Action, Diagnostic, Failure, FailureKind, Journal, Kind, Origin, Refused, Registry, Scenario,
     Step,
@@ -75,8 +77,8 @@ pub struct Runner<'a> {
     awaited: Option<Tally>,
     /// The values of `$NAME` and `$NAME.node`.
     kept: BTreeMap<String, String>,
-    /// The step in progress.
-    step: Option<&'a Step>,
+    /// The index of the step in progress.
+    step: Option<usize>,
     start: Timestamp,
     writes: u64,
     most_objects: u64,
@@ -106,7 +108,7 @@ impl<'a> Runner<'a> {
             kinds: Kinds(vec![crate::sink::kind()]),
             most_objects: objects.count(),
             objects,
-            guards: scenario.invariants.iter().filter_map(Guard::new).collect(),
+            guards: Guard::all_of(scenario),
             lookouts: Lookout::all_of(scenario),
             awaited: None,
             kept: BTreeMap::new(),
@@ -139,24 +141,25 @@ impl<'a> Runner<'a> {
 
     /// Takes every step, until one fails or an invariant is broken.
     pub async fn play(&mut self) -> Verdict {
-        self.take(&self.scenario.steps).await
+        self.take(0..self.scenario.steps.len()).await
     }
 
     /// As [`play`](Self::play), for some of the scenario's steps.
-    pub async fn take(&mut self, steps: &'a [Step]) -> Verdict {
+    pub async fn take(&mut self, steps: Range<usize>) -> Verdict {
         let verdict = self.take_each(steps).await;
         self.without_secrets(verdict)
     }
 
-    async fn take_each(&mut self, steps: &'a [Step]) -> Verdict {
+    async fn take_each(&mut self, steps: Range<usize>) -> Verdict {
         self.check_invariants(self.start)?;
-        for step in steps {
-            self.step = Some(step);
+        let scenario = self.scenario;
+        for (index, step) in steps.filter_map(|index| Some((index, scenario.steps.get(index)?))) {
+            self.step = Some(index);
             if let Some(time) = step.action.time_allowed() {
                 self.world.await_processes(time).await.map_err(Failure::from)?;
             }
-            let result = self.act(&step.action).await;
-            let warn = |message| Diagnostic::warning(step.origin.clone(), message);
+            let result = self.act(step).await;
+            let warn = |message| Diagnostic::warning(scenario.places.step(index), message);
             self.warnings.extend(self.api.take_warnings().into_iter().map(warn));
             self.judge(step, result)?;
         }
@@ -179,15 +182,13 @@ impl<'a> Runner<'a> {
     async fn conclude(&mut self) -> Verdict {
         self.catch_up().await?;
         self.tick(self.now())?;
-        let is_in_progress = |step: &&Step| self.step.is_some_and(|it| std::ptr::eq(it, *step));
-        let mut left = self.scenario.steps.iter().skip_while(|step| !is_in_progress(step));
-        if let Some(step) =
-            left.find(|step| !matches!(step.action, Action::Wait(_) | Action::WaitUntil(_)))
-        {
+        let steps = &self.scenario.steps;
+        let mut left = self.step.unwrap_or(steps.len())..steps.len();
+        if let Some(index) = left.find(|index| !matches!(steps[*index].action, Action::Wait(_))) {
             let message = "the run was stopped before this step was through".to_owned();
             return Err(self.failure(
                 FailureKind::NothingChecked,
-                step.origin.clone(),
+                self.scenario.places.step(index),
                 self.now(),
                 message,
             ));
@@ -225,15 +226,15 @@ impl<'a> Runner<'a> {
     }
 
     fn judge(&mut self, step: &Step, result: Result<(), Stop>) -> Verdict {
-        let verb = step.action.verb();
         let refusal = match (result, step.refused) {
             (Err(Stop::Failed(failure)), _) => return Err(failure),
             (Ok(()), Refused::No) | (_, Refused::Maybe) => return Ok(()),
             (Err(Stop::Refused(refusal)), Refused::Yes) => {
-                self.warnings.extend(doubt_about(&refusal, step));
+                self.warnings.extend(doubt_about(&refusal, self.step_origin()));
                 return Ok(());
             }
             (Ok(()), _) => {
+                let verb = step.action.verb();
                 return Err(
                     self.step_failure(format!("`{verb}` was accepted, but should be refused"))
                 );
@@ -243,6 +244,7 @@ impl<'a> Runner<'a> {
             }
             (Err(Stop::Refused(refusal)), _) => refusal,
         };
+        let verb = step.action.verb();
         let code = refusal.code.map(|code| format!(" with {code}")).unwrap_or_default();
         let instead = if let Refused::With(wanted) = step.refused {
             format!(", not {wanted}")
@@ -260,12 +262,13 @@ impl<'a> Runner<'a> {
 
     /// A failure of the step in progress.
     fn step_failure(&self, message: String) -> Box<Failure> {
-        let kind = FailureKind::Step(self.step.map(crate::write::step_line).unwrap_or_default());
+        let step = self.step.map(|index| &self.scenario.steps[index]);
+        let kind = FailureKind::Step(step.map(line_of).unwrap_or_default());
         self.failure(kind, self.step_origin(), self.now(), message)
     }
 
     fn step_origin(&self) -> Origin {
-        self.step.map(|step| step.origin.clone()).unwrap_or_default()
+        self.step.map(|index| self.scenario.places.step(index)).unwrap_or_default()
     }
 
     fn failure(
@@ -321,13 +324,19 @@ impl<'a> Runner<'a> {
         let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
         for tally in tallies.filter(|tally| tally.scope().is_none()) {
             if let Some(kind) = self.kinds.find(&tally.subject().kind) {
-                tally.bind(Scope::new(tally.subject(), kind, &self.scenario.namespace), scene);
+                tally.bind(
+                    Scope::new(tally.subject(), kind, &self.scenario.cluster.namespace),
+                    scene,
+                );
             }
         }
         for lookout in self.lookouts.iter_mut().filter(|lookout| lookout.scope.is_none()) {
             let subject = &lookout.expectation.subject;
             if let Some(kind) = self.kinds.find(&subject.kind) {
-                lookout.bind(Scope::new(subject, kind, &self.scenario.namespace), &self.objects);
+                lookout.bind(
+                    Scope::new(subject, kind, &self.scenario.cluster.namespace),
+                    &self.objects,
+                );
             }
         }
     }
@@ -374,12 +383,12 @@ impl<'a> Runner<'a> {
 }
 
 /// A warning if `refused: true` is met by what any misspelt name would bring about.
-fn doubt_about(refusal: &Refusal, step: &Step) -> Option<Diagnostic> {
+fn doubt_about(refusal: &Refusal, origin: Origin) -> Option<Diagnostic> {
     let lacks_container = refusal.message.contains("is not valid for pod");
     let code = refusal.code.filter(|_| refusal.is_not_found() || lacks_container)?;
     let message = format!("this was refused only for what it names: {}", refusal.message);
     let help = format!("check the spelling; if that is meant, write `refused: {code}`");
-    Some(Diagnostic::warning(step.origin.clone(), message).help(help))
+    Some(Diagnostic::warning(origin, message).help(help))
 }
 
 fn later(time: Timestamp, duration: Duration) -> Timestamp {

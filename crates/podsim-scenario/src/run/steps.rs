@@ -1,25 +1,31 @@
 //! Takes one step: finds the objects that it means, and does to each what it says.
 
 use podsim_sim::{ControllerError, Intervention, Process};
-use serde_json::json;
+use podsim_story::{TaintChange, Watches};
+use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner, STEP_WRITER, Stop, later};
 use crate::expect::Scope;
-use crate::{Action, Cascade, Deletion, Kind, PatchType, Subject, Which};
+use crate::{Action, Cascade, Deletion, KeyChanges, Kind, PatchType, Step, Subject, Wait, Which};
 
 impl Runner<'_> {
-    pub(super) async fn act(&mut self, action: &Action) -> Result<(), Stop> {
+    pub(super) async fn act(&mut self, step: &Step) -> Result<(), Stop> {
+        let action = &step.action;
         match action {
             Action::Expect(expect) => return self.expect(expect).await,
-            Action::Wait(duration) => return Ok(self.pass_until(self.after(*duration)).await?),
-            Action::WaitUntil(time) => {
+            Action::Wait(Wait::For(duration)) => {
+                return Ok(self.pass_until(self.after(*duration)).await?);
+            }
+            Action::Wait(Wait::Until { until: time }) => {
                 return Ok(self.pass_until(later(self.start, *time)).await?);
             }
             _ => self.catch_up().await?,
         }
         let result = match action {
-            Action::Apply { manifests, server_side } => self.apply(manifests, *server_side).await,
-            Action::Drain { node, within } => self.drain(node, *within).await,
+            Action::Apply(manifests) => self.apply(manifests, step.server_side).await,
+            Action::Drain { node, within } => {
+                self.drain(node, within.unwrap_or(Action::DEFAULT_DRAIN_TIME)).await
+            }
             _ => self.request(action).await.map_err(Stop::from),
         };
         if !matches!(result, Err(Stop::Failed(_))) {
@@ -32,7 +38,7 @@ impl Runner<'_> {
     /// The steps that are over as soon as they have asked.
     async fn request(&self, action: &Action) -> Result<(), Refusal> {
         match action {
-            Action::Patch(subject, patch) => {
+            Action::Patch { subject, patch } => {
                 let (subresource, body) =
                     (patch.subresource.as_deref(), (patch.patch_type, &patch.body));
                 self.each(subject, async |it| {
@@ -44,24 +50,15 @@ impl Runner<'_> {
                 self.each(subject, async |it| self.set_image(it, container.as_deref(), image).await)
                     .await
             }
-            Action::Label(subject, labels) => {
-                self.merge(subject, None, "kubectl-label", json!({"metadata": {"labels": labels}}))
-                    .await
-            }
-            Action::Annotate(subject, notes) => {
+            Action::Label(labels) => self.change_keys(labels, "labels", "kubectl-label").await,
+            Action::Annotate(notes) => {
                 let mut notes = notes.clone();
-                for text in notes.values_mut().flatten() {
+                for text in notes.set.values_mut() {
                     for (variable, name) in &self.kept {
                         *text = text.replace(&format!("${{{variable}}}"), name);
                     }
                 }
-                self.merge(
-                    subject,
-                    None,
-                    "kubectl-annotate",
-                    json!({"metadata": {"annotations": notes}}),
-                )
-                .await
+                self.change_keys(&notes, "annotations", "kubectl-annotate").await
             }
             Action::Scale { subject, replicas } => {
                 self.merge(
@@ -75,23 +72,27 @@ impl Runner<'_> {
             Action::Undo { subject, to_revision } => {
                 self.each(subject, async |it| self.undo(it, *to_revision).await).await
             }
-            Action::Delete(subject, deletion) => {
-                let options = delete_options(deletion);
+            Action::Delete { subject, options } => {
+                let options = delete_options(options);
                 self.each(subject, async |it| self.api.delete(it, &options).await).await
             }
             Action::Evict(subject) => {
                 self.each(subject, async |pod| self.api.evict(pod).await).await
             }
-            Action::Exec { subject, container, command } => {
-                self.each(subject, async |pod| {
-                    self.api.exec(pod, container.as_deref(), command).await
+            Action::Exec { process, command } => {
+                self.each(&process.subject, async |pod| {
+                    self.api.exec(pod, process.container.as_deref(), command).await
                 })
                 .await
             }
             Action::Cordon(node) => self.cordon(node, true).await,
             Action::Uncordon(node) => self.cordon(node, false).await,
-            Action::Taint { node, taint } => self.taint(node, taint).await,
-            Action::Untaint { node, key } => self.untaint(node, key).await,
+            Action::Taint { node, change: TaintChange::Add(taint) } => {
+                self.taint(node, taint).await
+            }
+            Action::Taint { node, change: TaintChange::Remove(key) } => {
+                self.untaint(node, key).await
+            }
             _ => self.reach_past_the_api(action).await,
         }
     }
@@ -106,29 +107,30 @@ impl Runner<'_> {
             word.as_deref().map(|word| self.kind(word).map(|it| it.id.to_string())).transpose()
         };
         match action {
-            Action::Kill { subject, container } => {
+            Action::Kill(podsim_story::Process { subject, container }) => {
                 self.each(subject, async |pod| {
                     intervene(Intervention::Kill(process(pod, container))).await
                 })
                 .await
             }
-            &Action::SetProbe { ref subject, ref container, probe, passing } => {
+            Action::FailProbe { process: of, probe } | Action::PassProbe { process: of, probe } => {
+                let (probe, passing) = (*probe, matches!(action, Action::PassProbe { .. }));
                 let set = async |pod: &Address| {
                     intervene(Intervention::SetProbe {
-                        process: process(pod, container),
+                        process: process(pod, &of.container),
                         probe,
                         passing,
                     })
                     .await
                 };
-                self.each(subject, set).await
+                self.each(&of.subject, set).await
             }
             Action::StopNode(node) => intervene(Intervention::StopNode(&self.name(node)?)).await,
             Action::StartNode(node) => intervene(Intervention::StartNode(&self.name(node)?)).await,
             Action::RemoveNode(node) => {
                 intervene(Intervention::RemoveNode(&self.name(node)?)).await
             }
-            Action::AddNodes(nodes) => {
+            Action::AddNode(nodes) => {
                 for node in nodes {
                     intervene(Intervention::AddNode(node)).await?;
                 }
@@ -136,14 +138,26 @@ impl Runner<'_> {
             }
             Action::Crash(controller) => self.world.crash(controller).map_err(refusal),
             Action::Restart(controller) => self.world.restart(controller).map_err(refusal),
-            Action::Hold { controller, kind: word } => {
+            Action::Hold(Watches { controller, kind: word }) => {
                 self.world.hold(controller, kind(word)?.as_deref()).map_err(refusal)
             }
-            Action::Release { controller, kind: word } => {
+            Action::Release(Watches { controller, kind: word }) => {
                 self.world.release(controller, kind(word)?.as_deref()).map_err(refusal)
             }
             _ => Err(Refusal::new(format!("the runner has no way to `{}`", action.verb()))),
         }
+    }
+
+    /// `field` is `labels` or `annotations`.
+    async fn change_keys(
+        &self,
+        changes: &KeyChanges,
+        field: &str,
+        manager: &str,
+    ) -> Result<(), Refusal> {
+        let mut keys = json!(changes.set);
+        changes.remove.iter().for_each(|key| keys[key] = Value::Null);
+        self.merge(&changes.subject, None, manager, json!({"metadata": {field: keys}})).await
     }
 
     pub(super) async fn merge(
@@ -151,7 +165,7 @@ impl Runner<'_> {
         subject: &Subject,
         subresource: Option<&str>,
         manager: &str,
-        patch: serde_json::Value,
+        patch: Value,
     ) -> Result<(), Refusal> {
         self.each(subject, async |it| {
             self.api.patch(it, subresource, manager, (PatchType::Merge, &patch)).await
@@ -179,7 +193,8 @@ impl Runner<'_> {
     /// The objects that a subject means now. There is at least one.
     pub(super) fn addresses(&self, subject: &Subject) -> Result<Vec<Address>, Refusal> {
         let subject = self.resolved(subject)?;
-        let scope = Scope::new(&subject, self.kind(&subject.kind)?, &self.scenario.namespace);
+        let scope =
+            Scope::new(&subject, self.kind(&subject.kind)?, &self.scenario.cluster.namespace);
         let limit = match &scope.which {
             Which::Selected { limit, .. } => *limit,
             Which::Named(name) => {
@@ -235,7 +250,7 @@ fn process<'a>(pod: &'a Address, container: &'a Option<String>) -> Process<'a> {
     Process { namespace: &pod.namespace, pod: &pod.name, container: container.as_deref() }
 }
 
-fn delete_options(&Deletion { grace_period, force, cascade }: &Deletion) -> serde_json::Value {
+fn delete_options(&Deletion { grace_period, force, cascade }: &Deletion) -> Value {
     // As with kubectl, only force brings a grace period of zero.
     let seconds = match grace_period {
         Some(period) => {

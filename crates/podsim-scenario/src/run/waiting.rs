@@ -191,7 +191,7 @@ impl Runner<'_> {
             Value::Object(fields) => fields.values_mut().try_for_each(|it| self.put_kept_names(it)),
             Value::Array(items) => items.iter_mut().try_for_each(|it| self.put_kept_names(it)),
             Value::String(text) => {
-                if crate::words::kept_name(text).is_some_and(|name| self.kept.contains_key(name)) {
+                if podsim_story::kept_name(text).is_some_and(|name| self.kept.contains_key(name)) {
                     *text = self.name(text)?;
                 }
                 Ok(())

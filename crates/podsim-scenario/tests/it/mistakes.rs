@@ -41,7 +41,7 @@ fn a_wrong_step_gets_its_cause() {
     for (step, words) in [
         ("sleep: 1s", "unknown key `sleep` in a step"),
         ("wait", "expected a step"),
-        ("{wait: 1s, refused: true}", "cannot go with `wait`"),
+        ("{wait: 1s, refused: true}", "cannot stand beside `wait`"),
         ("{delete: pod/a, refused: 200}", "from 400 to 599"),
         ("{delete: pod/a, serverSide: true}", "only with `apply`"),
         ("delete: pod/web-*", "use `kind` and `selector`"),
@@ -80,6 +80,17 @@ fn a_wrong_step_gets_its_cause() {
         ("patch: {object: cm/a, with: {data: {a: b, a: c}}}", "`a` is repeated"),
         ("exec: {object: pod/a, command: sh -c 'kill 1}", "within a quote"),
         ("expect: {kind: pod, startup: {stgae: failed}}", "did you mean `stage`"),
+        ("expect: {kind: pod, ready: maybe}", "true or false"),
+        ("expect: {kind: pod, count: {min: x}}", "a whole number"),
+        ("expect: {kind: pod, count: 1, limit: 1}", "unknown key `limit`"),
+        ("expect: {kind: pod, event: {}}", "`reason` or `message`"),
+        ("expect: {ready: true}", "needs `object`, `kind` or `sink`"),
+        ("delete: {object: pod/a, namespace: '*'}", "must name one namespace"),
+        ("delete: {kind: pod, selector: {app: web}}", "`app=web,tier!=cache`"),
+        ("patch: {object: pod/a, type: jsno, with: []}", "did you mean `json`"),
+        ("taint: {node: a, add: {key: gpu, effect: NoShedule}}", "did you mean `NoSchedule`"),
+        ("exec: {object: pod/a, command: []}", "is empty"),
+        ("wait:", "found nothing"),
     ] {
         has_one_mistake(&format!("version: 1\nsteps:\n  - {step}\n"), words);
     }
@@ -91,15 +102,45 @@ fn a_wrong_setting_gets_its_cause() {
         ("namespace: My_App", "not valid as a namespace"),
         ("nodes: [{name: a, count: 2}, {name: a-2}]", "already a node `a-2`"),
         ("nodes: [{name: a, count: 1000000000}]", "from 1 to 10000"),
+        ("nodes: 3", "`{name: node, count: 3}`"),
         ("nodes: [{name: a, memory: 2GB}]", "a quantity"),
         ("disable: [schedular]", "did you mean `scheduler`"),
         ("controllers: [mine]", "unknown controller `mine`"),
         ("behaviors: [{runs: [{exitCode: 1}]}]", "without `exitAfter`"),
         ("behaviors: [{runs: [{failing: {liveness: [9s..3s]}}]}]", "does not end after it starts"),
         ("invariants: [{always: {kind: pod, count: 1, for: 1s}}]", "no place in an invariant"),
+        ("nodes: [{name: a, labels: {'a b': c}}]", "not valid as a label's key"),
+        ("behaviors: [{runs: [{exitAfter: }]}]", "found nothing"),
+        ("behaviors: [{runs: [{onTerm: ignor}]}]", "`ignore` or a mapping"),
+        ("faults: [latncy]", "did you mean `latency`?"),
+        ("faults: [{eror: 500}]", "did you mean `error`?"),
+        ("faults: [{error: 200}]", "from 400 to 599"),
+        ("faults: [{error: 500, lag: 1s}]", "`lag` cannot stand beside `error`"),
+        ("faults: [{error: 500, down: 1s}]", "`down` has no effect"),
+        ("faults: [{dropWatch: true, down: 1s}]", "without `down`"),
+        ("faults: [{error: 500, verb: crate}]", "did you mean `create`?"),
+        ("faults: [{error: 500, nth: 0}]", "from 1 to"),
+        ("faults: [{lag: 5}]", "unit"),
+        ("faults: [{lag: 5s, verb: create}]", "can never strike a create"),
+        ("faults: [{lag: 5s, during: 5s..1s}]", "end after it starts"),
+        ("faults: [{killPod: force, verb: get}]", "strikes no request"),
     ] {
         has_one_mistake(&format!("version: 1\n{setting}\nsteps: [{{wait: 1s}}]\n"), words);
     }
+}
+
+#[test]
+fn one_mistake_in_a_step_neither_hides_nor_causes_another() {
+    let text = "version: 1
+steps:
+  - expect: {kind: pod, phase: Done, within: 30, as: victim}
+  - delete: pod/$victim";
+    let mistakes = read(text).unwrap_err().0;
+    let places: Vec<_> = mistakes.iter().map(|it| it.origin.place().unwrap()).collect();
+    assert_eq!(
+        places.iter().map(|it| (it.line, it.column)).collect::<Vec<_>>(),
+        [(3, 32), (3, 46)]
+    );
 }
 
 #[test]

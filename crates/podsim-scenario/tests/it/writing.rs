@@ -17,7 +17,7 @@ fn every_scenario_of_the_project_reads_back_the_same() {
         let text = loaded.scenario.to_yaml().unwrap();
         let again =
             read(&text).unwrap_or_else(|mistakes| panic!("{}: {mistakes}", loaded.path.display()));
-        assert_eq!(again.scenario, loaded.scenario, "{}", loaded.path.display());
+        assert_eq!(again.scenario.story, loaded.scenario.story, "{}", loaded.path.display());
     }
 }
 
@@ -28,11 +28,12 @@ fn a_scenario_built_in_code_runs_and_is_written_without_defaults() {
     let expectation = Expectation { subject: Subject::named("cm", "a"), count: None, checks };
     let mut scenario = Scenario::default();
     scenario.description = "Built in code.".into();
-    scenario.steps.push(Action::Apply { manifests: vec![map.into()], server_side: true }.into());
+    scenario.steps.push(Action::Apply(vec![map]).into());
+    scenario.steps[0].server_side = true;
     scenario.steps.push(Action::Expect(expectation.into()).into());
 
     let text = scenario.to_yaml().unwrap();
-    assert_eq!(read(&text).unwrap().scenario, scenario);
+    assert_eq!(read(&text).unwrap().scenario.story, scenario.story);
     assert!(
         text.starts_with("version: 1\ndescription: Built in code.\nsteps:\n- apply:\n"),
         "{text}"

@@ -17,8 +17,6 @@ pub use injector::Strike;
 pub(crate) use podsim_story::faults::{
     ClusterEffect, Effect, RequestEffect, Staleness, WatchEffect,
 };
-pub use podsim_story::faults::{
-    CrashPoint, Fault, FaultKind, Faults, PodDeath, Verb, read_fault, read_kind,
-};
+pub use podsim_story::faults::{CrashPoint, Fault, FaultKind, Faults, PodDeath, Verb};
 pub(crate) use site::{Nth, Occasion, Site};
 pub(crate) use stale::RecentWrites;

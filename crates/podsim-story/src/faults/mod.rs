@@ -1,12 +1,13 @@
 //! What goes wrong for the code under test.
 
+mod effect;
 mod fault;
-mod format;
-mod kinds;
+mod set;
 
 #[doc(hidden)]
-pub use fault::{ClusterEffect, Effect, RequestEffect, Staleness, WatchEffect};
-pub use fault::{CrashPoint, Fault, PodDeath, Verb};
+pub use effect::{ClusterEffect, Effect, RequestEffect, Staleness, WatchEffect};
+pub use effect::{CrashPoint, FaultKind, PodDeath};
+pub use fault::{Fault, Verb};
 #[doc(hidden)]
-pub use format::{FaultError, read_fault, read_kind};
-pub use kinds::{FaultKind, Faults};
+pub use set::FaultPlan;
+pub use set::Faults;

@@ -90,7 +90,7 @@ fn the_environment_replays_a_saved_plan() {
 
     std::fs::write(saved, "version: 1\nseed: 1\nfaults: [{crash: soon}]").unwrap();
     let damaged = in_another_process(&[("PODSIM_REPLAY", saved)]);
-    assert_mentions(damaged, &["is not a fault plan: fault 1: `crash`: unknown moment `soon`"]);
+    assert_mentions(damaged, &["`soon` is not a moment to crash", ".yaml:3:18"]);
 }
 
 #[test]

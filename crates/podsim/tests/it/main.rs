@@ -12,6 +12,7 @@ mod sound_controllers;
 mod stories;
 mod support;
 mod tutorial;
+mod values;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod crashes;

@@ -51,7 +51,7 @@ steps:
         text.lines().filter(|line| line.starts_with("- ") && line.ends_with(':')).collect();
     assert_eq!(steps, ["- apply:", "- expect:"], "{text}");
     assert!(!text.contains("cordon") && !text.contains("wait"), "{text}");
-    assert_mentions(&text, &[&format!("faults:\n- {}\nsteps:", failure.faults()[0])]);
+    assert_mentions(&text, &[&format!("faults:\n- {}\ninvariants:", failure.faults()[0])]);
 
     let again = Sim::new().try_run_scenario(saved, with_careless).unwrap_err();
     assert_eq!((again.kind(), again.summary().seeds()), (failure.kind(), 1));

@@ -1,26 +1,19 @@
 //! The format's JSON Schema, for editors. It knows keys, types and words; the reader knows more.
 
-use podsim_cluster::BuiltIn;
-use podsim_kube::yaml;
 use serde_json::{Map, Value, json};
 
 use crate::{Choices, Registry, View};
 
-const FORMAT: &str = include_str!("format.yaml");
-
 /// The schema of scenarios that use this registry's controllers and views.
-pub fn json_schema(registry: &Registry) -> Result<Value, yaml::Error> {
-    let documents = yaml::read(FORMAT.as_bytes())?;
-    let mut schema = documents.first().map(|document| document.root.to_json()).unwrap_or_default();
+pub fn json_schema(registry: &Registry) -> Value {
+    let mut schema = podsim_story::schema::for_editors();
     let definitions = &mut schema["definitions"];
-    let built_ins: Vec<_> = BuiltIn::ALL.iter().map(|part| part.name()).collect();
-    // Case and hyphens are free in these names.
-    definitions["builtIn"] = json!({"anyOf": [{"enum": built_ins}, {"type": "string"}]});
-    definitions["controller"] = controller(registry);
+    definitions["ControllerSpec"] = controller(registry);
     for (key, view) in registry.view_keys().filter_map(|key| Some((key, registry.view(key)?))) {
-        definitions["expectation"]["properties"][key] = partial_view(view);
+        definitions["Expect"]["properties"][key] = view_schema(key, view);
+        definitions["Expectation"]["properties"][key] = view_schema(key, view);
     }
-    Ok(schema)
+    schema
 }
 
 /// Any other name may be that of a controller which a test supplies.
@@ -40,11 +33,22 @@ fn controller(registry: &Registry) -> Value {
     ]})
 }
 
-fn partial_view(view: View) -> Value {
+/// What an expectation may ask of the view that is registered under `key`.
+pub(crate) fn view_schema(key: &str, view: View) -> Value {
     let field = |(name, choices): &(&str, Choices)| match choices() {
         [] => ((*name).to_owned(), json!({})),
         words => ((*name).to_owned(), json!({"enum": words})),
     };
-    let fields: Map<_, _> = view.fields.iter().map(field).collect();
+    let mut fields: Map<_, _> = view.fields.iter().map(field).collect();
+    if key == "diagnosis" {
+        let role = json!({"title": "a container's role", "enum": crate::views::ROLES()});
+        fields["container"] = json!({
+            "title": "a container's `name` and `role`",
+            // A cause may lie in no container.
+            "type": ["object", "null"],
+            "additionalProperties": false,
+            "properties": {"name": {"type": ["string", "number", "boolean"]}, "role": role},
+        });
+    }
     json!({"type": "object", "additionalProperties": false, "minProperties": 1, "properties": fields})
 }

@@ -1,0 +1,5 @@
+//! The format's types, as serde and the manual spell them.
+#![allow(clippy::unwrap_used)]
+
+mod reference;
+mod spelling;
