@@ -39,6 +39,12 @@ pub(crate) fn track_in_text(
 ) -> Option<Vec<u8>> {
     let old = before.map_or(schema.zero(), |(old, _)| old);
     let stored = before.map_or(Some(Vec::new()), |(_, stored)| read_entries(stored))?;
+    // A write to `/scale` can leave two entries of one identity, of which the next write keeps one.
+    for (index, (entry, _)) in stored.iter().enumerate() {
+        if stored[..index].iter().any(|(earlier, _)| earlier.identity() == entry.identity()) {
+            return None;
+        }
+    }
     let difference = Difference::between(old, new, schema.root(), manager.resets);
     let (identity, mut entries) = (manager.identity(Operation::Update), Vec::new());
     let mut own = Share::Root.gets_any_of(&difference).then(|| (Entry::of(manager), None));
