@@ -14,7 +14,7 @@ use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub type Verdict = Result<(), String>;
@@ -39,7 +39,7 @@ pub fn seeded(cases: u32, max_shrink_iters: u32) -> Config {
     Config { cases, max_shrink_iters, rng_seed, failure_persistence: None, ..Config::default() }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Weather {
     Calm,
     Faults,

@@ -97,7 +97,7 @@ fn is_coming(view: &View<'_>, pod: &Seen, gone: &[usize]) -> bool {
 }
 
 /// The mean load, with all pods that are sure to stay in the cluster.
-fn least_mean(view: &View<'_>) -> f64 {
+pub fn least_mean(view: &View<'_>) -> f64 {
     let stays = |pod: &Seen| {
         let app = view.app(pod);
         (pod.is_live() || view.is_awaited(pod))

@@ -2,17 +2,19 @@
 
 use podsim_kube::jiff::SignedDuration;
 
-use super::case::{Mark, Wish};
-use super::choices::offends;
+use super::case::{Mark, Owner, Wish};
+use super::choices::{least_mean, offends};
 use super::record::Judged;
-use super::rules::{BUSY, Guards, IDLE, Rule};
+use super::rules::{BUSY, DEVIATION, Guards, IDLE, Rule};
 use super::safety::TIME_TO_START;
-use super::view::Seen;
+use super::view::{Seen, View};
 use super::{Coverage, Verdict, ensure};
 
 /// Eight reads, five minutes of evictions and the last one's two requests, the journal, and the
 /// Events: each of them with 30 seconds.
 const LONGEST_CYCLE: SignedDuration = SignedDuration::from_secs(300 + 12 * 30);
+/// A load that is this close to a bound around the mean may be rounded to either side.
+const ROUNDING: f64 = 1e-6;
 
 /// An undisturbed cycle makes progress if any pod offends, may go, and has a home and a budget.
 /// As evictions come to an end, each such pod is reached.
@@ -48,6 +50,11 @@ pub fn offenders_go(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage
             if is_due(it, rule, guards, pod) && !(may_be_undone(it, rule, pod) && was_moved()) {
                 ensure!(has_progress, "{} left {} alone", rule.name(), pod.name);
                 coverage.note("an offender has a home and a budget");
+                coverage.note_if(rule == Rule::Duplicates, "a duplicate is due");
+                coverage.note_if(
+                    rule == Rule::Relieve { around_mean: true },
+                    "a pod on a node above the mean is due",
+                );
                 coverage.note_if(has_veto, "an offender is beside a pod that can never go");
             }
         }
@@ -59,7 +66,7 @@ fn may_be_undone(it: &Judged<'_>, rule: Rule, pod: &Seen) -> bool {
     match rule {
         Rule::Taints { .. } => pod.node.is_some_and(|node| !it.view.hosts[node].has_hard_taint),
         Rule::Affinity => it.view.app(pod).wish == Wish::PrefersFast,
-        _ => matches!(rule, Rule::Relieve { .. }),
+        _ => matches!(rule, Rule::Duplicates | Rule::Relieve { .. }),
     }
 }
 
@@ -67,9 +74,14 @@ fn is_due(it: &Judged<'_>, rule: Rule, guards: Guards, pod: &Seen) -> bool {
     let (view, app, places) = (&it.view, it.view.app(pod), it.view.places(&[]));
     let suits = |node: usize| match rule {
         Rule::Affinity if app.wish == Wish::PrefersFast => view.case.machines[node].is_fast,
-        Rule::Relieve { .. } => {
+        Rule::Relieve { around_mean } => {
+            let [idle, busy] = if around_mean {
+                [-DEVIATION, DEVIATION].map(|it| (least_mean(view) + it - ROUNDING).max(0.0))
+            } else {
+                [IDLE, BUSY]
+            };
             let load = view.load(&places, node);
-            load <= IDLE && load + view.percent(app.millicores, node) <= BUSY
+            load <= idle && load + view.percent(app.millicores, node) <= busy
         }
         _ => true,
     };
@@ -83,12 +95,48 @@ fn is_due(it: &Judged<'_>, rule: Rule, guards: Guards, pod: &Seen) -> bool {
         let own = it.round.budgets.iter().find(|budget| pod.name.starts_with(&budget.meta.name));
         own.is_none_or(|budget| budget.value()["status"]["disruptionsAllowed"].as_i64() > Some(0))
     };
-    // Of these `offends` knows only a bound.
-    !matches!(rule, Rule::Duplicates | Rule::Relieve { around_mean: true })
-        && offends(view, rule, pod, &[])
+    offends(view, rule, pod, &[])
+        && offends_beyond_doubt(view, rule, guards, pod)
         && view.protection(pod, guards, &[]).is_none()
         && (!needs_home || has_home())
         && has_budget()
+}
+
+/// Two rules compare a node with the others, and `offends` gives every doubt to the descheduler: pods
+/// that are leaving may or may not count. Here the doubt goes to the pod.
+fn offends_beyond_doubt(view: &View<'_>, rule: Rule, guards: Guards, pod: &Seen) -> bool {
+    let (app, places) = (view.app(pod), view.places(&[]));
+    match (rule, pod.node) {
+        (Rule::Duplicates, Some(node)) => {
+            let has_volume = |node: usize| match app.wish {
+                Wish::VolumeIn(zone) => view.case.machines[node].zone == zone,
+                _ => true,
+            };
+            let is_target = |node: &usize| {
+                view.admits(pod, *node) && !view.hosts[*node].is_cordoned && has_volume(*node)
+            };
+            let targets = view.ready_nodes().filter(is_target).count();
+            let exceeds_its_share = |pods: &[&Seen]| {
+                let here = pods.iter().filter(|it| places[it.id] == Some(node)).count();
+                here > pods.len().div_ceil(targets)
+            };
+            let mut siblings: Vec<_> = view.pods.iter().filter(|it| it.app == pod.app).collect();
+            siblings.retain(|it| !it.is_finished() || view.is_awaited(it));
+            let mut evictable = siblings.clone();
+            evictable.retain(|it| view.protection(it, guards, &[]).is_none());
+            app.owner != Owner::Nobody
+                && targets > 1
+                && exceeds_its_share(&siblings)
+                && exceeds_its_share(&evictable)
+        }
+        (Rule::Relieve { around_mean: true }, Some(node)) => {
+            let all = view.pods.iter().map(|it| it.node.filter(|_| !it.is_finished())).collect();
+            let sum: f64 = view.ready_nodes().map(|node| view.load(&all, node)).sum();
+            let greatest_mean = sum / view.ready_nodes().count() as f64;
+            view.load(&places, node) > greatest_mean + DEVIATION + ROUNDING
+        }
+        _ => true,
+    }
 }
 
 /// The evictions that count as going on are those that show on their pods, and recent requests.

@@ -3,12 +3,13 @@
 use std::{ops::Range, time::Duration};
 
 use proptest::{collection::vec, prelude::*, sample::select};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::seen::API_VERSION;
 pub use crate::support::Weather;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Case {
     pub seed: u64,
     pub weather: Weather,
@@ -27,14 +28,14 @@ pub struct Case {
     pub later_steps: Vec<(Duration, Step)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Recycling {
     Noop,
     Delete,
     Restart,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Capacity {
     pub buffer_min: usize,
     pub buffer_max: usize,
@@ -42,20 +43,20 @@ pub struct Capacity {
     pub pool_max: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub enum Pace {
     Pods(usize),
     Half,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub enum OnTerm {
     ExitsAfterSeconds(u64),
     Ignores,
 }
 
 /// A number picks one of the sandboxes or pods that there are.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub enum Step {
     /// Creates the sandbox of that name, or changes its replicas.
     Borrow {

@@ -95,7 +95,8 @@ fn explore(judge: Judge, seeds: Range<u64>, flaw: Option<Flaw>) -> Result<Tally,
         match result {
             Ok(()) => {}
             Err(TestError::Fail(why, case)) => {
-                return Err(format!("{why}\n{case:?}\nreplay: PODSIM_SEED={seed} PODSIM_SEEDS=1"));
+                let case = json!(case);
+                return Err(format!("{why}\n{case}\nreplay: PODSIM_SEED={seed} PODSIM_SEEDS=1"));
             }
             Err(aborted) => panic!("{aborted}"),
         }
@@ -114,12 +115,19 @@ fn every_property_holds() {
     assert!(counts.iter().all(|count| *count >= least), "{tally:?}");
 }
 
+/// Judges cases as a failure prints them, one on each line.
+fn assert_saved_cases_hold(judge: Judge, cases: &str) {
+    for (number, line) in (1..).zip(cases.lines()) {
+        let verdict =
+            judge(&serde_json::from_str(line).unwrap(), Flaw::NONE, &mut Tally::default());
+        verdict.unwrap_or_else(|why| panic!("the case on line {number}: {why}"));
+    }
+}
+
 /// A pod that comes and goes while its watch is down, and two slow writes before an exec.
 #[test]
 fn the_rare_cases_that_once_failed_hold() {
-    for seed in [8_425, 18_988, 6_896, 9_012, 19_261] {
-        explore(once, seed..seed + 1, None).unwrap_or_else(|why| panic!("{why}"));
-    }
+    assert_saved_cases_hold(once, include_str!("rare-cases.jsonl"));
 }
 
 #[test]
@@ -134,9 +142,7 @@ fn a_restart_at_rest_changes_no_later_decision() {
 
 #[test]
 fn twins_agree_where_news_meets_a_renewal_or_a_bookmark() {
-    for seed in [486, 2_347, 4_300, 5_027, 9_291, 11_477] {
-        explore(with_a_twin, seed..seed + 1, None).unwrap_or_else(|why| panic!("{why}"));
-    }
+    assert_saved_cases_hold(with_a_twin, include_str!("twin-cases.jsonl"));
 }
 
 #[track_caller]
