@@ -23,7 +23,7 @@ enum Part {
     Client,
     /// Start-up and creates, beside `kube-apiserver` and `etcd` from PATH
     Socket,
-    /// The recorded stories under PODSIM_ORACLES, beside their real duration
+    /// The recorded stories, beside their real duration
     Stories,
     /// An idle week, beside an hour
     Idle,

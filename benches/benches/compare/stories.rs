@@ -6,7 +6,7 @@ use podsim_scenario::{Options, Scenario, simulate};
 use serde_json::Value;
 
 use crate::{
-    Result, path_in,
+    Result,
     row::{
         Figure::Time,
         Row,
@@ -32,10 +32,10 @@ fn play(scenarios: &[Arc<Scenario>]) -> Result<Duration> {
     median(SAMPLES, || time(|| scenarios.iter().try_for_each(play)))
 }
 
-/// The stories that were recorded on a real node. They are kept outside the project.
+/// The stories that were recorded on a real node.
 pub fn recorded() -> Result {
     let (mut scenarios, mut real) = (Vec::new(), Duration::ZERO);
-    for entry in fs::read_dir(path_in("PODSIM_ORACLES")?.join("recordings/pods"))? {
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../recordings/pods"))? {
         let folder = entry?.path();
         let run: Value = serde_json::from_slice(&fs::read(folder.join("run.json"))?)?;
         real += Duration::try_from_secs_f64(run["seconds"].as_f64().ok_or("no `seconds`")?)?;

@@ -11,6 +11,7 @@ mod manners;
 mod manual;
 #[cfg(unix)]
 mod program;
+mod recordings;
 mod reports;
 mod run;
 mod schema;
