@@ -98,6 +98,17 @@ impl ApiError {
             .caused_by(FieldError { reason: "", message: cause.to_string(), field: String::new() })
     }
 
+    /// 500: an error that the real server has no reason for, and so blames on itself.
+    pub fn unclassified(message: impl fmt::Display) -> Self {
+        Self::new(500, "", message.to_string())
+    }
+
+    /// 422: a patch cannot be applied, and the real server does not say why.
+    pub fn rejected() -> Self {
+        let message = "the server rejected our request due to an error in our request";
+        Self::new(422, "Invalid", message).with_empty_details()
+    }
+
     /// 422: the object breaks its kind's rules.
     pub fn invalid(group: &str, kind: &str, name: &str, causes: Vec<FieldError>) -> Self {
         let mut seen = std::collections::BTreeSet::new();
@@ -232,12 +243,8 @@ impl FieldError {
     ) -> Self {
         let supported: Vec<_> = supported.iter().map(|value| format!("{value:?}")).collect();
         let head = format!("Unsupported value: {}", json!(value));
-        Self::new(
-            "FieldValueNotSupported",
-            field,
-            head,
-            format!("supported values: {}", supported.join(", ")),
-        )
+        let detail = format!("supported values: {}", supported.join(", "));
+        Self::new("FieldValueNotSupported", field, head, detail)
     }
 
     /// A text has more than `limit` bytes.

@@ -226,6 +226,12 @@ impl Resource {
         }
     }
 
+    /// The name by which discovery and RBAC know an endpoint, such as `pods/log`.
+    pub fn name_at(&self, subresource: Option<Subresource>) -> String {
+        let plural = self.id.plural();
+        subresource.map_or_else(|| plural.to_owned(), |below| format!("{plural}/{}", below.name()))
+    }
+
     /// The `apiVersion` and `kind` of what an endpoint reads and writes.
     pub fn type_at(&self, subresource: Option<Subresource>) -> (&str, &str) {
         match subresource {

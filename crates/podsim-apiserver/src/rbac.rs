@@ -17,7 +17,7 @@ fn authorize_account(
     call: &ResourceCall,
 ) -> Result<(), ApiError> {
     let id = &call.target.resource.id;
-    // A namespace counts as being inside itaccount.
+    // A namespace counts as being inside itself.
     let namespace =
         if *id == ResourceId::NAMESPACES { &call.target.name } else { &call.target.namespace };
     let local =
@@ -43,7 +43,7 @@ fn authorize_account(
         "User {:?} cannot {} resource {:?} in API group {:?} {scope}",
         user_of(account),
         call.verb().name(),
-        resource_path(call),
+        call.target.resource.name_at(call.target.subresource),
         id.group()
     );
     Err(ApiError::forbidden(id, &call.target.name, cause))
@@ -101,13 +101,7 @@ fn rule_allows(rule: &Value, call: &ResourceCall) -> bool {
         .is_some_and(|below| lists("resources", &format!("*/{}", below.name())));
     lists("verbs", call.verb().name())
         && lists("apiGroups", call.target.resource.id.group())
-        && (on_any_resource || lists("resources", &resource_path(call)))
+        && (on_any_resource
+            || lists("resources", &call.target.resource.name_at(call.target.subresource)))
         && (names.is_empty() || names.iter().any(|name| *name == call.target.name))
-}
-
-fn resource_path(call: &ResourceCall) -> String {
-    let plural = call.target.resource.id.plural();
-    call.target
-        .subresource
-        .map_or_else(|| plural.to_owned(), |subresource| format!("{plural}/{}", subresource.name()))
 }

@@ -10,7 +10,7 @@ use podsim_kube::Clock;
 
 use crate::{
     Admission, Caller, Changes, Containers, Converter, Kinds, KubeVersion, Object, ResourceId,
-    Seed, ServiceAccount, Stream, Writer, bootstrap, registry::Registry, store::Store,
+    Seed, Stream, Writer, bootstrap, registry::Registry, store::Store,
 };
 
 /// The writer of what the server does on its own.
@@ -76,38 +76,20 @@ impl ApiServer {
             converter: None,
         });
         let shared = Arc::new(Shared { clock, is_bare: bare, state, writing: Default::default() });
-        let server = Self { shared, caller: Caller { name: "client".into(), ..Caller::default() } };
+        let server = Self { shared, caller: Caller::named("client") };
         bootstrap::populate(&server.writer(SELF));
         server
     }
 
-    /// A handle whose writes carry this name in [`crate::Change::writer`].
+    /// A handle whose HTTP requests come from `caller`.
     #[must_use]
-    pub fn named(&self, name: &str) -> Self {
-        self.with(Caller { name: name.into(), ..self.caller.clone() })
-    }
-
-    /// A handle whose HTTP requests may do only what RBAC grants this service account.
-    #[must_use]
-    pub fn as_service_account(&self, namespace: &str, name: &str) -> Self {
-        let account = ServiceAccount { namespace: namespace.to_owned(), name: name.to_owned() };
-        self.with(Caller { account: Some(Arc::new(account)), ..self.caller.clone() })
-    }
-
-    /// A handle on a server whose cache lags: HTTP gets, lists and watches that accept any
-    /// resourceVersion (`resourceVersion=0`) see the store as it was at `revision`.
-    #[must_use]
-    pub fn as_of(&self, revision: u64) -> Self {
-        self.with(Caller { as_of: Some(revision), ..self.caller.clone() })
-    }
-
-    fn with(&self, caller: Caller) -> Self {
+    pub fn called_by(&self, caller: Caller) -> Self {
         Self { shared: self.shared.clone(), caller }
     }
 
     /// Writes without HTTP, as the field manager `name`.
     pub fn writer(&self, name: &str) -> Writer {
-        Writer::new(self.named(name), name)
+        Writer::new(self.called_by(Caller { name: name.into(), ..self.caller.clone() }), name)
     }
 
     /// The server's clock.

@@ -43,18 +43,6 @@ fn key_of(object: &Object) -> String {
     key(&object.meta.namespace, &object.meta.name)
 }
 
-/// The history no longer reaches back to a revision.
-pub(crate) struct Compacted {
-    asked: u64,
-    oldest: u64,
-}
-
-impl From<Compacted> for ApiError {
-    fn from(Compacted { asked, oldest }: Compacted) -> Self {
-        Self::new(410, "Expired", format!("too old resource version: {asked} ({oldest})"))
-    }
-}
-
 impl Store {
     pub fn revision(&self) -> u64 {
         self.revision
@@ -88,7 +76,7 @@ impl Store {
         resource: &ResourceId,
         namespace: Option<&str>,
         revision: u64,
-    ) -> Result<Vec<Arc<Object>>, Compacted> {
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         let mut undone = BTreeMap::new();
         for change in self.changes_after(resource, revision)?.rev() {
             if namespace.is_none_or(|namespace| namespace == change.object.meta.namespace) {
@@ -107,14 +95,17 @@ impl Store {
         Ok(objects)
     }
 
+    /// Fails if the history no longer reaches back to `revision`.
     pub fn changes_after(
         &self,
         resource: &ResourceId,
         revision: u64,
-    ) -> Result<impl DoubleEndedIterator<Item = &Change> + use<'_>, Compacted> {
+    ) -> Result<impl DoubleEndedIterator<Item = &Change> + use<'_>, ApiError> {
         let changes = match self.collections.get(resource) {
             Some(collection) if revision < collection.compacted => {
-                return Err(Compacted { asked: revision, oldest: collection.compacted });
+                let oldest = collection.compacted;
+                let message = format!("too old resource version: {revision} ({oldest})");
+                return Err(ApiError::new(410, "Expired", message));
             }
             Some(Collection { history, .. }) => Some(history.range(
                 history.partition_point(|change| change.object.meta.resource_version <= revision)..,

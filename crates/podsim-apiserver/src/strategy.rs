@@ -7,14 +7,18 @@ use podsim_kube::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    ApiError, FieldError, Object, ServedResource, Subresource,
-    kinds::printer::{self, Printer},
+    ApiError, Object, Subresource,
+    kinds::{
+        field_or,
+        printer::{self, Printer},
+    },
     schema::{DecodeError, Schema},
+    validation::Field,
     write::WriteContext,
 };
 
 /// The ways in which kinds differ that need no code.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     /// `metadata.generation` starts at 1 and rises when [`Strategy::changes_generation`] says so.
     pub has_generation: bool,
@@ -34,8 +38,8 @@ pub(crate) struct Rules {
     pub terminates_in_place: bool,
     /// [`Strategy::prepare_create`] may add to the managed fields.
     pub credits_its_creator: bool,
-    /// The paths that a write to the status cannot come to own, if more than `spec`.
-    pub status_resets: Option<&'static [&'static str]>,
+    /// The paths that a write to the status cannot come to own.
+    pub status_resets: &'static [&'static str],
 }
 
 impl Scale {
@@ -55,12 +59,12 @@ impl Rules {
         ignores_propagation: false,
         terminates_in_place: false,
         credits_its_creator: false,
-        status_resets: None,
+        status_resets: &["spec"],
     };
 }
 
 /// A column of what `kubectl get` prints.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub(crate) struct Column {
     pub name: String,
     #[serde(rename = "type")]
@@ -72,13 +76,7 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn new(name: &str, type_: &str) -> Self {
-        Self {
-            name: name.into(),
-            type_: type_.into(),
-            format: String::new(),
-            description: String::new(),
-            priority: 0,
-        }
+        Self { name: name.into(), type_: type_.into(), ..Self::default() }
     }
 
     pub fn name() -> Self {
@@ -96,9 +94,7 @@ pub(crate) struct Scale {
 /// A kind's own rules. Every default is what a kind without the feature does.
 #[expect(unused_variables, reason = "the names document the hooks")]
 pub(crate) trait Strategy: Send + Sync {
-    fn rules(&self) -> Rules {
-        Rules::default()
-    }
+    fn rules(&self) -> Rules;
 
     /// Checks types and drops unknown fields, whose paths it returns.
     fn decode(&self, object: &mut Value, schema: &Schema) -> Result<Vec<String>, DecodeError> {
@@ -134,35 +130,15 @@ pub(crate) trait Strategy: Send + Sync {
         Ok(())
     }
 
-    /// The fields that a write through `subresource` cannot change, and so never comes to own.
-    fn reset_fields(
-        &self,
-        resource: &ServedResource,
-        subresource: Option<Subresource>,
-    ) -> &'static [&'static str] {
-        match subresource {
-            Some(Subresource::Status) => self.rules().status_resets.unwrap_or(&["spec"]),
-            _ if resource.has(Subresource::Status) => &["status"],
-            _ => &[],
-        }
-    }
-
     fn changes_generation(&self, object: &Value, old: &Value) -> bool {
         object["spec"] != old["spec"]
     }
 
-    fn validate_create(&self, object: &Value) -> Vec<FieldError> {
-        Vec::new()
-    }
+    /// Checks a new object.
+    fn validate_create(&self, root: Field);
 
-    fn validate_update(
-        &self,
-        object: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        Vec::new()
-    }
+    /// Checks an object against the stored one.
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>);
 
     /// Whether another object has taken what the preparation allocated, while the write waited.
     fn has_lost_allocation(&self, object: &Value, cx: &WriteContext<'_>) -> bool {
@@ -203,11 +179,7 @@ pub(crate) trait Strategy: Send + Sync {
 
     /// The value of one of [`Strategy::selectable_fields`].
     fn field(&self, object: &Value, label: &str) -> String {
-        match label.split('.').fold(object, |value, key| &value[key]) {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        }
+        field_or(object, label, "")
     }
 
     /// What `kubectl get` prints, for a kind whose columns are fixed and independent of each other.

@@ -34,19 +34,15 @@ pub(crate) fn admit_create(
     if resource.namespaced {
         namespace_takes_content(&resource.id, object["metadata"]["namespace"].text(), &name, cx)?;
     }
-    let verdict = match (resource.id.group(), resource.id.plural()) {
-        ("", "pods") => pod::create(object, cx),
-        ("", "nodes") => {
-            taint_as_not_ready(&mut object["spec"]);
-            Ok(())
+    let forbidden = |cause| ApiError::forbidden(&resource.id, &name, cause);
+    match (resource.id.group(), resource.id.plural()) {
+        ("", "pods") => pod::create(object, cx).map_err(forbidden)?,
+        ("", "nodes") => taint_as_not_ready(&mut object["spec"]),
+        ("scheduling.k8s.io", "priorityclasses") => {
+            priority::only_one_default(object, cx).map_err(forbidden)?
         }
-        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, cx),
-        _ => {
-            storage::create(&resource.id, object, cx);
-            Ok(())
-        }
-    };
-    verdict.map_err(|cause| ApiError::forbidden(&resource.id, &name, cause))?;
+        _ => storage::create(&resource.id, object, cx),
+    }
     unmodelled::warn(&resource.id, object, cx);
     Ok(())
 }
@@ -62,18 +58,16 @@ pub(crate) fn admit_update(
     if subresource.is_some() {
         return Ok(());
     }
-    let verdict = match (resource.id.group(), resource.id.plural()) {
-        ("", "pods") => {
-            pod::update(object, old);
-            Ok(())
+    let forbidden =
+        |cause| ApiError::forbidden(&resource.id, old["metadata"]["name"].text(), cause);
+    match (resource.id.group(), resource.id.plural()) {
+        ("", "pods") => pod::update(object, old),
+        ("", "persistentvolumeclaims") => storage::resize(object, old, cx).map_err(forbidden)?,
+        ("scheduling.k8s.io", "priorityclasses") => {
+            priority::only_one_default(object, cx).map_err(forbidden)?
         }
-        ("", "persistentvolumeclaims") => storage::resize(object, old, cx),
-        ("scheduling.k8s.io", "priorityclasses") => priority::only_one_default(object, cx),
-        _ => Ok(()),
-    };
-    verdict.map_err(|cause| {
-        ApiError::forbidden(&resource.id, old["metadata"]["name"].text(), cause)
-    })?;
+        _ => {}
+    }
     unmodelled::warn(&resource.id, object, cx);
     Ok(())
 }

@@ -154,12 +154,8 @@ struct Taken {
 
 impl Taken {
     fn by(definitions: impl Iterator<Item = Arc<Object>>) -> Self {
-        #[derive(serde::Deserialize)]
-        struct Definition {
-            status: Value,
-        }
         let mut taken = Self::default();
-        for Definition { status } in definitions.filter_map(|definition| definition.decode().ok()) {
+        for status in definitions.filter_map(|definition| definition.status::<Value>().ok()) {
             let names = &status["acceptedNames"];
             let text = |name: &Value| name.text().to_owned();
             taken.resources.extend(

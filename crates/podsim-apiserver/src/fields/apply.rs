@@ -29,7 +29,7 @@ pub(crate) fn apply(
     }
     let ty = schema.root();
     if let Err(problems) = check::fits(&config, ty) {
-        return Err(failure(format!(
+        return Err(ApiError::unclassified(format!(
             "failed to create typed patch object ({}): {problems}",
             describe(&config)
         )));
@@ -84,18 +84,13 @@ pub(crate) fn apply(
 
 fn decode(object: &mut Value, config: &Value, schema: &Schema) -> Result<(), ApiError> {
     schema.decode(object).map(drop).map_err(|error| {
-        failure(format!(
+        ApiError::unclassified(format!(
             "failed to convert new object ({}) to proper version: unable to convert unstructured object to {}: {}",
             describe(config),
             kind_of(config),
             error.converting()
         ))
     })
-}
-
-/// The real server gives these no reason and blames itself.
-fn failure(message: String) -> ApiError {
-    ApiError::new(500, "", message)
 }
 
 fn describe(config: &Value) -> String {

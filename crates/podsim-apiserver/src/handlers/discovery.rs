@@ -11,23 +11,16 @@ use crate::{
     ApiError, ApiServer, JSON, KubeVersion, ServedResource, Subresource, TEXT,
     http::{header_text, method_not_allowed},
     json::Json,
-    openapi, response,
+    openapi, response, version_rank,
     write::View,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
-struct Group<'a> {
-    name: &'a str,
-    /// The preferred one first.
-    versions: Vec<Version<'a>>,
-}
-
-struct Version<'a> {
-    name: &'a str,
-    api_version: &'a str,
-    resources: Vec<&'a ServedResource>,
-}
+/// The resources of one version of one group, by name. There is at least one.
+type Version<'a> = &'a [Arc<ServedResource>];
+/// The versions of one group, the preferred one first. There is at least one.
+type Group<'a> = Vec<Version<'a>>;
 
 pub(super) fn answer(
     server: &ApiServer,
@@ -35,11 +28,15 @@ pub(super) fn answer(
 ) -> Result<Response<Bytes>, ApiError> {
     let release = server.kinds().version;
     let resources: Vec<_> = server.state().registry.iter().cloned().collect();
-    let groups = groups(&resources);
-    let (core, named): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group.name.is_empty());
-    let group = |name: &str| groups.iter().find(|group| group.name == name);
+    let sorted = in_discovery_order(&resources);
+    let groups: Vec<Group<'_>> = sorted
+        .chunk_by(|one, other| one.id.group() == other.id.group())
+        .map(|group| group.chunk_by(|one, other| one.version == other.version).collect())
+        .collect();
+    let (core, named): (Vec<_>, Vec<_>) = groups.iter().partition(|it| name_of(it).is_empty());
+    let group = |name: &str| groups.iter().find(|group| name_of(group) == name);
     let version =
-        |name, version: &str| group(name)?.versions.iter().find(|served| served.name == version);
+        |name, version: &str| group(name)?.iter().copied().find(|it| it[0].version == version);
     let wants_aggregated = header_text(request.headers(), header::ACCEPT).split(',').any(|range| {
         range.contains("as=APIGroupDiscoveryList")
             && range.split(';').any(|part| part.trim() == "v=v2")
@@ -68,12 +65,12 @@ pub(super) fn answer(
             ),
         ),
         ["apis"] => {
-            let groups: Vec<_> = named.iter().map(|group| group.summary()).collect();
+            let groups: Vec<_> = named.iter().map(|group| summary(group)).collect();
             (JSON, Some(json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": groups})))
         }
-        ["apis", name] => (JSON, group(name).map(Group::document)),
-        ["api", name] => (JSON, version("", name).map(Version::document)),
-        ["apis", group, name] => (JSON, version(group, name).map(Version::document)),
+        ["apis", name] => (JSON, group(name).map(group_document)),
+        ["api", name] => (JSON, version("", name).map(version_document)),
+        ["apis", group, name] => (JSON, version(group, name).map(version_document)),
         _ => (JSON, None),
     };
     let is_built_in =
@@ -94,75 +91,50 @@ fn version_info(version: KubeVersion) -> Value {
     })
 }
 
-fn groups(resources: &[Arc<ServedResource>]) -> Vec<Group<'_>> {
-    fn find_or_add<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: T) -> &mut T {
-        let index = items.iter().position(is_it).unwrap_or_else(|| {
-            items.push(new);
-            items.len() - 1
-        });
-        &mut items[index]
-    }
+/// Groups keep the order in which they first appear.
+fn in_discovery_order(resources: &[Arc<ServedResource>]) -> Vec<Arc<ServedResource>> {
+    let mut sorted = resources.to_vec();
+    sorted.sort_by_cached_key(|resource| {
+        let group = resources.iter().position(|it| it.id.group() == resource.id.group());
+        (group, version_rank(&resource.version), resource.id.clone())
+    });
+    sorted
+}
 
-    let mut groups = Vec::new();
-    for resource in resources {
-        let name = resource.id.group();
-        let group = find_or_add(
-            &mut groups,
-            |group: &Group<'_>| group.name == name,
-            Group { name, versions: Vec::new() },
+fn name_of<'a>(group: &Group<'a>) -> &'a str {
+    group[0][0].id.group()
+}
+
+fn summary(group: &Group<'_>) -> Value {
+    let versions: Vec<_> = group
+        .iter()
+        .map(|it| json!({"groupVersion": it[0].api_version, "version": it[0].version}))
+        .collect();
+    json!({"name": name_of(group), "versions": versions, "preferredVersion": versions.first()})
+}
+
+fn group_document(group: &Group<'_>) -> Value {
+    let mut document = summary(group);
+    document.set("kind", "APIGroup");
+    document.set("apiVersion", "v1");
+    document
+}
+
+fn version_document(version: Version<'_>) -> Value {
+    let api_version = &version[0].api_version;
+    let mut entries = Vec::new();
+    for resource in version {
+        let mut entry = plain_entry(resource, None);
+        entry.set("singularName", resource.singular.as_str());
+        entries.push(with_other_names(entry, resource));
+        entries.extend(
+            subresources(resource).map(|subresource| plain_entry(resource, Some(subresource))),
         );
-        let new = Version {
-            name: &resource.version,
-            api_version: &resource.api_version,
-            resources: Vec::new(),
-        };
-        find_or_add(&mut group.versions, |version| version.name == resource.version, new)
-            .resources
-            .push(resource);
     }
-    for group in &mut groups {
-        group.versions.sort_by_key(|version| crate::version_rank(version.name));
-        group
-            .versions
-            .iter_mut()
-            .for_each(|version| version.resources.sort_by_key(|resource| resource.id.plural()));
-    }
-    groups
-}
-
-impl Group<'_> {
-    fn summary(&self) -> Value {
-        let versions: Vec<_> = self
-            .versions
-            .iter()
-            .map(|version| json!({"groupVersion": version.api_version, "version": version.name}))
-            .collect();
-        json!({"name": self.name, "versions": versions, "preferredVersion": versions.first()})
-    }
-
-    fn document(&self) -> Value {
-        let mut document = self.summary();
-        document.set("kind", "APIGroup");
-        document.set("apiVersion", "v1");
-        document
-    }
-}
-
-impl Version<'_> {
-    fn document(&self) -> Value {
-        let mut entries = Vec::new();
-        for resource in &self.resources {
-            let mut entry = plain_entry(resource, None);
-            entry.set("singularName", resource.singular.as_str());
-            entries.push(with_other_names(entry, resource));
-            entries.extend(
-                subresources(resource).map(|subresource| plain_entry(resource, Some(subresource))),
-            );
-        }
-        let mut document = json!({"kind": "APIResourceList", "groupVersion": self.api_version, "resources": entries});
-        document.set("apiVersion", self.api_version.contains('/').then_some("v1"));
-        document
-    }
+    let mut document =
+        json!({"kind": "APIResourceList", "groupVersion": api_version, "resources": entries});
+    document.set("apiVersion", api_version.contains('/').then_some("v1"));
+    document
 }
 
 fn subresources(resource: &ServedResource) -> impl Iterator<Item = Subresource> {
@@ -187,11 +159,7 @@ fn response_kind(resource: &ServedResource, subresource: Option<Subresource>) ->
 
 fn plain_entry(resource: &ServedResource, subresource: Option<Subresource>) -> Value {
     let view = View::new(resource, subresource);
-    let name = [Some(resource.id.plural()), subresource.map(Subresource::name)]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("/");
+    let name = resource.name_at(subresource);
     let mut entry = json!({
         "name": name, "singularName": "", "namespaced": resource.namespaced,
         "kind": view.kind, "verbs": verbs(resource, subresource),
@@ -214,7 +182,7 @@ fn with_other_names(mut entry: Value, resource: &ServedResource) -> Value {
 }
 
 fn aggregated(groups: &[&Group<'_>]) -> Value {
-    let resource = |resource: &&ServedResource| {
+    let resource = |resource: &Arc<ServedResource>| {
         let subresource = |subresource: Subresource| {
             json!({
                 "subresource": subresource.name(),
@@ -232,12 +200,13 @@ fn aggregated(groups: &[&Group<'_>]) -> Value {
         with_other_names(entry, resource)
     };
     let version = |version: &Version<'_>| {
-        let resources: Vec<_> = version.resources.iter().map(resource).collect();
-        json!({"version": version.name, "resources": resources, "freshness": "Current"})
+        let resources: Vec<_> = version.iter().map(resource).collect();
+        json!({"version": version[0].version, "resources": resources, "freshness": "Current"})
     };
     let group = |group: &&Group<'_>| {
-        let metadata = if group.name.is_empty() { json!({}) } else { json!({"name": group.name}) };
-        json!({"metadata": metadata, "versions": group.versions.iter().map(version).collect::<Vec<_>>()})
+        let name = name_of(group);
+        let metadata = if name.is_empty() { json!({}) } else { json!({"name": name}) };
+        json!({"metadata": metadata, "versions": group.iter().map(version).collect::<Vec<_>>()})
     };
     json!({
         "kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2",

@@ -19,10 +19,7 @@ const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
 
 /// A parsed body, with what field validation may object to.
-pub(super) struct Parsed<T> {
-    pub content: T,
-    pub flaws: Flaws,
-}
+type Parsed<T> = (T, Flaws);
 
 impl Request<'_> {
     fn content_type(&self) -> &str {
@@ -42,21 +39,19 @@ impl Request<'_> {
             "application/yaml" => parse_yaml(self.http.body()),
             _ if is_custom => return Err(unsupported(&["application/json", "application/yaml"])),
             PROTOBUF => protobuf::decode(self.version, self.http.body())
-                .map(|content| Parsed { content, flaws: Flaws::default() })
+                .map(|content| (content, Flaws::default()))
                 .map_err(|cause| cause.to_string()),
             _ => return Err(unsupported(&["application/json", "application/yaml", PROTOBUF])),
         };
         let needs_kind = is_custom
             && self.http.method() != http::Method::DELETE
             && self.target.subresource != Some(Subresource::Scale);
-        let parsed = parsed.and_then(|parsed| match &parsed.content {
-            content if needs_kind && content.is_object() && content["kind"].is_null() => {
-                Err(format!(
-                    "Object 'Kind' is missing in '{}'",
-                    String::from_utf8_lossy(self.http.body())
-                ))
+        let parsed = parsed.and_then(|(content, flaws)| {
+            if needs_kind && content.is_object() && content["kind"].is_null() {
+                let text = String::from_utf8_lossy(self.http.body());
+                return Err(format!("Object 'Kind' is missing in '{text}'"));
             }
-            _ => Ok(parsed),
+            Ok((content, flaws))
         });
         parsed.map_err(|cause| {
             let kind = self.target.resource.type_at(self.target.subresource).1;
@@ -92,8 +87,8 @@ impl Request<'_> {
             _ => parse_patch(self.http.body())
                 .map_err(|cause| format!("error decoding patch: {cause}")),
         };
-        let Parsed { content, flaws } = parsed.map_err(ApiError::bad_request)?;
-        Ok(Parsed { content: make(content), flaws })
+        let (content, flaws) = parsed.map_err(ApiError::bad_request)?;
+        Ok((make(content), flaws))
     }
 }
 
@@ -107,7 +102,7 @@ fn read_json(body: &[u8]) -> Result<schema::Body, String> {
 
 fn parse_json(body: &Bytes) -> Result<Parsed<Value>, String> {
     let schema::Body { value, duplicates } = read_json(body)?;
-    Ok(Parsed { content: value, flaws: Flaws::Json { duplicates, text: body.clone() } })
+    Ok((value, Flaws::Json { duplicates, text: body.clone() }))
 }
 
 fn parse_patch(body: &[u8]) -> Result<Parsed<Value>, String> {
@@ -120,7 +115,7 @@ fn parse_patch(body: &[u8]) -> Result<Parsed<Value>, String> {
     let prefix = if value.is_array() { "json patch " } else { "" };
     let findings = schema::strict_findings(body, duplicates, unknown.collect());
     let flaws = Flaws::Patch(findings.iter().map(|finding| format!("{prefix}{finding}")).collect());
-    Ok(Parsed { content: value, flaws })
+    Ok((value, flaws))
 }
 
 /// The first document, and a line for each key that it repeats.
@@ -136,7 +131,7 @@ fn read_yaml(body: &[u8]) -> Result<(Value, Vec<String>), String> {
 }
 
 fn parse_yaml(body: &[u8]) -> Result<Parsed<Value>, String> {
-    read_yaml(body).map(|(content, lines)| Parsed { content, flaws: Flaws::Yaml(lines) })
+    read_yaml(body).map(|(content, lines)| (content, Flaws::Yaml(lines)))
 }
 
 fn parse_applied(body: &[u8]) -> Result<Parsed<Value>, String> {
@@ -144,7 +139,7 @@ fn parse_applied(body: &[u8]) -> Result<Parsed<Value>, String> {
         Ok(read) if read.duplicates.is_empty() => (read.value, Vec::new()),
         _ => read_yaml(body)?,
     };
-    Ok(Parsed { content, flaws: Flaws::Applied(lines) })
+    Ok((content, Flaws::Applied(lines)))
 }
 
 fn unsupported(accepted: &[&str]) -> ApiError {

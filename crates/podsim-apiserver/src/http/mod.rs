@@ -20,7 +20,7 @@ use tower::BoxError;
 pub(crate) use self::route::method_not_allowed;
 use self::{query::Query, route::route};
 use crate::{
-    ApiError, ApiServer, Call, Caller, Codec, Decoder, Kinds, KubeVersion, NonResourceCall, Op,
+    ApiError, ApiServer, Call, Caller, Codec, Kinds, KubeVersion, NonResourceCall, Op,
     ResourceCall, Response, Subresource, Target, Verb, WriteOp,
 };
 
@@ -75,14 +75,6 @@ impl Request<'_> {
     }
 }
 
-impl ApiServer {
-    /// Parses the requests of this handle's caller, for the kinds that the server has at the time.
-    pub fn decoder(&self) -> Decoder {
-        let server = self.clone();
-        Arc::new(move |request| decode(&server.kinds(), &server.caller, request))
-    }
-}
-
 impl<B> tower::Service<http::Request<B>> for ApiServer
 where
     B: http_body::Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
@@ -96,7 +88,9 @@ where
     }
 
     fn call(&mut self, request: http::Request<B>) -> Self::Future {
-        Codec::new(self.decoder(), self.clone()).call(request)
+        let server = self.clone();
+        let decoder = Arc::new(move |request| decode(&server.kinds(), &server.caller, request));
+        Codec::new(decoder, self.clone()).call(request)
     }
 }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use http::header;
 use serde_json::{Value, json};
 
-use super::{Request, body::Parsed, query::check_options};
+use super::{Request, query::check_options};
 use crate::{
     ApiError, DeleteOptions, ExecOptions, FieldError, FieldTest, FieldValidation, ListOptions,
-    LogOptions, Op, WriteOp, WriteOptions, json::Json, schema::Schema, write::read_delete_options,
+    LogOptions, Op, WriteOp, WriteOptions, schema::Schema, validation::Field,
+    write::read_delete_options,
 };
 
 const LONGEST_MANAGER: usize = 128;
@@ -28,7 +29,7 @@ impl Request<'_> {
 
     pub(super) fn list_options(&self) -> Result<ListOptions, ApiError> {
         let (selectors, resource_version) = (self.selectors()?, self.query.resource_version()?);
-        check_options("ListOptions", self.list_option_errors())?;
+        check_options("ListOptions", |root| self.check_list(root))?;
         let given = |key| self.query.get(key).filter(|text| !text.is_empty());
         Ok(ListOptions {
             resource_version,
@@ -38,50 +39,35 @@ impl Request<'_> {
         })
     }
 
-    fn list_option_errors(&self) -> Vec<FieldError> {
+    fn check_list(&self, root: Field) {
         let (version, matching) = (self.query.text("resourceVersion"), self.query.text(MATCH));
-        let mut errors = Vec::new();
+        let field = root.get(MATCH);
         if !matching.is_empty() {
             if version.is_empty() {
-                errors.push(FieldError::forbidden(
-                    MATCH,
+                field.forbidden(
                     "resourceVersionMatch is forbidden unless resourceVersion is provided",
-                ));
+                );
             }
             if !self.query.text("continue").is_empty() {
-                errors.push(FieldError::forbidden(
-                    MATCH,
-                    "resourceVersionMatch is forbidden when continue is provided",
-                ));
+                field.forbidden("resourceVersionMatch is forbidden when continue is provided");
             }
-            if !matches!(matching, "Exact" | "NotOlderThan") {
-                errors.push(FieldError::unsupported(
-                    MATCH,
-                    matching,
-                    &["Exact", "NotOlderThan", ""],
-                ));
-            }
+            field.holding(&matching.into()).one_of(&["Exact", "NotOlderThan", ""]);
             if matching == "Exact" && version == "0" {
-                errors.push(FieldError::forbidden(
-                    MATCH,
+                field.forbidden(
                     r#"resourceVersionMatch "exact" is forbidden for resourceVersion "0""#,
-                ));
+                );
             }
         }
         if self.query.get("sendInitialEvents").is_some() {
-            errors.push(FieldError::forbidden(
-                "sendInitialEvents",
-                "sendInitialEvents is forbidden for list",
-            ));
+            root.get("sendInitialEvents").forbidden("sendInitialEvents is forbidden for list");
         }
-        errors
     }
 
     pub(super) fn watch_options(&self) -> Result<ListOptions, ApiError> {
         let (selectors, resource_version) = (self.selectors()?, self.query.resource_version()?);
         let seconds = self.query.int("timeoutSeconds")?.filter(|seconds| *seconds > 0);
         let sends_initial_events = self.query.optional_flag("sendInitialEvents");
-        check_options("ListOptions", self.watch_option_errors(sends_initial_events.is_some()))?;
+        check_options("ListOptions", |root| self.check_watch(root))?;
         Ok(ListOptions {
             resource_version,
             timeout: seconds
@@ -92,41 +78,30 @@ impl Request<'_> {
         })
     }
 
-    fn watch_option_errors(&self, mentions_initial_events: bool) -> Vec<FieldError> {
-        let matching = self.query.text(MATCH);
-        let mut errors = Vec::new();
+    fn check_watch(&self, root: Field) {
+        let (field, matching) = (root.get(MATCH), self.query.text(MATCH));
+        let mentions_initial_events = self.query.get("sendInitialEvents").is_some();
         if mentions_initial_events && matching != "NotOlderThan" {
-            errors.push(FieldError::forbidden(
-                MATCH,
+            field.forbidden(
                 "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan",
-            ));
+            );
         }
         if !matching.is_empty() {
             if !mentions_initial_events {
                 let detail = "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided";
-                errors.push(FieldError::forbidden(MATCH, detail));
+                field.forbidden(detail);
             }
-            if matching != "NotOlderThan" {
-                errors.push(FieldError::unsupported(MATCH, matching, &["NotOlderThan"]));
-            }
+            field.holding(&matching.into()).one_of(&["NotOlderThan"]);
         }
-        errors
     }
 
     pub(super) fn log_options(&self) -> Result<LogOptions, ApiError> {
         let at_least = |key: &str, least: i64| match self.query.int(key)? {
             Some(number) if number < least => {
-                let detail = if least == 0 {
-                    "must be greater than or equal to 0"
-                } else {
-                    "must be greater than 0"
-                };
-                Err(ApiError::invalid(
-                    "",
-                    "PodLogOptions",
-                    &self.target.name,
-                    vec![FieldError::invalid(key, number, detail)],
-                ))
+                let bound = if least == 0 { "or equal to 0" } else { "0" };
+                let fault =
+                    FieldError::invalid(key, number, format!("must be greater than {bound}"));
+                Err(ApiError::invalid("", "PodLogOptions", &self.target.name, vec![fault]))
             }
             number => Ok(number),
         };
@@ -156,51 +131,56 @@ impl Request<'_> {
 
     /// A create or an update, whose options are of this `kind`.
     pub(super) fn whole_write(&self, kind: &str, op: fn(Value) -> WriteOp) -> Result<Op, ApiError> {
-        let options = self.write_options(kind, Vec::new())?;
-        let Parsed { content, flaws } = self.object()?;
+        let options = self.write_options(kind, |_| {})?;
+        let (content, flaws) = self.object()?;
         Ok(Op::Write(op(content), WriteOptions { flaws, ..options }))
     }
 
     pub(super) fn patch(&self) -> Result<Op, ApiError> {
-        let Parsed { content, flaws } = self.patch_body()?;
-        let mut errors = Vec::new();
-        if self.is_apply() && self.query.text("fieldManager").is_empty() {
-            errors.push(FieldError::required("fieldManager", "is required for apply patch"));
-        } else if !self.is_apply() && self.query.get("force").is_some() {
-            errors.push(FieldError::forbidden("force", "may not be specified for non-apply patch"));
-        }
-        let options = self.write_options("PatchOptions", errors)?;
+        let (content, flaws) = self.patch_body()?;
+        let options = self.write_options("PatchOptions", |root| {
+            if self.is_apply() && self.query.text("fieldManager").is_empty() {
+                root.get("fieldManager").required("is required for apply patch");
+            } else if !self.is_apply() && self.query.get("force").is_some() {
+                root.get("force").forbidden("may not be specified for non-apply patch");
+            }
+        })?;
         Ok(Op::Write(WriteOp::Patch(content), WriteOptions { flaws, ..options }))
     }
 
+    /// `own_rules` are those of the verb, beside the ones that every write has.
     fn write_options(
         &self,
         kind: &str,
-        mut errors: Vec<FieldError>,
+        own_rules: impl FnOnce(Field),
     ) -> Result<WriteOptions, ApiError> {
-        let given = self.query.text("fieldManager");
-        if given.len() > LONGEST_MANAGER {
-            errors.push(FieldError::too_long("fieldManager", LONGEST_MANAGER));
-        }
-        for (index, c) in given.char_indices().filter(|(_, c)| c.is_control()) {
-            let detail = format!("invalid character U+{:04X} (at position {index})", u32::from(c));
-            errors.push(FieldError::invalid("fieldManager", given, detail));
-        }
-        let dry_run = read_dry_run(&self.query.all("dryRun").collect::<Vec<_>>(), &mut errors);
-        let field_validation = match self.query.text("fieldValidation") {
+        let (given, validation) =
+            (self.query.text("fieldManager"), self.query.text("fieldValidation"));
+        let stages: Vec<_> = self.query.all("dryRun").collect();
+        check_options(kind, |root| {
+            own_rules(root);
+            let manager = root.get("fieldManager");
+            if given.len() > LONGEST_MANAGER {
+                manager.too_long(LONGEST_MANAGER);
+            }
+            for (index, c) in given.char_indices().filter(|(_, c)| c.is_control()) {
+                let code = u32::from(c);
+                let detail = format!("invalid character U+{code:04X} (at position {index})");
+                manager.invalid_value(given, detail);
+            }
+            if stages.iter().any(|stage| *stage != "All") {
+                root.report(FieldError::unsupported("dryRun", &stages, &["All"]));
+            }
+            root.get("fieldValidation")
+                .holding(&validation.into())
+                .one_of(&["", "Ignore", "Strict", "Warn"]);
+        })?;
+        let field_validation = match validation {
             "Ignore" => FieldValidation::Ignore,
             "Strict" => FieldValidation::Strict,
-            "" | "Warn" => FieldValidation::Warn,
-            other => {
-                errors.push(FieldError::unsupported(
-                    "fieldValidation",
-                    other,
-                    &["", "Ignore", "Strict", "Warn"],
-                ));
-                FieldValidation::Warn
-            }
+            _ => FieldValidation::Warn,
         };
-        check_options(kind, errors)?;
+        let dry_run = !stages.is_empty();
         let program = self.header(header::USER_AGENT).split('/').next().unwrap_or_default();
         let manager =
             [given, program].into_iter().find(|name| !name.is_empty()).unwrap_or("unknown");
@@ -218,28 +198,15 @@ impl Request<'_> {
                 "dryRun": self.query.all("dryRun").collect::<Vec<_>>(),
             })
         } else {
-            let mut options = self.object()?.content;
+            let mut options = self.object()?.0;
             if let Some(schema) = Schema::builtin(self.version, "v1", "DeleteOptions") {
                 schema.decode(&mut options).map_err(ApiError::bad_request)?;
             }
             options
         };
-        let deletion = read_delete_options(&options)?;
-        let mut errors = Vec::new();
-        let dry_run = read_dry_run(
-            &options["dryRun"].items().iter().map(Json::text).collect::<Vec<_>>(),
-            &mut errors,
-        );
-        check_options("DeleteOptions", errors)?;
+        let (deletion, dry_run) = read_delete_options(&options)?;
         Ok(Op::Write(op(deletion), WriteOptions { dry_run, ..WriteOptions::default() }))
     }
-}
-
-fn read_dry_run(values: &[&str], errors: &mut Vec<FieldError>) -> bool {
-    if values.iter().any(|value| *value != "All") {
-        errors.push(FieldError::unsupported("dryRun", values, &["All"]));
-    }
-    !values.is_empty()
 }
 
 fn parse_fields(selector: &str) -> Result<Vec<FieldTest>, ApiError> {
@@ -266,23 +233,19 @@ fn parse_fields(selector: &str) -> Result<Vec<FieldTest>, ApiError> {
 
 fn unescape(value: &str) -> Result<String, ApiError> {
     let (mut plain, mut chars) = (String::new(), value.chars());
+    let refuse = |cause| Err(ApiError::bad_request(format!("invalid field selector: {cause}")));
     while let Some(c) = chars.next() {
         plain.push(match c {
             '\\' => match chars.next() {
                 Some(escaped @ ('\\' | ',' | '=')) => escaped,
                 other => {
-                    return Err(ApiError::bad_request(format!(
-                        "invalid field selector: invalid escape sequence: \\{}",
+                    return refuse(format!(
+                        "invalid escape sequence: \\{}",
                         String::from_iter(other)
-                    )));
+                    ));
                 }
             },
-            '=' => {
-                return Err(ApiError::bad_request(format!(
-                    "invalid field selector: unescaped character in value: {}",
-                    u32::from(c)
-                )));
-            }
+            '=' => return refuse(format!("unescaped character in value: {}", u32::from(c))),
             other => other,
         });
     }

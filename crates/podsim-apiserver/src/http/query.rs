@@ -1,8 +1,12 @@
 //! A request's query parameters, read as Go reads them.
 
 use http::Uri;
+use serde_json::Value;
 
-use crate::{ApiError, FieldError};
+use crate::{
+    ApiError,
+    validation::{Field, check},
+};
 
 pub(super) struct Query(Vec<(String, String)>);
 
@@ -66,7 +70,8 @@ impl Query {
     }
 }
 
-/// Refuses the options of a request, such as its `ListOptions`, if there are errors.
-pub(super) fn check_options(kind: &str, errors: Vec<FieldError>) -> Result<(), ApiError> {
+/// Refuses the options of a request, such as its `ListOptions`, if `rules` find a fault.
+pub(super) fn check_options(kind: &str, rules: impl FnOnce(Field)) -> Result<(), ApiError> {
+    let errors = check(&Value::Null, rules);
     if errors.is_empty() { Ok(()) } else { Err(ApiError::invalid("meta.k8s.io", kind, "", errors)) }
 }

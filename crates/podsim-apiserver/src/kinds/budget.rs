@@ -1,58 +1,35 @@
 //! PodDisruptionBudgets. What spends one is the pod's `eviction` subresource.
 
-use serde_json::Value;
-
 use super::{
     apps,
     printer::{AGE, NAME, Printer},
+    simple::Simple,
 };
 use crate::{
-    FieldError, Subresource,
-    strategy::{Rules, Strategy},
-    validation::{Field, check, metadata, selector},
+    strategy::Rules,
+    validation::{Field, metadata, selector},
 };
 
-pub(super) struct Budgets;
-
-impl Strategy for Budgets {
-    fn rules(&self) -> Rules {
-        Rules { has_generation: true, needs_resource_version: true, ..Rules::NONE }
-    }
-
-    fn validate_create(&self, budget: &Value) -> Vec<FieldError> {
-        check(budget, |root| spec(root.get("spec")))
-    }
-
-    fn validate_update(
-        &self,
-        budget: &Value,
-        _: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        if subresource.is_none() {
-            return self.validate_create(budget);
+pub(super) const BUDGETS: Simple = Simple {
+    rules: Rules { has_generation: true, needs_resource_version: true, ..Rules::NONE },
+    create: |root| spec(root.get("spec")),
+    update: |root, _| spec(root.get("spec")),
+    status: |root, _| {
+        let status = root.get("status");
+        metadata::conditions(status.get("conditions"));
+        for name in ["disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods"] {
+            status.get(name).non_negative();
         }
-        check(budget, |root| {
-            let status = root.get("status");
-            metadata::conditions(status.get("conditions"));
-            for name in ["disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods"] {
-                status.get(name).non_negative();
-            }
-        })
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
-}
-
-const TABLE: &[Printer] = &[
-    NAME,
-    Printer::at_or("Min Available", "/spec/minAvailable", "N/A"),
-    Printer::at_or("Max Unavailable", "/spec/maxUnavailable", "N/A"),
-    Printer::number_at("Allowed Disruptions", "/status/disruptionsAllowed"),
-    AGE,
-];
+    },
+    table: &[
+        NAME,
+        Printer::at_or("Min Available", "/spec/minAvailable", "N/A"),
+        Printer::at_or("Max Unavailable", "/spec/maxUnavailable", "N/A"),
+        Printer::number_at("Allowed Disruptions", "/status/disruptionsAllowed"),
+        AGE,
+    ],
+    ..Simple::STORED
+};
 
 fn spec(spec: Field) {
     let bounds = [spec.get("minAvailable"), spec.get("maxUnavailable")];

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::printer::{self, NAME, Printer, since};
 use crate::{
-    FieldError, Object, Subresource,
+    Object, Subresource,
     json::Json,
     strategy::{Rules, Strategy},
-    validation::{Field, check, metadata},
+    validation::{Field, metadata},
 };
 
 /// The fields that the core API and `events.k8s.io` name differently, in that order.
@@ -51,27 +51,22 @@ impl Strategy for Events {
         Rules { creates_on_update: true, ignores_propagation: true, ..Rules::NONE }
     }
 
-    fn validate_create(&self, event: &Value) -> Vec<FieldError> {
-        check(&self.in_core_form(event), |root| {
-            for_both_apis(root);
-            if *self == Self::Modern {
-                strict_create(root);
-            }
-        })
+    fn validate_create(&self, root: Field) {
+        let event = self.in_core_form(root.value);
+        let root = root.holding(&event);
+        for_both_apis(root);
+        if *self == Self::Modern {
+            strict_create(root);
+        }
     }
 
-    fn validate_update(
-        &self,
-        event: &Value,
-        old: &Value,
-        _: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(&self.in_core_form(event), |root| {
-            for_both_apis(root);
-            if *self == Self::Modern {
-                strict_update(root, &self.in_core_form(old));
-            }
-        })
+    fn validate_update(&self, root: Field, old: &Value, _: Option<Subresource>) {
+        let event = self.in_core_form(root.value);
+        let root = root.holding(&event);
+        for_both_apis(root);
+        if *self == Self::Modern {
+            strict_update(root, &self.in_core_form(old));
+        }
     }
 
     fn selectable_fields(&self) -> Vec<&str> {

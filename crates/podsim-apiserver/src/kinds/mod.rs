@@ -52,12 +52,12 @@ fn core() -> Vec<ServedResource> {
         core.kind("Event", "events", event::Events::Core).short("ev"),
         core.kind("LimitRange", "limitranges", quota::LIMIT_RANGES).short("limits"),
         core.kind("Namespace", "namespaces", namespace::Namespaces).short("ns").cluster_wide().with(&[Finalize, Status]).with_other(|it| it.deletes_collections = false),
-        core.kind("Node", "nodes", node::Nodes).short("no").cluster_wide().with(&[Status]),
-        core.kind("PersistentVolumeClaim", "persistentvolumeclaims", storage::Claims).short("pvc").with(&[Status]),
-        core.kind("PersistentVolume", "persistentvolumes", storage::Volumes).short("pv").cluster_wide().with(&[Status]),
+        core.kind("Node", "nodes", node::NODES).short("no").cluster_wide().with(&[Status]),
+        core.kind("PersistentVolumeClaim", "persistentvolumeclaims", storage::CLAIMS).short("pvc").with(&[Status]),
+        core.kind("PersistentVolume", "persistentvolumes", storage::VOLUMES).short("pv").cluster_wide().with(&[Status]),
         core.kind("Pod", "pods", pod::Pods).short("po").category("all").with(&[Binding, EphemeralContainers, Eviction, Exec, Log, Resize, Status]),
         core.kind("PodTemplate", "podtemplates", pod::TEMPLATES),
-        core.kind("ReplicationController", "replicationcontrollers", apps::ReplicationControllers).short("rc").category("all").with(&[Scale, Status]),
+        core.kind("ReplicationController", "replicationcontrollers", apps::REPLICATION_CONTROLLERS).short("rc").category("all").with(&[Scale, Status]),
         core.kind("ResourceQuota", "resourcequotas", quota::RESOURCE_QUOTAS).short("quota").with(&[Status]),
         core.kind("Secret", "secrets", config::SECRETS),
         core.kind("ServiceAccount", "serviceaccounts", rbac::SERVICE_ACCOUNTS).short("sa"),
@@ -71,14 +71,14 @@ fn workloads() -> Vec<ServedResource> {
     let events = Group("events.k8s.io", "v1").kind("Event", "events", event::Events::Modern).short("ev");
     vec![
         apps.kind("ControllerRevision", "controllerrevisions", apps::CONTROLLER_REVISIONS),
-        apps.kind("DaemonSet", "daemonsets", apps::DaemonSets).short("ds").category("all").with(&[Status]),
-        apps.kind("Deployment", "deployments", apps::Deployments).short("deploy").category("all").with(&[Scale, Status]),
-        apps.kind("ReplicaSet", "replicasets", apps::ReplicaSets).short("rs").category("all").with(&[Scale, Status]),
-        apps.kind("StatefulSet", "statefulsets", apps::StatefulSets).short("sts").category("all").with(&[Scale, Status]),
+        apps.kind("DaemonSet", "daemonsets", apps::DAEMON_SETS).short("ds").category("all").with(&[Status]),
+        apps.kind("Deployment", "deployments", apps::DEPLOYMENTS).short("deploy").category("all").with(&[Scale, Status]),
+        apps.kind("ReplicaSet", "replicasets", apps::REPLICA_SETS).short("rs").category("all").with(&[Scale, Status]),
+        apps.kind("StatefulSet", "statefulsets", apps::STATEFUL_SETS).short("sts").category("all").with(&[Scale, Status]),
         events.with_other(|it| it.stored_as = ResourceId::EVENTS),
         Group("autoscaling", "v2").kind("HorizontalPodAutoscaler", "horizontalpodautoscalers", autoscaling::AUTOSCALERS).short("hpa").category("all").with(&[Status]),
-        batch.kind("CronJob", "cronjobs", batch::CronJobs).short("cj").category("all").with(&[Status]),
-        batch.kind("Job", "jobs", batch::Jobs).category("all").with(&[Status]),
+        batch.kind("CronJob", "cronjobs", batch::CRON_JOBS).short("cj").category("all").with(&[Status]),
+        batch.kind("Job", "jobs", batch::JOBS).category("all").with(&[Status]),
     ]
 }
 
@@ -91,7 +91,7 @@ fn networking_and_storage() -> Vec<ServedResource> {
         networking.kind("IngressClass", "ingressclasses", networking::INGRESS_CLASSES).cluster_wide(),
         networking.kind("Ingress", "ingresses", networking::INGRESSES).short("ing").with(&[Status]),
         networking.kind("NetworkPolicy", "networkpolicies", networking::NETWORK_POLICIES).short("netpol"),
-        Group("policy", "v1").kind("PodDisruptionBudget", "poddisruptionbudgets", budget::Budgets).short("pdb").with(&[Status]),
+        Group("policy", "v1").kind("PodDisruptionBudget", "poddisruptionbudgets", budget::BUDGETS).short("pdb").with(&[Status]),
         rbac.kind("ClusterRoleBinding", "clusterrolebindings", rbac::ROLE_BINDINGS).cluster_wide(),
         rbac.kind("ClusterRole", "clusterroles", rbac::ROLES).cluster_wide(),
         rbac.kind("RoleBinding", "rolebindings", rbac::ROLE_BINDINGS),
@@ -213,7 +213,7 @@ pub(crate) fn set_condition(status: &mut Value, mut condition: Value) {
 }
 
 /// The value at a field selector's dotted `label`, or what Go prints for its zero value.
-fn field_or(object: &Value, label: &str, zero: &str) -> String {
+pub(crate) fn field_or(object: &Value, label: &str, zero: &str) -> String {
     printer::or(printer::plain(label.split('.').fold(object, |value, key| &value[key])), zero)
 }
 

@@ -11,10 +11,10 @@ use super::{
     push,
 };
 use crate::{
-    ApiError, FieldError, Subresource,
+    ApiError, Subresource,
     json::Json,
     strategy::{Rules, Strategy},
-    validation::{Field, check, metadata},
+    validation::{Field, metadata},
     write::WriteContext,
 };
 
@@ -57,33 +57,22 @@ impl Strategy for Namespaces {
         Ok(())
     }
 
-    fn validate_create(&self, namespace: &Value) -> Vec<FieldError> {
-        check(namespace, |root| {
-            metadata::core_object(root, dns_label);
-            root.get("spec")
-                .get("finalizers")
-                .items()
-                .for_each(|name| finalizer(root.get("spec").get("finalizers").holding(name.value)));
-        })
+    fn validate_create(&self, root: Field) {
+        metadata::core_object(root, dns_label);
+        let finalizers = root.get("spec").get("finalizers");
+        finalizers.items().for_each(|name| finalizer(finalizers.holding(name.value)));
     }
 
-    fn validate_update(
-        &self,
-        namespace: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(namespace, |root| {
-            if subresource.is_none() {
-                metadata::core_object(root, dns_label);
-            }
-            metadata::core_update(root, old);
-            match subresource {
-                Some(Subresource::Status) => phase(root),
-                Some(_) => root.get("spec").get("finalizers").items().for_each(finalizer),
-                None => {}
-            }
-        })
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>) {
+        if subresource.is_none() {
+            metadata::core_object(root, dns_label);
+        }
+        metadata::core_update(root, old);
+        match subresource {
+            Some(Subresource::Status) => phase(root),
+            Some(_) => root.get("spec").get("finalizers").items().for_each(finalizer),
+            None => {}
+        }
     }
 
     fn mark_terminating(&self, namespace: &mut Value, _: Timestamp) {

@@ -12,81 +12,60 @@ use super::{
     simple::Simple,
 };
 use crate::{
-    FieldError, Subresource,
     json::Json,
-    strategy::{Rules, Strategy},
-    validation::{self, Field, check, formats, metadata},
+    strategy::Rules,
+    validation::{self, Field, formats, metadata},
 };
 
-pub(super) struct Nodes;
+pub(super) const NODES: Simple = Simple {
+    rules: Rules { keeps_status_on_create: true, ..Rules::NONE },
+    defaults,
+    create: validate,
+    update: |root, old| {
+        validate(root);
+        changes(root, old);
+    },
+    status: changes,
+    selectable_fields: &["spec.unschedulable"],
+    field: |node, label| super::field_or(node, label, "false"),
+    table: TABLE,
+    ..Simple::STORED
+};
 
-impl Strategy for Nodes {
-    fn rules(&self) -> Rules {
-        Rules { keeps_status_on_create: true, ..Rules::NONE }
-    }
+fn defaults(node: &mut Value) {
+    if_present(node, "spec", |spec| {
+        let first = spec["podCIDRs"][0].clone();
+        if spec["podCIDR"].is_null() {
+            spec.set("podCIDR", first);
+        } else if spec["podCIDR"] != first {
+            spec["podCIDRs"] = json!([spec["podCIDR"]]);
+        }
+    });
+    if_present(node, "status", |status| {
+        round_resources(status, "capacity");
+        round_resources(status, "allocatable");
+        status.set_default("allocatable", status["capacity"].clone());
+    });
+}
 
-    fn default(&self, node: &mut Value) {
-        if_present(node, "spec", |spec| {
-            let first = spec["podCIDRs"][0].clone();
-            if spec["podCIDR"].is_null() {
-                spec.set("podCIDR", first);
-            } else if spec["podCIDR"] != first {
-                spec["podCIDRs"] = json!([spec["podCIDR"]]);
-            }
-        });
-        if_present(node, "status", |status| {
-            round_resources(status, "capacity");
-            round_resources(status, "allocatable");
-            status.set_default("allocatable", status["capacity"].clone());
-        });
+fn changes(root: Field, old: &Value) {
+    metadata::core_update(root, old);
+    amounts(root.get("status"));
+    let mut addresses = BTreeSet::new();
+    for address in root.get("status").get("addresses").items() {
+        if !addresses.insert((address.get("type").str(), address.get("address").str())) {
+            address.holding(&address.in_go(&["Type", "Address"])).duplicate();
+        }
     }
-
-    fn validate_create(&self, node: &Value) -> Vec<FieldError> {
-        check(node, validate)
+    let spec = root.get("spec");
+    for (name, noun) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
+        let (field, old) = (spec.get(name), &old["spec"][name]);
+        if !old.is_null() && field.value != old {
+            field
+                .forbidden(format!("node updates may not change {noun} except from \"\" to valid"));
+        }
     }
-
-    fn validate_update(
-        &self,
-        node: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(node, |root| {
-            if subresource.is_none() {
-                validate(root);
-            }
-            metadata::core_update(root, old);
-            amounts(root.get("status"));
-            let mut addresses = BTreeSet::new();
-            for address in root.get("status").get("addresses").items() {
-                if !addresses.insert((address.get("type").str(), address.get("address").str())) {
-                    address.holding(&address.in_go(&["Type", "Address"])).duplicate();
-                }
-            }
-            let spec = root.get("spec");
-            for (name, noun) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
-                let (field, old) = (spec.get(name), &old["spec"][name]);
-                if !old.is_null() && field.value != old {
-                    field.forbidden(format!(
-                        "node updates may not change {noun} except from \"\" to valid"
-                    ));
-                }
-            }
-            taints(root);
-        })
-    }
-
-    fn selectable_fields(&self) -> Vec<&str> {
-        vec!["spec.unschedulable"]
-    }
-
-    fn field(&self, node: &Value, label: &str) -> String {
-        super::field_or(node, label, "false")
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
+    taints(root);
 }
 
 fn validate(root: Field) {

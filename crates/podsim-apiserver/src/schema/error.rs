@@ -32,12 +32,7 @@ impl DecodeError {
     pub(super) fn unmarshalling(value: &Value, wanted: &str) -> Self {
         let found = match value {
             Value::Number(number) if wanted.starts_with("int") => format!("number {number}"),
-            Value::Number(_) => "number".to_owned(),
-            Value::Null => "null".to_owned(),
-            Value::Bool(_) => "bool".to_owned(),
-            Value::String(_) => "string".to_owned(),
-            Value::Array(_) => "array".to_owned(),
-            Value::Object(_) => "object".to_owned(),
+            other => super::go::json_kind(other).to_owned(),
         };
         let problem = Problem::WrongType { found, wanted: wanted.to_owned(), converting: None };
         Self { problem, place: Vec::new() }

@@ -15,6 +15,17 @@ pub(crate) fn kind(value: &Value) -> &'static str {
     }
 }
 
+/// What Go's JSON decoder calls a value that it cannot use.
+pub(crate) fn json_kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Number(_) => "number",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+        Value::Bool(_) | Value::String(_) => kind(value),
+    }
+}
+
 /// The name of a decoded value's type, as the verb `%T` prints it.
 pub(crate) fn type_name(value: &Value) -> &'static str {
     match value {

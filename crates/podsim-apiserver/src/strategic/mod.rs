@@ -66,13 +66,8 @@ impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         match error {
             Error::NotAnObject | Error::Format(_) => Self::bad_request(error),
-            Error::ListOfLists => Self::new(
-                422,
-                "Invalid",
-                "the server rejected our request due to an error in our request",
-            )
-            .with_empty_details(),
-            _ => Self::new(500, "", error.to_string()),
+            Error::ListOfLists => Self::rejected(),
+            _ => Self::unclassified(error),
         }
     }
 }

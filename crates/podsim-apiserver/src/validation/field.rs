@@ -151,6 +151,10 @@ impl Field<'_> {
         self.report.faults.borrow_mut().push(fault);
     }
 
+    pub fn report_all(self, faults: Vec<FieldError>) {
+        self.report.faults.borrow_mut().extend(faults);
+    }
+
     /// How many faults the whole object has so far.
     pub fn fault_count(self) -> usize {
         self.report.faults.borrow().len()

@@ -18,7 +18,7 @@ use crate::{FieldError, ServedResource, Subresource};
 
 /// The kind's own rules, and then, if they hold, those for every object.
 pub(crate) fn before_create(resource: &ServedResource, object: &Value) -> Vec<FieldError> {
-    let mut faults = resource.strategy.validate_create(object);
+    let mut faults = check(object, |root| resource.strategy.validate_create(root));
     if faults.is_empty() {
         faults = check(object, |root| metadata::object(root, formats::path_segment));
     }
@@ -32,10 +32,9 @@ pub(crate) fn before_update(
     object: &Value,
     old: &Value,
 ) -> Vec<FieldError> {
-    let mut faults = check(object, |root| {
+    check(object, |root| {
         metadata::object(root, formats::path_segment);
         metadata::update(root, old);
-    });
-    faults.extend(resource.strategy.validate_update(object, old, subresource));
-    faults
+        resource.strategy.validate_update(root, old, subresource);
+    })
 }

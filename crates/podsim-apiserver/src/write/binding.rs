@@ -8,7 +8,7 @@ use serde_json::{
 };
 
 use super::{Attempt, ServedTarget, Write};
-use crate::{ApiError, Meta, Part, ResourceId, json::Json, kinds, validation::check};
+use crate::{ApiError, FieldError, Meta, Part, ResourceId, json::Json, kinds, validation::check};
 
 /// A pod's spec, with the values of its fields left unparsed.
 type Spec<'a> = BTreeMap<&'a str, &'a RawValue>;
@@ -50,20 +50,16 @@ impl Write<'_> {
 /// The real server hands these faults on as an internal error.
 fn validate(binding: &Value) -> Result<(), ApiError> {
     let faults = check(binding, |root| {
-        let target = root.get("target");
-        if !matches!(target.get("kind").str(), "" | "Node") {
-            target.get("kind").report(crate::FieldError::unsupported(
-                "target.kind",
-                &target.value["kind"],
-                &["Node", "<empty>"],
-            ));
+        let kind = root.get("target").get("kind");
+        if !matches!(kind.str(), "" | "Node") {
+            kind.report(FieldError::unsupported(kind, kind.value, &["Node", "<empty>"]));
         }
-        target.get("name").present();
+        root.get("target").get("name").present();
     });
     match faults.as_slice() {
         [] => Ok(()),
-        [fault] => Err(ApiError::new(500, "", fault.to_string())),
-        [first, .., last] => Err(ApiError::new(500, "", format!("[{first}, {last}]"))),
+        [fault] => Err(ApiError::unclassified(fault)),
+        [first, .., last] => Err(ApiError::unclassified(format!("[{first}, {last}]"))),
     }
 }
 

@@ -68,7 +68,7 @@ impl Write<'_> {
 
 pub(super) fn check_size(object: Arc<Object>) -> Result<Arc<Object>, ApiError> {
     if object.json.len() > LARGEST_OBJECT_BYTES {
-        return Err(ApiError::new(500, "", "etcdserver: request is too large"));
+        return Err(ApiError::unclassified("etcdserver: request is too large"));
     }
     Ok(object)
 }

@@ -54,4 +54,8 @@ impl WriteContext<'_> {
             self.warnings.push(text);
         }
     }
+
+    pub fn warn_of_all(&mut self, texts: Vec<String>) {
+        texts.into_iter().for_each(|text| self.warn(text));
+    }
 }

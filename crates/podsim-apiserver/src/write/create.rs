@@ -41,9 +41,7 @@ impl Write<'_> {
         let mut fresh = json!({"name": object["metadata"]["name"]});
         self.fill_metadata(target, &mut fresh);
         for key in ["uid", "creationTimestamp", "generation"] {
-            if object["metadata"][key].is_null() {
-                object["metadata"].set(key, fresh[key].take());
-            }
+            object["metadata"].set_default(key, fresh[key].take());
         }
         let (old, new) =
             (self.stored(target), self.next_version(&target.resource.stored_as, object.into()));
@@ -64,7 +62,7 @@ impl Write<'_> {
         strategy.prepare_create(object, &mut self.cx)?;
         let name = object["metadata"]["name"].text();
         refuse(resource, name, validation::before_create(resource, object))?;
-        strategy.warnings(object, None).into_iter().for_each(|warning| self.cx.warn(warning));
+        self.cx.warn_of_all(strategy.warnings(object, None));
         Ok(draft)
     }
 
@@ -73,7 +71,7 @@ impl Write<'_> {
         let (resource, metadata) = (&target.resource, &object["metadata"]);
         if !metadata["resourceVersion"].text().is_empty() && !self.dry_run {
             let message = "resourceVersion should not be set on objects to be created";
-            return Err(ApiError::new(500, "", message).into());
+            return Err(ApiError::unclassified(message).into());
         }
         let name = metadata["name"].text();
         let Some(existing) = self.cx.get(&resource.stored_as, target.namespace, name) else {

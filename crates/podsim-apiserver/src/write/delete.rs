@@ -14,8 +14,8 @@ use crate::{
     strategy::Rules,
 };
 
-/// Reads a decoded `DeleteOptions` object, all but its `dryRun`.
-pub(crate) fn read_delete_options(options: &Value) -> Result<DeleteOptions, ApiError> {
+/// Reads a decoded `DeleteOptions` object, and says whether it asks for a dry run.
+pub(crate) fn read_delete_options(options: &Value) -> Result<(DeleteOptions, bool), ApiError> {
     let invalid = |cause| ApiError::invalid("meta.k8s.io", "DeleteOptions", "", vec![cause]);
     let propagation =
         match (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool()) {
@@ -28,21 +28,23 @@ pub(crate) fn read_delete_options(options: &Value) -> Result<DeleteOptions, ApiE
             (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
             (Some(policy), _) => {
                 let supported = ["Foreground", "Background", "Orphan", "nil"];
-                return Err(invalid(FieldError::unsupported(
-                    "propagationPolicy",
-                    policy,
-                    &supported,
-                )));
+                let fault = FieldError::unsupported("propagationPolicy", policy, &supported);
+                return Err(invalid(fault));
             }
             (None, None) => None,
         };
+    let stages = options["dryRun"].items();
+    if stages.iter().any(|stage| stage != "All") {
+        return Err(invalid(FieldError::unsupported("dryRun", stages, &["All"])));
+    }
     let precondition = |key| options["preconditions"][key].as_str().map(str::to_owned);
-    Ok(DeleteOptions {
+    let deletion = DeleteOptions {
         grace_period_seconds: options["gracePeriodSeconds"].as_i64(),
         propagation,
         uid: precondition("uid"),
         resource_version: precondition("resourceVersion"),
-    })
+    };
+    Ok((deletion, !stages.is_empty()))
 }
 
 pub(super) fn check_preconditions(

@@ -28,14 +28,9 @@ impl Write<'_> {
         target: &ServedTarget<'_>,
         eviction: &Value,
     ) -> Attempt<()> {
-        let options = read_delete_options(&eviction["deleteOptions"])?;
-        let dry_run = eviction["deleteOptions"]["dryRun"].items();
-        if dry_run.iter().any(|stage| stage != "All") {
-            let fault = FieldError::unsupported("dryRun", dry_run, &["All"]);
-            return Err(ApiError::invalid("meta.k8s.io", "DeleteOptions", "", vec![fault]).into());
-        }
+        let (options, is_dry_run) = read_delete_options(&eviction["deleteOptions"])?;
         self.validate(target, None, eviction).await?;
-        self.dry_run |= !dry_run.is_empty();
+        self.dry_run |= is_dry_run;
         let pod = self.stored(target).ok_or_else(|| target.not_found())?;
         if let Some(budget) = budget_to_charge(&pod.value(), &self.cx)? {
             self.charge(&budget, target.name).await?;
@@ -104,9 +99,7 @@ fn budget_to_charge(pod: &Value, cx: &WriteContext<'_>) -> Result<Option<Arc<Obj
         .filter(|(budget, _)| selector::selects(&budget["spec"]["selector"], &meta["labels"]));
     let Some((budget, stored)) = budgets.next() else { return Ok(None) };
     if budgets.next().is_some() {
-        return Err(ApiError::new(
-            500,
-            "",
+        return Err(ApiError::unclassified(
             "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
         ));
     }

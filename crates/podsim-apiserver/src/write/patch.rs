@@ -93,8 +93,9 @@ impl Write<'_> {
         view.check_type(&mut object).map_err(|error| invalid(&error.message))?;
         self.decode(&view, &schema, &mut object).map_err(|cause| match cause {
             Undecodable::Malformed(error) if is_strategic => invalid(&error.converting()),
-            other => invalid(&other.text()),
+            other => invalid(&other.to_string()),
         })?;
+        view.default(&mut object);
         target.claim(&mut object)?;
         Ok(object)
     }
@@ -123,8 +124,7 @@ impl Write<'_> {
             }
             _ => apply(config)?,
         };
-        self.decode_without_defaults(&view, &schema, &mut object)
-            .map_err(|cause| ApiError::bad_request(cause.text()))?;
+        self.decode(&view, &schema, &mut object).map_err(ApiError::bad_request)?;
         view.resource.iter().for_each(|resource| resource.strategy.default_applied(&mut object));
         target.claim(&mut object)?;
         if current.is_none() {
@@ -171,17 +171,9 @@ fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiErro
             "The allowed maximum operations in a JSON patch is {MOST_OPERATIONS}, got {count}"
         )));
     }
-    // The real server hides why a JSON patch failed.
-    let rejected = || {
-        ApiError::new(
-            422,
-            "Invalid",
-            "the server rejected our request due to an error in our request",
-        )
-        .with_empty_details()
-    };
+
     let operations: json_patch::Patch =
-        serde_json::from_value(operations).map_err(|_| rejected())?;
+        serde_json::from_value(operations).map_err(|_| ApiError::rejected())?;
     let mut copied = 0;
     for operation in operations.0 {
         let operation = lenient(operation, object);
@@ -192,13 +184,13 @@ fn apply_operations(object: &mut Value, operations: Value) -> Result<(), ApiErro
         let path = operation.path().to_buf();
         if copied > crate::MAX_BODY_BYTES || json_patch::patch_unsafe(object, &[operation]).is_err()
         {
-            return Err(rejected());
+            return Err(ApiError::rejected());
         }
         if object
             .pointer(path.as_str())
             .is_some_and(|placed| path.count() + placed.depth() > DEEPEST)
         {
-            return Err(rejected());
+            return Err(ApiError::rejected());
         }
     }
     Ok(())
@@ -229,14 +221,7 @@ fn lenient(operation: json_patch::PatchOperation, object: &Value) -> json_patch:
 }
 
 fn undecodable_patch(context: &str, patch: &Value, go_type: &str) -> ApiError {
-    let found = match patch {
-        Value::Null => "null",
-        Value::Bool(_) => "bool",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    };
+    let found = schema::go::json_kind(patch);
     ApiError::bad_request(format!(
         "{context}json: cannot unmarshal {found} into Go value of type {go_type}"
     ))

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Attempt, ServedTarget, View, Write, refuse};
-use crate::{Object, Part, fields, json::Json, kinds};
+use crate::{Object, Part, fields, json::Json, kinds, validation::check};
 
 impl Write<'_> {
     /// Gives `None`, and leaves `status`, for the rare write that needs a whole update.
@@ -39,7 +39,8 @@ impl Write<'_> {
             old.set("spec", stored.spec::<Value>().unwrap_or_default());
         }
         resource.strategy.prepare_update(&mut new, &old, target.subresource, &mut self.cx)?;
-        let faults = resource.strategy.validate_update(&new, &old, target.subresource);
+        let faults =
+            check(&new, |root| resource.strategy.validate_update(root, &old, target.subresource));
         refuse(resource, target.name, faults)?;
         if new["status"] == old["status"] && fields::is_no_news(&entries, stored) {
             return Ok(Some(stored.clone()));

@@ -52,11 +52,9 @@ pub(super) fn apply_to_custom(
 ) -> Result<Value, ApiError> {
     let failure = |step: String| {
         let cause = "request to convert CR to an invalid group/version: autoscaling/v1";
-        ApiError::new(
-            500,
-            "",
-            format!("{step}; autoscaling/v1, Kind=Scale) to proper version: {cause}"),
-        )
+        ApiError::unclassified(format!(
+            "{step}; autoscaling/v1, Kind=Scale) to proper version: {cause}"
+        ))
     };
     if live["metadata"]["managedFields"].is_null() {
         return Err(failure(

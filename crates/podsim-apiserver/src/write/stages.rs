@@ -66,23 +66,12 @@ impl Write<'_> {
             Some(old) if is_released => {
                 self.remove(&old.stored)?;
                 let (id, entries) = (resource.stored_as.clone(), draft.entries.as_deref());
-                Ok(Arc::new(Object::with_entries(id, &draft.object, entries)))
+                return Ok(Arc::new(Object::with_entries(id, &draft.object, entries)));
             }
-            Some(_) => self.commit_draft(target, current, draft),
-            None => {
-                self.check_creatable(target, &draft.object)?;
-                self.commit_draft(target, None, draft)
-            }
+            Some(_) => {}
+            None => self.check_creatable(target, &draft.object)?,
         }
-    }
-
-    fn commit_draft(
-        &mut self,
-        target: &ServedTarget<'_>,
-        current: Option<&Current>,
-        draft: Draft,
-    ) -> Attempt<Arc<Object>> {
-        let new = check_size(self.next_version(&target.resource.stored_as, draft))?;
+        let new = check_size(self.next_version(&resource.stored_as, draft))?;
         self.commit(current.map(|old| &*old.stored), new)
     }
 
@@ -148,7 +137,7 @@ impl Write<'_> {
         request.dry_run = self.dry_run;
         let admitted = self.plugins.call(phase, &mut request).await;
         self.cx.now = self.server().clock().now();
-        request.warnings.into_iter().for_each(|warning| self.cx.warn(warning));
+        self.cx.warn_of_all(request.warnings);
         admitted.map(|()| request.object)
     }
 }

@@ -55,12 +55,18 @@ impl Write<'_> {
         target: &ServedTarget<'_>,
         view: &View<'m>,
     ) -> fields::Manager<'m> {
+        // What a write through this endpoint cannot change, it never comes to own.
+        let resets = match target.subresource {
+            Some(Subresource::Status) => target.resource.strategy.rules().status_resets,
+            _ if target.resource.has(Subresource::Status) => &["status"],
+            _ => &[],
+        };
         fields::Manager {
             name: &self.options.manager,
             api_version: view.api_version,
             subresource: target.subresource.map_or("", Subresource::name),
             now: self.cx.now,
-            resets: target.resource.strategy.reset_fields(&target.resource, target.subresource),
+            resets,
         }
     }
 }

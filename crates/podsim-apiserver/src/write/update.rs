@@ -119,10 +119,7 @@ impl Write<'_> {
         let faults = validation::before_update(resource, subresource, &object, old);
         refuse(resource, target.name, faults)?;
         if is_main {
-            strategy
-                .warnings(&object, Some(old))
-                .into_iter()
-                .for_each(|warning| self.cx.warn(warning));
+            self.cx.warn_of_all(strategy.warnings(&object, Some(old)));
         }
         Ok(Draft { object, entries })
     }
@@ -151,11 +148,9 @@ fn check_resource_version(
     let id = &target.resource.id;
     let given = object["metadata"]["resourceVersion"].text();
     match if given.is_empty() { Ok(0) } else { given.parse::<u64>() } {
-        Err(_) => Err(ApiError::new(
-            500,
-            "",
-            format!("strconv.ParseUint: parsing {given:?}: invalid syntax"),
-        )),
+        Err(_) => Err(ApiError::unclassified(format!(
+            "strconv.ParseUint: parsing {given:?}: invalid syntax"
+        ))),
         Ok(0) if target.resource.strategy.rules().needs_resource_version => {
             let cause = FieldError::invalid(
                 "metadata.resourceVersion",
@@ -180,8 +175,6 @@ fn keep_server_fields(metadata: &mut Value, old: &Value) {
         metadata.copy_from(old, "deletionTimestamp");
     }
     for key in ["uid", "deletionGracePeriodSeconds"] {
-        if metadata[key].is_null() {
-            metadata.copy_from(old, key);
-        }
+        metadata.set_default(key, old[key].clone());
     }
 }

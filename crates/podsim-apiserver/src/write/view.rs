@@ -19,9 +19,12 @@ pub(crate) struct View<'a> {
 }
 
 /// Why a body could not be decoded.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Undecodable {
-    Malformed(DecodeError),
+    #[error(transparent)]
+    Malformed(#[from] DecodeError),
     /// It has unknown or repeated fields, and the request asked for strictness.
+    #[error("{0}")]
     Strict(String),
 }
 
@@ -106,7 +109,7 @@ impl<'a> View<'a> {
     pub(super) fn decode_mutated(&self, object: &mut Value) -> Result<(), ApiError> {
         self.check_type(object).map_err(ApiError::internal)?;
         self.decode(&self.schema()?, object).map_err(ApiError::internal)?;
-        self.resource.iter().for_each(|resource| resource.strategy.default(object));
+        self.default(object);
         object.set_default("metadata", serde_json::Map::new());
         Ok(())
     }
@@ -116,6 +119,10 @@ impl<'a> View<'a> {
             Some(resource) => resource.strategy.decode(object, schema),
             None => schema.decode(object),
         }
+    }
+
+    pub(super) fn default(&self, object: &mut Value) {
+        self.resource.iter().for_each(|resource| resource.strategy.default(object));
     }
 
     fn cannot_handle(&self, body: &Value, cause: &str) -> ApiError {
@@ -128,15 +135,6 @@ impl<'a> View<'a> {
     }
 }
 
-impl Undecodable {
-    pub(super) fn text(&self) -> String {
-        match self {
-            Self::Malformed(error) => error.to_string(),
-            Self::Strict(text) => text.clone(),
-        }
-    }
-}
-
 impl Write<'_> {
     /// Decodes and defaults the body of a create or an update.
     pub(super) fn decode_body(
@@ -146,30 +144,19 @@ impl Write<'_> {
     ) -> Result<(), ApiError> {
         view.check_type(body)?;
         self.decode(view, &view.schema()?, body)
-            .map_err(|cause| view.cannot_handle(body, &cause.text()))
+            .map_err(|cause| view.cannot_handle(body, &cause.to_string()))?;
+        view.default(body);
+        Ok(())
     }
 
-    /// Decodes and defaults a JSON object, which afterwards has `metadata`.
+    /// Decodes a JSON object, which afterwards has `metadata`.
     pub(super) fn decode(
         &mut self,
         view: &View<'_>,
         schema: &Schema,
         object: &mut Value,
     ) -> Result<(), Undecodable> {
-        self.decode_without_defaults(view, schema, object)?;
-        if let Some(resource) = view.resource {
-            resource.strategy.default(object);
-        }
-        Ok(())
-    }
-
-    pub(super) fn decode_without_defaults(
-        &mut self,
-        view: &View<'_>,
-        schema: &Schema,
-        object: &mut Value,
-    ) -> Result<(), Undecodable> {
-        let unknown = view.decode(schema, object).map_err(Undecodable::Malformed)?;
+        let unknown = view.decode(schema, object)?;
         match self.options.field_validation {
             FieldValidation::Strict => {
                 if let Some(refusal) = strictness::refusal(&self.options.flaws, unknown) {
@@ -177,9 +164,7 @@ impl Write<'_> {
                 }
             }
             FieldValidation::Warn => {
-                strictness::warnings(&self.options.flaws, unknown)
-                    .into_iter()
-                    .for_each(|warning| self.cx.warn(warning));
+                self.cx.warn_of_all(strictness::warnings(&self.options.flaws, unknown))
             }
             FieldValidation::Ignore => {}
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use podsim_apiserver::Caller;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -178,7 +179,8 @@ async fn bookmarks_carry_a_quiet_watch_past_the_writes_of_other_kinds() {
 async fn only_a_read_that_allows_it_is_answered_from_a_lagging_view() {
     let server = Server::start();
     server.post(CONFIG_MAPS, named("old")).await.ok();
-    let lagging = Server(server.0.as_of(server.0.revision()));
+    let as_of = Some(server.0.revision());
+    let lagging = Server(server.0.called_by(Caller { as_of, ..Caller::named("client") }));
     server.delete(&format!("{CONFIG_MAPS}/old")).await.ok();
     server.post(CONFIG_MAPS, named("new")).await.ok();
 

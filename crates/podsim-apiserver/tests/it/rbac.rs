@@ -1,5 +1,6 @@
 //! Calling as a service account.
 
+use podsim_apiserver::{Caller, ServiceAccount};
 use serde_json::json;
 
 use crate::support::{CONFIG_MAPS, PODS, Server, named, pod};
@@ -9,7 +10,9 @@ const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 #[tokio::test(start_paused = true)]
 async fn an_account_may_do_only_what_a_bound_role_lists() {
     let admin = Server::start();
-    let account = Server(admin.0.as_service_account("default", "operator"));
+    let account =
+        Some(ServiceAccount { namespace: "default".into(), name: "operator".into() }.into());
+    let account = Server(admin.0.called_by(Caller { account, ..Caller::named("client") }));
     let rules = json!([
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list"]},
         {"apiGroups": [""], "resources": ["*/status"], "resourceNames": ["web"], "verbs": ["*"]},

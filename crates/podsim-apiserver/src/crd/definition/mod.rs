@@ -7,9 +7,11 @@ use podsim_kube::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, FieldError, Resource, ResourceId, ServedResource, Subresource,
+    ApiError, Resource, ResourceId, ServedResource, Subresource,
     json::{Json, timestamp},
+    kinds::{push, set_condition},
     strategy::{Rules, Strategy},
+    validation::Field,
     write::WriteContext,
 };
 
@@ -38,8 +40,8 @@ impl Strategy for Definitions {
             has_generation: true,
             needs_resource_version: true,
             terminates_in_place: true,
-            status_resets: Some(&["metadata", "spec"]),
-            ..Rules::default()
+            status_resets: &["metadata", "spec"],
+            ..Rules::NONE
         }
     }
 
@@ -78,17 +80,14 @@ impl Strategy for Definitions {
         Ok(())
     }
 
-    fn validate_create(&self, definition: &Value) -> Vec<FieldError> {
-        validate::definition(definition, None)
+    fn validate_create(&self, root: Field) {
+        validate::definition(root, &Value::Null);
     }
 
-    fn validate_update(
-        &self,
-        definition: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        if subresource.is_some() { Vec::new() } else { validate::definition(definition, Some(old)) }
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>) {
+        if subresource.is_none() {
+            validate::definition(root, old);
+        }
     }
 
     fn warnings(&self, definition: &Value, _: Option<&Value>) -> Vec<String> {
@@ -100,18 +99,12 @@ impl Strategy for Definitions {
             format!("podsim cannot run this CEL rule, and does not check it: {rule:?}")
         });
         let text = "podsim does not call webhooks: converting between this resource's versions changes only apiVersion";
-        rules
-            .chain(
-                (definition["spec"]["conversion"]["strategy"] == "Webhook")
-                    .then(|| text.to_owned()),
-            )
-            .collect()
+        let calls_webhook = definition["spec"]["conversion"]["strategy"] == "Webhook";
+        rules.chain(calls_webhook.then(|| text.to_owned())).collect()
     }
 
     fn mark_terminating(&self, definition: &mut Value, now: Timestamp) {
-        let mut finalizers = definition["metadata"]["finalizers"].items().to_vec();
-        finalizers.push(CLEANUP_FINALIZER.into());
-        definition["metadata"].set("finalizers", finalizers);
+        push(&mut definition["metadata"], "finalizers", CLEANUP_FINALIZER);
         let message =
             "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
         Condition::new("Terminating", true, "InstanceDeletionPending", message)
@@ -123,10 +116,8 @@ fn note_storage_version(definition: &mut Value) {
     let Some(name) = storage_version(definition).map(|version| version["name"].clone()) else {
         return;
     };
-    let mut stored = definition["status"]["storedVersions"].items().to_vec();
-    if !stored.contains(&name) {
-        stored.push(name);
-        definition["status"].set("storedVersions", stored);
+    if !definition["status"]["storedVersions"].items().contains(&name) {
+        push(&mut definition["status"], "storedVersions", name);
     }
 }
 
@@ -147,17 +138,7 @@ impl Condition {
     }
 
     pub fn set(mut self, definition: &mut Value, now: Timestamp) {
-        let mut conditions = definition["status"]["conditions"].items().to_vec();
         self.0.set("lastTransitionTime", timestamp(now));
-        match conditions.iter_mut().find(|own| own["type"] == self.0["type"]) {
-            Some(own) => {
-                if own["status"] == self.0["status"] {
-                    self.0.copy_from(own, "lastTransitionTime");
-                }
-                *own = self.0;
-            }
-            None => conditions.push(self.0),
-        }
-        definition["status"].set("conditions", conditions);
+        set_condition(&mut definition["status"], self.0);
     }
 }

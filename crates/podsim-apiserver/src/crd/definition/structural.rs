@@ -2,12 +2,11 @@
 //!
 //! They run in rounds, as on a real server, and a round that finds something ends the check.
 
-use serde_json::Value;
-
 use crate::{
     FieldError,
     crd::instance::{Shape, compile_errors},
     json::Json,
+    validation::Field,
 };
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
@@ -26,220 +25,157 @@ enum Role {
     Branch,
 }
 
-type Round = fn(&Value, Role, &str, &mut Vec<FieldError>);
+type Round = fn(Field, Role);
 
-pub(super) fn check(schema: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    let before = errors.len();
+pub(super) fn check(schema: Field) {
+    let faults_before = schema.fault_count();
     for round in [keywords as Round, structure, defaults_and_rules] {
-        if errors.len() == before && !schema.is_null() {
-            walk(schema, Role::Root, path, round, errors);
+        if schema.fault_count() == faults_before {
+            walk(schema, Role::Root, round);
         }
     }
 }
 
-fn walk(schema: &Value, role: Role, path: &str, round: Round, errors: &mut Vec<FieldError>) {
-    round(schema, role, path, errors);
-    let mut descend = |child: &Value, own_role, step: std::fmt::Arguments<'_>| {
-        if child.is_object() {
-            walk(
-                child,
-                if role == Role::Branch { role } else { own_role },
-                &format!("{path}.{step}"),
-                round,
-                errors,
-            );
-        }
-    };
-    for (name, child) in schema["properties"].entries() {
-        descend(child, Role::Field, format_args!("properties[{name}]"));
+fn walk(schema: Field, role: Role, round: Round) {
+    if !schema.value.is_object() {
+        return;
     }
-    descend(&schema["additionalProperties"], Role::Field, format_args!("additionalProperties"));
-    descend(&schema["items"], Role::Item, format_args!("items"));
-    descend(&schema["not"], Role::Branch, format_args!("not"));
+    round(schema, role);
+    let descend = |child, own| walk(child, if role == Role::Branch { role } else { own }, round);
+    schema.get("properties").entries().for_each(|(_, child)| descend(child, Role::Field));
+    descend(schema.get("additionalProperties"), Role::Field);
+    descend(schema.get("items"), Role::Item);
+    descend(schema.get("not"), Role::Branch);
     // The two types of an int-or-string are the one place where a branch may name a type.
-    for keyword in ["allOf", "anyOf", "oneOf"].into_iter().filter(|_| schema[INT_OR_STRING] != true)
-    {
-        for (index, child) in schema[keyword].items().iter().enumerate() {
-            descend(child, Role::Branch, format_args!("{keyword}[{index}]"));
+    if !schema.get(INT_OR_STRING).is_true() {
+        for keyword in ["allOf", "anyOf", "oneOf"] {
+            schema.get(keyword).items().for_each(|child| descend(child, Role::Branch));
         }
     }
 }
 
-fn keywords(schema: &Value, _: Role, path: &str, errors: &mut Vec<FieldError>) {
-    let at = |keyword: &str| format!("{path}.{keyword}");
+fn keywords(schema: Field, _: Role) {
     for keyword in
         ["id", "$ref", "additionalItems", "patternProperties", "definitions", "dependencies"]
     {
-        if !schema[keyword].is_null() {
-            errors.push(FieldError::forbidden(at(keyword), format!("{keyword} is not supported")));
-        }
+        schema.get(keyword).if_set(|field| field.forbidden(format!("{keyword} is not supported")));
     }
-    if let Some(type_) = schema["type"].as_str().filter(|type_| !TYPES.contains(type_)) {
-        errors.push(FieldError::unsupported(at("type"), type_, &TYPES));
+    schema.get("type").if_set(|type_| type_.one_of(&TYPES));
+    if schema.value["items"].is_array() {
+        schema.get("items").forbidden("items must be a schema object and not an array");
     }
-    if schema["items"].is_array() {
-        errors.push(FieldError::forbidden(
-            at("items"),
-            "items must be a schema object and not an array",
-        ));
-    }
-    if schema["uniqueItems"] == true {
+    if schema.get("uniqueItems").is_true() {
         let detail =
             "uniqueItems cannot be set to true since the runtime complexity becomes quadratic";
-        errors.push(FieldError::forbidden(at("uniqueItems"), detail));
+        schema.get("uniqueItems").forbidden(detail);
     }
-    if !schema["properties"].is_null()
-        && schema.get("additionalProperties").is_some_and(|extra| extra != true)
-    {
-        errors.push(FieldError::forbidden(
-            at("additionalProperties"),
-            "additionalProperties and properties are mutual exclusive",
-        ));
+    let additional = schema.get("additionalProperties");
+    if schema.get("properties").is_set() && additional.is_set() && !additional.is_true() {
+        additional.forbidden("additionalProperties and properties are mutual exclusive");
     }
-    if schema[PRESERVE] == false {
-        errors.push(FieldError::invalid(at(PRESERVE), false, "must be true or undefined"));
+    if schema.get(PRESERVE).is_false() {
+        schema.get(PRESERVE).invalid("must be true or undefined");
     }
-    list_type(schema, path, errors);
-    for (index, rule) in schema["x-kubernetes-validations"].items().iter().enumerate() {
-        if rule["rule"].text().trim().is_empty() {
-            errors.push(FieldError::required(
-                at(&format!("x-kubernetes-validations[{index}].rule")),
-                "rule is not specified",
-            ));
+    list_type(schema);
+    for rule in schema.get("x-kubernetes-validations").items().map(|rule| rule.get("rule")) {
+        if rule.str().trim().is_empty() {
+            rule.required("rule is not specified");
         }
     }
 }
 
-fn list_type(schema: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    let at = |keyword: &str| format!("{path}.{keyword}");
-    let (items, keys) = (&schema["items"], schema[MAP_KEYS].items());
-    match schema[LIST_TYPE].as_str() {
-        Some(other) if !matches!(other, "atomic" | "set" | "map") => {
-            errors.push(FieldError::unsupported(at(LIST_TYPE), other, &["atomic", "set", "map"]));
+fn list_type(schema: Field) {
+    const LIST_TYPES: &[&str] = &["atomic", "set", "map"];
+    let (type_, items, keys) = (schema.get("type"), schema.get("items"), schema.get(MAP_KEYS));
+    let map_type = items.get("x-kubernetes-map-type");
+    match schema.value[LIST_TYPE].as_str() {
+        Some(other) if !LIST_TYPES.contains(&other) => schema.get(LIST_TYPE).one_of(LIST_TYPES),
+        Some(_) if type_.str() != "array" => {
+            type_.invalid(format!("must be array if {LIST_TYPE} is specified"))
         }
-        Some(_) if schema["type"] != "array" => {
-            errors.push(FieldError::invalid(
-                at("type"),
-                schema["type"].text(),
-                format!("must be array if {LIST_TYPE} is specified"),
-            ));
-        }
-        Some("set") if items["type"] == "object" && items["x-kubernetes-map-type"] != "atomic" => {
+        Some("set") if items.get("type").str() == "object" && map_type.str() != "atomic" => {
             let detail = format!("must be atomic as item of a list with {LIST_TYPE}=set");
-            errors.push(FieldError::invalid(
-                at("items.x-kubernetes-map-type"),
-                &items["x-kubernetes-map-type"],
-                detail,
-            ));
+            map_type.invalid_value(map_type.value, detail);
         }
         Some("map") if keys.is_empty() => {
-            errors.push(FieldError::required(
-                at(MAP_KEYS),
-                format!("must not be empty if {LIST_TYPE} is map"),
-            ));
+            keys.required(format!("must not be empty if {LIST_TYPE} is map"))
         }
-        Some("map") => {
-            for key in keys {
-                let Some(property) = items["properties"].get(key.text()) else {
-                    return errors.push(FieldError::invalid(
-                        at(MAP_KEYS),
-                        keys,
-                        "entries must all be names of item properties",
-                    ));
-                };
-                if property["default"].is_null() && !items["required"].items().contains(key) {
-                    let detail = format!(
-                        "this property is in {MAP_KEYS}, so it must have a default or be a required property"
-                    );
-                    errors.push(FieldError::required(
-                        at(&format!("items.properties[{}].default", key.text())),
-                        detail,
-                    ));
-                }
-            }
-        }
+        Some("map") => map_keys(keys, items),
         _ => {}
     }
 }
 
-fn structure(schema: &Value, role: Role, path: &str, errors: &mut Vec<FieldError>) {
-    let at = |keyword: &str| format!("{path}.{keyword}");
-    let is_free = schema[PRESERVE] == true || schema[INT_OR_STRING] == true;
-    match (role, schema["type"].text()) {
+fn map_keys(keys: Field, items: Field) {
+    for key in keys.value.items() {
+        let property = items.get("properties").key(key.text());
+        if !property.is_set() {
+            return keys.invalid("entries must all be names of item properties");
+        }
+        if !property.get("default").is_set() && !items.value["required"].items().contains(key) {
+            property.get("default").required(format!(
+                "this property is in {MAP_KEYS}, so it must have a default or be a required property"
+            ));
+        }
+    }
+}
+
+fn structure(schema: Field, role: Role) {
+    let (type_, properties) = (schema.get("type"), schema.get("properties"));
+    let is_free = schema.get(PRESERVE).is_true() || schema.get(INT_OR_STRING).is_true();
+    match (role, type_.str()) {
         (Role::Branch, _) => {
-            for keyword in ["additionalProperties", "default", "description", "title", "type"] {
-                if !schema[keyword].is_null() {
-                    let absent = if matches!(keyword, "additionalProperties" | "default") {
-                        "undefined"
-                    } else {
-                        "empty"
-                    };
-                    errors.push(FieldError::forbidden(
-                        at(keyword),
-                        format!("must be {absent} to be structural"),
-                    ));
-                }
+            for keyword in ["additionalProperties", "default"] {
+                schema.get(keyword).if_set(|it| it.forbidden("must be undefined to be structural"));
+            }
+            for keyword in ["description", "title", "type"] {
+                schema.get(keyword).if_set(|it| it.forbidden("must be empty to be structural"));
             }
         }
         (_, "") if is_free => {}
-        (Role::Root, "") => {
-            errors.push(FieldError::required(at("type"), "must not be empty at the root"))
-        }
-        (Role::Field, "") => errors.push(FieldError::required(
-            at("type"),
-            "must not be empty for specified object fields",
-        )),
-        (Role::Item, "") => errors
-            .push(FieldError::required(at("type"), "must not be empty for specified array items")),
-        (Role::Root, type_) if type_ != "object" => {
-            errors.push(FieldError::invalid(at("type"), type_, "must be object at the root"))
-        }
-        (_, "array") if schema["items"].is_null() => {
-            errors.push(FieldError::required(at("items"), "must be specified"))
+        (Role::Root, "") => type_.required("must not be empty at the root"),
+        (Role::Field, "") => type_.required("must not be empty for specified object fields"),
+        (Role::Item, "") => type_.required("must not be empty for specified array items"),
+        (Role::Root, other) if other != "object" => type_.invalid("must be object at the root"),
+        (_, "array") if !schema.get("items").is_set() => {
+            schema.get("items").required("must be specified")
         }
         _ => {}
     }
-    if schema["x-kubernetes-embedded-resource"] == true
-        && !is_free
-        && schema["properties"].is_null()
-    {
-        let detail = format!(
+    if schema.get("x-kubernetes-embedded-resource").is_true() && !is_free && !properties.is_set() {
+        properties.required(format!(
             "must not be empty if x-kubernetes-embedded-resource is true without {PRESERVE}"
-        );
-        errors.push(FieldError::required(at("properties"), detail));
+        ));
     }
-    let mut in_metadata = schema["properties"]["metadata"]["properties"].entries();
-    if role == Role::Root && in_metadata.any(|(name, _)| name != "name" && name != "generateName") {
+    let metadata = properties.key("metadata");
+    let mut in_metadata = metadata.get("properties").keys();
+    if role == Role::Root && in_metadata.any(|name| name != "name" && name != "generateName") {
         let detail = "must not specify anything other than name and generateName, but metadata is implicitly specified";
-        errors.push(FieldError::forbidden(at("properties[metadata]"), detail));
+        metadata.forbidden(detail);
     }
-    if let Some(pattern) = schema["pattern"].as_str()
-        && let Err(cause) =
-            regex_syntax::ast::parse::Parser::new().parse(&Shape::go_pattern(pattern))
-    {
-        let detail = format!(
-            "must be a valid regular expression, but isn't: error parsing regexp: {}",
-            cause.kind()
-        );
-        errors.push(FieldError::invalid(at("pattern"), pattern, detail));
-    }
+    schema.get("pattern").if_set(|pattern| {
+        let mut parser = regex_syntax::ast::parse::Parser::new();
+        if let Err(cause) = parser.parse(&Shape::go_pattern(pattern.str())) {
+            pattern.invalid(format!(
+                "must be a valid regular expression, but isn't: error parsing regexp: {}",
+                cause.kind()
+            ));
+        }
+    });
 }
 
-fn defaults_and_rules(schema: &Value, _: Role, path: &str, errors: &mut Vec<FieldError>) {
-    if let Some(default) = schema.get("default") {
-        let (shape, path) = (Shape::of(schema), format!("{path}.default"));
-        if shape.prune(&mut default.clone()).is_empty() {
-            errors.extend(shape.check(default, None, &path));
+/// The values in these messages are the user's own maps, and so are not shown in Go's order.
+fn defaults_and_rules(schema: Field, _: Role) {
+    if let Some(value) = schema.value.get("default") {
+        let (shape, default) = (Shape::of(schema.value), schema.get("default"));
+        if shape.prune(&mut value.clone()).is_empty() {
+            default.report_all(shape.check(value, None, &default.to_string()));
         } else {
-            errors.push(FieldError::invalid(path, default, "must not have unknown fields"));
+            default.report(FieldError::invalid(default, value, "must not have unknown fields"));
         }
     }
-    for (index, cause) in compile_errors(schema) {
-        let path = format!("{path}.x-kubernetes-validations[{index}].rule");
-        errors.push(FieldError::invalid(
-            path,
-            &schema["x-kubernetes-validations"][index],
-            format!("compilation failed: {cause}"),
-        ));
+    for (index, cause) in compile_errors(schema.value) {
+        let rule = schema.get("x-kubernetes-validations").index(index);
+        let detail = format!("compilation failed: {cause}");
+        rule.report(FieldError::invalid(rule.get("rule"), rule.value, detail));
     }
 }

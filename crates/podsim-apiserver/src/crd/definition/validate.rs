@@ -6,292 +6,192 @@ use podsim_kube::names;
 use serde_json::Value;
 
 use super::{Condition, structural};
-use crate::{FieldError, json::Json};
+use crate::{json::Json, validation::Field};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const COLUMN_TYPES: [&str; 5] = ["boolean", "date", "integer", "number", "string"];
 
-pub(super) fn definition(definition: &Value, old: Option<&Value>) -> Vec<FieldError> {
-    let (metadata, spec) = (&definition["metadata"], &definition["spec"]);
-    let mut errors = Vec::new();
-    for (path, value) in [("spec.scope", "/spec/scope"), ("spec.names.kind", "/spec/names/kind")] {
-        let is_established = old.is_some_and(|old| Condition::holds(old, "Established"));
-        if is_established && old.and_then(|old| old.pointer(value)) != definition.pointer(value) {
-            errors.push(FieldError::invalid(path, definition.pointer(value), "field is immutable"));
-        }
+/// `old` is null for a new definition.
+pub(super) fn definition(root: Field, old: &Value) {
+    let (metadata, spec) = (root.get("metadata"), root.get("spec"));
+    if Condition::holds(old, "Established") {
+        spec.unchanged("scope", &old["spec"]);
+        spec.get("names").unchanged("kind", &old["spec"]["names"]);
     }
-    if metadata["name"] != format!("{}.{}", spec["names"]["plural"].text(), spec["group"].text()) {
-        errors.push(FieldError::invalid(
-            "metadata.name",
-            metadata["name"].text(),
-            r#"must be spec.names.plural+"."+spec.group"#,
-        ));
+    let (name, group) = (metadata.get("name"), spec.get("group"));
+    if name.str() != format!("{}.{}", spec.get("names").get("plural").str(), group.str()) {
+        name.invalid(r#"must be spec.names.plural+"."+spec.group"#);
     }
-    group_and_scope(spec, &mut errors);
-    versions(spec, &mut errors);
-    own_names(&spec["names"], &mut errors);
-    for_each_distinct(spec, "schema", "validation", &mut errors, |version, path, errors| {
-        structural::check(
-            &version["schema"]["openAPIV3Schema"],
-            &format!("{path}.openAPIV3Schema"),
-            errors,
-        );
+    group_name(group);
+    spec.get("scope").required_one_of(&["Cluster", "Namespaced"]);
+    versions(spec);
+    own_names(spec.get("names"));
+    for_each_distinct(spec, "schema", "validation", |schema, _| {
+        structural::check(schema.get("openAPIV3Schema"))
     });
-    for_each_distinct(spec, "subresources", "subresources", &mut errors, scale);
-    for_each_distinct(
-        spec,
-        "additionalPrinterColumns",
-        "additionalPrinterColumns",
-        &mut errors,
-        columns,
-    );
-    for_each_distinct(spec, "selectableFields", "selectableFields", &mut errors, selectable_fields);
-    conversion(&spec["conversion"], &mut errors);
-    stored_versions(definition, &mut errors);
+    for_each_distinct(spec, "subresources", "subresources", |subresources, _| {
+        subresources.get("scale").if_set(scale)
+    });
+    for_each_distinct(spec, "additionalPrinterColumns", "additionalPrinterColumns", |list, _| {
+        list.items().for_each(column)
+    });
+    for_each_distinct(spec, "selectableFields", "selectableFields", selectable_fields);
+    conversion(spec.get("conversion"));
+    stored_versions(root.get("status").get("storedVersions"), spec.get("versions"));
     let is_protected = ["k8s.io", "kubernetes.io"]
         .iter()
-        .any(|own| format!(".{}", spec["group"].text()).ends_with(&format!(".{own}")));
-    if is_protected && metadata["annotations"][APPROVAL].text().is_empty() {
-        let detail = format!(
+        .any(|own| format!(".{}", group.str()).ends_with(&format!(".{own}")));
+    let approval = metadata.get("annotations").key(APPROVAL);
+    if is_protected && approval.is_empty() {
+        approval.required(format!(
             "protected groups must have approval annotation {APPROVAL:?}, see https://github.com/kubernetes/enhancements/pull/1111"
-        );
-        errors.push(FieldError::required(format!("metadata.annotations[{APPROVAL}]"), detail));
+        ));
     }
-    if spec["preserveUnknownFields"] == true {
+    if spec.get("preserveUnknownFields").is_true() {
         let detail = "cannot set to true, set x-kubernetes-preserve-unknown-fields to true in spec.versions[*].schema instead";
-        errors.push(FieldError::invalid("spec.preserveUnknownFields", true, detail));
+        spec.get("preserveUnknownFields").invalid(detail);
     }
-    errors
 }
 
 /// Checks what each version has under `key`. What all versions share is checked once, under its older name.
 fn for_each_distinct(
-    spec: &Value,
-    key: &str,
-    shared_name: &str,
-    errors: &mut Vec<FieldError>,
-    check: impl Fn(&Value, &str, &mut Vec<FieldError>),
+    spec: Field,
+    key: &'static str,
+    shared_name: &'static str,
+    check: fn(Field, &Value),
 ) {
-    let versions = spec["versions"].items();
-    let is_shared = versions.windows(2).all(|pair| pair[0][key] == pair[1][key]);
-    for (index, version) in
-        versions.iter().enumerate().filter(|(_, version)| !version[key].is_null())
-    {
+    let versions = spec.get("versions");
+    let is_shared = versions.value.items().windows(2).all(|pair| pair[0][key] == pair[1][key]);
+    for version in versions.items().filter(|version| version.get(key).is_set()) {
         if is_shared {
-            return check(version, &format!("spec.{shared_name}"), errors);
+            return check(spec.get(shared_name).holding(&version.value[key]), version.value);
         }
-        check(version, &format!("spec.versions[{index}].{key}"), errors);
+        check(version.get(key), version.value);
     }
 }
 
-fn group_and_scope(spec: &Value, errors: &mut Vec<FieldError>) {
-    let group = spec["group"].text();
-    let problems = names::dns_subdomain(group);
+fn group_name(group: Field) {
+    let problems = names::dns_subdomain(group.str());
     if group.is_empty() {
-        errors.push(FieldError::required("spec.group", ""));
+        group.required("");
     } else if !problems.is_empty() {
-        errors.push(FieldError::invalid("spec.group", group, problems.join(",")));
-    } else if !group.contains('.') {
-        errors.push(FieldError::invalid(
-            "spec.group",
-            group,
-            "should be a domain with at least one dot",
-        ));
-    }
-    match spec["scope"].text() {
-        "Cluster" | "Namespaced" => {}
-        "" => errors.push(FieldError::required("spec.scope", "")),
-        other => {
-            errors.push(FieldError::unsupported("spec.scope", other, &["Cluster", "Namespaced"]))
-        }
+        group.invalid(problems.join(","));
+    } else if !group.str().contains('.') {
+        group.invalid("should be a domain with at least one dot");
     }
 }
 
-fn label(path: &str, name: &Value, errors: &mut Vec<FieldError>) {
-    let is_kind = path.to_lowercase().ends_with("kind");
-    let problems = names::dns_1035_label(&if is_kind {
-        name.text().to_lowercase()
-    } else {
-        name.text().to_owned()
-    });
+fn label(name: Field) {
+    let problems = names::dns_1035_label(name.str());
     if !problems.is_empty() {
-        let allowance =
-            if is_kind { "may have mixed case, but should otherwise match: " } else { "" };
-        errors.push(FieldError::invalid(path, name, format!("{allowance}{}", problems.join(","))));
+        name.invalid_value(name.value, problems.join(","));
     }
 }
 
-fn versions(spec: &Value, errors: &mut Vec<FieldError>) {
-    let versions = spec["versions"].items();
-    for (index, version) in versions.iter().enumerate() {
-        if version["schema"]["openAPIV3Schema"].is_null() {
-            errors.push(FieldError::required(
-                format!("spec.versions[{index}].schema.openAPIV3Schema"),
-                "",
-            ));
-        }
+fn kind(name: Field) {
+    let problems = names::dns_1035_label(&name.str().to_lowercase()).join(",");
+    if !problems.is_empty() {
+        name.invalid(format!("may have mixed case, but should otherwise match: {problems}"));
     }
-    for (index, version) in versions.iter().enumerate() {
-        label(&format!("spec.versions[{index}].name"), &version["name"], errors);
-    }
-    let names: Vec<_> = versions.iter().map(|version| version["name"].text()).collect();
+}
+
+fn versions(spec: Field) {
+    let versions = spec.get("versions");
+    let schemas = versions.items().map(|version| version.get("schema").get("openAPIV3Schema"));
+    schemas.filter(|schema| !schema.is_set()).for_each(|schema| schema.required(""));
+    versions.items().for_each(|version| label(version.get("name")));
+    let names: Vec<_> = versions.items().map(|version| version.get("name").str()).collect();
     if BTreeSet::from_iter(&names).len() < names.len() {
-        errors.push(FieldError::invalid(
-            "spec.versions",
-            &names,
-            "must contain unique version names",
-        ));
+        versions.invalid_value(&names, "must contain unique version names");
     }
-    if versions.iter().filter(|version| version["storage"] == true).count() != 1 {
-        errors.push(FieldError::invalid(
-            "spec.versions",
-            &names,
-            "must have exactly one version marked as storage version",
-        ));
+    if versions.items().filter(|version| version.get("storage").is_true()).count() != 1 {
+        versions.invalid_value(&names, "must have exactly one version marked as storage version");
     }
-    if let Some(first) = versions.first() {
-        label("spec.version", &first["name"], errors);
+    if let Some(first) = versions.items().next() {
+        label(spec.get("version").holding(&first.value["name"]));
     }
 }
 
-fn own_names(names: &Value, errors: &mut Vec<FieldError>) {
-    for key in ["plural", "singular", "kind", "listKind"] {
-        let path = format!("spec.names.{key}");
-        match names[key].text() {
-            "" => errors.push(FieldError::required(path, "")),
-            _ => label(&path, &names[key], errors),
-        }
-    }
-    for key in ["shortNames", "categories"] {
-        for (index, name) in names[key].items().iter().enumerate() {
-            label(&format!("spec.names.{key}[{index}]"), name, errors);
-        }
-    }
-    if !names["kind"].text().is_empty() && names["kind"] == names["listKind"] {
-        errors.push(FieldError::invalid(
-            "spec.names.listKind",
-            &names["listKind"],
-            "kind and listKind may not be the same",
-        ));
+fn own_names(names: Field) {
+    let (own_kind, list_kind) = (names.get("kind"), names.get("listKind"));
+    let resources = [names.get("plural"), names.get("singular")];
+    resources.into_iter().filter(|name| name.present()).for_each(label);
+    [own_kind, list_kind].into_iter().filter(|name| name.present()).for_each(kind);
+    names.get("shortNames").items().chain(names.get("categories").items()).for_each(label);
+    if !own_kind.is_empty() && own_kind.value == list_kind.value {
+        list_kind.invalid("kind and listKind may not be the same");
     }
 }
 
 /// Whether it is a path at all.
-fn json_path(path: &str, value: &Value, errors: &mut Vec<FieldError>) -> bool {
-    match value.text() {
-        "" => errors.push(FieldError::required(path, "")),
-        text if text.starts_with('.') => return true,
-        text => errors.push(FieldError::invalid(
-            path,
-            text,
-            "must be a simple json path starting with .",
-        )),
+fn json_path(path: Field) -> bool {
+    let is_path = path.str().starts_with('.');
+    if path.present() && !is_path {
+        path.invalid("must be a simple json path starting with .");
     }
-    false
+    is_path
 }
 
-fn scale(version: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    let Some(scale) = version["subresources"].get("scale") else { return };
+fn scale(scale: Field) {
     for (key, root) in [("specReplicasPath", ".spec"), ("statusReplicasPath", ".status")] {
-        let path = format!("{path}.scale.{key}");
-        if json_path(&path, &scale[key], errors)
-            && !scale[key].text().starts_with(&format!("{root}."))
-        {
-            errors.push(FieldError::invalid(
-                path,
-                &scale[key],
-                format!("should be a json path under {root}"),
-            ));
+        let path = scale.get(key);
+        if json_path(path) && !path.str().starts_with(&format!("{root}.")) {
+            path.invalid(format!("should be a json path under {root}"));
         }
     }
 }
 
-fn columns(version: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    for (index, column) in version["additionalPrinterColumns"].items().iter().enumerate() {
-        if column["name"].text().is_empty() {
-            errors.push(FieldError::required(format!("{path}[{index}].name"), ""));
+fn column(column: Field) {
+    column.get("name").present();
+    let (type_, choices) = (column.get("type"), COLUMN_TYPES.join(","));
+    if type_.is_empty() {
+        type_.required(format!("must be one of {choices}"));
+    } else if !COLUMN_TYPES.contains(&type_.str()) {
+        type_.invalid(format!("must be one of {choices}"));
+    }
+    json_path(column.get("JSONPath").holding(&column.value["jsonPath"]));
+}
+
+fn selectable_fields(fields: Field, version: &Value) {
+    for path in fields.items().map(|field| field.get("jsonPath")) {
+        let mut keys = path.str().split('.').skip(1);
+        let schema = keys.try_fold(&version["schema"]["openAPIV3Schema"], |schema, key| {
+            schema["properties"].get(key).or(schema.get("additionalProperties"))
+        });
+        match schema.map(|schema| schema["type"].text()) {
+            None => path.invalid("is an invalid path: does not refer to a valid field"),
+            Some("string" | "boolean" | "integer") => {}
+            Some(_) => path.invalid(
+                "must point to a field of type string, boolean or integer. Enum string fields and \
+                 strings with formats are allowed.",
+            ),
         }
-        let (type_path, choices) =
-            (format!("{path}[{index}].type"), format!("must be one of {}", COLUMN_TYPES.join(",")));
-        match column["type"].text() {
-            "" => errors.push(FieldError::required(type_path, choices)),
-            type_ if COLUMN_TYPES.contains(&type_) => {}
-            other => errors.push(FieldError::invalid(type_path, other, choices)),
-        }
-        json_path(&format!("{path}[{index}].JSONPath"), &column["jsonPath"], errors);
     }
 }
 
-fn selectable_fields(version: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    for (index, field) in version["selectableFields"].items().iter().enumerate() {
-        let text = field["jsonPath"].text();
-        let child = |schema: &'_ Value, key| {
-            schema["properties"].get(key).or(schema.get("additionalProperties")).cloned()
-        };
-        let schema = text
-            .split('.')
-            .skip(1)
-            .try_fold(version["schema"]["openAPIV3Schema"].clone(), |schema, key| {
-                child(&schema, key)
-            });
-        let detail = match schema {
-            None => "is an invalid path: does not refer to a valid field",
-            Some(schema) if matches!(schema["type"].text(), "string" | "boolean" | "integer") => {
-                continue;
-            }
-            Some(_) => {
-                "must point to a field of type string, boolean or integer. Enum string fields and strings with formats are allowed."
-            }
-        };
-        errors.push(FieldError::invalid(format!("{path}[{index}].jsonPath"), text, detail));
-    }
-}
-
-fn conversion(conversion: &Value, errors: &mut Vec<FieldError>) {
-    match conversion["strategy"].text() {
-        "None" => {}
-        "Webhook" => {
-            if conversion["webhook"]["clientConfig"].is_null() {
-                errors.push(FieldError::required(
-                    "spec.conversion.webhookClientConfig",
-                    "required when strategy is set to Webhook",
-                ));
-            }
-            if conversion["webhook"]["conversionReviewVersions"].items().is_empty() {
-                errors.push(FieldError::required("spec.conversion.conversionReviewVersions", ""));
-            }
+fn conversion(conversion: Field) {
+    let (strategy, webhook) = (conversion.get("strategy"), &conversion.value["webhook"]);
+    strategy.required_one_of(&["None", "Webhook"]);
+    if strategy.str() == "Webhook" {
+        if webhook["clientConfig"].is_null() {
+            conversion
+                .get("webhookClientConfig")
+                .required("required when strategy is set to Webhook");
         }
-        "" => errors.push(FieldError::required("spec.conversion.strategy", "")),
-        other => errors.push(FieldError::unsupported(
-            "spec.conversion.strategy",
-            other,
-            &["None", "Webhook"],
-        )),
+        conversion.holding(webhook).get("conversionReviewVersions").present();
     }
 }
 
-fn stored_versions(definition: &Value, errors: &mut Vec<FieldError>) {
-    let stored = &definition["status"]["storedVersions"];
-    if stored.items().is_empty() {
-        errors.push(FieldError::invalid(
-            "status.storedVersions",
-            stored,
-            "must have at least one stored version",
+fn stored_versions(stored: Field, versions: Field) {
+    if stored.is_empty() {
+        stored.invalid_value(stored.value, "must have at least one stored version");
+    }
+    for name in stored.items().filter(|name| !versions.has_item_with("name", name.str())) {
+        let text = name.str();
+        name.invalid(format!(
+            "missing from spec.versions; {text} was previously a storage version, and must remain in spec.versions \
+             until a storage migration ensures no data remains persisted in {text} and removes {text} from \
+             status.storedVersions"
         ));
-    }
-    for (index, name) in stored.items().iter().enumerate() {
-        if !definition["spec"]["versions"].items().iter().any(|version| version["name"] == *name) {
-            let text = name.text();
-            let detail = format!(
-                "missing from spec.versions; {text} was previously a storage version, and must remain in spec.versions \
-                 until a storage migration ensures no data remains persisted in {text} and removes {text} from \
-                 status.storedVersions"
-            );
-            errors.push(FieldError::invalid(
-                format!("status.storedVersions[{index}]"),
-                name,
-                detail,
-            ));
-        }
     }
 }

@@ -186,10 +186,8 @@ impl Shape {
         let type_fields = ["apiVersion", "kind"].into_iter().filter(|_| is_embedded);
         for name in self.keywords["required"].items().iter().map(Json::text).chain(type_fields) {
             if object.get(name).is_none() {
-                errors.push(FieldError::required(
-                    Place { name: &Step::Property(name).below(place.name), ..place }.field(),
-                    "",
-                ));
+                let missing = Place { name: &Step::Property(name).below(place.name), ..place };
+                errors.push(FieldError::required(missing.field(), ""));
             }
         }
         if is_embedded {

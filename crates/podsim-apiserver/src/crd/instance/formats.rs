@@ -1,12 +1,14 @@
 //! The formats that a schema can ask of a string.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use podsim_kube::{
     jiff::{Timestamp, civil::Date},
     names,
 };
+
+use crate::validation::formats;
 
 /// Whether `text` has the format. As in Kubernetes, a format that is not known allows everything.
 pub(super) fn allows(format: &str, text: &str) -> bool {
@@ -27,13 +29,7 @@ pub(super) fn allows(format: &str, text: &str) -> bool {
         "k8slongname" => names::dns_subdomain(text).is_empty(),
         "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
         "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
-        "cidr" => text.split_once('/').is_some_and(|(address, bits)| {
-            match (address.parse(), bits.parse::<u8>()) {
-                (Ok(IpAddr::V4(_)), Ok(bits)) => bits <= 32,
-                (Ok(IpAddr::V6(_)), Ok(bits)) => bits <= 128,
-                _ => false,
-            }
-        }),
+        "cidr" => formats::cidr(text).is_empty(),
         "uri" => {
             text.starts_with('/')
                 || text

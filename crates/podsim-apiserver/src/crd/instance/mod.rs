@@ -20,7 +20,7 @@ use crate::{
     json::Json,
     schema::{self, DecodeError, Schema},
     strategy::{Column, Rules, Scale, Strategy},
-    validation::{self, metadata},
+    validation::{self, Field, metadata},
     version_rank,
     write::WriteContext,
 };
@@ -109,18 +109,13 @@ struct Custom {
 }
 
 impl Custom {
-    fn validate(
-        &self,
-        object: &Value,
-        old: Option<&Value>,
-        mut errors: Vec<FieldError>,
-    ) -> Vec<FieldError> {
+    /// Reports the `errors` of the metadata and the schema, and those that only a custom resource has.
+    fn validate(&self, root: Field, old: Option<&Value>, mut errors: Vec<FieldError>) {
+        let object = root.value;
         if object["kind"] != self.kind {
-            return vec![FieldError::invalid(
-                "kind",
-                &object["kind"],
-                format!("must be {}", self.kind),
-            )];
+            return root
+                .get("kind")
+                .invalid_value(&object["kind"], format!("must be {}", self.kind));
         }
         for key in ["specReplicasPath", "statusReplicasPath"] {
             let path = self.scale[key].text();
@@ -134,13 +129,10 @@ impl Custom {
                 )),
                 other => {
                     let (shown, type_) = (schema::go::display(other), schema::go::type_name(other));
-                    errors.push(FieldError::invalid(
-                        path,
-                        0,
-                        format!(
-                            "{path} accessor error: {shown} is of the type {type_}, expected int64"
-                        ),
-                    ));
+                    let detail = format!(
+                        "{path} accessor error: {shown} is of the type {type_}, expected int64"
+                    );
+                    errors.push(FieldError::invalid(path, 0, detail));
                 }
             }
         }
@@ -156,7 +148,7 @@ impl Custom {
         } else if self.has_rules {
             self.shape.check_rules(object, old, "", &mut errors);
         }
-        errors
+        root.report_all(errors);
     }
 
     fn scale_field<'a>(&self, object: &'a Value, key: &str) -> &'a Value {
@@ -169,7 +161,7 @@ impl Custom {
 
 impl Strategy for Custom {
     fn rules(&self) -> Rules {
-        Rules { has_generation: true, needs_resource_version: true, ..Rules::default() }
+        Rules { has_generation: true, needs_resource_version: true, ..Rules::NONE }
     }
 
     fn decode(&self, object: &mut Value, _: &Schema) -> Result<Vec<String>, DecodeError> {
@@ -225,19 +217,15 @@ impl Strategy for Custom {
             .any(|(key, _)| key != "metadata" && object[key] != old[key])
     }
 
-    fn validate_create(&self, object: &Value) -> Vec<FieldError> {
+    fn validate_create(&self, root: Field) {
         let mut errors =
-            validation::check(object, |root| metadata::object(root, names::dns_subdomain));
-        errors.extend(self.shape.check(object, None, ""));
-        self.validate(object, None, errors)
+            validation::check(root.value, |root| metadata::object(root, names::dns_subdomain));
+        errors.extend(self.shape.check(root.value, None, ""));
+        self.validate(root, None, errors);
     }
 
-    fn validate_update(
-        &self,
-        object: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>) {
+        let object = root.value;
         let mut errors = validation::check(object, |root| metadata::update(root, old));
         match (subresource, self.shape.field("status"), object.get("status")) {
             (None, ..) => errors.extend(self.shape.check(object, Some(old), "")),
@@ -246,7 +234,7 @@ impl Strategy for Custom {
             }
             _ => {}
         }
-        self.validate(object, Some(old), errors)
+        self.validate(root, Some(old), errors);
     }
 
     fn warnings(&self, object: &Value, old: Option<&Value>) -> Vec<String> {

@@ -4,104 +4,67 @@ use podsim_kube::names::dns_subdomain;
 use serde_json::Value;
 
 use crate::{
-    ApiError, FieldError, Subresource,
     json::Json,
     kinds::{
         default_text, pod,
         printer::{self, AGE, CONTAINERS, IMAGES, NAME, Printer, SELECTOR},
+        simple::Simple,
     },
-    strategy::{Rules, Strategy},
-    validation::{self, Field, check, metadata, selector},
-    write::WriteContext,
+    validation::{self, Field, metadata, selector},
 };
 
 /// Counts the changes to the template. It stands in for a field of an older API version.
 const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
-pub(in crate::kinds) struct DaemonSets;
-
-impl Strategy for DaemonSets {
-    fn rules(&self) -> Rules {
-        super::RULES
-    }
-
-    fn default(&self, set: &mut Value) {
-        set["metadata"]["annotations"].set_default(TEMPLATE_GENERATION, "0");
-        let spec = &mut set["spec"];
-        spec.set_default("revisionHistoryLimit", 10);
-        let strategy = &mut spec["updateStrategy"];
-        default_text(strategy, "type", "RollingUpdate");
-        if strategy["type"] == "RollingUpdate" {
-            strategy["rollingUpdate"].set_default("maxUnavailable", 1);
-            strategy["rollingUpdate"].set_default("maxSurge", 0);
-        }
-        pod::defaults::template(spec);
-    }
-
-    fn prepare_create(&self, set: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
-        set_template_generation(set, template_generation(set).max(1));
-        Ok(())
-    }
-
-    fn prepare_update(
-        &self,
-        set: &mut Value,
-        old: &Value,
-        _: Option<Subresource>,
-        _: &mut WriteContext<'_>,
-    ) -> Result<(), ApiError> {
+pub(in crate::kinds) const DAEMON_SETS: Simple = Simple {
+    rules: super::RULES,
+    defaults,
+    prepare_create: |set, _| set_template_generation(set, template_generation(set).max(1)),
+    prepare_update: |set, old, _, _| {
         let has_changed = set["spec"]["template"] != old["spec"]["template"];
         set_template_generation(set, template_generation(old).saturating_add(has_changed.into()));
-        Ok(())
-    }
+    },
+    create: |root| {
+        metadata::core_object(root, dns_subdomain);
+        spec(root.get("spec"));
+    },
+    update: |root, old| {
+        metadata::core_update(root, old);
+        root.get("spec").unchanged("selector", &old["spec"]);
+        spec(root.get("spec"));
+    },
+    status,
+    warnings: pod::warnings::of_template,
+    table: &[
+        NAME,
+        Printer::number_at("Desired", "/status/desiredNumberScheduled"),
+        Printer::number_at("Current", "/status/currentNumberScheduled"),
+        Printer::number_at("Ready", "/status/numberReady"),
+        Printer::number_at("Up-to-date", "/status/updatedNumberScheduled"),
+        Printer::number_at("Available", "/status/numberAvailable"),
+        Printer::text("Node Selector", |set| {
+            printer::labels(&set["spec"]["template"]["spec"]["nodeSelector"])
+        }),
+        AGE,
+        CONTAINERS,
+        IMAGES,
+        SELECTOR,
+    ],
+    ..Simple::STORED
+};
 
-    fn validate_create(&self, set: &Value) -> Vec<FieldError> {
-        check(set, |root| {
-            metadata::core_object(root, dns_subdomain);
-            spec(root.get("spec"));
-        })
+fn defaults(set: &mut Value) {
+    set["metadata"]["annotations"].set_default(TEMPLATE_GENERATION, "0");
+    let spec = &mut set["spec"];
+    spec.set_default("revisionHistoryLimit", 10);
+    let strategy = &mut spec["updateStrategy"];
+    default_text(strategy, "type", "RollingUpdate");
+    if strategy["type"] == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxUnavailable", 1);
+        strategy["rollingUpdate"].set_default("maxSurge", 0);
     }
-
-    fn validate_update(
-        &self,
-        set: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(set, |root| {
-            metadata::core_update(root, old);
-            if subresource == Some(Subresource::Status) {
-                return status(root.get("status"), old);
-            }
-            root.get("spec").unchanged("selector", &old["spec"]);
-            spec(root.get("spec"));
-        })
-    }
-
-    fn warnings(&self, set: &Value, old: Option<&Value>) -> Vec<String> {
-        pod::warnings::of_template(set, old)
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
+    pod::defaults::template(spec);
 }
-
-const TABLE: &[Printer] = &[
-    NAME,
-    Printer::number_at("Desired", "/status/desiredNumberScheduled"),
-    Printer::number_at("Current", "/status/currentNumberScheduled"),
-    Printer::number_at("Ready", "/status/numberReady"),
-    Printer::number_at("Up-to-date", "/status/updatedNumberScheduled"),
-    Printer::number_at("Available", "/status/numberAvailable"),
-    Printer::text("Node Selector", |set| {
-        printer::labels(&set["spec"]["template"]["spec"]["nodeSelector"])
-    }),
-    AGE,
-    CONTAINERS,
-    IMAGES,
-    SELECTOR,
-];
 
 fn template_generation(set: &Value) -> i64 {
     set["metadata"]["annotations"][TEMPLATE_GENERATION].text().parse().unwrap_or_default()
@@ -144,7 +107,9 @@ fn strategy(strategy: Field) {
     }
 }
 
-fn status(status: Field, old: &Value) {
+fn status(root: Field, old: &Value) {
+    metadata::core_update(root, old);
+    let status = root.get("status");
     super::counters(
         status,
         &[

@@ -4,104 +4,64 @@ use podsim_kube::names::dns_subdomain;
 use serde_json::Value;
 
 use crate::{
-    ApiError, FieldError, Subresource,
+    Subresource,
     json::Json,
     kinds::{
         default_text, pod,
         printer::{AGE, CONTAINERS, IMAGES, NAME, Printer, SELECTOR},
+        simple::Simple,
     },
-    strategy::{Rules, Scale, Strategy},
-    validation::{Field, check, metadata},
-    write::WriteContext,
+    strategy::Rules,
+    validation::{Field, metadata},
 };
 
-pub(in crate::kinds) struct Deployments;
-
-impl Strategy for Deployments {
-    fn rules(&self) -> Rules {
-        Rules { status_resets: Some(&["spec", "metadata.labels"]), ..super::RULES }
-    }
-
-    fn default(&self, deployment: &mut Value) {
-        super::drop_gated_status(deployment);
-        let spec = &mut deployment["spec"];
-        spec.set_default("replicas", 1);
-        spec.set_default("revisionHistoryLimit", 10);
-        spec.set_default("progressDeadlineSeconds", 600);
-        let strategy = &mut spec["strategy"];
-        default_text(strategy, "type", "RollingUpdate");
-        if strategy["type"] == "RollingUpdate" {
-            strategy["rollingUpdate"].set_default("maxUnavailable", "25%");
-            strategy["rollingUpdate"].set_default("maxSurge", "25%");
-        }
-        pod::defaults::template(spec);
-    }
-
-    fn prepare_update(
-        &self,
-        deployment: &mut Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-        _: &mut WriteContext<'_>,
-    ) -> Result<(), ApiError> {
+pub(in crate::kinds) const DEPLOYMENTS: Simple = Simple {
+    rules: Rules { status_resets: &["spec", "metadata.labels"], ..super::RULES },
+    defaults,
+    prepare_update: |deployment, old, subresource, _| {
         if subresource == Some(Subresource::Status) {
             deployment["metadata"].copy_from(&old["metadata"], "labels");
         }
-        Ok(())
-    }
+    },
+    create: |root| {
+        metadata::core_object(root, dns_subdomain);
+        spec(root.get("spec"));
+    },
+    update: |root, old| {
+        metadata::core_update(root, old);
+        spec(root.get("spec"));
+        root.get("spec").unchanged("selector", &old["spec"]);
+    },
+    status,
+    // Annotations count, because the controller copies them to its ReplicaSets.
+    desired_state: &["/spec", "/metadata/annotations"],
+    table: &[
+        NAME,
+        Printer::text("Ready", super::ready_of_desired),
+        Printer::number_at("Up-to-date", "/status/updatedReplicas").typed("string"),
+        Printer::number_at("Available", "/status/availableReplicas").typed("string"),
+        AGE,
+        CONTAINERS,
+        IMAGES,
+        SELECTOR,
+    ],
+    ..super::REPLICATED
+};
 
-    /// Annotations count, because the controller copies them to its ReplicaSets.
-    fn changes_generation(&self, deployment: &Value, old: &Value) -> bool {
-        deployment["spec"] != old["spec"]
-            || deployment["metadata"]["annotations"] != old["metadata"]["annotations"]
+fn defaults(deployment: &mut Value) {
+    super::drop_gated_status(deployment);
+    let spec = &mut deployment["spec"];
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    spec.set_default("progressDeadlineSeconds", 600);
+    let strategy = &mut spec["strategy"];
+    default_text(strategy, "type", "RollingUpdate");
+    if strategy["type"] == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxUnavailable", "25%");
+        strategy["rollingUpdate"].set_default("maxSurge", "25%");
     }
-
-    fn validate_create(&self, deployment: &Value) -> Vec<FieldError> {
-        check(deployment, |root| {
-            metadata::core_object(root, dns_subdomain);
-            spec(root.get("spec"));
-        })
-    }
-
-    fn validate_update(
-        &self,
-        deployment: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(deployment, |root| {
-            metadata::core_update(root, old);
-            if subresource == Some(Subresource::Status) {
-                return status(root.get("status"), old);
-            }
-            spec(root.get("spec"));
-            root.get("spec").unchanged("selector", &old["spec"]);
-        })
-    }
-
-    fn warnings(&self, deployment: &Value, old: Option<&Value>) -> Vec<String> {
-        super::warnings(deployment, old)
-    }
-
-    fn scale(&self, deployment: &Value) -> Result<Scale, ApiError> {
-        Ok(super::scale(deployment))
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
+    pod::defaults::template(spec);
 }
-
-const TABLE: &[Printer] = &[
-    NAME,
-    Printer::text("Ready", super::ready_of_desired),
-    Printer::number_at("Up-to-date", "/status/updatedReplicas").typed("string"),
-    Printer::number_at("Available", "/status/availableReplicas").typed("string"),
-    AGE,
-    CONTAINERS,
-    IMAGES,
-    SELECTOR,
-];
 
 fn spec(spec: Field) {
     spec.get("replicas").non_negative();
@@ -133,7 +93,9 @@ fn strategy(strategy: Field) {
     }
 }
 
-fn status(status: Field, old: &Value) {
+fn status(root: Field, old: &Value) {
+    metadata::core_update(root, old);
+    let status = root.get("status");
     super::counters(
         status,
         &[
@@ -146,14 +108,6 @@ fn status(status: Field, old: &Value) {
             "collisionCount",
         ],
     );
-    super::counters_within(
-        status,
-        &[
-            ("updatedReplicas", "replicas", "status.replicas"),
-            ("readyReplicas", "replicas", "status.replicas"),
-            ("availableReplicas", "replicas", "status.replicas"),
-            ("availableReplicas", "readyReplicas", "readyReplicas"),
-        ],
-    );
+    super::within_replicas(status, &["updatedReplicas", "readyReplicas"], "readyReplicas");
     super::collisions_only_rise(status, old);
 }

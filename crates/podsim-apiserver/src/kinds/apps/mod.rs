@@ -9,10 +9,10 @@ use podsim_kube::names::dns_subdomain;
 use serde_json::{Value, json};
 
 pub(super) use self::{
-    daemon_set::DaemonSets,
-    deployment::Deployments,
-    replica_set::{ReplicaSets, ReplicationControllers},
-    stateful_set::StatefulSets,
+    daemon_set::DAEMON_SETS,
+    deployment::DEPLOYMENTS,
+    replica_set::{REPLICA_SETS, REPLICATION_CONTROLLERS},
+    stateful_set::STATEFUL_SETS,
 };
 use super::{
     printer::{AGE, NAME, Printer},
@@ -25,6 +25,8 @@ use crate::{
 };
 
 const RULES: Rules = Rules { has_generation: true, ..Rules::NONE };
+/// A workload that has replicas.
+const REPLICATED: Simple = Simple { rules: RULES, warnings, scale: Some(scale), ..Simple::STORED };
 const MISMATCH: &str = "`selector` does not match template `labels`";
 
 fn scale(workload: &Value) -> Scale {
@@ -98,15 +100,18 @@ fn counters(status: Field, names: &[&'static str]) {
     names.iter().for_each(|name| status.get(name).non_negative());
 }
 
-/// Checks that each pair's first counter stays within its second, which messages call the third.
-fn counters_within(status: Field, bounds: &[(&'static str, &'static str, &str)]) {
-    for (name, bound, shown) in bounds {
-        if status.get(name).int() > status.get(bound).int() {
-            status
-                .get(name)
-                .invalid_value(status.get(name).int(), format!("cannot be greater than {shown}"));
+/// Checks that these counters and the available replicas stay within all replicas, and the available
+/// within the ready ones, which messages call `shown_ready`.
+fn within_replicas(status: Field, names: &[&'static str], shown_ready: &str) {
+    let at_most = |name, bound, shown: &str| {
+        let count = status.get(name);
+        if count.int() > status.get(bound).int() {
+            count.invalid_value(count.int(), format!("cannot be greater than {shown}"));
         }
-    }
+    };
+    names.iter().for_each(|name| at_most(name, "replicas", "status.replicas"));
+    at_most("availableReplicas", "replicas", "status.replicas");
+    at_most("availableReplicas", "readyReplicas", shown_ready);
 }
 
 fn collisions_only_rise(status: Field, old: &Value) {

@@ -4,15 +4,15 @@ use podsim_kube::names::dns_label;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, FieldError, Subresource,
     json::Json,
     kinds::{
         default_text, if_present, pod,
         printer::{AGE, CONTAINERS, IMAGES, NAME, Printer},
-        push, storage,
+        push,
+        simple::Simple,
+        storage,
     },
-    strategy::{Rules, Scale, Strategy},
-    validation::{self, Field, check, claim, metadata, selector},
+    validation::{self, Field, claim, metadata, selector},
 };
 
 const ROLLING_FIELDS: &[&str] = &["Partition", "MaxUnavailable"];
@@ -27,75 +27,19 @@ const MUTABLE: [&str; 7] = [
     "minReadySeconds",
 ];
 
-pub(in crate::kinds) struct StatefulSets;
-
-impl Strategy for StatefulSets {
-    fn rules(&self) -> Rules {
-        super::RULES
-    }
-
-    fn default(&self, set: &mut Value) {
-        let spec = &mut set["spec"];
-        default_text(spec, "podManagementPolicy", "OrderedReady");
-        spec.set_default("replicas", 1);
-        spec.set_default("revisionHistoryLimit", 10);
-        default_text(&mut spec[RETENTION], "whenDeleted", "Retain");
-        default_text(&mut spec[RETENTION], "whenScaled", "Retain");
-        let strategy = &mut spec["updateStrategy"];
-        if strategy["type"].is_null() {
-            strategy.set("type", "RollingUpdate");
-            strategy.set_default("rollingUpdate", json!({}));
-        }
-        let is_rolling = strategy["type"] == "RollingUpdate";
-        if_present(strategy, "rollingUpdate", |rolling| {
-            // Its feature gate is off.
-            rolling.remove("maxUnavailable");
-            if is_rolling {
-                rolling.set_default("partition", 0);
-            }
-        });
-        for claim in spec.items_mut("volumeClaimTemplates") {
-            claim.set("apiVersion", "v1");
-            claim.set("kind", "PersistentVolumeClaim");
-            storage::default_claim(claim);
-        }
-        pod::defaults::template(spec);
-    }
-
-    fn validate_create(&self, set: &Value) -> Vec<FieldError> {
-        check(set, |root| {
-            metadata::core_object(root, dns_label);
-            spec(root.get("spec"), true);
-        })
-    }
-
-    fn validate_update(
-        &self,
-        set: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(set, |root| {
-            if subresource == Some(Subresource::Status) {
-                status(root.get("status"));
-                metadata::core_update(root, old);
-                return super::collisions_only_rise(root.get("status"), old);
-            }
-            metadata::core_update(root, old);
-            spec(root.get("spec"), false);
-            let mut rest = set["spec"].clone();
-            MUTABLE.iter().for_each(|name| rest.copy_from(&old["spec"], name));
-            if rest != old["spec"] {
-                root.get("spec").forbidden(
-                    "updates to statefulset spec for fields other than 'replicas', 'ordinals', \
-                     'template', 'updateStrategy', 'revisionHistoryLimit', \
-                     'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden",
-                );
-            }
-        })
-    }
-
-    fn warnings(&self, set: &Value, old: Option<&Value>) -> Vec<String> {
+pub(in crate::kinds) const STATEFUL_SETS: Simple = Simple {
+    defaults,
+    create: |root| {
+        metadata::core_object(root, dns_label);
+        spec(root.get("spec"), true);
+    },
+    update,
+    status: |root, old| {
+        status(root.get("status"));
+        metadata::core_update(root, old);
+        super::collisions_only_rise(root.get("status"), old);
+    },
+    warnings: |set, old| {
         let mut warnings = pod::warnings::of_template(set, old);
         if set["spec"]["revisionHistoryLimit"].int() < 0 {
             let advice =
@@ -103,14 +47,50 @@ impl Strategy for StatefulSets {
             warnings.push(format!("spec.revisionHistoryLimit: {advice}"));
         }
         warnings
-    }
+    },
+    table: &[NAME, Printer::text("Ready", super::ready_of_desired), AGE, CONTAINERS, IMAGES],
+    ..super::REPLICATED
+};
 
-    fn scale(&self, set: &Value) -> Result<Scale, ApiError> {
-        Ok(super::scale(set))
+fn defaults(set: &mut Value) {
+    let spec = &mut set["spec"];
+    default_text(spec, "podManagementPolicy", "OrderedReady");
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    default_text(&mut spec[RETENTION], "whenDeleted", "Retain");
+    default_text(&mut spec[RETENTION], "whenScaled", "Retain");
+    let strategy = &mut spec["updateStrategy"];
+    if strategy["type"].is_null() {
+        strategy.set("type", "RollingUpdate");
+        strategy.set_default("rollingUpdate", json!({}));
     }
+    let is_rolling = strategy["type"] == "RollingUpdate";
+    if_present(strategy, "rollingUpdate", |rolling| {
+        // Its feature gate is off.
+        rolling.remove("maxUnavailable");
+        if is_rolling {
+            rolling.set_default("partition", 0);
+        }
+    });
+    for claim in spec.items_mut("volumeClaimTemplates") {
+        claim.set("apiVersion", "v1");
+        claim.set("kind", "PersistentVolumeClaim");
+        storage::default_claim(claim);
+    }
+    pod::defaults::template(spec);
+}
 
-    fn table(&self) -> &'static [Printer] {
-        const { &[NAME, Printer::text("Ready", super::ready_of_desired), AGE, CONTAINERS, IMAGES] }
+fn update(root: Field, old: &Value) {
+    metadata::core_update(root, old);
+    spec(root.get("spec"), false);
+    let mut rest = root.value["spec"].clone();
+    MUTABLE.iter().for_each(|name| rest.copy_from(&old["spec"], name));
+    if rest != old["spec"] {
+        root.get("spec").forbidden(
+            "updates to statefulset spec for fields other than 'replicas', 'ordinals', \
+             'template', 'updateStrategy', 'revisionHistoryLimit', \
+             'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden",
+        );
     }
 }
 
@@ -193,14 +173,6 @@ fn status(status: Field) {
             "collisionCount",
         ],
     );
-    super::counters_within(
-        status,
-        &[
-            ("readyReplicas", "replicas", "status.replicas"),
-            ("currentReplicas", "replicas", "status.replicas"),
-            ("updatedReplicas", "replicas", "status.replicas"),
-            ("availableReplicas", "replicas", "status.replicas"),
-            ("availableReplicas", "readyReplicas", "status.readyReplicas"),
-        ],
-    );
+    let parts = ["readyReplicas", "currentReplicas", "updatedReplicas"];
+    super::within_replicas(status, &parts, "status.readyReplicas");
 }

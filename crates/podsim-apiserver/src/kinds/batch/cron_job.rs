@@ -5,27 +5,22 @@ use serde_json::Value;
 
 use super::{job, job_spec};
 use crate::{
-    FieldError, Subresource,
     json::Json,
     kinds::{
         default_text, pod,
         printer::{self, AGE, NAME, Printer},
+        simple::Simple,
     },
-    strategy::{Rules, Strategy},
-    validation::{Field, check, metadata},
+    strategy::Rules,
+    validation::{Field, metadata},
 };
 
 /// A Job's name is its CronJob's and eleven more characters, and must fit in a label.
 const LONGEST_NAME: usize = 52;
 
-pub(in crate::kinds) struct CronJobs;
-
-impl Strategy for CronJobs {
-    fn rules(&self) -> Rules {
-        Rules { has_generation: true, ..Rules::NONE }
-    }
-
-    fn default(&self, cron_job: &mut Value) {
+pub(in crate::kinds) const CRON_JOBS: Simple = Simple {
+    rules: Rules { has_generation: true, ..Rules::NONE },
+    defaults: |cron_job| {
         let spec = &mut cron_job["spec"];
         default_text(spec, "concurrencyPolicy", "Allow");
         spec.set_default("suspend", false);
@@ -33,34 +28,21 @@ impl Strategy for CronJobs {
         spec.set_default("failedJobsHistoryLimit", 1);
         job::default_failure_policy(&mut spec["jobTemplate"]["spec"]);
         pod::defaults::template(&mut spec["jobTemplate"]["spec"]);
-    }
-
-    fn validate_create(&self, cron_job: &Value) -> Vec<FieldError> {
-        check(cron_job, |root| {
-            metadata::core_object(root, dns_subdomain);
-            spec(root.get("spec"));
-            let name = root.get("metadata").get("name");
-            if name.len() > LONGEST_NAME {
-                name.invalid(format!("must be no more than {LONGEST_NAME} characters"));
-            }
-        })
-    }
-
-    fn validate_update(
-        &self,
-        cron_job: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(cron_job, |root| {
-            if subresource.is_none() {
-                metadata::core_update(root, old);
-                spec(root.get("spec"));
-            }
-        })
-    }
-
-    fn warnings(&self, cron_job: &Value, old: Option<&Value>) -> Vec<String> {
+    },
+    create: |root| {
+        metadata::core_object(root, dns_subdomain);
+        spec(root.get("spec"));
+        let name = root.get("metadata").get("name");
+        if name.len() > LONGEST_NAME {
+            name.invalid(format!("must be no more than {LONGEST_NAME} characters"));
+        }
+    },
+    update: |root, old| {
+        metadata::core_update(root, old);
+        spec(root.get("spec"));
+    },
+    status: |_, _| {},
+    warnings: |cron_job, old| {
         let mut warnings = Vec::new();
         if old.is_none() {
             warnings = pod::warnings::of_name(cron_job, "Pod names and hostnames");
@@ -70,12 +52,10 @@ impl Strategy for CronJobs {
             warnings.extend(pod::warnings::of_spec("spec.jobTemplate.spec.template.spec", pod));
         }
         warnings
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
-}
+    },
+    table: TABLE,
+    ..Simple::STORED
+};
 
 const TABLE: &[Printer] = &[
     NAME,

@@ -5,15 +5,14 @@ use serde_json::Value;
 
 use super::{job_spec, job_status};
 use crate::{
-    ApiError, FieldError, Subresource,
     json::Json,
     kinds::{
         apps, default_text, holds, if_present, pod,
         printer::{AGE, CONTAINERS, IMAGES, NAME, Printer, SELECTOR},
+        simple::Simple,
     },
-    strategy::{Rules, Strategy},
-    validation::{Field, check, metadata, selector},
-    write::WriteContext,
+    strategy::Rules,
+    validation::{Field, metadata, selector},
 };
 
 const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
@@ -25,97 +24,81 @@ const GENERATED_LABELS: [(&str, &str); 4] = [
     ("batch.kubernetes.io/job-name", "name"),
 ];
 
-pub(in crate::kinds) struct Jobs;
+pub(in crate::kinds) const JOBS: Simple = Simple {
+    rules: Rules {
+        has_generation: true,
+        orphans_by_default: true,
+        credits_its_creator: true,
+        ..Rules::NONE
+    },
+    defaults,
+    prepare_create: |job, _| generate_labels(job),
+    create: whole,
+    update: |root, old| {
+        whole(root);
+        metadata::core_update(root, old);
+        with_selector(root.get("spec"));
+        job_spec::changes(root.get("spec"), old);
+    },
+    status: |root, old| {
+        metadata::core_update(root, old);
+        job_status::validate(root, old);
+    },
+    warnings: apps::warnings,
+    selectable_fields: &["status.successful"],
+    field: |job, _| job["status"]["succeeded"].int().to_string(),
+    table: &[
+        NAME,
+        Printer::text("Status", status),
+        Printer::text("Completions", completions),
+        Printer::timed("Duration", duration),
+        AGE,
+        CONTAINERS,
+        IMAGES,
+        SELECTOR,
+    ],
+    ..Simple::STORED
+};
 
-impl Strategy for Jobs {
-    fn rules(&self) -> Rules {
-        Rules {
-            has_generation: true,
-            orphans_by_default: true,
-            credits_its_creator: true,
-            ..Rules::NONE
-        }
-    }
-
-    fn default(&self, job: &mut Value) {
-        // A new Job gets them once its template has the generated labels.
-        if !job["metadata"]["uid"].is_null() {
-            labels_from_template(job);
-        }
-        let spec = &mut job["spec"];
-        if spec["parallelism"].is_null() {
-            spec.set("parallelism", 1);
-            spec.set_default("completions", 1);
-        }
-        spec.set_default(
-            "backoffLimit",
-            if spec["backoffLimitPerIndex"].is_null() { 6 } else { i32::MAX },
-        );
-        spec.set_default("completionMode", "NonIndexed");
-        spec.set_default("suspend", false);
-        spec.set_default("manualSelector", false);
-        let replacement =
-            if spec["podFailurePolicy"].is_null() { "TerminatingOrFailed" } else { "Failed" };
-        spec.set_default("podReplacementPolicy", replacement);
-        default_failure_policy(spec);
-        pod::defaults::template(spec);
-    }
-
-    fn prepare_create(&self, job: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
-        if job["metadata"]["labels"].is_null() {
-            // The template's own labels count as a default, which the creator owns.
-            let labels = job["spec"]["template"]["metadata"]["labels"].clone();
-            crate::fields::credit_labels(job, &labels);
-        }
-        if job["spec"]["manualSelector"] != true {
-            for (label, field) in GENERATED_LABELS {
-                let value = job["metadata"][field].text().to_owned();
-                job["spec"]["template"]["metadata"]["labels"].set_default(label, value);
-            }
-            let uid = job["metadata"]["uid"].clone();
-            job["spec"]["selector"]["matchLabels"].set_default(UID_LABEL, uid);
-        }
+fn defaults(job: &mut Value) {
+    // A new Job gets them once its template has the generated labels.
+    if !job["metadata"]["uid"].is_null() {
         labels_from_template(job);
-        Ok(())
     }
+    let spec = &mut job["spec"];
+    if spec["parallelism"].is_null() {
+        spec.set("parallelism", 1);
+        spec.set_default("completions", 1);
+    }
+    spec.set_default(
+        "backoffLimit",
+        if spec["backoffLimitPerIndex"].is_null() { 6 } else { i32::MAX },
+    );
+    spec.set_default("completionMode", "NonIndexed");
+    spec.set_default("suspend", false);
+    spec.set_default("manualSelector", false);
+    let replacement =
+        if spec["podFailurePolicy"].is_null() { "TerminatingOrFailed" } else { "Failed" };
+    spec.set_default("podReplacementPolicy", replacement);
+    default_failure_policy(spec);
+    pod::defaults::template(spec);
+}
 
-    fn validate_create(&self, job: &Value) -> Vec<FieldError> {
-        check(job, whole)
+fn generate_labels(job: &mut Value) {
+    if job["metadata"]["labels"].is_null() {
+        // The template's own labels count as a default, which the creator owns.
+        let labels = job["spec"]["template"]["metadata"]["labels"].clone();
+        crate::fields::credit_labels(job, &labels);
     }
-
-    fn validate_update(
-        &self,
-        job: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(job, |root| {
-            if subresource.is_some() {
-                metadata::core_update(root, old);
-                return job_status::validate(root, old);
-            }
-            whole(root);
-            metadata::core_update(root, old);
-            with_selector(root.get("spec"));
-            job_spec::changes(root.get("spec"), old);
-        })
+    if job["spec"]["manualSelector"] != true {
+        for (label, field) in GENERATED_LABELS {
+            let value = job["metadata"][field].text().to_owned();
+            job["spec"]["template"]["metadata"]["labels"].set_default(label, value);
+        }
+        let uid = job["metadata"]["uid"].clone();
+        job["spec"]["selector"]["matchLabels"].set_default(UID_LABEL, uid);
     }
-
-    fn warnings(&self, job: &Value, old: Option<&Value>) -> Vec<String> {
-        apps::warnings(job, old)
-    }
-
-    fn selectable_fields(&self) -> Vec<&str> {
-        vec!["status.successful"]
-    }
-
-    fn field(&self, job: &Value, _: &str) -> String {
-        job["status"]["succeeded"].int().to_string()
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
+    labels_from_template(job);
 }
 
 fn labels_from_template(job: &mut Value) {
@@ -178,17 +161,6 @@ fn with_selector(spec: Field) {
         apps::selects_template(spec);
     }
 }
-
-const TABLE: &[Printer] = &[
-    NAME,
-    Printer::text("Status", status),
-    Printer::text("Completions", completions),
-    Printer::timed("Duration", duration),
-    AGE,
-    CONTAINERS,
-    IMAGES,
-    SELECTOR,
-];
 
 fn status(job: &Value) -> String {
     let first_of = |types: &[&'static str]| types.iter().copied().find(|type_| holds(job, type_));

@@ -5,4 +5,4 @@ mod job;
 mod job_spec;
 mod job_status;
 
-pub(super) use self::{cron_job::CronJobs, job::Jobs};
+pub(super) use self::{cron_job::CRON_JOBS, job::JOBS};

@@ -16,10 +16,10 @@ use super::{
     simple::Simple,
 };
 use crate::{
-    ApiError, FieldError, Subresource,
+    ApiError, Subresource,
     json::{Json, timestamp},
     strategy::{Column, Rules, Strategy},
-    validation::{self, Field, check, metadata},
+    validation::{self, Field, metadata},
     write::WriteContext,
 };
 
@@ -32,11 +32,7 @@ impl Strategy for Pods {
         Rules {
             has_generation: true,
             returns_deleted_object: true,
-            status_resets: Some(&[
-                "spec",
-                "metadata.deletionTimestamp",
-                "metadata.ownerReferences",
-            ]),
+            status_resets: &["spec", "metadata.deletionTimestamp", "metadata.ownerReferences"],
             ..Rules::NONE
         }
     }
@@ -68,27 +64,20 @@ impl Strategy for Pods {
         Ok(())
     }
 
-    fn validate_create(&self, pod: &Value) -> Vec<FieldError> {
-        check(pod, |root| {
-            metadata_and_spec(root);
-            let spec = root.get("spec");
-            if !spec.get("ephemeralContainers").is_empty() {
-                spec.get("ephemeralContainers").forbidden("cannot be set on create");
-            }
-            if !spec.get("nodeName").is_empty() && !spec.get("schedulingGates").is_empty() {
-                spec.get("nodeName")
-                    .forbidden("cannot be set until all schedulingGates have been cleared");
-            }
-        })
+    fn validate_create(&self, root: Field) {
+        metadata_and_spec(root);
+        let spec = root.get("spec");
+        if !spec.get("ephemeralContainers").is_empty() {
+            spec.get("ephemeralContainers").forbidden("cannot be set on create");
+        }
+        if !spec.get("nodeName").is_empty() && !spec.get("schedulingGates").is_empty() {
+            spec.get("nodeName")
+                .forbidden("cannot be set until all schedulingGates have been cleared");
+        }
     }
 
-    fn validate_update(
-        &self,
-        pod: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(pod, |root| update::validate(root, old, subresource))
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>) {
+        update::validate(root, old, subresource);
     }
 
     fn warnings(&self, pod: &Value, old: Option<&Value>) -> Vec<String> {

@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, net::Ipv4Addr, ops::RangeInclusive};
 
 use rand::RngExt;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{has_cluster_ip, has_health_check, has_node_ports, validation};
@@ -50,16 +49,10 @@ struct Taken {
 
 impl Taken {
     fn by_others(meta: &Value, cx: &WriteContext<'_>) -> Self {
-        #[derive(Deserialize)]
-        struct Service {
-            spec: Value,
-        }
         let mut taken = Self::default();
         let others =
             cx.list(&ResourceId::SERVICES, None).filter(|other| meta["uid"] != *other.meta.uid);
-        for Service { spec } in others.filter_map(|other| other.decode().ok()) {
-            taken.add(&spec);
-        }
+        others.filter_map(|other| other.spec().ok()).for_each(|spec| taken.add(&spec));
         taken
     }
 

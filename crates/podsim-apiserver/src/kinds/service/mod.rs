@@ -11,10 +11,10 @@ use super::{
     printer::{self, AGE, NAME, Printer},
 };
 use crate::{
-    ApiError, FieldError, Subresource,
+    ApiError, Subresource,
     json::Json,
     strategy::{Rules, Strategy},
-    validation::{check, metadata},
+    validation::{Field, metadata},
     write::WriteContext,
 };
 
@@ -90,28 +90,18 @@ impl Strategy for Services {
         allocation::allocate(service, &old["spec"], cx)
     }
 
-    fn validate_create(&self, service: &Value) -> Vec<FieldError> {
-        check(service, |root| {
-            metadata::core_object(root, dns_1035_label);
-            validation::spec(root.get("spec"));
-        })
+    fn validate_create(&self, root: Field) {
+        metadata::core_object(root, dns_1035_label);
+        validation::spec(root.get("spec"));
     }
 
-    fn validate_update(
-        &self,
-        service: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(service, |root| {
-            if subresource.is_some() {
-                metadata::core_update(root, old);
-                return validation::status(root);
-            }
-            metadata::core_update(root, old);
-            validation::changes(root.get("spec"), &old["spec"]);
-            validation::spec(root.get("spec"));
-        })
+    fn validate_update(&self, root: Field, old: &Value, subresource: Option<Subresource>) {
+        metadata::core_update(root, old);
+        if subresource.is_some() {
+            return validation::status(root);
+        }
+        validation::changes(root.get("spec"), &old["spec"]);
+        validation::spec(root.get("spec"));
     }
 
     fn warnings(&self, service: &Value, _: Option<&Value>) -> Vec<String> {

@@ -5,93 +5,51 @@ use serde_json::Value;
 
 use super::{ATTRIBUTES_CLASS, PHASE, RULES, STORAGE_CLASS, VOLUME_MODE, access_modes};
 use crate::{
-    ApiError, FieldError, Subresource,
     json::Json,
     kinds::{
         default_text, difference, if_present, pod,
         printer::{AGE, NAME, Printer},
+        simple::Simple,
     },
-    strategy::{Rules, Strategy},
-    validation::{Field, check, claim, metadata},
-    write::WriteContext,
+    validation::{Field, claim, metadata},
 };
 
-pub(in crate::kinds) struct Claims;
-
-impl Strategy for Claims {
-    fn rules(&self) -> Rules {
-        RULES
-    }
-
-    fn default(&self, claim: &mut Value) {
-        default_claim(claim);
-    }
-
-    fn prepare_create(&self, claim: &mut Value, _: &mut WriteContext<'_>) -> Result<(), ApiError> {
+pub(in crate::kinds) const CLAIMS: Simple = Simple {
+    rules: RULES,
+    defaults: default_claim,
+    prepare_create: |claim, _| {
         default_claim(claim);
         mirror_data_source(&mut claim["spec"]);
-        Ok(())
-    }
-
-    fn prepare_update(
-        &self,
-        claim: &mut Value,
-        _: &Value,
-        _: Option<Subresource>,
-        _: &mut WriteContext<'_>,
-    ) -> Result<(), ApiError> {
-        mirror_data_source(&mut claim["spec"]);
-        Ok(())
-    }
-
-    fn warnings(&self, claim: &Value, _: Option<&Value>) -> Vec<String> {
+    },
+    prepare_update: |claim, _, _, _| mirror_data_source(&mut claim["spec"]),
+    create: new_claim,
+    update: |root, old| {
+        new_claim(root);
+        metadata::core_update(root, old);
+        new_claim(root);
+        claim_changes(root.get("spec"), old);
+        root.holding(&root.value["spec"]).unchanged("volumeMode", &old["spec"]);
+    },
+    warnings: |claim, _| {
         let size = &claim["spec"]["resources"]["requests"]["storage"];
-        pod::warnings::fractional_bytes("spec.resources.requests[storage]", size)
-            .into_iter()
-            .collect()
-    }
-
-    fn validate_create(&self, claim: &Value) -> Vec<FieldError> {
-        check(claim, new_claim)
-    }
-
-    fn validate_update(
-        &self,
-        claim: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(claim, |root| {
-            if subresource.is_some() {
-                return metadata::core_update(root, old);
-            }
-            new_claim(root);
-            metadata::core_update(root, old);
-            new_claim(root);
-            claim_changes(root.get("spec"), old);
-            root.holding(&claim["spec"]).unchanged("volumeMode", &old["spec"]);
-        })
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
-}
-
-const TABLE: &[Printer] = &[
-    NAME,
-    PHASE,
-    Printer::at("Volume", "/spec/volumeName"),
-    Printer::text("Capacity", |claim| match claim["spec"]["volumeName"] {
-        Value::Null => String::new(),
-        _ => claim["status"]["capacity"]["storage"].as_str().unwrap_or("0").to_owned(),
-    }),
-    Printer::text("Access Modes", |claim| access_modes(&claim["status"])),
-    STORAGE_CLASS,
-    ATTRIBUTES_CLASS,
-    AGE,
-    VOLUME_MODE,
-];
+        Vec::from_iter(pod::warnings::fractional_bytes("spec.resources.requests[storage]", size))
+    },
+    table: &[
+        NAME,
+        PHASE,
+        Printer::at("Volume", "/spec/volumeName"),
+        Printer::text("Capacity", |claim| match claim["spec"]["volumeName"] {
+            Value::Null => String::new(),
+            _ => claim["status"]["capacity"]["storage"].as_str().unwrap_or("0").to_owned(),
+        }),
+        Printer::text("Access Modes", |claim| access_modes(&claim["status"])),
+        STORAGE_CLASS,
+        ATTRIBUTES_CLASS,
+        AGE,
+        VOLUME_MODE,
+    ],
+    ..Simple::STORED
+};
 
 pub(in crate::kinds) fn default_claim(claim: &mut Value) {
     default_text(&mut claim["status"], "phase", "Pending");

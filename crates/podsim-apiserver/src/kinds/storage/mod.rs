@@ -7,8 +7,8 @@ use podsim_kube::names::{dns_subdomain, qualified_name};
 use serde_json::Value;
 
 pub(super) use self::{
-    claim::{Claims, default_claim, default_claim_spec},
-    volume::Volumes,
+    claim::{CLAIMS, default_claim, default_claim_spec},
+    volume::VOLUMES,
 };
 use super::{
     printer::{self, AGE, Printer},

@@ -5,100 +5,62 @@ use serde_json::{Value, json};
 
 use super::{ATTRIBUTES_CLASS, PHASE, RULES, STORAGE_CLASS, VOLUME_MODE, access_modes};
 use crate::{
-    ApiError, FieldError, Subresource,
+    FieldError,
     json::{Json, timestamp},
     kinds::{
         default_text, difference, if_present,
         printer::{AGE, NAME, Printer},
         round_resources,
+        simple::Simple,
     },
-    strategy::{Rules, Strategy},
-    validation::{self, Field, check, claim, metadata},
-    write::WriteContext,
+    validation::{self, Field, claim, metadata},
 };
 
-pub(in crate::kinds) struct Volumes;
+const TIME: &str = "lastPhaseTransitionTime";
 
-impl Strategy for Volumes {
-    fn rules(&self) -> Rules {
-        RULES
-    }
-
-    fn default(&self, volume: &mut Value) {
+pub(in crate::kinds) const VOLUMES: Simple = Simple {
+    rules: RULES,
+    defaults: |volume| {
         default_text(&mut volume["status"], "phase", "Pending");
         let spec = &mut volume["spec"];
         default_text(spec, "persistentVolumeReclaimPolicy", "Retain");
         spec.set_default("volumeMode", "Filesystem");
         round_resources(spec, "capacity");
         if_present(spec, "hostPath", |source| source.set_default("type", ""));
-    }
-
-    fn prepare_create(
-        &self,
-        volume: &mut Value,
-        cx: &mut WriteContext<'_>,
-    ) -> Result<(), ApiError> {
-        volume["status"] =
-            json!({"phase": "Pending", "lastPhaseTransitionTime": timestamp(cx.now)});
-        Ok(())
-    }
-
-    fn prepare_update(
-        &self,
-        volume: &mut Value,
-        old: &Value,
-        _: Option<Subresource>,
-        cx: &mut WriteContext<'_>,
-    ) -> Result<(), ApiError> {
-        const TIME: &str = "lastPhaseTransitionTime";
+    },
+    prepare_create: |volume, now| {
+        volume["status"] = json!({"phase": "Pending", TIME: timestamp(now)})
+    },
+    prepare_update: |volume, old, _, now| {
         let (status, old) = (&mut volume["status"], &old["status"]);
         status.set_default(TIME, old[TIME].clone());
         if status["phase"] != old["phase"] && status[TIME] == old[TIME] {
-            status.set(TIME, timestamp(cx.now));
+            status.set(TIME, timestamp(now));
         }
-        Ok(())
-    }
-
-    fn validate_create(&self, volume: &Value) -> Vec<FieldError> {
-        check(volume, new_volume)
-    }
-
-    fn validate_update(
-        &self,
-        volume: &Value,
-        old: &Value,
-        subresource: Option<Subresource>,
-    ) -> Vec<FieldError> {
-        check(volume, |root| {
-            if subresource.is_some() {
-                return metadata::core_update(root, old);
-            }
-            new_volume(root);
-            volume_changes(root, &old["spec"]);
-        })
-    }
-
-    fn table(&self) -> &'static [Printer] {
-        TABLE
-    }
-}
-
-const TABLE: &[Printer] = &[
-    NAME,
-    Printer::at_or("Capacity", "/spec/capacity/storage", "0"),
-    Printer::text("Access Modes", |volume| access_modes(&volume["spec"])),
-    Printer::at("Reclaim Policy", "/spec/persistentVolumeReclaimPolicy"),
-    PHASE,
-    Printer::text("Claim", |volume| match &volume["spec"]["claimRef"] {
-        Value::Null => String::new(),
-        claim => format!("{}/{}", claim["namespace"].text(), claim["name"].text()),
-    }),
-    STORAGE_CLASS,
-    ATTRIBUTES_CLASS,
-    Printer::at("Reason", "/status/reason"),
-    AGE,
-    VOLUME_MODE,
-];
+    },
+    create: new_volume,
+    update: |root, old| {
+        new_volume(root);
+        volume_changes(root, &old["spec"]);
+    },
+    table: &[
+        NAME,
+        Printer::at_or("Capacity", "/spec/capacity/storage", "0"),
+        Printer::text("Access Modes", |volume| access_modes(&volume["spec"])),
+        Printer::at("Reclaim Policy", "/spec/persistentVolumeReclaimPolicy"),
+        PHASE,
+        Printer::text("Claim", |volume| match &volume["spec"]["claimRef"] {
+            Value::Null => String::new(),
+            claim => format!("{}/{}", claim["namespace"].text(), claim["name"].text()),
+        }),
+        STORAGE_CLASS,
+        ATTRIBUTES_CLASS,
+        Printer::at("Reason", "/status/reason"),
+        AGE,
+        VOLUME_MODE,
+    ],
+    ..Simple::STORED
+};
 
 /// The fields of a volume's spec that do not say where its data is.
 const BESIDE_THE_SOURCE: [&str; 9] = [

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use podsim_apiserver::{
-    Admission, AdmissionOperation, AdmissionRequest, ApiError, Resource, ResourceId, Subresource,
+    Admission, AdmissionOperation, AdmissionRequest, ApiError, Caller, Resource, ResourceId,
+    Subresource,
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -225,7 +226,7 @@ async fn a_port_that_is_taken_during_a_wait_is_not_given_twice() {
 async fn a_plugin_that_always_overtakes_the_write_ends_it_with_a_conflict() {
     let server = Server::start();
     server.post(MAPS, json!({"metadata": {"name": "a"}})).await.ok();
-    let (rival, a) = (Server(server.0.named("rival")), format!("{MAPS}/a"));
+    let (rival, a) = (Server(server.0.called_by(Caller::named("rival"))), format!("{MAPS}/a"));
     let path = a.clone();
     admit(&server, &["configmaps"], move |_, request| {
         let (rival, path) = (rival.clone(), path.clone());
