@@ -42,3 +42,26 @@ fn a_scenario_built_in_code_runs_and_is_written_without_defaults() {
         podsim_scenario::simulate(&Arc::new(scenario), &Registry::default(), Options::default());
     assert_eq!(outcome.failure, None);
 }
+
+#[test]
+fn text_that_yaml_could_misread_survives_wherever_it_stands() {
+    let long = "word ".repeat(40);
+    for text in
+        ["no", "0644", "", " a\n\n b \n", "\n", "a: b #c", "- [x], {y}", "\u{2028}\t", &long]
+    {
+        let written = json!({
+            "version": 1,
+            "description": text,
+            "behaviors": [{"match": {"image": text}, "runs": [{"logs": [text, text]}]}],
+            "faults": [{"killPod": "force", "name": text}],
+            "invariants": [{"always": {"kind": "cm", "match": {"data": {text: text}}}}],
+            "steps": [
+                {"exec": {"object": "pod/a", "command": [text]}},
+                {"annotate": {"object": "pod/a", "set": {text: text}}},
+                {"patch": {"object": "pod/a", "type": "json", "with": [{"value": [[text]]}]}},
+            ],
+        });
+        let story = read(&written.to_string()).unwrap().scenario.story;
+        assert_eq!(read(&story.to_yaml().unwrap()).unwrap().scenario.story, story, "{text:?}");
+    }
+}
