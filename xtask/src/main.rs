@@ -21,8 +21,9 @@ enum Command {
 
 fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
-        Command::Simulate(args) => scenarios::simulate(&args),
-        Command::Live(args) => scenarios::live(&args),
+        // Without the Docker client, which only `live` needs.
+        Command::Simulate(args) => scenarios::podsim(&["--no-default-features"], "run", &args),
+        Command::Live(args) => scenarios::podsim(&[], "live", &args),
         Command::Bench(args) => bench::bench(&args),
         Command::Schema(args) => schema::run(&args).map(|()| ExitCode::SUCCESS),
     }

@@ -15,16 +15,7 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn simulate(args: &Args) -> anyhow::Result<ExitCode> {
-    // Without the Docker client, which only `live` needs.
-    podsim(&["--no-default-features"], "run", args)
-}
-
-pub fn live(args: &Args) -> anyhow::Result<ExitCode> {
-    podsim(&[], "live", args)
-}
-
-fn podsim(cargo_flags: &[&str], subcommand: &str, args: &Args) -> anyhow::Result<ExitCode> {
+pub fn podsim(cargo_flags: &[&str], subcommand: &str, args: &Args) -> anyhow::Result<ExitCode> {
     let scenarios = root().join("scenarios");
     let here = std::env::current_dir().unwrap_or_default();
     let status = cargo()

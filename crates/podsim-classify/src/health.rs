@@ -49,7 +49,7 @@ impl Health {
             return Self { status: HealthStatus::Progressing, message: "Pending deletion".into() };
         }
 
-        let policy = pod.spec.as_ref().map_or("", |spec| text(&spec.restart_policy));
+        let policy = pod::restart_policy(pod);
         let apps = pod::app_statuses(pod);
         let errors: Vec<&str> = apps.iter().filter_map(waiting_error).collect();
         if policy == "Always" && !errors.is_empty() {

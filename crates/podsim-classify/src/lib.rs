@@ -43,6 +43,7 @@ mod health;
 mod startup;
 
 use k8s_openapi::api::core::v1::Pod;
+use podsim_kube::any_version::text;
 pub use podsim_kube::columns::{Columns, ServerVersion};
 use serde::Serialize;
 
@@ -77,11 +78,6 @@ impl Classification {
             diagnosis: Diagnosis::of(pod, context),
         }
     }
-}
-
-/// Kubernetes does not tell an absent string from an empty one.
-fn text(field: &Option<String>) -> &str {
-    field.as_deref().unwrap_or_default()
 }
 
 /// Displays each of these enums as it is named in JSON.

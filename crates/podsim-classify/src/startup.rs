@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use podsim_kube::pod;
+use podsim_kube::{pod, time::whole_seconds};
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -128,7 +128,7 @@ impl Startup {
             stage: if has_failed { Stage::Failed } else { Stage::Creating },
             reason: owner.ready.0.to_owned(),
             message: owner.ready.1.to_owned(),
-            started_at: owner.started_at.map(whole_seconds),
+            started_at: owner.started_at.map(whole_seconds).map(Time),
             logs_available: false,
         };
         let newest = pods
@@ -210,8 +210,4 @@ fn decided_by(condition: &PodCondition, should_be_ready: bool) -> Option<Stage> 
         ("PodScheduled", "False") => Some(Stage::Scheduling),
         _ => None,
     }
-}
-
-fn whole_seconds(time: Timestamp) -> Time {
-    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }

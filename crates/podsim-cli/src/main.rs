@@ -19,6 +19,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use podsim::registry;
 
 use outcome::Outcome;
 
@@ -61,11 +62,6 @@ enum Command {
     Schema(schema::Args),
     /// Print a script that completes podsim's commands in a shell
     Completions(completions::Args),
-}
-
-/// The controllers that scenarios may name.
-fn registry() -> podsim_scenario::Registry {
-    podsim::registry()
 }
 
 fn main() -> ExitCode {

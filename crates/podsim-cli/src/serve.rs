@@ -99,17 +99,11 @@ async fn serve(args: &Args, scenario: &Scenario) -> outcome::Result {
     };
     let (server, cluster) = match &world {
         Some(world) => (world.server().clone(), Some(world.cluster().clone())),
-        None if args.from.is_empty() => (
-            ApiServer::new(Config {
-                clock,
-                seed: Seed(scenario.seed),
-                bare: true,
-                version: Default::default(),
-            }),
-            None,
-        ),
+        None if args.from.is_empty() => {
+            (ApiServer::new(Config { seed: Seed(scenario.seed), ..Config::bare(clock) }), None)
+        }
         None => {
-            let server = restore::load(&args.from, clock, args.bare)?;
+            let server = restore::Dump::read(&args.from)?.load(clock, args.bare)?;
             let cluster = (!args.bare).then(|| restore::start(&server)).transpose()?;
             (server, cluster)
         }

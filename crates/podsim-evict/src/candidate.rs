@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 
 use k8s_openapi::api::core::v1::{
-    NodeAffinity, NodeSelector, Pod, PodAffinityTerm, PodSpec, Toleration,
-    TopologySpreadConstraint, Volume,
+    NodeAffinity, NodeSelector, Pod, PodSpec, Toleration, TopologySpreadConstraint, Volume,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use podsim_kube::fit::PodTerm;
@@ -27,27 +26,10 @@ pub struct Candidate<'a> {
     pub(crate) name: &'a str,
     pub(crate) node: Option<usize>,
     /// Its required pod affinity.
-    pub(crate) seeks: Vec<Term<'a>>,
+    pub(crate) seeks: Vec<PodTerm>,
     /// Its required pod anti-affinity.
-    pub(crate) shuns: Vec<Term<'a>>,
+    pub(crate) shuns: Vec<PodTerm>,
     requests: OnceCell<Resources>,
-}
-
-/// What a pod says of other pods.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Term<'a> {
-    /// The pod's own namespace, unless the term looks further.
-    pub only_in: Option<&'a str>,
-    pub test: PodTerm,
-}
-
-fn terms<'a>(stated: Option<&Vec<PodAffinityTerm>>, namespace: &'a str) -> Vec<Term<'a>> {
-    let term = |term: &PodAffinityTerm| {
-        let is_local = term.namespace_selector.is_none()
-            && term.namespaces.iter().flatten().all(|listed| listed == namespace);
-        Term { only_in: is_local.then_some(namespace), test: PodTerm::new(term, namespace) }
-    };
-    stated.into_iter().flatten().map(term).collect()
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +50,9 @@ impl<'a> Candidate<'a> {
             let apart = it.pod_anti_affinity.as_ref()?;
             apart.required_during_scheduling_ignored_during_execution.as_ref()
         });
-        let (seeks, shuns) = (terms(near, namespace), terms(apart, namespace));
+        let [seeks, shuns] = [near, apart].map(|terms| {
+            terms.into_iter().flatten().map(|it| PodTerm::new(it, namespace)).collect()
+        });
         Self { id, pod, namespace, name, node, seeks, shuns, requests: OnceCell::new() }
     }
 
@@ -78,7 +62,7 @@ impl<'a> Candidate<'a> {
     }
 
     pub(crate) fn uid(&self) -> &'a str {
-        self.pod.metadata.uid.as_deref().unwrap_or_default()
+        pod::uid(self.pod)
     }
 
     pub(crate) fn spec(&self) -> Option<&'a PodSpec> {

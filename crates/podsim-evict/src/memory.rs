@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use podsim_kube::pod;
+use podsim_kube::pod::{self, is_live, uid};
 use serde::{Deserialize, Serialize};
 
 use crate::Snapshot;
-use crate::model::{annotation, is_live};
+use crate::model::annotation;
 
 const REQUEST_ONLY: &str = "descheduler.alpha.kubernetes.io/request-evict-only";
 const IN_PROGRESS: &str = "descheduler.alpha.kubernetes.io/eviction-in-progress";
@@ -98,10 +98,6 @@ pub(crate) struct Memory {
 
 pub(crate) fn may_go_in_background(pod: &Pod) -> bool {
     annotation(pod, REQUEST_ONLY).is_some() && !pod::is_terminal(pod)
-}
-
-fn uid(pod: &Pod) -> &str {
-    pod.metadata.uid.as_deref().unwrap_or_default()
 }
 
 fn site(pod: &Pod) -> Option<Site> {

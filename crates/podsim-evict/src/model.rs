@@ -7,10 +7,9 @@ use k8s_openapi::api::core::v1::{
     Node, NodeSelector, PersistentVolumeClaimSpec, Pod, Taint, Volume,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podsim_kube::fit::{NodeRef, PodRef};
+use podsim_kube::fit::{NodeRef, PodRef, PodTerm};
 use podsim_kube::{Resources, Selector, pod};
 
-use crate::candidate::Term;
 use crate::{Candidate, Snapshot};
 
 pub(crate) type Labels = BTreeMap<String, String>;
@@ -28,11 +27,6 @@ pub(crate) fn key(meta: &ObjectMeta) -> (&str, &str) {
 
 pub(crate) fn annotation<'p>(pod: &'p Pod, key: &str) -> Option<&'p str> {
     pod.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-}
-
-/// Neither finished nor terminating.
-pub(crate) fn is_live(pod: &Pod) -> bool {
-    !pod::is_terminal(pod) && !pod::is_terminating(pod)
 }
 
 /// CPU in thousandths, and anything else in units.
@@ -156,15 +150,16 @@ impl<'a> Model<'a> {
     }
 
     /// The pods that `term` is about, in order.
-    pub fn selected_by(&self, term: &Term<'_>) -> Vec<&Candidate<'a>> {
-        let matching = term.test.selector().map(|selector| self.matching(selector, term.only_in));
+    pub fn selected_by(&self, term: &PodTerm) -> Vec<&Candidate<'a>> {
+        let matching =
+            term.selector().map(|selector| self.matching(selector, term.only_namespace()));
         matching.into_iter().flatten().filter(|pod| self.selects(term, pod)).collect()
     }
 
-    pub fn selects(&self, term: &Term<'_>, pod: &Candidate<'_>) -> bool {
+    pub fn selects(&self, term: &PodTerm, pod: &Candidate<'_>) -> bool {
         let (namespace, labels) = (pod.namespace, pod.labels());
         let namespace_labels = self.namespaces.get(namespace).copied().unwrap_or(&NO_LABELS);
-        term.test.selects(PodRef { namespace, namespace_labels, labels })
+        term.selects(PodRef { namespace, namespace_labels, labels })
     }
 
     /// The places in the snapshot of the budgets that cover `pod`.

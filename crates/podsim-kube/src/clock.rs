@@ -5,6 +5,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
+use crate::time::{after, until};
+
 /// Calendar time that follows tokio's clock, so it is virtual on a paused runtime.
 #[derive(Clone, Debug)]
 pub struct Clock {
@@ -43,13 +45,12 @@ impl Clock {
 
     /// The current time.
     pub fn now(&self) -> Timestamp {
-        self.epoch.checked_add(self.elapsed()).unwrap_or(Timestamp::MAX)
+        after(self.epoch, self.elapsed())
     }
 
     /// Waits until the clock shows `deadline`.
     pub async fn sleep_until(&self, deadline: Timestamp) {
-        let offset = Duration::try_from(deadline.duration_since(self.epoch)).unwrap_or_default();
-        match self.started.checked_add(scale(offset, self.speed.recip())) {
+        match self.started.checked_add(scale(until(deadline, self.epoch), self.speed.recip())) {
             Some(instant) => tokio::time::sleep_until(instant).await,
             None => std::future::pending().await,
         }
@@ -57,7 +58,7 @@ impl Clock {
 
     /// Waits until `duration` has passed on this clock.
     pub async fn sleep(&self, duration: Duration) {
-        self.sleep_until(self.now().checked_add(duration).unwrap_or(Timestamp::MAX)).await;
+        self.sleep_until(after(self.now(), duration)).await;
     }
 }
 

@@ -8,7 +8,7 @@ mod tests;
 
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use k8s_openapi::jiff::Timestamp;
-use serde::ser::{Serialize, SerializeStruct, Serializer};
+use serde::Serialize;
 
 pub use self::age::age;
 use crate::pod;
@@ -27,7 +27,7 @@ pub enum ServerVersion {
 /// What `kubectl get pods` shows for a pod.
 ///
 /// It serializes as the three cells: `{"ready": "0/1", "status": "Error", "restarts": "2 (5s ago)"}`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Columns {
     /// The READY cell, such as `1/2`.
@@ -37,6 +37,7 @@ pub struct Columns {
     /// The RESTARTS cell, such as `2 (5s ago)`.
     pub restarts: String,
     /// The number in the RESTARTS cell. It can fall, when initialisation ends.
+    #[serde(skip)]
     pub restart_count: i64,
 }
 
@@ -77,16 +78,6 @@ impl Columns {
             restarts,
             restart_count,
         }
-    }
-}
-
-impl Serialize for Columns {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut cells = serializer.serialize_struct("Columns", 3)?;
-        cells.serialize_field("ready", &self.ready)?;
-        cells.serialize_field("status", &self.status)?;
-        cells.serialize_field("restarts", &self.restarts)?;
-        cells.end()
     }
 }
 

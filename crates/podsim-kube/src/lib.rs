@@ -24,6 +24,7 @@ mod quantity;
 mod resources;
 mod selector;
 mod suggest;
+pub mod time;
 pub mod yaml;
 
 pub use clock::Clock;

@@ -22,6 +22,21 @@ pub fn is_terminating(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_some()
 }
 
+/// Whether it has neither finished nor been deleted.
+pub fn is_live(pod: &Pod) -> bool {
+    !is_terminal(pod) && !is_terminating(pod)
+}
+
+/// `metadata.uid`, or the empty string.
+pub fn uid(pod: &Pod) -> &str {
+    pod.metadata.uid.as_deref().unwrap_or_default()
+}
+
+/// `spec.restartPolicy`, or the empty string.
+pub fn restart_policy(pod: &Pod) -> &str {
+    pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()).unwrap_or_default()
+}
+
 /// The first condition of this type.
 pub fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == type_)
@@ -75,6 +90,13 @@ pub fn app_containers(pod: &Pod) -> &[Container] {
 /// `status.initContainerStatuses`.
 pub fn init_statuses(pod: &Pod) -> &[ContainerStatus] {
     pod.status.as_ref().and_then(|s| s.init_container_statuses.as_deref()).unwrap_or_default()
+}
+
+/// The statuses of the init containers that have to complete, which sidecars do not.
+pub fn blocking_init_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    init_statuses(pod).iter().filter(|status| {
+        !init_containers(pod).iter().any(|spec| spec.name == status.name && is_sidecar(spec))
+    })
 }
 
 /// `status.containerStatuses`.

@@ -1,29 +1,15 @@
 //! Questions that the payload, the checks and the watcher ask of a pod or an Event.
 
-use std::time::Duration;
-
 use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, Pod},
     apimachinery::pkg::apis::meta::v1::Time,
     jiff::{SignedDuration, Timestamp},
 };
+pub(crate) use podsim_kube::any_version::text;
 use podsim_kube::pod;
-
-/// Kubernetes does not tell an absent string from an empty one.
-pub(crate) fn text(field: &Option<String>) -> &str {
-    field.as_deref().unwrap_or_default()
-}
 
 pub(crate) fn moment(time: &Option<Time>) -> Option<Timestamp> {
     time.as_ref().map(|time| time.0)
-}
-
-pub(crate) fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
-}
-
-pub(crate) fn later(time: Timestamp, by: Duration) -> Timestamp {
-    time.checked_add(by).unwrap_or(Timestamp::MAX)
 }
 
 /// The longest start of `text` that has at most `bytes` bytes, and a note if that is not all.
@@ -37,14 +23,6 @@ pub(crate) fn cut(text: &str, bytes: usize) -> String {
 /// The app containers, then the init containers.
 pub(crate) fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     pod::app_statuses(pod).iter().chain(pod::init_statuses(pod))
-}
-
-/// The init containers that have to complete.
-pub(crate) fn blocking_init_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    pod::init_statuses(pod).iter().filter(|status| {
-        let mut specs = pod::init_containers(pod).iter();
-        !specs.any(|spec| spec.name == status.name && pod::is_sidecar(spec))
-    })
 }
 
 pub(crate) fn failed_exit(status: &ContainerStatus) -> Option<&ContainerStateTerminated> {
@@ -87,10 +65,6 @@ pub(crate) fn last_change(pod: &Pod) -> Option<Timestamp> {
     let exits = statuses(pod).filter_map(|it| moment(&pod::terminated(it)?.finished_at));
     let conditions = pod::conditions(pod).iter().filter_map(|it| moment(&it.last_transition_time));
     starts.chain(exits).chain(conditions).chain(moment(&pod.metadata.creation_timestamp)).max()
-}
-
-pub(crate) fn restart_policy(pod: &Pod) -> &str {
-    pod.spec.as_ref().map_or("", |spec| text(&spec.restart_policy))
 }
 
 /// When an Event last happened.

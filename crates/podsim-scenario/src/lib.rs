@@ -47,7 +47,7 @@ pub use podsim_story::{
     Invariant, KeyChanges, Patch, PatchType, Refused, Settles, Step, Story, Subject, Wait, Which,
 };
 pub use read::{Found, Loaded, Mistakes, find, load, load_fault_plan, parse, parse_cluster};
-pub use registry::{ControllerKind, PodFacts, Registry};
+pub use registry::{ControllerKind, PodFacts, Registry, Wiring};
 pub use run::{Runner, STEP_WRITER};
 pub use running_world::{play_in, take_steps};
 pub use scenario::Scenario;

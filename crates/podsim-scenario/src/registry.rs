@@ -31,28 +31,22 @@ pub trait ControllerKind: Send + Sync {
     }
 
     /// Runs it, with settings that have passed [`check`](Self::check). Each start calls this anew.
-    fn run(
-        &self,
-        settings: &Value,
-        client: Client,
-        clock: Clock,
-    ) -> BoxFuture<'static, Result<(), String>>;
+    fn run(&self, settings: &Value, wiring: Wiring) -> BoxFuture<'static, Result<(), String>>;
 
     /// The JSON Schema of what it sends to the sink, if it sends anything.
     fn message_schema(&self) -> Option<Value> {
         None
     }
+}
 
-    /// As [`run`](Self::run), with the [runner's sink](crate::Runner::sink) to send to.
-    fn run_with_sink(
-        &self,
-        settings: &Value,
-        client: Client,
-        clock: Clock,
-        _sink: Sink,
-    ) -> BoxFuture<'static, Result<(), String>> {
-        self.run(settings, client, clock)
-    }
+/// What a controller is given at each start.
+pub struct Wiring {
+    /// Its client of the cluster.
+    pub client: Client,
+    /// The cluster's clock.
+    pub clock: Clock,
+    /// The [runner's sink](crate::Runner::sink), to send to.
+    pub sink: Sink,
 }
 
 /// A pod with its surroundings, at one moment.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use podsim_sim::{Controller, Settling, Setup, World};
 
 use crate::registry::CodeUnderTest;
-use crate::{FailureKind, Invariant, Registry, Scenario, Settles, Sink};
+use crate::{FailureKind, Invariant, Registry, Scenario, Settles, Sink, Wiring};
 
 impl Scenario {
     /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
@@ -81,7 +81,10 @@ pub fn start_controllers(
         let (clock, sink) = (world.clock().clone(), sink.clone());
         start(Controller::on_the_runs_runtime(name, move |connection| {
             let sink = sink.behind(&connection);
-            kind.run_with_sink(&settings, connection.into_client(), clock.clone(), sink)
+            kind.run(
+                &settings,
+                Wiring { client: connection.into_client(), clock: clock.clone(), sink },
+            )
         }))?;
     }
     Ok(())

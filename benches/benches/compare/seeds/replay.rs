@@ -14,9 +14,8 @@ use kube::{
     client::Body,
 };
 use parking_lot::Mutex;
-use podsim_kube::Clock;
 use podsim_recycle::PoolController;
-use podsim_scenario::ControllerKind;
+use podsim_scenario::{ControllerKind, Wiring};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -87,8 +86,7 @@ impl ControllerKind for Recorder {
     fn run(
         &self,
         _: &Value,
-        client: Client,
-        clock: Clock,
+        Wiring { client, clock, .. }: Wiring,
     ) -> BoxFuture<'static, std::result::Result<(), String>> {
         let controller = PoolController::new(self.tap(client)).clock(move || clock.now());
         Box::pin(async move {

@@ -25,7 +25,7 @@ pub(super) struct Container<'a> {
 impl<'a> Container<'a> {
     /// Init containers, then sidecars, then app containers, each in the order of the spec.
     pub fn all(pod: &'a Pod) -> Vec<Self> {
-        let pod_policy = pod.spec.as_ref().map_or("", |spec| text(&spec.restart_policy));
+        let pod_policy = pod::restart_policy(pod);
         let mut ranked = Vec::new();
         for (role, specs, statuses) in [
             (Role::Init, pod::init_containers(pod), pod::init_statuses(pod)),

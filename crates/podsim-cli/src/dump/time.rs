@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsim_kube::Clock;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::Item;
@@ -45,7 +45,6 @@ pub fn parse_now(text: &str) -> Result<Timestamp, &'static str> {
 /// The moment from which ages count.
 #[derive(Clone, Copy, Serialize)]
 pub struct AgesFrom {
-    #[serde(serialize_with = "as_text")]
     pub time: Timestamp,
     source: Source,
 }
@@ -56,10 +55,6 @@ enum Source {
     Option,
     Dump,
     Clock,
-}
-
-fn as_text<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(time)
 }
 
 impl AgesFrom {

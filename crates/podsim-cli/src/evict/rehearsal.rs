@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use k8s_openapi::api::core::v1::Pod;
 use podsim_apiserver::{ApiServer, ResourceId};
 use podsim_evict::{Descheduler, Outcome, Policy, Snapshot};
-use podsim_kube::{Clock, Resources, pod};
+use podsim_kube::pod::{self, uid};
+use podsim_kube::{Clock, Resources};
 use serde::de::DeserializeOwned;
 
 use super::findings::{
@@ -66,15 +67,11 @@ fn snapshot(server: &ApiServer) -> serde_json::Result<Snapshot> {
     snapshot.nodes = list(server, &ResourceId::NODES)?;
     snapshot.pods = list(server, &ResourceId::PODS)?;
     snapshot.budgets = list(server, &ResourceId::POD_DISRUPTION_BUDGETS)?;
-    snapshot.claims = list(server, &ResourceId::new("", "persistentvolumeclaims"))?;
+    snapshot.claims = list(server, &ResourceId::PERSISTENT_VOLUME_CLAIMS)?;
     snapshot.volumes = list(server, &ResourceId::PERSISTENT_VOLUMES)?;
     snapshot.priority_classes = list(server, &ResourceId::PRIORITY_CLASSES)?;
     snapshot.namespaces = list(server, &ResourceId::NAMESPACES)?;
     Ok(snapshot)
-}
-
-fn uid(pod: &Pod) -> &str {
-    pod.metadata.uid.as_deref().unwrap_or_default()
 }
 
 fn owner(pod: &Pod) -> Option<String> {
@@ -167,7 +164,7 @@ fn aftermath(cycles: u16, evicted: &[Evicted], before: &Snapshot, after: &Snapsh
 
 fn loads(snapshot: &Snapshot) -> BTreeMap<String, Load> {
     let mut used = BTreeMap::<_, (Resources, usize)>::new();
-    for pod in snapshot.pods.iter().filter(|it| !pod::is_terminal(it) && !pod::is_terminating(it)) {
+    for pod in snapshot.pods.iter().filter(|it| pod::is_live(it)) {
         let (requests, count) = used.entry(pod::node_name(pod)).or_default();
         requests.add(&pod.spec.as_ref().map(pod::requests).unwrap_or_default());
         *count += 1;

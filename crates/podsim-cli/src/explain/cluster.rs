@@ -69,13 +69,19 @@ pub fn read(args: &Args) -> Result<Snapshot, Error> {
             found.into_iter().try_for_each(|pod| snapshot.add_pod(pod))?;
         }
         // Many users may read pods and nothing else.
-        if let Err(cause) = reader.add_events(&mut snapshot, &names).await {
+        let about = match &names[..] {
+            [name] => format!("involvedObject.kind=Pod,involvedObject.name={name}"),
+            _ => "involvedObject.kind=Pod".to_owned(),
+        };
+        if let Err(cause) = add_events(&mut snapshot, reader.api(), &about).await {
             warn_without("events", &cause);
         }
+        let everywhere = Api::all(reader.client.clone());
         if let Err(cause) = reader.add_nodes(&mut snapshot).await {
             warn_without("nodes", &cause);
         } else if matches!(args.output, Format::Json)
-            && let Err(cause) = reader.add_node_events(&mut snapshot).await
+            && let Err(cause) =
+                add_events(&mut snapshot, everywhere, "involvedObject.kind=Node").await
         {
             // Only the debug payload has them.
             warn_without("the nodes' events", &cause);
@@ -150,17 +156,6 @@ impl Reader {
         }
     }
 
-    async fn add_events(&self, snapshot: &mut Snapshot, names: &[String]) -> kube::Result<()> {
-        let fields = match names {
-            [name] => format!("involvedObject.kind=Pod,involvedObject.name={name}"),
-            _ => "involvedObject.kind=Pod".to_owned(),
-        };
-        for event in list::<Event>(self.api(), Some(fields)).await? {
-            snapshot.add_event(event);
-        }
-        Ok(())
-    }
-
     async fn add_nodes(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
         let api = Api::<Node>::all(self.client.clone());
         if snapshot.has_an_unbound_pod || snapshot.unknown_nodes(&snapshot.homes).len() > FEW_NODES
@@ -175,14 +170,13 @@ impl Reader {
         }
         Ok(())
     }
+}
 
-    async fn add_node_events(&self, snapshot: &mut Snapshot) -> kube::Result<()> {
-        let fields = Some("involvedObject.kind=Node".to_owned());
-        for event in list::<Event>(Api::all(self.client.clone()), fields).await? {
-            snapshot.add_event(event);
-        }
-        Ok(())
+async fn add_events(snapshot: &mut Snapshot, api: Api<Event>, about: &str) -> kube::Result<()> {
+    for event in list(api, Some(about.to_owned())).await? {
+        snapshot.add_event(event);
     }
+    Ok(())
 }
 
 async fn list<K: Clone + Debug + DeserializeOwned>(

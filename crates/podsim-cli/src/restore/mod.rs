@@ -75,11 +75,6 @@ impl Dump {
     }
 }
 
-/// A server that holds the dump. Nothing acts on it yet.
-pub fn load(paths: &[PathBuf], clock: Clock, bare: bool) -> outcome::Result<ApiServer> {
-    Ok(Dump::read(paths)?.load(clock, bare)?)
-}
-
 /// With a fixed seed, a dump of a simulated cluster would meet its own UIDs again.
 fn seed(clock: &Clock) -> Seed {
     Seed(clock.epoch().as_second().cast_unsigned())
@@ -87,10 +82,8 @@ fn seed(clock: &Clock) -> Seed {
 
 /// Moves the item's object to the server. Returns whether the server knows the kind.
 fn add(server: &ApiServer, item: &mut Item) -> Result<bool, dump::Error> {
-    let resources = server.kinds();
-    let known =
-        resources.iter().find(|it| it.kind == item.kind && it.api_version == item.api_version);
-    let Some(resource) = known else { return Ok(false) };
+    let kinds = server.kinds();
+    let Some(resource) = kinds.of_type(&item.api_version, &item.kind) else { return Ok(false) };
     let has_name = item.meta("name").is_some();
     let namespace = item.meta("namespace").unwrap_or("default").to_owned();
     let mut value = item.object.take();
@@ -164,7 +157,7 @@ fn admit_the_like_of(server: &ApiServer, pod: &Pod) -> outcome::Result<()> {
     if let Some((account, namespace)) =
         spec.service_account_name.as_ref().zip(pod.metadata.namespace.as_ref())
     {
-        ensure(server, &ResourceId::new("", "serviceaccounts"), namespace, account, json!({}))?;
+        ensure(server, &ResourceId::SERVICE_ACCOUNTS, namespace, account, json!({}))?;
     }
     if let Some(class) = &spec.priority_class_name {
         let value = json!({"value": spec.priority.unwrap_or(0)});

@@ -5,15 +5,10 @@ use serde_json::{Map, Value, json};
 use super::{Ran, Verdict, reports::Counts};
 
 pub fn render(runs: &[Ran], counts: &Counts, warnings: &[String]) -> Value {
-    json!({
-        "passed": counts.passed,
-        "failed": counts.failed,
-        "skipped": counts.skipped,
-        "invalid": counts.invalid,
-        "unfinished": counts.unfinished,
-        "warnings": warnings,
-        "scenarios": runs.iter().map(scenario).collect::<Vec<_>>(),
-    })
+    let mut results = json!(counts);
+    results["warnings"] = warnings.into();
+    results["scenarios"] = runs.iter().map(scenario).collect();
+    results
 }
 
 fn scenario(ran: &Ran) -> Value {

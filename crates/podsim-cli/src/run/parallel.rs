@@ -1,10 +1,10 @@
 //! Works through a list on all cores, and hands over the results in the list's order.
 
-use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
-use std::thread;
+use std::{iter, thread};
+
+use parking_lot::Mutex;
 
 /// Calls `take` with each item's result, as soon as all before it have been taken.
 pub fn in_order<T: Sync, R: Send>(
@@ -13,24 +13,15 @@ pub fn in_order<T: Sync, R: Send>(
     mut take: impl FnMut(&T, R),
 ) {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let next = AtomicUsize::new(0);
-    let (sender, results) = mpsc::channel();
+    let (senders, results): (Vec<_>, Vec<_>) = items.iter().map(|_| mpsc::channel()).unzip();
+    let waiting = Mutex::new(items.iter().zip(senders));
+    let next = || waiting.lock().next();
     thread::scope(|scope| {
-        for sender in std::iter::repeat_n(sender, cores.min(items.len())) {
-            let (next, work) = (&next, &work);
-            scope.spawn(move || {
-                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                let mut mine = indices.map_while(|index| Some((index, items.get(index)?)));
-                mine.all(|(index, item)| sender.send((index, work(item))).is_ok());
-            });
+        for _ in 0..cores.min(items.len()) {
+            scope.spawn(|| iter::from_fn(next).all(|(item, to)| to.send(work(item)).is_ok()));
         }
-        let (mut early, mut due) = (BTreeMap::new(), 0);
-        for (index, result) in results {
-            early.insert(index, result);
-            while let Some(result) = early.remove(&due) {
-                take(&items[due], result);
-                due += 1;
-            }
-        }
+        // A result is missing only after a panic, which the scope passes on.
+        let results = results.into_iter().map_while(|result| result.recv().ok());
+        items.iter().zip(results).for_each(|(item, result)| take(item, result));
     });
 }

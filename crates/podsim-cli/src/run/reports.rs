@@ -84,6 +84,7 @@ impl Reports {
     }
 }
 
+#[derive(serde::Serialize)]
 pub struct Counts {
     pub passed: usize,
     pub failed: usize,

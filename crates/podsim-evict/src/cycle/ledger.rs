@@ -6,7 +6,7 @@ use podsim_kube::any_version::or_default;
 use podsim_kube::pod;
 
 use crate::memory::Charge;
-use crate::model::{Model, is_live, key};
+use crate::model::{Model, key};
 use crate::{Candidate, Limit, Obstacle};
 
 /// How many evictions count against a policy's limits.
@@ -62,7 +62,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn count_replica(&mut self, pod: &Candidate<'a>, change: isize) {
-        for owner in pod.owners().iter().filter(|_| is_live(pod.pod)) {
+        for owner in pod.owners().iter().filter(|_| pod::is_live(pod.pod)) {
             shift(self.replicas.entry(&owner.uid).or_default(), change);
         }
     }

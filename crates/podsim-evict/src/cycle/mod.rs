@@ -16,7 +16,7 @@ pub use ledger::Spent;
 use podsim_kube::pod;
 pub(crate) use run::{Decisions, Past, Step, decide};
 
-use crate::model::{Model, is_live};
+use crate::model::Model;
 use crate::policy::Profile;
 use crate::protections::forbid;
 use crate::room::{NodeSet, Room, Wants};
@@ -254,7 +254,7 @@ impl<'a> Cycle<'a> {
     /// choose. A group that forgot such pods would seem uneven, and lose more.
     pub(crate) fn is_roaming(&self, pod: &Candidate<'_>) -> bool {
         let is_unplaced = !self.stays(pod) || pod::node_name(pod.pod).is_none();
-        (is_unplaced && is_live(pod.pod) && !pod.owners().is_empty())
+        (is_unplaced && pod::is_live(pod.pod) && !pod.owners().is_empty())
             || pod.holds_up_its_replacement()
     }
 

@@ -15,10 +15,11 @@ pub(crate) use census::Census;
 use neighbours::Neighbours;
 pub(crate) use node_set::NodeSet;
 use node_set::nodes_in;
+use podsim_kube::pod::is_live;
 pub(crate) use space::{Needs, Space};
 
 use crate::Candidate;
-use crate::model::{Model, amount, is_live};
+use crate::model::{Model, amount};
 
 const PODS: &str = "pods";
 

@@ -7,19 +7,19 @@ use std::rc::Rc;
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 use podsim_kube::Selector;
 use podsim_kube::any_version::or_default;
-use podsim_kube::fit::{self, HostPort};
+use podsim_kube::fit::{self, HostPort, PodTerm};
 
 use super::atlas::{Cache, Layout};
 use super::{Census, NodeSet, Room};
 use crate::Candidate;
-use crate::candidate::{HARD, Term};
+use crate::candidate::HARD;
 use crate::model::Model;
 
 /// Which pods a census is of.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Subject<'a> {
-    SelectedBy(&'a Term<'a>),
-    Shunning(&'a Term<'a>),
+    SelectedBy(&'a PodTerm),
+    Shunning(&'a PodTerm),
     Spread { layout: usize, namespace: &'a str, selector: Selector },
 }
 
@@ -27,7 +27,7 @@ enum Subject<'a> {
 type Clue<'a> = (Option<&'a str>, Option<(&'a str, &'a str)>);
 
 /// Each distinct anti-affinity term, with the pods that have it.
-type Shunners<'a> = BTreeMap<Clue<'a>, BTreeMap<&'a Term<'a>, Vec<usize>>>;
+type Shunners<'a> = BTreeMap<Clue<'a>, BTreeMap<&'a PodTerm, Vec<usize>>>;
 
 pub(super) struct Neighbours<'a> {
     censuses: Cache<Subject<'a>, Census<'a>>,
@@ -56,8 +56,12 @@ fn index_shunners<'a>(model: &'a Model<'a>) -> Shunners<'a> {
     let mut shunners = Shunners::new();
     for pod in &model.pods {
         for term in &pod.shuns {
-            let label = term.test.selector().and_then(|selector| model.rarest_label(selector));
-            let ids = shunners.entry((term.only_in, label)).or_default().entry(term).or_default();
+            let label = term.selector().and_then(|selector| model.rarest_label(selector));
+            let ids = shunners
+                .entry((term.only_namespace(), label))
+                .or_default()
+                .entry(term)
+                .or_default();
             if ids.last() != Some(&pod.id) {
                 ids.push(pod.id);
             }
@@ -85,7 +89,7 @@ impl<'a> Room<'a> {
 
     pub(super) fn heed_neighbours(&self, pod: &'a Candidate<'a>, nodes: &mut NodeSet) {
         let shunning = self.shunning(pod).map(|(term, pods)| {
-            self.census(Subject::Shunning(term), term.test.topology_key(), None, || pods.clone())
+            self.census(Subject::Shunning(term), term.topology_key(), None, || pods.clone())
         });
         for census in pod.shuns.iter().map(|term| self.selected_by(term)).chain(shunning) {
             for (domain, _) in self.sizes_without(pod, &census) {
@@ -144,10 +148,7 @@ impl<'a> Room<'a> {
     }
 
     /// The anti-affinity terms that are about `pod`, each with the pods that have it.
-    fn shunning(
-        &self,
-        pod: &'a Candidate<'a>,
-    ) -> impl Iterator<Item = (&'a Term<'a>, &Vec<usize>)> {
+    fn shunning(&self, pod: &'a Candidate<'a>) -> impl Iterator<Item = (&'a PodTerm, &Vec<usize>)> {
         let shunners = self.neighbours.shunners.get_or_init(|| index_shunners(self.model));
         let labels = pod.labels().iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
         (labels.chain([None]).flat_map(|label| [(Some(pod.namespace), label), (None, label)]))
@@ -162,8 +163,8 @@ impl<'a> Room<'a> {
         census.sizes(self.place(pod).filter(|_| census.has(pod.id)))
     }
 
-    fn selected_by(&self, term: &'a Term<'a>) -> Rc<Census<'a>> {
-        self.census(Subject::SelectedBy(term), term.test.topology_key(), None, || {
+    fn selected_by(&self, term: &'a PodTerm) -> Rc<Census<'a>> {
+        self.census(Subject::SelectedBy(term), term.topology_key(), None, || {
             self.model.selected_by(term).iter().map(|pod| pod.id).collect()
         })
     }

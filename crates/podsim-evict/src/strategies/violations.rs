@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Taint;
-use podsim_kube::fit::{self, NodeAffinity};
+use podsim_kube::fit::{self, NodeAffinity, PodTerm};
 
 use super::Scope;
-use crate::candidate::Term;
 use crate::cycle::Purpose::Placement;
 use crate::room::NodeSet;
 use crate::{Args, Candidate, Cycle, Input, Obstacle, Strategy};
@@ -158,8 +157,8 @@ enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    fn of(node: usize, term: &Term<'_>, cycle: &Cycle<'a>) -> Self {
-        let value = cycle.model.hosts[node].at.labels.get(term.test.topology_key());
+    fn of(node: usize, term: &PodTerm, cycle: &Cycle<'a>) -> Self {
+        let value = cycle.model.hosts[node].at.labels.get(term.topology_key());
         value.map_or(Self::Node(node), |value| Self::Domain(value))
     }
 }
@@ -172,7 +171,7 @@ impl AntiAffinity {
         Self(Scope::read(args))
     }
 
-    fn crowds<'a>(&self, cycle: &Cycle<'a>, term: &Term<'a>) -> Crowds<'a> {
+    fn crowds<'a>(&self, cycle: &Cycle<'a>, term: &PodTerm) -> Crowds<'a> {
         let mut crowds = Crowds::new();
         for pod in self.0.of(cycle.model.selected_by(term)) {
             let node = cycle.room.place(pod).filter(|node| cycle.hosts.contains(*node));

@@ -55,6 +55,12 @@ impl PodTerm {
         self.selector.as_ref()
     }
 
+    /// The namespace of all the pods that the term is about, unless it looks further than one.
+    pub fn only_namespace(&self) -> Option<&str> {
+        let (first, others) = self.namespaces.split_first()?;
+        (self.namespace_selector.is_none() && others.iter().all(|it| it == first)).then_some(first)
+    }
+
     /// Whether the term is about this pod.
     pub fn selects(&self, pod: PodRef<'_>) -> bool {
         let matches = |selector: &Option<Selector>, labels| {

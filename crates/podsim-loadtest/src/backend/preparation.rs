@@ -1,6 +1,6 @@
 //! The verdict on a pod whose init container has failed, such as one that fetches its data.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use podsim_kube::pod;
 
@@ -10,11 +10,7 @@ use super::{Explanation, Progress, since};
 const ATTEMPTS: i32 = 3;
 
 pub(super) fn failure(pod: &Pod) -> Option<Progress> {
-    let is_sidecar = |status: &ContainerStatus| {
-        pod::init_containers(pod).iter().any(|it| it.name == status.name && pod::is_sidecar(it))
-    };
-    let mut blocking = pod::init_statuses(pod).iter().filter(|status| !is_sidecar(status));
-    let (status, exit) = blocking.find_map(|status| {
+    let (status, exit) = pod::blocking_init_statuses(pod).find_map(|status| {
         let exit = pod::terminated(status).or(pod::last_terminated(status))?;
         (exit.exit_code != 0).then_some((status, exit))
     })?;

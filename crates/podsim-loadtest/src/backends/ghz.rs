@@ -5,19 +5,10 @@ use super::{
     parts,
     standalone::{self, Files, JOB},
 };
-use crate::{
-    Backend, FieldError, Object, Request, Spec,
-    settings::{Tool, Variables},
-};
+use crate::{Backend, FieldError, Object, Request, Spec, settings::Tool};
 
 #[derive(Clone, Debug)]
-pub(super) struct Ghz(Tool);
-
-impl Ghz {
-    pub fn read(variables: &mut Variables) -> Self {
-        Self(variables.tool("GHZ", "hellofresh/kangal-ghz"))
-    }
-}
+pub(super) struct Ghz(pub Tool);
 
 impl Backend for Ghz {
     fn type_(&self) -> &str {

@@ -7,19 +7,10 @@ use super::{
     parts::{self, WORKER},
     standalone::{self, Files, JOB},
 };
-use crate::{
-    Backend, FieldError, Object, Request, Spec,
-    settings::{Tool, Variables},
-};
+use crate::{Backend, FieldError, Object, Request, Spec, settings::Tool};
 
 #[derive(Clone, Debug)]
-pub(super) struct K6(Tool);
-
-impl K6 {
-    pub fn read(variables: &mut Variables) -> Self {
-        Self(variables.tool("K6", "grafana/k6"))
-    }
-}
+pub(super) struct K6(pub Tool);
 
 impl Backend for K6 {
     fn type_(&self) -> &str {

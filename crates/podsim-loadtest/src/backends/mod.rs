@@ -28,14 +28,14 @@ impl BuiltIn {
         Self {
             jmeter: JMeter::read(variables),
             locust: Locust::read(variables),
-            k6: K6::read(variables),
-            ghz: Ghz::read(variables),
+            k6: K6(variables.tool("K6", "grafana/k6")),
+            ghz: Ghz(variables.tool("GHZ", "hellofresh/kangal-ghz")),
         }
     }
 
     pub fn backends(&self, pod_annotations: &BTreeMap<String, String>) -> [Arc<dyn Backend>; 5] {
-        let Self { jmeter, locust, k6, ghz } = self.clone();
-        let jmeter = jmeter.with_job_annotations(pod_annotations.clone());
+        let Self { mut jmeter, locust, k6, ghz } = self.clone();
+        jmeter.job_annotations.clone_from(pod_annotations);
         [Arc::new(Fake), Arc::new(jmeter), Arc::new(locust), Arc::new(k6), Arc::new(ghz)]
     }
 }

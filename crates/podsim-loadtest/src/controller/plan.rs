@@ -11,6 +11,7 @@ use k8s_openapi::{
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use podsim_classify::Cause;
+use podsim_kube::time::{after, until};
 use podsim_kube::{duration, pod};
 
 use crate::{
@@ -110,8 +111,7 @@ fn is_ours_and_stays(observed: &Observed, metadata: &ObjectMeta) -> bool {
 
 /// What is left at `now` of a span that began at a stored time; none once it is surely over.
 pub(super) fn time_left(start: Timestamp, span: Duration, now: Timestamp) -> Option<Duration> {
-    let end = start.checked_add(span.saturating_add(ROUNDING)).unwrap_or(Timestamp::MAX);
-    Duration::try_from(end.duration_since(now)).ok().filter(|left| !left.is_zero())
+    Some(until(after(start, span.saturating_add(ROUNDING)), now)).filter(|left| !left.is_zero())
 }
 
 impl Status {

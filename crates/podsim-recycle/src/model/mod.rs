@@ -5,8 +5,6 @@ mod pod;
 mod pool;
 mod sandbox;
 
-use std::time::Duration;
-
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use kube::api::{ApiResource, GroupVersionKind};
 use serde::de::DeserializeOwned;
@@ -14,6 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub(crate) use pod::{Claim, Lock, PoolPod, Stage};
+pub(crate) use podsim_kube::time::{after, until};
 pub(crate) use pool::{Pool, PoolStatus, Shape};
 pub(crate) use sandbox::Sandbox;
 
@@ -95,16 +94,7 @@ pub(crate) fn digest(text: &str) -> u64 {
     Sha256::digest(text).iter().take(8).fold(0, |sum, byte| (sum << 8) | u64::from(*byte))
 }
 
-pub(crate) fn after(time: Timestamp, wait: Duration) -> Timestamp {
-    time.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
 /// Annotations have whole seconds. Rounding up never cuts a wait short.
 pub(crate) fn stamp(now: Timestamp) -> Timestamp {
     Timestamp::from_second(now.as_second() + i64::from(now.subsec_nanosecond() > 0)).unwrap_or(now)
-}
-
-/// Zero if `time` has passed.
-pub(crate) fn until(time: Timestamp, now: Timestamp) -> Duration {
-    Duration::try_from(time.duration_since(now)).unwrap_or_default()
 }

@@ -75,9 +75,10 @@ pub(super) fn next(pod: &Pod, config: &Config, id: &str, lease: &str, now: Times
 }
 
 fn obstacle(pod: &Pod, config: &Config) -> Option<String> {
-    let policy = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref());
     match pod::phase(pod) {
-        "Running" if policy == Some("Never") => Some("its restartPolicy is Never".into()),
+        "Running" if pod::restart_policy(pod) == "Never" => {
+            Some("its restartPolicy is Never".into())
+        }
         "Running" if config.is_command_in_doubt => {
             Some("its pool's restart-config has a mistake that may hide the command".into())
         }

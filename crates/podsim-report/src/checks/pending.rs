@@ -9,11 +9,11 @@ use k8s_openapi::{
     api::core::v1::{Event, Pod},
     jiff::Timestamp,
 };
-use podsim_kube::{duration::format, pod};
+use podsim_kube::{duration::format, pod, time::after};
 use serde::Deserialize;
 
 use crate::{
-    facts::{self, container_of, event_time, later, moment, text},
+    facts::{self, container_of, event_time, moment, text},
     settings::{EventType, Pattern, duration, some_duration},
 };
 
@@ -38,17 +38,9 @@ pub enum Verdict {
 /// ask for them, because each verdict deletes a pod.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Written")]
-pub struct PendingChecks {
-    deadline_for_init_containers: Duration,
-    deadline_for_node_assignment: Duration,
-    deadline_for_updates: Duration,
-    deadline_for_start: Duration,
-    deadline_for_unknown: Duration,
-    events: Vec<EventRule>,
-    container_statuses: Vec<WaitingRule>,
-}
+pub struct PendingChecks(Written);
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Written {
     enabled: Option<bool>,
@@ -68,23 +60,10 @@ struct Written {
 
 impl From<Written> for PendingChecks {
     fn from(written: Written) -> Self {
-        let rest = match written.enabled {
-            Some(false) => return Self::none(),
-            Some(true) => Self::default(),
-            None => Self::none(),
-        };
-        Self {
-            deadline_for_init_containers: written
-                .deadline_for_init_containers
-                .unwrap_or(rest.deadline_for_init_containers),
-            deadline_for_node_assignment: written
-                .deadline_for_node_assignment
-                .unwrap_or(rest.deadline_for_node_assignment),
-            deadline_for_updates: written.deadline_for_updates.unwrap_or(rest.deadline_for_updates),
-            deadline_for_start: written.deadline_for_start.unwrap_or(rest.deadline_for_start),
-            deadline_for_unknown: written.deadline_for_unknown.unwrap_or(rest.deadline_for_unknown),
-            events: written.events.unwrap_or(rest.events),
-            container_statuses: written.container_statuses.unwrap_or(rest.container_statuses),
+        match written.enabled {
+            Some(false) => Self::none(),
+            Some(true) => Self(written.or_armadas()),
+            None => Self(written),
         }
     }
 }
@@ -126,6 +105,13 @@ enum State {
 
 impl Default for PendingChecks {
     fn default() -> Self {
+        Self(Written::default().or_armadas())
+    }
+}
+
+impl Written {
+    /// With Armada's value for each key that is left out.
+    fn or_armadas(mut self) -> Self {
         use Verdict::{Fail, Retry};
         let minutes = Duration::from_mins;
         let warning = |name: &str, regexp, inverse, seconds, action| EventRule {
@@ -146,23 +132,22 @@ impl Default for PendingChecks {
         };
         let containerd = "Failed to pull image.* failed to pull and unpack image";
         let docker = "Failed to pull image.*code = Unknown desc = Error response from daemon";
-        Self {
-            deadline_for_init_containers: minutes(5),
-            deadline_for_node_assignment: minutes(5),
-            deadline_for_updates: minutes(5),
-            deadline_for_start: minutes(30),
-            deadline_for_unknown: minutes(5),
-            events: vec![
-                warning("pull-failed", containerd, false, 90, Fail),
-                warning("pull-failed", docker, false, 90, Fail),
-                warning("warning", "nodes are available", true, 300, Retry),
-            ],
-            container_statuses: vec![
-                waiting("invalid-image", "InvalidImageName", 0, Fail),
-                waiting("pull-back-off", "ImagePullBackOff|ErrImagePull", 15, Retry),
-                waiting("waiting", "", 5, Retry),
-            ],
-        }
+        self.deadline_for_init_containers.get_or_insert(minutes(5));
+        self.deadline_for_node_assignment.get_or_insert(minutes(5));
+        self.deadline_for_updates.get_or_insert(minutes(5));
+        self.deadline_for_start.get_or_insert(minutes(30));
+        self.deadline_for_unknown.get_or_insert(minutes(5));
+        self.events.get_or_insert(vec![
+            warning("pull-failed", containerd, false, 90, Fail),
+            warning("pull-failed", docker, false, 90, Fail),
+            warning("warning", "nodes are available", true, 300, Retry),
+        ]);
+        self.container_statuses.get_or_insert(vec![
+            waiting("invalid-image", "InvalidImageName", 0, Fail),
+            waiting("pull-back-off", "ImagePullBackOff|ErrImagePull", 15, Retry),
+            waiting("waiting", "", 5, Retry),
+        ]);
+        self
     }
 }
 
@@ -195,15 +180,7 @@ impl Finding {
 
 impl PendingChecks {
     pub(crate) fn none() -> Self {
-        Self {
-            deadline_for_init_containers: Duration::ZERO,
-            deadline_for_node_assignment: Duration::ZERO,
-            deadline_for_updates: Duration::ZERO,
-            deadline_for_start: Duration::ZERO,
-            deadline_for_unknown: Duration::ZERO,
-            events: Vec::new(),
-            container_statuses: Vec::new(),
-        }
+        Self(Written::default())
     }
 
     /// The verdict on a pod at `now`. Events about other objects are ignored, and so is their order.
@@ -226,11 +203,12 @@ impl PendingChecks {
         let mut findings = Vec::new();
         let mut deadline = |step, verdict, check: &str, since: Option<_>, limit, what: &str| {
             // A deadline of 0 is off.
-            if let Some(since) = since.filter(|_| limit > Duration::ZERO) {
+            if let Some((since, limit)) = since.zip(limit).filter(|_| limit > Some(Duration::ZERO))
+            {
                 findings.push(Finding {
                     step,
                     verdict: Reverse(verdict),
-                    due: later(since, limit),
+                    due: after(since, limit),
                     check: check.to_owned(),
                     message: format!("{what} for {}.", format(limit)),
                 });
@@ -239,30 +217,30 @@ impl PendingChecks {
         // To run again what has begun to run is not for the watcher to decide.
         let give_up = if facts::started_apps(pod) > 0 { Verdict::Fail } else { Verdict::Retry };
         if pod::phase(pod) == "Unknown" {
-            let (limit, what) = (self.deadline_for_unknown, "The pod's state has been unknown");
+            let (limit, what) = (self.0.deadline_for_unknown, "The pod's state has been unknown");
             deadline(Step::Unknown, give_up, "unknown", Some(changed), limit, what);
         }
         if pod::phase(pod) != "Pending" {
             return findings;
         }
         let (limit, what) =
-            (self.deadline_for_init_containers, "Init containers have not completed");
+            (self.0.deadline_for_init_containers, "Init containers have not completed");
         deadline(Step::InitContainers, Verdict::Fail, "init", unfinished_init(pod), limit, what);
 
         let is_bound = pod::node_name(pod).is_some();
-        let (limit, what) = (self.deadline_for_node_assignment, "The pod has found no node");
+        let (limit, what) = (self.0.deadline_for_node_assignment, "The pod has found no node");
         let since = (!is_bound).then_some(changed);
         deadline(Step::NodeAssignment, Verdict::Retry, "no-node", since, limit, what);
 
         let is_scheduling =
             |it: &&Event| matches!(text(&it.reason), "Scheduled" | "FailedScheduling");
         let is_silent = facts::statuses(pod).next().is_none() && events.iter().all(is_scheduling);
-        let (limit, what) = (self.deadline_for_updates, "The pod's node has said nothing of it");
+        let (limit, what) = (self.0.deadline_for_updates, "The pod's node has said nothing of it");
         let since = (is_silent && is_bound).then_some(changed);
         deadline(Step::Updates, Verdict::Retry, "no-updates", since, limit, what);
 
         // It counts from the pod's creation, which a flapping condition cannot move.
-        let (limit, what) = (self.deadline_for_start, "The pod has been pending");
+        let (limit, what) = (self.0.deadline_for_start, "The pod has been pending");
         let since = moment(&pod.metadata.creation_timestamp);
         deadline(Step::Start, give_up, "no-start", since, limit, what);
 
@@ -278,7 +256,7 @@ impl PendingChecks {
             (action != Verdict::Wait).then(|| Finding {
                 step: Step::Rules,
                 verdict: Reverse(action),
-                due: later(changed, grace),
+                due: after(changed, grace),
                 check: name.clone().unwrap_or_else(|| format!("check-{index}")),
                 message,
             })
@@ -286,13 +264,13 @@ impl PendingChecks {
         let current = events.iter().filter(|event| !is_superseded(event, pod, events));
         let by_event = current.filter_map(|event| {
             let message = text(&event.message);
-            let (index, rule) = (self.events.iter().enumerate())
+            let (index, rule) = (self.0.events.iter().flatten().enumerate())
                 .find(|(_, it)| it.kind.is_of(event) && it.regexp.matches(message) != it.inverse)?;
             finding(index, &rule.name, rule.grace_period, rule.action, message.to_owned())
         });
         let by_status = facts::statuses(pod).filter_map(|status| {
             let (waiting, reason) = (pod::waiting(status)?, pod::waiting_reason(status));
-            let (index, rule) = (self.container_statuses.iter().enumerate())
+            let (index, rule) = (self.0.container_statuses.iter().flatten().enumerate())
                 .find(|(_, it)| it.reason_regexp.matches(reason) != it.inverse)?;
             let mut message = format!("Container {} is waiting: {reason}", status.name);
             message.extend(waiting.message.iter().flat_map(|said| [": ", said]));
@@ -304,7 +282,7 @@ impl PendingChecks {
 
 /// The earliest current start of an init container, unless all of them have completed.
 fn unfinished_init(pod: &Pod) -> Option<Timestamp> {
-    let statuses = || facts::blocking_init_statuses(pod);
+    let statuses = || pod::blocking_init_statuses(pod);
     let is_done = statuses().all(|it| pod::terminated(it).is_some_and(|exit| exit.exit_code == 0));
     statuses().filter_map(facts::current_start).min().filter(|_| !is_done)
 }

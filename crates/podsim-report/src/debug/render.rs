@@ -8,13 +8,14 @@ use k8s_openapi::{
 };
 use podsim_classify::Thresholds;
 use podsim_kube::pod;
+use podsim_kube::time::{after, whole_seconds};
 
 use super::{
     ConditionInfo, ContainerInfo, ContainerState, DebugSettings, EventInfo, Evidence, ExitInfo,
     NodeInfo, NodeLookup, PodDebugInfo, PodInfo, Trigger, payload::SCHEMA_VERSION, size::Limits,
 };
 use crate::{
-    facts::{self, event_time, moment, text, whole_seconds},
+    facts::{self, event_time, moment, text},
     secrets::Secrets,
 };
 
@@ -55,7 +56,7 @@ impl Trigger {
         let slack = Thresholds::default().terminating_slack;
         match moment(&pod.metadata.deletion_timestamp) {
             _ if pod::phase(pod) == "Failed" => Self::PodFailed,
-            Some(due) if now > facts::later(due, slack) => Self::StuckTerminating,
+            Some(due) if now > after(due, slack) => Self::StuckTerminating,
             _ => Self::Requested,
         }
     }
@@ -77,7 +78,7 @@ fn pod_info(pod: &Pod, evidence: &Evidence<'_>, secrets: &Secrets<'_>) -> PodInf
     PodInfo {
         phase: cap(pod::phase(pod)),
         reason: cap(pod::reason(pod)),
-        restart_policy: cap(facts::restart_policy(pod)),
+        restart_policy: cap(pod::restart_policy(pod)),
         deletion_timestamp,
         force_terminated: deletion_timestamp.map(|_| meta.deletion_grace_period_seconds == Some(0)),
         finalizers: deletion_timestamp.and(meta.finalizers.clone()).unwrap_or_default(),

@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use podsim_kube::pod;
 
-use crate::facts::{self, container_of, moment, text};
+use crate::facts::{container_of, moment, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Course {
@@ -61,7 +61,7 @@ pub(super) fn last_exit(pod: &Pod) -> Option<LastExit> {
         Some(LastExit { at: moment(&exit.finished_at)?, is_success: exit.exit_code == 0 })
     };
     let failed_init =
-        facts::blocking_init_statuses(pod).filter_map(exit_of).find(|it| !it.is_success);
+        pod::blocking_init_statuses(pod).filter_map(exit_of).find(|it| !it.is_success);
     let last = failed_init.or_else(|| {
         let exits: Option<Vec<_>> = pod::app_statuses(pod).iter().map(exit_of).collect();
         exits?.into_iter().reduce(|one, other| LastExit {
@@ -69,7 +69,7 @@ pub(super) fn last_exit(pod: &Pod) -> Option<LastExit> {
             is_success: one.is_success && other.is_success,
         })
     })?;
-    match facts::restart_policy(pod) {
+    match pod::restart_policy(pod) {
         "Never" => Some(last),
         "OnFailure" if last.is_success => Some(last),
         _ => None,
@@ -107,7 +107,7 @@ pub(super) fn course(pod: &Pod, witnessed: Witnessed, events: &[&Event]) -> Cour
 fn was_stopped(pod: &Pod, exit: LastExit, events: &[&Event]) -> bool {
     let disruption = pod::condition(pod, "DisruptionTarget").filter(|it| it.status == "True");
     let is_decisive = |name: &str| {
-        let mut decisive = pod::app_statuses(pod).iter().chain(facts::blocking_init_statuses(pod));
+        let mut decisive = pod::app_statuses(pod).iter().chain(pod::blocking_init_statuses(pod));
         decisive.any(|status| status.name == name)
     };
     // A kill by a probe has another message.

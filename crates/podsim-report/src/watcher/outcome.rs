@@ -6,14 +6,14 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 use podsim_classify::{Context, Diagnosis, Fault};
-use podsim_kube::pod;
+use podsim_kube::{pod, time::whole_seconds};
 
 use super::{course::last_exit, journal::Plan};
 use crate::{
     Blame, ContainerExit, Event, EventKind, Evidence, Failure, FailureCause, PodDebugInfo, PodRef,
     Trigger, Verdict,
     checks::Finding,
-    facts::{self, moment, text, whole_seconds},
+    facts::{self, moment, text},
     secrets::Secrets,
     settings::Config,
 };

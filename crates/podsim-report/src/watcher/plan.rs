@@ -7,7 +7,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::ResourceExt;
-use podsim_kube::{duration, pod};
+use podsim_kube::{duration, pod, time::after};
 
 use super::{
     course::{Course, Witnessed, course, hangs_on_events},
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Event, Trigger,
     checks::Finding,
-    facts::{self, later, moment},
+    facts::{self, moment},
 };
 
 /// A rejected outcome is offered again after this long.
@@ -104,7 +104,7 @@ pub(super) fn to_send<'a>(
         None => true,
         Some(Answer::Delivered) => false,
         Some(Answer::Rejected { at }) => {
-            event.kind.is_outcome() && alarm.has_passed(later(*at, REJECTION_PAUSE))
+            event.kind.is_outcome() && alarm.has_passed(after(*at, REJECTION_PAUSE))
         }
     };
     events.find(is_due).cloned()
@@ -225,7 +225,7 @@ impl<'a> Planner<'a> {
             // The phase, and with it the kubelet's reason, is worth a wait if it can still come.
             let is_last_word = pod::is_terminal(self.pod)
                 || self.is_as_good_as_gone()
-                || self.alarm.has_passed(later(subject.last_change(), self.patience()));
+                || self.alarm.has_passed(after(subject.last_change(), self.patience()));
             return own().filter(|_| is_last_word);
         }
         match self.pod.annotations().get(&subject.config.key("request")).map(String::as_str) {
@@ -281,7 +281,7 @@ impl<'a> Planner<'a> {
         let seconds = deadline.saturating_add(spec.termination_grace_period_seconds.unwrap_or(30));
         let allowed = Duration::from_secs(seconds.unsigned_abs()).saturating_add(self.patience());
         let trigger = Trigger::ActiveDeadlineExceeded;
-        (self.alarm.has_passed(later(started, allowed)) && self.gives_up(trigger)).then(|| {
+        (self.alarm.has_passed(after(started, allowed)) && self.gives_up(trigger)).then(|| {
             let message = format!("The pod has outlived its deadline of {deadline}s.");
             let outcome = self.subject.internal(outcome::ACTIVE_DEADLINE, message, trigger);
             Ending::new(Plan::ReportThenDelete, outcome)
@@ -333,7 +333,7 @@ impl<'a> Planner<'a> {
             return;
         }
         let is_held = self.has_stopped() && !self.is_as_good_as_gone();
-        let refused = self.notes.undeletable_since.map(|since| later(since, self.patience()));
+        let refused = self.notes.undeletable_since.map(|since| after(since, self.patience()));
         if (is_held && self.is_overdue_by(self.patience()))
             || refused.is_some_and(|deadline| self.alarm.has_passed(deadline))
         {
@@ -393,7 +393,7 @@ impl<'a> Planner<'a> {
         if !self.is_deleted_on_purpose() {
             let (since, is_going) = (kept_since?, self.is_going());
             let age = config.clean_up.age_for(pod::phase(self.pod));
-            let is_expired = |age| is_going || self.alarm.has_passed(later(since, age));
+            let is_expired = |age| is_going || self.alarm.has_passed(after(since, age));
             if !(self.notes.is_surplus || age.is_some_and(is_expired)) {
                 return None;
             }
@@ -411,7 +411,7 @@ impl<'a> Planner<'a> {
 
     fn is_overdue_by(&mut self, time: Duration) -> bool {
         let due = moment(&self.pod.metadata.deletion_timestamp);
-        due.is_some_and(|due| self.alarm.has_passed(later(due, time)))
+        due.is_some_and(|due| self.alarm.has_passed(after(due, time)))
     }
 
     fn has_finalizer(&self) -> bool {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
+use podsim_kube::time::after;
 
 use super::{
     journal::Answer,
@@ -12,7 +13,7 @@ use super::{
     requests::{Error, Identity, Job, News, Record, has_code},
     surroundings::Surroundings,
 };
-use crate::{Event, Undelivered, facts::later, settings::Config};
+use crate::{Event, Undelivered, settings::Config};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -104,7 +105,7 @@ impl Run {
         self.failures = if news.is_ok() { 0 } else { self.failures.saturating_add(1) };
         let delays = self.failures.max(self.streak.saturating_sub(LONGEST_STREAK));
         let pause = |delays: u32| (FIRST_BACKOFF * (1 << delays.min(16))).min(LONGEST_BACKOFF);
-        self.not_before = delays.checked_sub(1).map(|delays| later(now, pause(delays)));
+        self.not_before = delays.checked_sub(1).map(|delays| after(now, pause(delays)));
         match news {
             Ok(news) => self.learn(news),
             Err(Error::Delete(_)) => drop(self.notes.undeletable_since.get_or_insert(now)),

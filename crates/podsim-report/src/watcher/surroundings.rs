@@ -7,13 +7,10 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{Resource, runtime::watcher};
-use podsim_kube::pod;
+use podsim_kube::{pod, time::after};
 
 use super::plan::Alarm;
-use crate::{
-    Evidence,
-    facts::{later, text},
-};
+use crate::{Evidence, facts::text};
 
 /// After a start, decisions wait this long for the pods' Events, on which verdicts rest,
 const WAIT_FOR_POD_EVENTS: Duration = Duration::from_mins(1);
@@ -44,7 +41,7 @@ impl Surroundings {
     pub fn is_ready(&self, needs_nodes: bool, alarm: &mut Alarm) -> bool {
         let has_nodes = self.nodes.fill != Fill::Awaited && self.node_events.fill != Fill::Awaited;
         let has_events = matches!(self.pod_events.fill, Fill::Listed | Fill::Forbidden);
-        let mut has_waited = |time| alarm.has_passed(later(self.started, time));
+        let mut has_waited = |time| alarm.has_passed(after(self.started, time));
         (has_events || has_waited(WAIT_FOR_POD_EVENTS))
             && (!needs_nodes || has_nodes || has_waited(WAIT_FOR_NODES))
     }

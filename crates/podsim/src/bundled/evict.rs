@@ -3,10 +3,9 @@
 use std::{fs::File, path::Path, time::Duration};
 
 use futures::future::BoxFuture;
-use kube::Client;
 use podsim_evict::{Descheduler, Error, Plugins, Policy};
-use podsim_kube::{Clock, duration, yaml};
-use podsim_scenario::ControllerKind;
+use podsim_kube::{duration, yaml};
+use podsim_scenario::{ControllerKind, Wiring};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -90,17 +89,12 @@ impl ControllerKind for Evict {
         })
     }
 
-    fn run(
-        &self,
-        settings: &Value,
-        client: Client,
-        clock: Clock,
-    ) -> BoxFuture<'static, Result<(), String>> {
+    fn run(&self, settings: &Value, wiring: Wiring) -> BoxFuture<'static, Result<(), String>> {
         let job = job(settings);
         Box::pin(async move {
             let Job { policy, interval, journal, settings } = job?;
-            let namespace = client.default_namespace().to_owned();
-            let descheduler = Descheduler::new(client, policy)
+            let namespace = wiring.client.default_namespace().to_owned();
+            let descheduler = Descheduler::new(wiring.client, policy)
                 .dry_run(settings.dry_run)
                 .evictions_in_background(settings.evictions_in_background.unwrap_or(true));
             let mut descheduler = match journal {
@@ -109,7 +103,7 @@ impl ControllerKind for Evict {
             };
             loop {
                 descheduler.pause(interval).await;
-                if let Err(error) = descheduler.cycle(clock.now()).await {
+                if let Err(error) = descheduler.cycle(wiring.clock.now()).await {
                     // As a pod would, it ends on an error, and is started again if a fault was to blame.
                     return Err(describe(&error));
                 }

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use futures::future::BoxFuture;
-use kube::Client;
-use podsim_kube::Clock;
 use podsim_loadtest::{FieldError, LoadTestController, Registry, Settings};
-use podsim_scenario::ControllerKind;
+use podsim_scenario::{ControllerKind, Wiring};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -68,16 +66,11 @@ impl ControllerKind for LoadTests {
         })
     }
 
-    fn run(
-        &self,
-        settings: &Value,
-        client: Client,
-        clock: Clock,
-    ) -> BoxFuture<'static, Result<(), String>> {
+    fn run(&self, settings: &Value, wiring: Wiring) -> BoxFuture<'static, Result<(), String>> {
         let settings = read(settings);
         Box::pin(async move {
-            let controller = LoadTestController::new(client, Registry::new(settings?));
-            controller.clock(move || clock.now()).run().await;
+            let controller = LoadTestController::new(wiring.client, Registry::new(settings?));
+            controller.clock(move || wiring.clock.now()).run().await;
             Ok(())
         })
     }

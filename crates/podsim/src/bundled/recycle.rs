@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use kube::Client;
-use podsim_kube::{Clock, duration};
+use podsim_kube::duration;
 use podsim_recycle::PoolController;
-use podsim_scenario::ControllerKind;
+use podsim_scenario::{ControllerKind, Wiring};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,15 +37,11 @@ impl ControllerKind for Recycle {
         })
     }
 
-    fn run(
-        &self,
-        settings: &Value,
-        client: Client,
-        clock: Clock,
-    ) -> BoxFuture<'static, Result<(), String>> {
+    fn run(&self, settings: &Value, wiring: Wiring) -> BoxFuture<'static, Result<(), String>> {
         let ready_deadline = ready_deadline(settings);
         Box::pin(async move {
-            let mut controller = PoolController::new(client).clock(move || clock.now());
+            let mut controller =
+                PoolController::new(wiring.client).clock(move || wiring.clock.now());
             if let Some(deadline) = ready_deadline? {
                 controller = controller.ready_deadline(deadline);
             }

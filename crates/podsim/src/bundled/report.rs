@@ -1,13 +1,11 @@
 //! The `Watcher` of `podsim-report`, which sends to the scenario's sink, and its payload as a view.
 
 use futures::future::BoxFuture;
-use kube::Client;
-use podsim_kube::Clock;
 use podsim_report::{
     Batch, DebugSettings, Event, Evidence, PodDebugInfo, SendError, Sender, Settings, Trigger,
     Watcher,
 };
-use podsim_scenario::{ControllerKind, Message, Sink, View};
+use podsim_scenario::{ControllerKind, Message, Sink, View, Wiring};
 use podsim_sim::Interference;
 use serde_json::{Value, json};
 
@@ -75,23 +73,8 @@ impl ControllerKind for Report {
         Some(Event::json_schema())
     }
 
-    fn run(
-        &self,
-        given: &Value,
-        client: Client,
-        clock: Clock,
-    ) -> BoxFuture<'static, Result<(), String>> {
-        let (unread, _) = Sink::new(clock.clone());
-        self.run_with_sink(given, client, clock, unread)
-    }
-
-    fn run_with_sink(
-        &self,
-        given: &Value,
-        client: Client,
-        clock: Clock,
-        sink: Sink,
-    ) -> BoxFuture<'static, Result<(), String>> {
+    fn run(&self, given: &Value, wiring: Wiring) -> BoxFuture<'static, Result<(), String>> {
+        let Wiring { client, clock, sink } = wiring;
         let settings = settings(given, client.default_namespace());
         Box::pin(async move {
             Watcher::new(client, ToSink(sink), settings?).clock(move || clock.now()).run().await;

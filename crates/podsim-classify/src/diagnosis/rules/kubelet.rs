@@ -114,7 +114,7 @@ fn is_from_kubelet(event: &Event) -> bool {
 
 /// A pod that is always restarted cannot complete by itself.
 fn stopped_without_a_trace(subject: &Subject<'_>) -> Option<Finding> {
-    let is_a_server = text(&subject.pod.spec.as_ref()?.restart_policy) == "Always"
+    let is_a_server = pod::restart_policy(subject.pod) == "Always"
         && subject.containers.iter().any(|c| c.role == Role::App && c.restarts_after(0));
     let has_succeeded = pod::phase(subject.pod) == "Succeeded";
     (is_a_server && has_succeeded && !pod::is_terminating(subject.pod)).then(|| {

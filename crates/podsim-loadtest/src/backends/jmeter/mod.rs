@@ -33,7 +33,7 @@ pub(super) struct JMeter {
     worker: Tool,
     unpacking_image: String,
     rclone_image: String,
-    job_annotations: BTreeMap<String, String>,
+    pub job_annotations: BTreeMap<String, String>,
 }
 
 impl JMeter {
@@ -46,10 +46,6 @@ impl JMeter {
                 .word_or("JMETER_WORKER_REMOTE_CUSTOM_DATA_IMAGE", "rclone/rclone:latest"),
             job_annotations: BTreeMap::new(),
         }
-    }
-
-    pub fn with_job_annotations(self, job_annotations: BTreeMap<String, String>) -> Self {
-        Self { job_annotations, ..self }
     }
 
     fn worker_pod(&self, spec: &Spec, secret: &Secret, data: &str) -> PodSpec {
