@@ -98,6 +98,10 @@ impl Failure {
     }
 }
 
+// A failure never changes, so a panic cannot leave it half written.
+impl std::panic::UnwindSafe for Failure {}
+impl std::panic::RefUnwindSafe for Failure {}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { finding, summary, advice, .. } = &*self.0;

@@ -44,6 +44,10 @@ pub(crate) enum Rest {
     Never,
 }
 
+// A `Sim` holds only settings, so a test may pass it into `catch_unwind`.
+impl std::panic::UnwindSafe for Sim {}
+impl std::panic::RefUnwindSafe for Sim {}
+
 impl Default for Sim {
     fn default() -> Self {
         Self::new()
