@@ -17,6 +17,8 @@ FORMAT_VERSION = 57
 STANDARD_CRATES = ("std", "core", "alloc")
 # Programs cannot name these on stable Rust.
 UNSTABLE_TRAITS = ("Freeze", "UnsafeUnpin", "StructuralPartialEq", "TrivialClone")
+# Stands for a private type in an impl, which no program can use.
+PRIVATE = "{private}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Workspace:
             item = Item(module.crate, id_)
             name, use = self.json(item)["name"], self.json(item)["inner"].get("use")
             if use:
+                if str(use["id"]) not in self.crates[module.crate]["paths"]:
+                    continue  # rustdoc leaves out what a hidden module defines.
                 name, item = use["name"], self.definition(Item(module.crate, use["id"]))
                 if use["is_glob"]:
                     yield from self.exports_of(item, prefix)
@@ -88,13 +92,15 @@ class Promises:
         self.workspace = workspace
         self.mentioned: set[Item] = set()
         exports = workspace.exports[crate]
-        self.lines = {line for name, item in exports for line in self.of_item(name, item)}
+        self.lines = {line for name, item in exports for line in self.of_item(name, item) if PRIVATE not in line}
         foreign = self.mentioned - {item for _, item in exports if workspace.is_ours(item)}
         paths = map(workspace.path, foreign)
         self.foreign_types = {f"{path[0]}::{path[-1]}" for path in paths if path[0] not in STANDARD_CRATES}
 
     def printer(self, crate: str) -> Printer:
         def name_of(id_: int) -> str:
+            if str(id_) not in self.workspace.crates[crate]["paths"]:
+                return PRIVATE
             item = self.workspace.definition(Item(crate, id_))
             if self.workspace.is_ours(item) and item not in self.workspace.names:
                 # Programs see through an internal alias.
