@@ -29,7 +29,8 @@ impl Kinds {
 
     /// The resource that kubectl means by a word: `pod`, `po`, `Pod`, `deploy.apps`.
     pub fn resolve(&self, word: &str) -> Option<&Arc<Resource>> {
-        self.iter().find(|resource| resource.answers_to(word))
+        let word = word.to_ascii_lowercase();
+        self.iter().find(|resource| resource.answers_to(&word))
     }
 
     /// The resource of an object with this `apiVersion` and `kind`.

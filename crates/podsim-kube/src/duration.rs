@@ -120,6 +120,11 @@ impl Parts {
     }
 }
 
+/// As [`format()`], without what is less than a millisecond.
+pub fn format_millis(time: Duration) -> String {
+    format(Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

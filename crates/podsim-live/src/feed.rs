@@ -81,7 +81,7 @@ impl Feed {
             if self.requirements.kinds.contains_key(&resource.id)
                 && state.followed.insert(resource.id.clone())
             {
-                tokio::spawn(Arc::clone(self).follow(Kind::from(&**resource)));
+                tokio::spawn(Arc::clone(self).follow(Arc::clone(resource)));
             }
         }
         state.followed.clone()
@@ -203,8 +203,8 @@ impl Feed {
 
     fn take_in(self: &Arc<Self>, kind: &Kind, object: &DynamicObject, is_gone: bool) {
         let mut value = json!(object);
-        value["kind"] = kind.name.as_str().into();
-        value["apiVersion"] = kind.api_version().into();
+        value["kind"] = kind.kind.as_str().into();
+        value["apiVersion"] = kind.api_version.as_str().into();
         let object = Object::new(kind.id.clone(), &value);
         if kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
             self.proxy.define(&object.meta.name, (!is_gone).then_some(&value));
@@ -268,8 +268,8 @@ pub fn api_resource(kind: &Kind) -> ApiResource {
     ApiResource {
         group: kind.id.group().to_owned(),
         version: kind.version.clone(),
-        api_version: kind.api_version(),
-        kind: kind.name.clone(),
+        api_version: kind.api_version.clone(),
+        kind: kind.kind.clone(),
         plural: kind.id.plural().to_owned(),
     }
 }

@@ -50,7 +50,7 @@ pub struct Play {
 }
 
 pub struct Played {
-    pub verdict: Result<History, Box<Failure>>,
+    pub verdict: Result<History, Failure>,
     pub warnings: Vec<Diagnostic>,
     pub elapsed: Duration,
     pub trace: io::Result<()>,
@@ -60,7 +60,6 @@ pub struct Played {
 #[derive(Default)]
 struct Notes {
     journal: Option<Arc<Mutex<Journal>>>,
-    failure: Option<Failure>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -83,11 +82,7 @@ impl Play {
         let follows_the_clock = requirements.kinds.contains_key(&ResourceId::CRON_JOBS);
         let has_controllers = !scenario.controllers.is_empty();
         let connect = move |_: &Setup, clock: &Clock| {
-            let upstream = cluster.new_client().map_err(|error| podsim_sim::Failure {
-                kind: FailureKind::Setup,
-                message: error.to_string(),
-                at: Duration::ZERO,
-            })?;
+            let upstream = cluster.new_client().map_err(|it| Failure::of_setup(it.to_string()))?;
             let proxy =
                 Arc::new(ClusterProxy { upstream, scope, pods, custom_kinds: Mutex::default() });
             let feed = Arc::new(Feed::new(Arc::clone(&proxy), requirements, clock.clone()));
@@ -115,12 +110,10 @@ impl Play {
             });
             played.await.unwrap_or_else(|| Err(world.failure(FailureKind::Setup, "interrupted")))
         });
-        let Notes { journal, failure, warnings } = std::mem::take(&mut *notes.lock());
-        let verdict = report.outcome.map_err(|reported| {
-            let own = failure.and_then(|failure| failure.with_notes_of(&reported));
-            let mut failure = own.unwrap_or_else(|| reported.into());
-            failure.sections.extend(journal.iter().filter_map(|it| it.lock().last_changes()));
-            Box::new(failure)
+        let Notes { journal, warnings } = std::mem::take(&mut *notes.lock());
+        let verdict = report.outcome.map_err(|mut failure| {
+            failure.evidence.extend(journal.iter().filter_map(|it| it.lock().last_changes()));
+            failure
         });
         let trace = journal.map_or(Ok(()), |journal| journal.lock().close_trace());
         Played { verdict, warnings, elapsed: report.elapsed, trace }
@@ -132,7 +125,7 @@ async fn prepare(
     world: &World,
     real: &RealCluster,
     follows_the_clock: bool,
-) -> Result<k8s_openapi::jiff::Timestamp, podsim_sim::Failure> {
+) -> Result<k8s_openapi::jiff::Timestamp, Failure> {
     real.feed.open().await.map_err(|error| world.failure(FailureKind::Setup, error.to_string()))?;
     world.await_due_work().await;
     if follows_the_clock {
@@ -150,7 +143,7 @@ async fn play(
     real: &RealCluster,
     journal: Journal,
     notes: &Mutex<Notes>,
-) -> Result<(), podsim_sim::Failure> {
+) -> Result<(), Failure> {
     let journal = Arc::clone(notes.lock().journal.insert(Arc::new(Mutex::new(journal))));
     let mut runner = Runner::new(scenario, registry, world, journal).await;
     start_controllers(scenario, registry, world, &runner.sink())?;
@@ -163,9 +156,7 @@ async fn play(
     }
     .await;
     notes.lock().warnings = runner.take_warnings();
-    if let Err(failure) = verdict {
-        return Err(notes.lock().failure.insert(*failure).to_plain());
-    }
+    verdict?;
     notes.lock().warnings.extend(runner.idle_checks());
     Ok(())
 }
@@ -176,7 +167,7 @@ async fn settle(
     real: &RealCluster,
     runner: &mut Runner<'_>,
     within: Duration,
-) -> Result<(), Box<Failure>> {
+) -> Result<(), Failure> {
     let (_calm, since) = (world.calm(), world.clock().now());
     loop {
         real.last_write.lock().take();
@@ -184,7 +175,7 @@ async fn settle(
         let Some(at) = *real.last_write.lock() else { return Ok(()) };
         if at.duration_since(since).unsigned_abs() > within.saturating_add(EXTRA_WAIT) {
             let message = format!("the run did not settle within {}", duration::format(within));
-            return Err(Box::new(world.failure(FailureKind::Unsettled, message).into()));
+            return Err(world.failure(FailureKind::Unsettled, message));
         }
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Container, Pod};
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, Object, Resource, ResourceId};
 use podsim_cluster::behavior::{Pull, Subject};
 use podsim_cluster::{Behavior, BuiltIn, NodeSpec};
 use podsim_kube::{Quantity, pod};
 use podsim_scenario::{Action, Invariant, Kind, Options, Registry, Scenario, simulate};
 use podsim_sim::faults::FaultKind;
+use serde_json::{Value, json};
 
 /// A pod that asks for more than this does not share a node with other scenarios.
 const SHARED_MILLICPUS: i64 = 100;
@@ -61,7 +62,7 @@ pub struct Requirements {
     /// The containers that cannot start, each with its image.
     pub unstartable: BTreeSet<(String, String)>,
     /// The `spec` of each CustomResourceDefinition that it applies.
-    pub definitions: BTreeMap<String, serde_json::Value>,
+    pub definitions: BTreeMap<String, Value>,
     startable: BTreeSet<(String, String)>,
 }
 
@@ -131,13 +132,12 @@ impl Requirements {
             if resource.id == resource.stored_as
                 && words.iter().any(|word| resource.answers_to(word))
             {
-                self.kinds.entry(resource.id.clone()).or_insert_with(|| Kind::from(&**resource));
+                self.kinds.entry(resource.id.clone()).or_insert_with(|| Arc::clone(resource));
             }
         }
         if scenario.cluster.nodes != [NodeSpec::default()] {
             self.need_alone(Need::NamedNodes);
-        } else if format!("{:?}", (&scenario.cluster.behaviors, &scenario.steps))
-            .contains("\"node-1\"")
+        } else if names(&json!((&scenario.cluster.behaviors, &scenario.steps)), &self.nodes[0].name)
         {
             self.needs.insert(Need::NamedNodes);
         }
@@ -297,13 +297,18 @@ fn mentions(object: &Object, text: &str) -> bool {
     str::from_utf8(&object.json).is_ok_and(|json| json.contains(text))
 }
 
-fn kind_of(object: &Object) -> Kind {
-    Kind {
-        id: object.resource.clone(),
-        stored_as: object.resource.clone(),
-        version: object.api_version().rsplit('/').next().unwrap_or_default().to_owned(),
-        name: object.kind().to_owned(),
-        aliases: Vec::new(),
-        namespaced: !object.meta.namespace.is_empty(),
+/// Whether any text in `value` is this name, alone or after a kind.
+fn names(value: &Value, name: &str) -> bool {
+    match value {
+        Value::String(text) => text.rsplit('/').next() == Some(name),
+        Value::Array(items) => items.iter().any(|item| names(item, name)),
+        Value::Object(fields) => fields.values().any(|field| names(field, name)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
+}
+
+fn kind_of(object: &Object) -> Kind {
+    let version = object.api_version().rsplit('/').next().unwrap_or_default();
+    let plain = Resource::new(object.resource.clone(), version, object.kind());
+    Arc::new(Resource { namespaced: !object.meta.namespace.is_empty(), ..plain })
 }

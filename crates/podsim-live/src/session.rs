@@ -47,7 +47,7 @@ pub enum Verdict {
     /// It was played.
     Played {
         /// What the cluster did, or why the scenario failed.
-        result: Result<History, Box<Failure>>,
+        result: Result<History, Failure>,
         /// What the server and the runner warned of.
         warnings: Vec<Diagnostic>,
         /// How long it took.

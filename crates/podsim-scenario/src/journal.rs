@@ -8,8 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ResourceId};
 use podsim_sim::{Mask, Secrets};
 
+use crate::Evidence;
 use crate::Timeline;
-use crate::failure::Section;
 
 const RECENT_WRITES: usize = 100;
 const RECENT_LINES: usize = 10;
@@ -83,13 +83,13 @@ impl Journal {
     }
 
     /// The end of the timeline, with the names that the objects really have.
-    pub fn last_changes(&self) -> Option<Section> {
+    pub fn last_changes(&self) -> Option<Evidence> {
         let mut timeline = Timeline::new(self.start, &self.namespace).with_generated_names();
         for change in &self.recent {
             timeline.record(&self.secrets.masked(change, Mask::Numbered));
         }
         let lines = timeline.last_lines(RECENT_LINES);
-        (!lines.is_empty()).then(|| Section::new("last changes:", lines))
+        (!lines.is_empty()).then(|| Evidence::new("last changes:", lines))
     }
 
     /// Hands over the timeline, if one was kept.

@@ -15,10 +15,8 @@
 //!
 //! This crate is internal to podsim: its API may change in any release.
 
-mod diagnostic;
 mod expect;
 mod explore;
-mod failure;
 #[cfg(feature = "generate")]
 pub mod generate;
 mod journal;
@@ -37,11 +35,11 @@ pub mod timeline;
 mod under_test;
 mod views;
 
-pub use diagnostic::{Diagnostic, Origin, Severity};
 pub use explore::{Explored, Saved, Shrunk, explore};
-pub use failure::{Failure, FailureKind, Section};
 pub use journal::Journal;
 pub use kinds::Kind;
+pub use podsim_sim::diagnostic::{Diagnostic, Origin, Severity};
+pub use podsim_sim::{Evidence, Failure, FailureKind};
 pub use podsim_story::{
     Action, Bounds, Budget, Cascade, Check, ControllerSpec, Deletion, Expect, Expectation,
     Invariant, KeyChanges, Patch, PatchType, Refused, Settles, Step, Story, Subject, Wait, Which,

@@ -9,7 +9,7 @@ use podsim_sim::World;
 use crate::read::parse_steps;
 use crate::run::Runner;
 use crate::under_test::start_controllers;
-use crate::{Budget, Failure, FailureKind, Invariant, Journal, Kind, Registry, Scenario, Settles};
+use crate::{Budget, Failure, FailureKind, Invariant, Journal, Registry, Scenario, Settles};
 
 const WATCH: Duration = Duration::from_mins(30);
 
@@ -22,7 +22,7 @@ pub async fn play_in(
     registry: &Registry,
     ready: impl FnOnce(),
     stop: impl Future<Output = ()>,
-) -> Result<(), Box<Failure>> {
+) -> Result<(), Failure> {
     // Clients may write as much as they like, for as long as they like.
     let scenario = &mut scenario.clone();
     scenario.budget = Budget { time: Duration::MAX, writes: u64::MAX };
@@ -35,7 +35,7 @@ pub async fn play_in(
         world.warn(format!("the invariant `{verb}` is checked only by `podsim run`"));
     }
     let mut runner = Runner::new(scenario, registry, world, journal(world)).await;
-    start_controllers(scenario, registry, world, &runner.sink()).map_err(Failure::from)?;
+    start_controllers(scenario, registry, world, &runner.sink())?;
     let first_wait = scenario.steps.iter().position(|step| step.action.time_allowed().is_some());
     let first_wait = first_wait.unwrap_or(scenario.steps.len());
     runner.take(0..first_wait).await?;
@@ -50,7 +50,7 @@ pub async fn play_in(
     tokio::select! {
         biased;
         failed = until_it_fails => return failed,
-        failure = world.failed() => return Err(Box::new(failure.into())),
+        failure = world.failed() => return Err(failure),
         () = stop => {}
     }
     runner.finish().await?;
@@ -59,8 +59,8 @@ pub async fn play_in(
 }
 
 /// Reads a list of steps and takes them.
-pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Failure> {
-    let loaded = parse_steps(text, Kind::served_by(world), world.controller_names())
+pub async fn take_steps(world: &World, text: &str) -> Result<(), Failure> {
+    let loaded = parse_steps(text, world.backend().kinds(), world.controller_names())
         .map_err(|mistakes| world.failure(FailureKind::Setup, mistakes.to_string()))?;
     loaded.warnings.iter().for_each(|warning| world.warn(warning.line()));
     let mut scenario = loaded.scenario;
@@ -69,8 +69,8 @@ pub async fn take_steps(world: &World, text: &str) -> Result<(), podsim_sim::Fai
     let registry = Registry::default();
     let runner = Runner::new(&scenario, &registry, world, journal(world)).await;
     let mut runner = runner.counting_from(world.clock().epoch()).joining_late();
-    runner.play().await.map_err(|failure| failure.to_plain())?;
-    runner.finish().await.map_err(|failure| failure.to_plain())?;
+    runner.play().await?;
+    runner.finish().await?;
     warn(world, &mut runner);
     Ok(())
 }

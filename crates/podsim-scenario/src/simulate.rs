@@ -60,15 +60,15 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
     let run = |trial: &Trial| run_trial(scenario, registry, trial);
     Explorer::new(&run, seed).compare_ending(seed, &mut played.report);
 
-    let Played { mut report, found: Found { failure, mut warnings, idle }, journal } = played;
+    let Played { mut report, found: Found { mut warnings, idle }, journal } = played;
     warnings.extend(idle.into_iter().chain(unmatched_behaviors(scenario, &mut report)));
     let (summary, verdict) = Summary::of_one_run(&scenario.faults, &report);
     report.outcome = report.outcome.and(verdict);
     warnings.extend(summary.warnings().map(|it| Diagnostic::warning(Origin::default(), it)));
-    let mut failure = failure.or_else(|| report.outcome.clone().err().map(Failure::from));
+    let mut failure = report.outcome.clone().err();
     let mut journal = journal.lock();
     if let Some(failure) = &mut failure {
-        failure.sections.extend(journal.last_changes());
+        failure.evidence.extend(journal.last_changes());
     }
     Outcome {
         seed,
@@ -89,7 +89,7 @@ pub(crate) fn run_trial(
     trial: &Trial,
 ) -> Report<()> {
     let journal = Journal::new(EPOCH, &scenario.cluster.namespace, None, false);
-    let Played { mut report, found: Found { warnings, idle, .. }, .. } =
+    let Played { mut report, found: Found { warnings, idle }, .. } =
         play(scenario, registry, trial, journal);
     report.warnings.extend(warnings.iter().map(Diagnostic::line));
     let idle = idle.into_iter().chain(unmatched_behaviors(scenario, &mut report));
@@ -110,11 +110,9 @@ struct Played {
     journal: Arc<Mutex<Journal>>,
 }
 
-/// What the runner has found, with places and evidence.
+/// What the runner warns of, with places.
 #[derive(Default)]
 struct Found {
-    /// The report's failure, if it is the runner's.
-    failure: Option<Failure>,
     warnings: Vec<Diagnostic>,
     idle: Vec<Diagnostic>,
 }
@@ -130,15 +128,11 @@ fn play(scenario: &Arc<Scenario>, registry: &Registry, trial: &Trial, journal: J
         let mut runner = runner.counting_from(world.clock().epoch());
         start_controllers(&scenario, &registry, &world, &runner.sink())?;
         let verdict = play_to_the_end(&scenario, &world, &mut runner).await;
-        let plain = verdict.as_ref().map(drop).map_err(|failure| failure.to_plain());
         let idle = if verdict.is_ok() { runner.idle_checks() } else { Vec::new() };
-        let failure = verdict.err().map(|failure| *failure);
-        *found.lock() = Found { failure, warnings: runner.take_warnings(), idle };
-        plain
+        *found.lock() = Found { warnings: runner.take_warnings(), idle };
+        verdict
     });
-    let mut found = std::mem::take(&mut *found.lock());
-    let failure = found.failure.zip(report.outcome.as_ref().err());
-    found.failure = failure.and_then(|(failure, reported)| failure.with_notes_of(reported));
+    let found = std::mem::take(&mut *found.lock());
     Played { report, found, journal }
 }
 
@@ -146,23 +140,23 @@ async fn play_to_the_end(
     scenario: &Scenario,
     world: &World,
     runner: &mut Runner<'_>,
-) -> Result<(), Box<Failure>> {
+) -> Result<(), Failure> {
     if scenario.invariants.contains(&Invariant::EndsAsWithoutFaults) {
         world.ends_as_without_faults();
     }
     runner.play().await?;
-    world.await_first_work().await.map_err(Failure::from)?;
+    world.await_first_work().await?;
     let settled = match scenario.settling() {
         Some(settling) => world.settle(settling).await,
         None => Ok(()),
     };
     // An invariant that broke in the meantime broke first.
     runner.finish().await?;
-    settled.map_err(|mut failure| {
-        if failure.kind == FailureKind::Unsettled {
-            failure.message += "\nnote: if it is meant to go on writing, add `settles: never`";
+    settled.map_err(|failure| match failure.kind {
+        FailureKind::Unsettled => {
+            failure.note("if it is meant to go on writing, add `settles: never`")
         }
-        Box::new(failure.into())
+        _ => failure,
     })
 }
 

@@ -2,7 +2,6 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
 use podsim_apiserver::{ApiServer, Call, Caller, Changes, Config, Kinds, Reply, ResourceId, Seed};
@@ -78,8 +77,7 @@ impl InMemory {
     }
 
     fn overran(&self, overrun: &Overrun) -> Failure {
-        let at = self.server.clock().elapsed();
-        Failure { kind: FailureKind::Loop, message: overrun.to_string(), at }
+        Failure::new(FailureKind::Loop, self.server.clock().elapsed(), overrun.to_string())
     }
 }
 
@@ -133,11 +131,9 @@ impl Backend for InMemory {
         }
         let violation = self.cluster.violations().into_iter().next()?;
         let name = violation.invariant.name();
-        Some(Failure {
-            kind: FailureKind::Invariant(name.to_owned()),
-            message: format!("the built-in invariant `{name}` was broken: {}", violation.message),
-            at: violation.at.duration_since(self.server.clock().epoch()).unsigned_abs(),
-        })
+        let message = format!("the built-in invariant `{name}` was broken: {}", violation.message);
+        let at = violation.at.duration_since(self.server.clock().epoch()).unsigned_abs();
+        Some(Failure::new(FailureKind::Invariant(name.to_owned()), at, message))
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -156,9 +152,6 @@ fn create_namespace(server: &ApiServer, name: &str) -> Result<(), Failure> {
     let namespace = json!({"metadata": {"name": name}});
     let created =
         server.writer("podsim").create(&ResourceId::NAMESPACES, "", namespace).poll_once();
-    created.map(drop).map_err(|error| Failure {
-        kind: FailureKind::Setup,
-        message: format!("could not create the run's namespace: {error}"),
-        at: Duration::ZERO,
-    })
+    let refused = |error| format!("could not create the run's namespace: {error}");
+    created.map(drop).map_err(|error| Failure::of_setup(refused(error)))
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use podsim_apiserver::{Change, ChangeKind, Changes, Object, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, Changes, Object, Resource, ResourceId};
 use podsim_kube::Clock;
 use podsim_sim::{Connection, Interference};
 use serde_json::{Value, json};
@@ -20,9 +20,8 @@ use crate::Kind;
 pub(crate) const OWN_FIELDS: [&str; 2] = ["deliveries", "after"];
 
 pub(crate) fn kind() -> Kind {
-    let id = ResourceId::new("podsim", "sink");
-    let (version, name) = ("v1".into(), "Sink".into());
-    Kind { stored_as: id.clone(), id, version, name, aliases: Vec::new(), namespaced: false }
+    let plain = Resource::new(ResourceId::new("podsim", "sink"), "v1", "Sink");
+    Arc::new(Resource { namespaced: false, is_custom: true, ..plain })
 }
 
 pub(crate) fn is_message(object: &Object) -> bool {
@@ -103,7 +102,7 @@ impl Inbox {
     fn receive(&mut self, message: Message) {
         self.revision += 1;
         let stream = self.streams.entry(message.stream.clone()).or_default();
-        let at_rest = |value: &Value| Arc::new(Object::new(kind().id, value));
+        let at_rest = |value: &Value| Arc::new(Object::new(kind().id.clone(), value));
         let (object, previous) = match stream.iter_mut().find(|it| it.message.body == message.body)
         {
             Some(earlier) => {

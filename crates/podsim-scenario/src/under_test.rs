@@ -5,7 +5,7 @@ use std::sync::Arc;
 use podsim_sim::{Controller, Settling, Setup, World};
 
 use crate::registry::CodeUnderTest;
-use crate::{FailureKind, Invariant, Registry, Scenario, Settles, Sink, Wiring};
+use crate::{Failure, FailureKind, Invariant, Registry, Scenario, Settles, Sink, Wiring};
 
 impl Scenario {
     /// Gives `setup` this scenario's namespace, nodes, behaviors and built-in controllers.
@@ -57,7 +57,7 @@ pub fn start_controllers(
     registry: &Registry,
     world: &World,
     sink: &Sink,
-) -> Result<(), podsim_sim::Failure> {
+) -> Result<(), Failure> {
     let wrong = |message: String| world.failure(FailureKind::Setup, message);
     let start = |controller| world.start_controller(controller).map_err(|it| wrong(it.to_string()));
     match &registry.under_test {

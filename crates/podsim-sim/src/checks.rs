@@ -119,13 +119,11 @@ impl World {
             biased;
             Ok(()) = has_held => Ok(()),
             () = self.outlast_faults(start, within) => {
-                let mut message = format!("waited {} in vain until {name}", duration::format(within));
+                let message = format!("waited {} in vain until {name}", duration::format(within));
+                let failure = self.failure(FailureKind::Step(name.to_owned()), message);
                 let kinds = reads.lock().kinds.clone();
-                for kind in &kinds {
-                    message += "\nnote: ";
-                    message += &self.history().with_state(|state| state.inventory(kind));
-                }
-                Err(self.failure(FailureKind::Step(name.to_owned()), message))
+                let inventory = |kind| self.history().with_state(|state| state.inventory(kind));
+                Err(kinds.iter().map(inventory).fold(failure, Failure::note))
             }
         }
     }
@@ -167,6 +165,6 @@ impl Check {
     fn failure(&self, state: &State, occasion: &str, reason: Option<String>) -> Failure {
         let mut message = format!("the check {:?} failed: {occasion}", self.name);
         message.extend(reason.iter().flat_map(|reason| ["\nreason: ", reason]));
-        Failure { kind: FailureKind::Check(self.name.clone()), message, at: state.elapsed() }
+        Failure::new(FailureKind::Check(self.name.clone()), state.elapsed(), message)
     }
 }

@@ -77,10 +77,11 @@ impl World {
     fn last_objection(&self) -> Option<Failure> {
         if let Some(kind) = self.history().with_state(State::kind_read_in_vain) {
             let message = format!(
-                "the test read `{kind}`, which the cluster never had, so it could not have failed\n\
-                 note: apply its CustomResourceDefinition, and check the type's group and plural"
+                "the test read `{kind}`, which the cluster never had, so it could not have failed"
             );
-            return Some(self.failure(FailureKind::NothingChecked, message));
+            let advice =
+                "apply its CustomResourceDefinition, and check the type's group and plural";
+            return Some(self.failure(FailureKind::NothingChecked, message).note(advice));
         }
         // A drawn fault may have taken the run another way.
         let may_miss =
@@ -108,7 +109,7 @@ impl World {
     }
 
     /// Adds what may be the cause of a failure.
-    fn explain(&self, mut failure: Failure) -> Failure {
+    fn explain(&self, failure: Failure) -> Failure {
         let mut notes = Vec::new();
         // The error is the user's, and of any kube version, so only its text is known.
         if failure.message.contains("InferConfig") || failure.message.contains("infer config") {
@@ -125,7 +126,6 @@ impl World {
             notes.extend(self.controllers().idlers(self.clock().elapsed()));
         }
         notes.retain(|note| *note != failure.message);
-        failure.message.extend(notes.iter().flat_map(|note| ["\nnote: ", note]));
-        failure
+        notes.iter().fold(failure, Failure::note)
     }
 }

@@ -27,7 +27,7 @@ const LONGEST_REPORT: Duration = Duration::from_mins(1);
 
 /// Makes the report on a run in which the process began to exit.
 #[derive(Clone)]
-pub struct LastWords(pub Arc<dyn Fn(Finding) -> String + Send + Sync>);
+pub struct ExitReporter(pub Arc<dyn Fn(Finding) -> String + Send + Sync>);
 
 /// Whose thread is exiting.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ extern "C" fn raise_the_alarm() {
     }
 }
 
-impl LastWords {
+impl ExitReporter {
     pub(crate) fn say(&self, finding: Finding) -> ! {
         let test = thread::current().name().unwrap_or("a test").to_owned();
         // What `eprintln!` writes, the test harness would keep and never show.
@@ -95,9 +95,9 @@ impl LastWords {
     }
 }
 
-impl fmt::Debug for LastWords {
+impl fmt::Debug for ExitReporter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LastWords").finish_non_exhaustive()
+        f.debug_struct("ExitReporter").finish_non_exhaustive()
     }
 }
 

@@ -56,7 +56,7 @@ impl RunLimits {
     /// Fails the run at the last time that it knows of.
     pub fn fail_now(&self, kind: FailureKind, message: String) {
         let at = self.state.lock().now;
-        self.fail(Failure { kind, message, at });
+        self.fail(Failure::new(kind, at, message));
     }
 
     pub fn failure(&self) -> Option<Failure> {

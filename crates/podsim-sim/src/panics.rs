@@ -36,9 +36,6 @@ fn failure(info: &PanicHookInfo<'_>, clock: &Clock) -> Failure {
     let place = info.location().map(ToString::to_string).unwrap_or_default();
     let text = info.payload_as_str().unwrap_or("(no message)");
     let who = logs::running().map_or("a task".to_owned(), |owner| owner.to_string());
-    Failure {
-        message: format!("{who} panicked at {place}:\n{text}"),
-        kind: FailureKind::Panic(place),
-        at: clock.elapsed(),
-    }
+    let message = format!("{who} panicked at {place}:\n{text}");
+    Failure::new(FailureKind::Panic(place), clock.elapsed(), message)
 }

@@ -9,7 +9,7 @@ use podsim_api::Change;
 use podsim_kube::jiff::Timestamp;
 
 use crate::{
-    Entry, Life, LogLine, Secrets,
+    Entry, Failure, Life, LogLine, Secrets,
     ending::{Comparison, Ending},
     faults::{FaultKind, Strike},
 };
@@ -90,9 +90,8 @@ impl<T> Report<T> {
     /// Takes the values of the run's Secrets out of the report's texts.
     pub(crate) fn hide_secrets(&mut self) {
         let secrets = &self.secrets;
-        let failure = self.outcome.as_mut().err().map(|failure| &mut failure.message);
-        let logs = self.logs.iter_mut().map(|line| &mut line.text);
-        let texts = failure.into_iter().chain(logs).chain(&mut self.warnings);
+        self.outcome.as_mut().err().into_iter().for_each(|failure| failure.hide(secrets));
+        let texts = self.logs.iter_mut().map(|line| &mut line.text).chain(&mut self.warnings);
         texts.chain(self.idle.values_mut()).for_each(|text| secrets.hide_in(text));
     }
 
@@ -115,55 +114,4 @@ impl<T> Report<T> {
             secrets: Secrets::default(),
         }
     }
-}
-
-/// Why a run failed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    /// What failed. Two runs fail in the same way if this is equal.
-    pub kind: FailureKind,
-    /// The cause, for people. It may have several lines.
-    pub message: String,
-    /// When, since the start of the run.
-    pub at: Duration,
-}
-
-/// What failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FailureKind {
-    /// The check on the history with this name was violated.
-    Check(String),
-    /// The wait with this name, or the scenario's step at this place, failed.
-    Step(String),
-    /// The test returned an error.
-    Test,
-    /// The controller with this name returned an error that no fault explains.
-    Controller(String),
-    /// Something panicked at this place in the source.
-    Panic(String),
-    /// Requests or work went on without end.
-    Loop,
-    /// Nothing could make progress any more.
-    Deadlock,
-    /// The simulation's thread never got control back.
-    Blocked,
-    /// The controllers did not stop writing.
-    Unsettled,
-    /// The run did not end as it does without faults.
-    DifferentEnding,
-    /// The cluster broke its built-in invariant with this name.
-    Invariant(String),
-    /// The code under test reached for the real network.
-    Network,
-    /// A scripted fault never struck.
-    UnstruckFault,
-    /// The test could not have failed: its code never connected, its faults had nothing to strike,
-    /// or a check was about a kind that the cluster lacks.
-    NothingChecked,
-    /// The code under test called `process::exit`.
-    Exit,
-    /// The run could not be set up as asked.
-    Setup,
 }

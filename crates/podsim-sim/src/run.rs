@@ -71,7 +71,7 @@ where
     // It holds the sender weakly, so that a thread that dies still closes the channel.
     let alarm = Arc::downgrade(&sender);
     let alarm = move |exit| drop(alarm.upgrade().map(|sender| sender.send(News::Exiting(exit))));
-    let _armed = setup.last_words.is_some().then(|| id.on_exit(alarm));
+    let _armed = setup.exit_reporter.is_some().then(|| id.on_exit(alarm));
     let shared = (Arc::clone(&setup), Arc::clone(&watched));
     let thread = namesake_thread().stack_size(STACK_BYTES).spawn(move || {
         let (setup, watched) = shared;
@@ -125,8 +125,8 @@ impl Watched {
     fn report_exit(&self, exit: Exit, setup: &Setup) {
         self.limits.fail_now(FailureKind::Exit, exit.to_string());
         let finding = Finding::of(setup.seed, &setup.faults, self.report_from_outside());
-        if let Some((last_words, finding)) = setup.last_words.as_ref().zip(finding) {
-            last_words.say(finding);
+        if let Some((exit_reporter, finding)) = setup.exit_reporter.as_ref().zip(finding) {
+            exit_reporter.say(finding);
         }
     }
 
@@ -155,8 +155,7 @@ fn blocked(stall: Duration) -> String {
 }
 
 fn cannot_start(what: &str, cause: &dyn std::fmt::Display) -> Failure {
-    let message = format!("could not start {what}: {cause}");
-    Failure { kind: FailureKind::Setup, message, at: Duration::ZERO }
+    Failure::of_setup(format!("could not start {what}: {cause}"))
 }
 
 fn simulate<T>(

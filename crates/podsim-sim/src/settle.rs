@@ -62,16 +62,16 @@ type LastWrite = Arc<Mutex<Option<(Duration, Change)>>>;
 /// No fault strikes while this lives.
 #[derive(Debug)]
 #[must_use]
-pub struct Calm(World);
+pub struct FaultPause(World);
 
-impl Calm {
+impl FaultPause {
     /// When, since the start of the run, the last fault that strikes only once is over.
     pub fn since(&self) -> Duration {
         self.0.injector().busy_until()
     }
 }
 
-impl Drop for Calm {
+impl Drop for FaultPause {
     fn drop(&mut self) {
         self.0.injector().resume();
     }
@@ -79,9 +79,9 @@ impl Drop for Calm {
 
 impl World {
     /// Stops faults until the result is dropped.
-    pub fn calm(&self) -> Calm {
+    pub fn calm(&self) -> FaultPause {
         self.injector().pause();
-        Calm(self.clone())
+        FaultPause(self.clone())
     }
 
     /// Waits until `within` has passed since `start`. If faults took some of that time, it stops
@@ -191,5 +191,5 @@ fn unsettled(within: Duration, at: Duration, change: &Change) -> Failure {
     let (within, write) = (duration::format(within), describe(change));
     let message =
         format!("the run did not settle within {within} of the last step and fault: {write}");
-    Failure { kind: FailureKind::Unsettled, message, at }
+    Failure::new(FailureKind::Unsettled, at, message)
 }

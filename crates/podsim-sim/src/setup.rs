@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use podsim_kube::jiff::Timestamp;
 use podsim_story::{Behavior, BuiltIn, NodeSpec};
 
-use crate::{LastWords, faults::Faults};
+use crate::{ExitReporter, faults::Faults};
 
 /// When a run starts, unless its setup says otherwise: 2025-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
@@ -41,7 +41,7 @@ pub struct Setup {
     /// How time passes.
     pub pace: Pace,
     /// What to say if the code under test ends the process.
-    pub last_words: Option<LastWords>,
+    pub exit_reporter: Option<ExitReporter>,
 }
 
 impl Default for Setup {
@@ -60,7 +60,7 @@ impl Default for Setup {
             budget: Budget::default(),
             io: Io::None,
             pace: Pace::Virtual,
-            last_words: None,
+            exit_reporter: None,
         }
     }
 }

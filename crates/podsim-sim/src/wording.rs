@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 6;
 const METADATA: [&str; 4] = ["annotations", "finalizers", "labels", "ownerReferences"];
 
 /// Such as `pod/web`.
-pub(crate) fn reference(object: &Object) -> String {
+pub fn reference(object: &Object) -> String {
     format!("{}/{}", object.kind().to_lowercase(), object.meta.name)
 }
 

@@ -164,7 +164,7 @@ impl World {
 
     /// A failure that happens now.
     pub fn failure(&self, kind: FailureKind, message: impl Into<String>) -> Failure {
-        Failure { kind, message: message.into(), at: self.clock().elapsed() }
+        Failure::new(kind, self.clock().elapsed(), message)
     }
 
     /// Fails the run, unless it has failed already.

@@ -19,6 +19,7 @@
 pub mod behavior;
 mod built_in;
 mod expectation;
+mod failure;
 pub mod faults;
 #[doc(hidden)]
 pub mod form;
@@ -34,6 +35,7 @@ mod subject;
 pub use behavior::Behavior;
 pub use built_in::{BuiltIn, UnknownBuiltIn};
 pub use expectation::{Bounds, Check, Expect, Expectation, SINK_KIND};
+pub use failure::FailureKind;
 pub use faults::{CrashPoint, Fault, FaultKind, Faults, PodDeath, Verb};
 pub use form::Invalid;
 pub use node::{NodeGroup, NodeSpec};

@@ -18,6 +18,7 @@ pub struct Failure(Box<Details>);
 
 struct Details {
     finding: Finding,
+    message: String,
     summary: Summary,
     /// What to tell the reader about replaying it.
     advice: String,
@@ -39,7 +40,8 @@ impl Failure {
             }
             Some(Err(error)) => format!("It could not be saved: {error}"),
         };
-        Self(Box::new(Details { finding, summary, advice, saved: saved.and_then(Result::ok) }))
+        let (message, saved) = (finding.failure.to_string(), saved.and_then(Result::ok));
+        Self(Box::new(Details { finding, message, summary, advice, saved }))
     }
 
     /// A test that could not start.
@@ -54,7 +56,7 @@ impl Failure {
 
     /// The cause, for people.
     pub fn message(&self) -> &str {
-        &self.0.finding.failure.message
+        &self.0.message
     }
 
     /// When, in virtual time since the start of the run.

@@ -8,7 +8,7 @@ use std::{
 
 use podsim_scenario::{Explored, Invariant, Options, Registry, Scenario, Settles, Shrunk};
 use podsim_sim::{
-    EPOCH, LastWords,
+    EPOCH, ExitReporter,
     explore::{Environment, Search},
 };
 
@@ -87,7 +87,7 @@ impl Sim {
         outcome.warnings.iter().for_each(|warning| warn(&warning.line()));
         match (outcome.failure, outcome.timeline) {
             (None, Some(timeline)) => timeline,
-            (Some(failure), _) => panic!("{failure}\n"),
+            (Some(failure), _) => panic!("{}\n", failure.report()),
             (None, None) => unreachable!("a timeline was asked for"),
         }
     }
@@ -132,7 +132,7 @@ fn fit_to(scenario: &Scenario, search: &Search, registry: &mut Registry) {
         registry.setup.start = EPOCH;
     }
     let (scenario, search) = (scenario.clone(), search.clone());
-    registry.setup.last_words = Some(LastWords(Arc::new(move |finding| {
+    registry.setup.exit_reporter = Some(ExitReporter(Arc::new(move |finding| {
         let whole = Shrunk::whole(&scenario, &search, finding);
         let saved = save(&whole, None);
         Failure::new(whole.finding, Summary::default(), Some(saved)).to_string()

@@ -10,7 +10,7 @@ use std::{
 
 use podsim_kube::printable;
 use podsim_sim::{
-    Io, LastWords, Report, Settling, Setup, World,
+    ExitReporter, Io, Report, Settling, Setup, World,
     explore::{Environment, Exploration, Explorer, Search, Trial},
 };
 use podsim_story::{ClusterSpec, Source};
@@ -195,7 +195,7 @@ impl Sim {
         platform::keep_the_real_cluster_away().map_err(Failure::of_setup)?;
         let environment = Environment::read().map_err(Failure::of_setup)?;
         let mut setup = self.described_setup()?;
-        setup.last_words = Some(LastWords(Arc::new(|finding| {
+        setup.exit_reporter = Some(ExitReporter(Arc::new(|finding| {
             let saved = plan::save(&finding);
             Failure::new(finding, Summary::default(), Some(saved)).to_string()
         })));
@@ -335,9 +335,11 @@ fn failure(world: &World, error: Error) -> podsim_sim::Failure {
     )
 }
 
-fn with_the_way_out(mut failure: podsim_sim::Failure) -> podsim_sim::Failure {
-    if failure.kind == FailureKind::Unsettled {
-        failure.message += "\nnote: if it is meant to go on writing, see `Sim::never_settles`";
+fn with_the_way_out(failure: podsim_sim::Failure) -> podsim_sim::Failure {
+    match failure.kind {
+        FailureKind::Unsettled => {
+            failure.note("if it is meant to go on writing, see `Sim::never_settles`")
+        }
+        _ => failure,
     }
-    failure
 }

@@ -26,7 +26,7 @@ fn explore(scenario: &Scenario, registry: &Registry, threads: usize) -> Result<(
     let threads = NonZero::try_from(threads)?;
     let search = Search { seeds: SEEDS.into(), threads, ..Search::default() };
     match podsim_scenario::explore(scenario, registry, &search, &|| {}).failed {
-        Some(failed) => Err(failed.finding.failure.message.into()),
+        Some(failed) => Err(failed.finding.failure.into()),
         None => Ok(()),
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Results<'a> {
                     heading(loaded, false, &remark);
                     terminal::print(format_args!("{}\n", failure.styled()));
                 }
-                self.entries.push(Entry::new(loaded, Ending::Failed, Some(failure.to_string())));
+                self.entries.push(Entry::new(loaded, Ending::Failed, Some(failure.report())));
             }
         }
         check::show(&warnings);

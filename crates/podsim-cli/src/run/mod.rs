@@ -212,8 +212,9 @@ fn play(jobs: &[Job], args: &Args, reports: &Mutex<Reports>) -> outcome::Result<
             }
             let mut ran = Ran::not_yet(&job.loaded);
             ran.warnings.extend(outcome.warnings.iter().map(Diagnostic::line));
-            let failure =
-                outcome.failure.map(|it| format!("{it}\n{}", results::replay(job, outcome.seed)));
+            let failure = outcome
+                .failure
+                .map(|it| format!("{}\n{}", it.report(), results::replay(job, outcome.seed)));
             let (verdict, timeline) =
                 (Verdict::of(failure), outcome.timeline.map(|it| it.to_string()));
             record(Ran {

@@ -20,7 +20,7 @@ pub(crate) struct Impossible {
 impl Impossible {
     pub fn advice(&self) -> Option<String> {
         let known = self.known.iter().map(String::as_str);
-        (!self.known.is_empty()).then(|| crate::diagnostic::alternatives(&self.given, known))
+        (!self.known.is_empty()).then(|| podsim_kube::alternatives(&self.given, known))
     }
 
     pub fn looks_like_a_slip(&self) -> bool {

@@ -8,7 +8,7 @@ use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
 
 use super::inspect::{Inspection, Parsed};
 use super::{EventNote, Seen};
-use crate::failure::Section;
+use crate::Evidence;
 use crate::kinds::Kind;
 use crate::{Bounds, Check, Expectation, Registry, Subject, Which};
 
@@ -236,10 +236,10 @@ impl Tally {
     }
 
     /// What is there now, and the object that best shows why the verdict is what it is.
-    pub fn explain<'a>(&self, scene: Scene<'a>) -> (Section, Option<&'a Arc<Object>>) {
+    pub fn explain<'a>(&self, scene: Scene<'a>) -> (Evidence, Option<&'a Arc<Object>>) {
         let Some(scope) = &self.scope else {
             return (
-                Section::titled(format!("the cluster has no kind `{}`", self.subject().kind)),
+                Evidence::titled(format!("the cluster has no kind `{}`", self.subject().kind)),
                 None,
             );
         };
@@ -250,7 +250,7 @@ impl Tally {
                 self.subject(),
                 if others.is_empty() { "" } else { "; of that kind there is:" }
             );
-            return (Section::new(title, described(&others, true)), None);
+            return (Evidence::new(title, described(&others, true)), None);
         }
         let (passing, total) = (self.passing.len(), self.passing.len() + self.failing.len());
         let wanted = self.expectation.count.unwrap_or(Bounds::exactly(total as u64));
@@ -267,7 +267,7 @@ impl Tally {
             } else {
                 format!("{score}; the closest other is {name}:")
             };
-            return (Section::new(title, differences), Some(object));
+            return (Evidence::new(title, differences), Some(object));
         }
         let matching = self.passing(scene);
         let title = if score.is_empty() || self.holds() {
@@ -275,7 +275,7 @@ impl Tally {
         } else {
             format!("{score}:")
         };
-        (Section::new(title, described(&matching, false)), matching.last().copied())
+        (Evidence::new(title, described(&matching, false)), matching.last().copied())
     }
 
     fn closest<'a>(&self, scene: Scene<'a>) -> Option<(&'a Arc<Object>, Vec<String>)> {

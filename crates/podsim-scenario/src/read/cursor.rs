@@ -11,12 +11,13 @@ use std::sync::Arc;
 use podsim_kube::yaml::{Content, Duplicate, Entry, Node, Place};
 use podsim_story::Invalid;
 
-use crate::diagnostic::{Source, alternatives};
 use crate::{Diagnostic, Origin};
+use podsim_kube::alternatives;
+use podsim_sim::diagnostic::SourceFile;
 
 /// One file that is being read.
 pub(crate) struct File<'a> {
-    pub source: Arc<Source>,
+    pub source: Arc<SourceFile>,
     notes: &'a RefCell<Vec<Diagnostic>>,
     /// The repeated keys that have not been reported yet.
     repeats: RefCell<BTreeMap<Place, Duplicate>>,
@@ -24,7 +25,7 @@ pub(crate) struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn new(
-        source: Arc<Source>,
+        source: Arc<SourceFile>,
         repeats: Vec<Duplicate>,
         notes: &'a RefCell<Vec<Diagnostic>>,
     ) -> Self {

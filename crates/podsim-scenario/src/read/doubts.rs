@@ -8,8 +8,8 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::cursor::Cursor;
-use crate::diagnostic::alternatives;
 use crate::{Action, Step};
+use podsim_kube::alternatives;
 
 /// The usual words of a pod's STATUS column. Any reason can stand there, so there are others.
 const POD_STATUSES: &[&str] = &[

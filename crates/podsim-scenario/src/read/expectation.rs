@@ -146,7 +146,7 @@ impl Reader<'_> {
         is_forbidden: bool,
     ) -> Option<()> {
         let kind = self.kind(&subject.kind);
-        let built_in = kind.as_ref().filter(|kind| shape::is_built_in(kind));
+        let built_in = kind.as_ref().filter(|kind| !kind.is_custom);
         let only = |allowed: &[ResourceId]| self.require_kind(at, subject, key, allowed);
         match (check, built_in) {
             (Check::Match(_), _) => {
@@ -166,7 +166,7 @@ impl Reader<'_> {
             (Check::Status(status), _) => {
                 only(&crate::expect::WITH_STATUS_COLUMN)?;
                 if let Some(kind) = built_in {
-                    doubts::misspelt_status(at, &kind.name, status, is_forbidden);
+                    doubts::misspelt_status(at, &kind.kind, status, is_forbidden);
                 }
             }
             (Check::Restarts(bounds), _) => {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use podsim_kube::yaml::{self, Document, Node};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::diagnostic::{SecretPlaces, Source};
 use crate::{Diagnostic, Origin};
+use podsim_sim::diagnostic::{SecretPlaces, SourceFile};
 
 pub(super) const MAX_SCENARIO_BYTES: usize = 16 << 20;
 
@@ -74,13 +74,16 @@ fn similar_file(path: &Path) -> Option<String> {
 pub(super) fn read(
     path: &Path,
     max_bytes: usize,
-) -> Result<(Arc<Source>, Vec<Document>), Unreadable> {
+) -> Result<(Arc<SourceFile>, Vec<Document>), Unreadable> {
     let bytes = std::fs::File::open(path).and_then(|file| yaml::read_bounded(file, max_bytes));
     let bytes = bytes.map_err(|cause| Unreadable::Io(path.to_owned(), cause))?;
     parse(path, &bytes).map_err(Unreadable::Yaml)
 }
 
-pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<(Arc<Source>, Vec<Document>), Diagnostic> {
+pub(super) fn parse(
+    path: &Path,
+    bytes: &[u8],
+) -> Result<(Arc<SourceFile>, Vec<Document>), Diagnostic> {
     let decoded = yaml::decode(bytes);
     let text = decoded.clone().unwrap_or_else(|_| String::from_utf8_lossy(bytes)).into_owned();
     let documents = decoded.and_then(|text| yaml::parse(&text));
@@ -91,7 +94,7 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<(Arc<Source>, Vec<Docum
     let may_hold_secrets =
         documents.is_err() && (text.contains("Secret") || text.contains("secret/"));
     let secrets = if may_hold_secrets { SecretPlaces::Anywhere } else { SecretPlaces::At(places) };
-    let source = Arc::new(Source { path: path.to_owned(), text, secrets });
+    let source = Arc::new(SourceFile { path: path.to_owned(), text, secrets });
     match documents {
         Ok(documents) => Ok((source, documents)),
         Err(error) => {

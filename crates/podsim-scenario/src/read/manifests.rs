@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::cursor::{Cursor, File};
 use super::{Reader, files, shape};
-use crate::kinds::Kind;
+use crate::kinds;
 use crate::{Diagnostic, Origin};
 
 /// An object to apply, and where it was written.
@@ -79,7 +79,7 @@ impl Reader<'_> {
             let missing = if object["kind"].is_string() { "apiVersion" } else { "kind" };
             return at.wrong(format!("this object needs `{missing}`"));
         };
-        let kind = self.kinds.borrow().of_manifest(&object).cloned();
+        let kind = kinds::of_manifest(&self.kinds.borrow(), &object).cloned();
         match kind {
             _ if self.provoking.get() => {}
             Some(_) => shape::check(at, api_version, name),
@@ -88,11 +88,11 @@ impl Reader<'_> {
                 let origin = at.get("kind").unwrap_or(at).origin();
                 let error =
                     Diagnostic::error(origin, format!("unknown kind `{name}` in `{api_version}`"));
-                at.file.note(error.help(self.kinds.borrow().manifest_advice(name)));
+                at.file.note(error.help(kinds::manifest_advice(&self.kinds.borrow(), name)));
             }
         }
-        if kind.is_some_and(|kind| kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS)) {
-            self.kinds.borrow_mut().0.extend(Kind::declared_by(&object));
+        if kind.is_some_and(|kind| kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS) {
+            self.kinds.replace_with(|kinds| kinds.with_definition(&object));
             self.definitions.borrow_mut().push(object.clone());
         }
         if object["metadata"]["name"].is_null() && !self.provoking.get() {

@@ -25,13 +25,13 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::diagnostic::{Source, alternatives};
-use crate::kinds::{Kind, Kinds};
 use crate::scenario::SourceMap;
 use crate::{ControllerSpec, Diagnostic, Origin, Registry, Scenario, Severity};
 use cursor::{Cursor, File};
 pub use folder::{Found, find};
-pub(crate) use shape::is_built_in;
+use podsim_apiserver::Kinds;
+use podsim_kube::alternatives;
+use podsim_sim::diagnostic::SourceFile;
 use walk::Walk;
 
 /// A scenario that has been read.
@@ -81,11 +81,11 @@ pub fn parse_cluster(text: &str) -> Result<Loaded, Mistakes> {
 /// Reads a list of steps for a running cluster with these kinds and controllers.
 pub(crate) fn parse_steps(
     text: &str,
-    kinds: Vec<Kind>,
+    kinds: Kinds,
     controllers: Vec<String>,
 ) -> Result<Loaded, Mistakes> {
     read_part(files::parse("the steps".as_ref(), text.as_bytes())?, |reader, at| {
-        reader.kinds.borrow_mut().0 = kinds;
+        reader.kinds = kinds.into();
         reader.controllers = controllers;
         let mut scenario = Scenario::default();
         (scenario.story.steps, scenario.places.steps) = reader.steps(at)?;
@@ -104,7 +104,7 @@ pub fn load_fault_plan(path: &Path) -> Result<Loaded, Mistakes> {
 }
 
 fn read_part(
-    (source, documents): (Arc<Source>, Vec<Document>),
+    (source, documents): (Arc<SourceFile>, Vec<Document>),
     read: impl FnOnce(&mut Reader<'_>, Cursor<'_>) -> Option<Scenario>,
 ) -> Result<Loaded, Mistakes> {
     let Ok([document]) = <[_; 1]>::try_from(documents) else {
@@ -115,7 +115,7 @@ fn read_part(
 }
 
 fn interpret(
-    source: Arc<Source>,
+    source: Arc<SourceFile>,
     documents: Vec<Document>,
     registry: &Registry,
 ) -> Result<Loaded, Mistakes> {
@@ -124,7 +124,7 @@ fn interpret(
 }
 
 fn read_document(
-    source: Arc<Source>,
+    source: Arc<SourceFile>,
     Document { root, duplicates }: Document,
     registry: &Registry,
     read: impl FnOnce(&mut Reader<'_>, Cursor<'_>) -> Option<Scenario>,
@@ -156,7 +156,10 @@ fn read_document(
     }
 }
 
-fn only_scenario(source: &Arc<Source>, documents: Vec<Document>) -> Result<Document, Diagnostic> {
+fn only_scenario(
+    source: &Arc<SourceFile>,
+    documents: Vec<Document>,
+) -> Result<Document, Diagnostic> {
     let error = |place, message| Diagnostic::error(Origin::new(source, place), message);
     let mut documents = documents.into_iter();
     match (documents.next(), documents.next()) {
@@ -197,14 +200,11 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(path: &'a Path, registry: &'a Registry, notes: &'a RefCell<Vec<Diagnostic>>) -> Self {
-        let built_in = podsim_apiserver::built_in_kinds(Default::default())
-            .iter()
-            .map(|resource| Kind::from(&**resource));
         Self {
             registry,
             folder: path.parent().unwrap_or(Path::new("")),
             notes,
-            kinds: RefCell::new(Kinds(built_in.collect())),
+            kinds: podsim_apiserver::built_in_kinds(Default::default()).clone().into(),
             definitions: RefCell::default(),
             controllers: Vec::new(),
             takes_any_name: false,

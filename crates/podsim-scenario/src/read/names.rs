@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Cursor, Reader};
 use crate::Subject;
-use crate::diagnostic::alternatives;
 use crate::kinds::Kind;
+use podsim_kube::alternatives;
 
 impl Reader<'_> {
     /// What a text of this form stands for. An unknown name is noted, and still comes back.
@@ -28,7 +28,7 @@ impl Reader<'_> {
 
     /// `NAME` or `node/NAME`.
     fn node_name<'t>(&self, at: Cursor<'_>, text: &'t str) -> Option<&'t str> {
-        let is_node = |word| self.kind(word).is_some_and(|kind| kind.is(&ResourceId::NODES));
+        let is_node = |word| self.kind(word).is_some_and(|kind| kind.id == ResourceId::NODES);
         let name = match text.split_once('/') {
             Some((kind, name)) if is_node(kind) => name,
             None if !text.is_empty() => text,
@@ -50,7 +50,7 @@ impl Reader<'_> {
 
     /// The kind that `word` means, if that can be known before the run.
     pub(crate) fn kind(&self, word: &str) -> Option<Kind> {
-        self.kinds.borrow().find(word).cloned()
+        self.kinds.borrow().resolve(word).cloned()
     }
 
     /// Notes a mistake if `subject` is known not to be of one of these kinds.
@@ -83,7 +83,10 @@ impl Reader<'_> {
         if self.kind(word).is_some() || self.may_meet_other_kinds() || self.provoking.get() {
             return Some(());
         }
-        at.advise(format!("unknown kind `{word}`"), self.kinds.borrow().advice(word))
+        at.advise(
+            format!("unknown kind `{word}`"),
+            crate::kinds::advice(&self.kinds.borrow(), word),
+        )
     }
 
     fn check_kept(&self, at: Cursor<'_>, name: &str) -> Option<()> {

@@ -4,14 +4,8 @@ use podsim_apiserver::{Misfit, ResourceId, misfits};
 
 use super::cursor::Cursor;
 use crate::Diagnostic;
-use crate::diagnostic::alternatives;
 use crate::kinds::Kind;
-
-pub(crate) fn is_built_in(kind: &Kind) -> bool {
-    podsim_apiserver::built_in_kinds(Default::default())
-        .iter()
-        .any(|resource| resource.id == kind.id)
-}
+use podsim_kube::alternatives;
 
 /// Notes each field that the kind does not have, and each value of the wrong type.
 pub(super) fn check(at: Cursor<'_>, api_version: &str, kind: &str) {
@@ -23,12 +17,12 @@ pub(super) fn check(at: Cursor<'_>, api_version: &str, kind: &str) {
 
 /// As [`check`], for the partial object of a `match`, which no server ever sees.
 pub(super) fn check_partial(at: Cursor<'_>, kind: &Kind) {
-    let mut misfits = misfits(&kind.api_version(), &kind.name, at.node);
+    let mut misfits = misfits(&kind.api_version, &kind.kind, at.node);
     // It has a message of its own, which the key `phase` shares.
     let phase = at.node.get("status").and_then(|status| status.get("phase"));
     misfits.retain(|it| !matches!(it, Misfit::UnknownWord { node, .. } if Some(*node) == phase));
-    note(at, &kind.name, misfits);
-    if let Some(entry) = at.node.entry("stringData").filter(|_| kind.is(&ResourceId::SECRETS)) {
+    note(at, &kind.kind, misfits);
+    if let Some(entry) = at.node.entry("stringData").filter(|_| kind.id == ResourceId::SECRETS) {
         let error =
             Diagnostic::error(at.file.origin(entry.place), "no stored Secret has `stringData`");
         at.file.note(error.help("the server moves it to `data`, in base64"));

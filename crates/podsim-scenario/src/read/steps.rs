@@ -85,13 +85,13 @@ impl Reader<'_> {
             _ => {}
         }
         let Some(kind) = self.kind(&subject.kind) else { return Some(()) };
-        if kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS) {
+        if kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS {
             // From here on, only the run knows the schemas.
             self.definitions.take();
         }
         let is_whole_object = patch.subresource.as_deref().is_none_or(|name| name == "status");
         if with.is_map() && is_whole_object && !self.provoking.get() {
-            shape::check(with, &kind.api_version(), &kind.name);
+            shape::check(with, &kind.api_version, &kind.kind);
         }
         Some(())
     }

@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Cursor, Reader};
 use crate::Diagnostic;
-use crate::diagnostic::alternatives;
 use crate::schema::view_schema;
+use podsim_kube::alternatives;
 
 /// One walk against one schema.
 #[derive(Clone, Copy)]

@@ -65,7 +65,7 @@ impl Address {
         let namespace = utf8_percent_encode(&self.namespace, ESCAPED);
         let scope =
             if self.kind.namespaced { format!("/namespaces/{namespace}") } else { String::new() };
-        format!("/{root}/{}{scope}/{}", self.kind.api_version(), self.kind.id.plural())
+        format!("/{root}/{}{scope}/{}", self.kind.api_version, self.kind.id.plural())
     }
 
     fn path(&self, subresource: Option<&str>) -> String {
@@ -78,7 +78,7 @@ impl Address {
 
 impl Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind.name.to_lowercase(), self.name)
+        write!(f, "{}/{}", self.kind.kind.to_lowercase(), self.name)
     }
 }
 

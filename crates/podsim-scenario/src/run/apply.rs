@@ -6,7 +6,7 @@ use podsim_apiserver::{ResourceId, ThreeWayPatch, three_way_patch};
 use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner, Stop};
-use crate::{Check, Expect, Expectation, PatchType, Subject};
+use crate::{Check, Expect, Expectation, PatchType, Subject, kinds};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MANAGER: &str = "kubectl-client-side-apply";
@@ -25,7 +25,7 @@ impl Runner<'_> {
         for (index, value) in manifests.iter().enumerate() {
             self.catch_up().await?;
             match self.apply_one(value, server_side).await {
-                Ok(address) if address.kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS) => {
+                Ok(address) if address.kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS => {
                     self.await_established(&address).await?
                 }
                 Ok(_) => {}
@@ -51,7 +51,7 @@ impl Runner<'_> {
         }
         let annotated = with_last_applied(object.clone())?;
         // kubectl fails on a large definition, and its users then apply it on the server.
-        let too_large = address.kind.is(&ResourceId::CUSTOM_RESOURCE_DEFINITIONS)
+        let too_large = address.kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS
             && last_applied(&annotated).len() > LARGEST_ANNOTATION;
         if server_side || too_large {
             self.api.apply_on_server(&address, &object).await?;
@@ -64,7 +64,7 @@ impl Runner<'_> {
     fn address_of(&self, manifest: &Value) -> Result<Address, Refusal> {
         let text =
             |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let Some(kind) = self.kinds.of_manifest(manifest) else {
+        let Some(kind) = kinds::of_manifest(&self.kinds, manifest) else {
             let refusal = Refusal::with_code(
                 404,
                 format!(
@@ -72,8 +72,10 @@ impl Runner<'_> {
                     manifest["kind"], manifest["apiVersion"]
                 ),
             );
-            return Err(refusal
-                .help(self.kinds.manifest_advice(manifest["kind"].as_str().unwrap_or_default())));
+            return Err(refusal.help(kinds::manifest_advice(
+                &self.kinds,
+                manifest["kind"].as_str().unwrap_or_default(),
+            )));
         };
         let name = text(&manifest["metadata"]["name"])
             .ok_or_else(|| Refusal::new("the object has no `metadata.name`"))?;
@@ -94,8 +96,8 @@ impl Runner<'_> {
         };
         let before = serde_json::from_str(last_applied(&live)).unwrap_or_else(|_| json!({}));
         let (patch_type, patch) = match three_way_patch(
-            &address.kind.api_version(),
-            &address.kind.name,
+            &address.kind.api_version,
+            &address.kind.kind,
             &before,
             &desired,
             &live,

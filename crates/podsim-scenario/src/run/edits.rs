@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner};
 use crate::PatchType;
-use crate::diagnostic::alternatives;
+use podsim_kube::alternatives;
 
 /// Where the kinds that run containers keep their pod's spec.
 const POD_SPECS: [&str; 3] =
@@ -67,7 +67,7 @@ impl Runner<'_> {
         if live["spec"]["paused"] == true {
             return Err(Refusal::new(format!("{workload} is paused; resume it first")));
         }
-        let is_deployment = workload.kind.is(&ResourceId::DEPLOYMENTS);
+        let is_deployment = workload.kind.id == ResourceId::DEPLOYMENTS;
         let history =
             if is_deployment { ResourceId::REPLICA_SETS } else { ResourceId::CONTROLLER_REVISIONS };
         let is_its = |object: &Object| {

@@ -3,9 +3,9 @@
 use podsim_apiserver::Object;
 
 use super::Runner;
+use crate::Evidence;
 use crate::Expectation;
 use crate::expect::{EventNote, Tally};
-use crate::failure::Section;
 use crate::scenario::line_of;
 use crate::timeline::{aligned, clipped};
 
@@ -17,8 +17,8 @@ impl Runner<'_> {
         label: &str,
         expectation: &Expectation,
         tally: &Tally,
-    ) -> Vec<Section> {
-        let asked = Section::titled(format!(
+    ) -> Vec<Evidence> {
+        let asked = Evidence::titled(format!(
             "{label}: {}",
             clipped(&line_of(&crate::secrets::masked(expectation, &self.objects.secrets)), 400)
         ));
@@ -27,7 +27,7 @@ impl Runner<'_> {
     }
 
     /// The Events about `object`; or all of them, if it has none.
-    pub(super) fn last_events(&self, object: Option<&Object>) -> Option<Section> {
+    pub(super) fn last_events(&self, object: Option<&Object>) -> Option<Evidence> {
         let mut events: Vec<_> =
             object.into_iter().flat_map(|object| self.objects.events_about(object)).collect();
         if events.is_empty() {
@@ -56,6 +56,6 @@ impl Runner<'_> {
             .skip(events.len().saturating_sub(LAST_EVENTS))
             .map(|event| row(event))
             .collect();
-        (!rows.is_empty()).then(|| Section::new("last events:", aligned(rows)))
+        (!rows.is_empty()).then(|| Evidence::new("last events:", aligned(rows)))
     }
 }

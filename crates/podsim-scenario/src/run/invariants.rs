@@ -87,7 +87,7 @@ impl Runner<'_> {
         }
     }
 
-    fn broken(&self, guard: &Guard<'_>, at: Timestamp, message: &str) -> Box<Failure> {
+    fn broken(&self, guard: &Guard<'_>, at: Timestamp, message: &str) -> Failure {
         let label = match guard.rule {
             Rule::Always => "always",
             Rule::Never => "never",
@@ -100,7 +100,7 @@ impl Runner<'_> {
             .unwrap_or_default();
         let mut failure =
             self.failure(kind, guard.origin.clone(), at, format!("{message}{during}"));
-        failure.sections = self.evidence(label, guard.expectation, &guard.tally);
+        failure.evidence = self.evidence(label, guard.expectation, &guard.tally);
         failure
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Lookout<'a> {
     }
 
     fn misses_only_for_a_zero(&self, object: &Object) -> bool {
-        let is_custom = self.scope.as_ref().is_some_and(|it| !crate::read::is_built_in(&it.kind));
+        let is_custom = self.scope.as_ref().is_some_and(|it| it.kind.is_custom);
         is_custom
             && self.verb != "expect"
             && self.expectation.checks.iter().any(|check| {

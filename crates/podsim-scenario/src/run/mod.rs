@@ -22,15 +22,13 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use podsim_apiserver::ResourceId;
+use podsim_apiserver::{Kinds, ResourceId};
 use podsim_sim::{Mask, World};
 
 use crate::expect::{EventNote, Scene, Scope, Seen, Tally};
-use crate::kinds::Kinds;
 use crate::scenario::line_of;
 use crate::{
-    Action, Diagnostic, Failure, FailureKind, Journal, Kind, Origin, Refused, Registry, Scenario,
-    Step,
+    Action, Diagnostic, Failure, FailureKind, Journal, Origin, Refused, Registry, Scenario, Step,
 };
 use api::{Address, Api, Refusal};
 use feed::Feed;
@@ -45,7 +43,7 @@ const WRITES_PER_OBJECT: u64 = 50;
 /// Why a step did not go through.
 enum Stop {
     Refused(Refusal),
-    Failed(Box<Failure>),
+    Failed(Failure),
 }
 
 impl From<Refusal> for Stop {
@@ -54,13 +52,13 @@ impl From<Refusal> for Stop {
     }
 }
 
-impl From<Box<Failure>> for Stop {
-    fn from(failure: Box<Failure>) -> Self {
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-type Verdict<T = ()> = Result<T, Box<Failure>>;
+type Verdict<T = ()> = Result<T, Failure>;
 
 /// One run of one scenario.
 pub struct Runner<'a> {
@@ -105,7 +103,7 @@ impl<'a> Runner<'a> {
             world,
             api: Api::new(world.client_named(STEP_WRITER)),
             feed,
-            kinds: Kinds(vec![crate::sink::kind()]),
+            kinds: Kinds::new(Default::default(), [crate::sink::kind()]),
             most_objects: objects.count(),
             objects,
             guards: Guard::all_of(scenario),
@@ -156,7 +154,7 @@ impl<'a> Runner<'a> {
         for (index, step) in steps.filter_map(|index| Some((index, scenario.steps.get(index)?))) {
             self.step = Some(index);
             if let Some(time) = step.action.time_allowed() {
-                self.world.await_processes(time).await.map_err(Failure::from)?;
+                self.world.await_processes(time).await?;
             }
             let result = self.act(step).await;
             let warn = |message| Diagnostic::warning(scenario.places.step(index), message);
@@ -193,10 +191,11 @@ impl<'a> Runner<'a> {
                 message,
             ));
         }
-        if let Some(headline) = self.lookouts.iter().find_map(|it| it.impossibility(&self.objects))
+        if let Some(Diagnostic { origin, message, help, .. }) =
+            self.lookouts.iter().find_map(|it| it.impossibility(&self.objects))
         {
-            let at = self.since_start(self.now());
-            return Err(Box::new(Failure::new(FailureKind::NothingChecked, at, headline)));
+            let failure = self.failure(FailureKind::NothingChecked, origin, self.now(), message);
+            return Err(Failure { help: help.map(Into::into), ..failure });
         }
         self.conclude_invariants()
     }
@@ -254,14 +253,14 @@ impl<'a> Runner<'a> {
         let mut failure =
             self.step_failure(format!("`{verb}` was refused{code}{instead}: {}", refusal.message));
         if refusal.origin.place().is_some() {
-            failure.headline.origin = refusal.origin;
+            failure.origin = refusal.origin;
         }
-        failure.headline.help = refusal.help;
+        failure.help = refusal.help.map(Into::into);
         Err(failure)
     }
 
     /// A failure of the step in progress.
-    fn step_failure(&self, message: String) -> Box<Failure> {
+    fn step_failure(&self, message: String) -> Failure {
         let step = self.step.map(|index| &self.scenario.steps[index]);
         let kind = FailureKind::Step(step.map(line_of).unwrap_or_default());
         self.failure(kind, self.step_origin(), self.now(), message)
@@ -277,17 +276,13 @@ impl<'a> Runner<'a> {
         origin: Origin,
         at: Timestamp,
         message: String,
-    ) -> Box<Failure> {
-        let at = self.since_start(at);
-        let message = format!("at {}: {message}", crate::timeline::moment(at));
-        Box::new(Failure::new(kind, at, Diagnostic::error(origin, message)))
+    ) -> Failure {
+        Failure { origin, ..Failure::new(kind, self.since_start(at), message) }
     }
 
-    fn over_budget(&self, message: String, key: &str) -> Box<Failure> {
-        let mut failure = self.failure(FailureKind::Loop, self.step_origin(), self.now(), message);
-        failure.headline.help =
-            Some(format!("if that is meant, raise it with `budget: {{{key}: ...}}`"));
-        failure
+    fn over_budget(&self, message: String, key: &str) -> Failure {
+        let help = Some(format!("if that is meant, raise it with `budget: {{{key}: ...}}`").into());
+        Failure { help, ..self.failure(FailureKind::Loop, self.step_origin(), self.now(), message) }
     }
 
     fn now(&self) -> Timestamp {
@@ -308,10 +303,9 @@ impl<'a> Runner<'a> {
 
     /// Learns of new kinds. Those that are gone stay known, so that their objects can be absent.
     fn discover(&mut self) {
-        let mut kinds = Kind::served_by(self.world);
-        let served: Vec<_> = kinds.iter().map(|kind| kind.id.clone()).collect();
-        kinds.extend(self.kinds.0.drain(..).filter(|known| !served.contains(&known.id)));
-        self.kinds = Kinds(kinds);
+        let served = self.world.backend().kinds();
+        let gone = self.kinds.iter().filter(|known| served.iter().all(|it| it.id != known.id));
+        self.kinds = Kinds::new(served.version, served.iter().chain(gone).cloned());
         self.bind_tallies();
     }
 
@@ -323,7 +317,7 @@ impl<'a> Runner<'a> {
         };
         let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
         for tally in tallies.filter(|tally| tally.scope().is_none()) {
-            if let Some(kind) = self.kinds.find(&tally.subject().kind) {
+            if let Some(kind) = self.kinds.resolve(&tally.subject().kind) {
                 tally.bind(
                     Scope::new(tally.subject(), kind, &self.scenario.cluster.namespace),
                     scene,
@@ -332,7 +326,7 @@ impl<'a> Runner<'a> {
         }
         for lookout in self.lookouts.iter_mut().filter(|lookout| lookout.scope.is_none()) {
             let subject = &lookout.expectation.subject;
-            if let Some(kind) = self.kinds.find(&subject.kind) {
+            if let Some(kind) = self.kinds.resolve(&subject.kind) {
                 lookout.bind(
                     Scope::new(subject, kind, &self.scenario.cluster.namespace),
                     &self.objects,

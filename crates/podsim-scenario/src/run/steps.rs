@@ -216,9 +216,9 @@ impl Runner<'_> {
     pub(super) fn kind(&self, word: &str) -> Result<&Kind, Refusal> {
         let unknown = || {
             Refusal::with_code(404, format!("the cluster has no kind `{word}`"))
-                .help(self.kinds.advice(word))
+                .help(crate::kinds::advice(&self.kinds, word))
         };
-        self.kinds.find(word).ok_or_else(unknown)
+        self.kinds.resolve(word).ok_or_else(unknown)
     }
 
     /// The subject with a kept name in place of `$NAME`.

@@ -97,7 +97,7 @@ impl Runner<'_> {
         let Some(broken) = self.watch(Until::Breaks, later(since, expect.lasting)).await? else {
             return Ok(());
         };
-        let held = crate::timeline::moment(broken.duration_since(since).unsigned_abs());
+        let held = duration::format_millis(broken.duration_since(since).unsigned_abs());
         Err(self.unmet(
             format!("this held for {held}, not for {}", duration::format(expect.lasting)),
             expect,
@@ -200,10 +200,10 @@ impl Runner<'_> {
         }
     }
 
-    fn unmet(&self, message: String, expect: &Expect) -> Box<Failure> {
+    fn unmet(&self, message: String, expect: &Expect) -> Failure {
         let mut failure = self.step_failure(message);
         if let Some(tally) = &self.awaited {
-            failure.sections = self.evidence("expected", &expect.expectation, tally);
+            failure.evidence = self.evidence("expected", &expect.expectation, tally);
         }
         failure
     }
@@ -212,7 +212,7 @@ impl Runner<'_> {
         later(self.start, self.scenario.budget.time)
     }
 
-    fn out_of_time(&self) -> Box<Failure> {
+    fn out_of_time(&self) -> Failure {
         let budget = duration::format(self.scenario.budget.time);
         self.over_budget(format!("this goes beyond the run's budget of {budget}"), "time")
     }

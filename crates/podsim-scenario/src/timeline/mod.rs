@@ -10,8 +10,9 @@ use std::fmt;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{Change, ChangeKind, Object};
+use podsim_apiserver::{Change, ChangeKind};
 use podsim_kube::{duration, printable};
+pub(crate) use podsim_sim::reference;
 
 use crate::expect::EventNote;
 use facts::Fact;
@@ -156,22 +157,16 @@ impl fmt::Display for Timeline {
 
 /// Rows of time, object and text, as lines whose columns line up.
 pub(crate) fn aligned(rows: Vec<(Duration, String, String)>) -> Vec<String> {
-    let times = rows.iter().map(|(at, ..)| moment(*at).len()).max().unwrap_or(0);
+    let times = rows.iter().map(|(at, ..)| duration::format_millis(*at).len()).max().unwrap_or(0);
     let objects = rows.iter().map(|(_, object, _)| object.len()).max().unwrap_or(0).min(48);
     let line = |(at, object, text): (Duration, String, String)| {
-        format!("{:times$}  {object:objects$}  {}", moment(at), text.trim_end().replace('\n', " "))
+        format!(
+            "{:times$}  {object:objects$}  {}",
+            duration::format_millis(at),
+            text.trim_end().replace('\n', " ")
+        )
     };
     rows.into_iter().map(line).collect()
-}
-
-/// A time since the start, to the millisecond.
-pub(crate) fn moment(at: Duration) -> String {
-    duration::format(Duration::new(at.as_secs(), at.subsec_millis() * 1_000_000))
-}
-
-/// `pod/web`.
-pub(crate) fn reference(object: &Object) -> String {
-    format!("{}/{}", object.kind().to_lowercase(), object.meta.name)
 }
 
 /// At most `length` characters of `text`. The middle goes, since errors tend to end with their cause.

@@ -26,7 +26,7 @@ fn failure(rest: &str) -> Failure {
 fn a_failure_shows_the_step_the_differences_and_what_came_before() {
     let step = "  - expect:\n      kind: pod\n      restarts: 3\n      within: 1m\n      \
                 match: {status: {conditions: [{type: Ready, status: \"False\"}]}}";
-    insta::assert_snapshot!(failure(step));
+    insta::assert_snapshot!(failure(step).report());
 }
 
 #[test]

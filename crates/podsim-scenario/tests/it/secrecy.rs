@@ -50,6 +50,16 @@ fn a_copy_in_another_object_is_hidden() {
 }
 
 #[test]
+fn a_step_that_quotes_a_value_is_shown_without_it() {
+    let step = "expect: {object: configmap/copy, match: {data: {url: correct-horse}}, within: 1s}";
+    let failure = run(&scenario("stringData: {password: correct-horse}", step)).failure.unwrap();
+    assert_hidden(
+        failure.report(),
+        "4 |   - expect: {object: configmap/copy, match: {data: {url: (hidden",
+    );
+}
+
+#[test]
 fn a_mistake_in_a_secret_is_shown_without_the_values() {
     for (secret, shown) in [
         ("stringData: {pin: 9731}", "put it in quotes"),

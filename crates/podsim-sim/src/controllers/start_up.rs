@@ -85,11 +85,9 @@ impl World {
     }
 
     fn unheard(&self, process: &Supervised, what: &str) -> Failure {
-        let message = format!(
-            "controller {} {what}, so nothing was tested\n\
-             note: it has to take its cluster from the file that KUBECONFIG names",
-            process.controller.name
-        );
+        let name = &process.controller.name;
+        let message = format!("controller {name} {what}, so nothing was tested");
         self.failure(FailureKind::NothingChecked, message)
+            .note("it has to take its cluster from the file that KUBECONFIG names")
     }
 }

@@ -38,8 +38,8 @@ impl Explorer<'_> {
                     let lines = report.secrets.hide(&lines.join("\n")).into_owned();
                     let message =
                         format!("the run does not end as it does without faults:\n{lines}");
-                    let (kind, at) = (FailureKind::DifferentEnding, report.elapsed);
-                    report.outcome = Err(Failure { kind, message, at });
+                    let kind = FailureKind::DifferentEnding;
+                    report.outcome = Err(Failure::new(kind, report.elapsed, message));
                     Comparison::Made
                 }
                 Err(failure) => {

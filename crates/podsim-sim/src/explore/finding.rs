@@ -1,10 +1,10 @@
 //! A failure, run again and shrunk.
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
-use podsim_kube::{duration, printable};
+use podsim_kube::duration;
 
-use super::{Explorer, Story, Trial};
+use super::{Explorer, FailureLog, Trial};
 use crate::{
     Failure, FailureKind, Report,
     faults::{Fault, Faults},
@@ -78,21 +78,22 @@ impl Finding {
 
     /// What there is to say of a test that could not start.
     pub fn of_setup(message: String) -> Self {
-        let failure = Failure { kind: FailureKind::Setup, message, at: Duration::ZERO };
+        let failure = Failure::of_setup(message);
         let report = Report::of(Err(failure.clone()));
         Self { seed: 0, failure, faults: Vec::new(), faults_at_first: 0, repeats: None, report }
     }
 
     /// The faults, the writes that matter and the `tracing` output up to the failure.
-    pub fn story(&self) -> Story {
-        Story::of(&self.report, self.failure.at)
+    pub fn log(&self) -> FailureLog {
+        FailureLog::of(&self.report, self.failure.at)
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let at = duration::format(self.failure.at);
-        let mut lines = self.failure.message.lines().map(printable);
+        let text = self.failure.to_string();
+        let mut lines = text.lines();
         if self.failure.kind != FailureKind::NothingChecked {
             write!(f, "seed {}, at {at}: ", self.seed)?;
         }
@@ -108,7 +109,7 @@ impl fmt::Display for Finding {
             _ => writeln!(f, "\nFaults:")?,
         }
         self.faults.iter().try_for_each(|fault| writeln!(f, "  - {fault}"))?;
-        write!(f, "{}", self.story())
+        write!(f, "{}", self.log())
     }
 }
 

@@ -6,19 +6,19 @@
 mod endings;
 mod environment;
 mod finding;
+mod log;
 mod save;
 mod search;
 mod shrink;
-mod story;
 mod summary;
 
 pub use self::{
     environment::{Environment, VariableError},
     finding::Finding,
+    log::FailureLog,
     save::save,
     search::{Exploration, Search, Shard, ShardError},
     shrink::minimize,
-    story::Story,
     summary::Summary,
 };
 use crate::{

@@ -133,7 +133,7 @@ impl Summary {
         let note =
             if self.has_controllers { String::new() } else { format!("\nnote: {NO_CONTROLLER}") };
         let message = format!("nothing was tested: {what}{note}");
-        Failure { kind: FailureKind::NothingChecked, message, at: Duration::ZERO }
+        Failure::new(FailureKind::NothingChecked, Duration::ZERO, message)
     }
 
     fn why_no_ending_was_compared(&self) -> Option<String> {

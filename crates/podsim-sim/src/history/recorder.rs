@@ -39,7 +39,7 @@ struct Log {
 impl Recorder {
     /// What is waiting in `changes` existed before the run, and gets no writer.
     pub fn new(mut changes: Changes, setup: &Setup) -> Self {
-        let most_recent = match setup.last_words {
+        let most_recent = match setup.exit_reporter {
             _ if setup.keep_history => usize::MAX,
             Some(_) => LAST_WRITES,
             None => 0,

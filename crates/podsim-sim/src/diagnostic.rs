@@ -6,30 +6,36 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-pub(crate) use podsim_kube::alternatives;
 use podsim_kube::printable;
 use podsim_kube::yaml::Place;
+
+use crate::Secrets;
 
 /// How many characters of a long line are shown on either side of the place.
 const MARGIN: usize = 100;
 
 /// A file that was read.
 #[derive(Debug)]
-pub(crate) struct Source {
+pub struct SourceFile {
+    /// The path, as the user gave it.
     pub path: PathBuf,
+    /// All that the file says.
     pub text: String,
+    /// What an excerpt must not show.
     pub secrets: SecretPlaces,
 }
 
 /// Where a file has the values of Secrets.
 #[derive(Debug)]
-pub(crate) enum SecretPlaces {
+pub enum SecretPlaces {
+    /// At these places.
     At(BTreeSet<Place>),
     /// It speaks of Secrets and could not be parsed.
     Anywhere,
 }
 
-impl Source {
+impl SourceFile {
+    /// Whether the value at `place` may be that of a Secret.
     pub fn is_secret(&self, place: Place) -> bool {
         match &self.secrets {
             SecretPlaces::At(places) => places.contains(&place),
@@ -63,26 +69,47 @@ impl Source {
 ///
 /// All origins are equal, so that scenarios compare by what they say.
 #[derive(Clone, Default)]
-pub struct Origin(Option<(Arc<Source>, Place)>);
+pub struct Origin(Option<Arc<Location>>);
+
+struct Location {
+    source: Arc<SourceFile>,
+    place: Place,
+    /// What to show in place of the file's line, which quotes the value of a Secret.
+    masked_line: Option<String>,
+}
+
+impl Location {
+    fn line(&self) -> String {
+        self.masked_line.clone().unwrap_or_else(|| self.source.line(self.place.line))
+    }
+}
 
 impl Origin {
-    pub(crate) fn new(source: &Arc<Source>, place: Place) -> Self {
-        Self(Some((source.clone(), place)))
+    /// A place in a file.
+    pub fn new(source: &Arc<SourceFile>, place: Place) -> Self {
+        Self(Some(Arc::new(Location { source: source.clone(), place, masked_line: None })))
     }
 
     /// The file.
     pub fn path(&self) -> Option<&Path> {
-        self.0.as_ref().map(|(source, _)| source.path.as_path())
+        self.0.as_ref().map(|at| at.source.path.as_path())
     }
 
     /// All that the file says.
-    pub(crate) fn text(&self) -> &str {
-        self.0.as_ref().map_or("", |(source, _)| &source.text)
+    pub fn text(&self) -> &str {
+        self.0.as_ref().map_or("", |at| &at.source.text)
     }
 
     /// The line and column.
     pub fn place(&self) -> Option<Place> {
-        self.0.as_ref().map(|(_, place)| *place)
+        self.0.as_ref().map(|at| at.place)
+    }
+
+    pub(crate) fn hide(&mut self, secrets: &Secrets) {
+        if let Some(at) = &mut self.0 {
+            let masked_line = Some(secrets.hide(&at.line()).into_owned());
+            *at = Arc::new(Location { source: at.source.clone(), place: at.place, masked_line });
+        }
     }
 }
 
@@ -95,7 +122,7 @@ impl PartialEq for Origin {
 impl fmt::Debug for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Some((source, place)) => write!(f, "{}:{}", source.path.display(), place.line),
+            Some(at) => write!(f, "{}:{}", at.source.path.display(), at.place.line),
             None => f.write_str("nowhere"),
         }
     }
@@ -153,7 +180,9 @@ impl Diagnostic {
         self.help.iter().fold(self.headline(), |line, help| format!("{line}; {help}"))
     }
 
-    pub(crate) fn hide(&mut self, secrets: &podsim_sim::Secrets) {
+    /// Takes the values of `secrets` out of every text.
+    pub fn hide(&mut self, secrets: &Secrets) {
+        self.origin.hide(secrets);
         self.help.iter_mut().chain([&mut self.message]).for_each(|text| secrets.hide_in(text));
     }
 
@@ -167,12 +196,16 @@ impl Diagnostic {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
+        self.render_as(renderer, level)
+    }
+
+    pub(crate) fn render_as(&self, renderer: &Renderer, level: Level<'_>) -> String {
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
-        if let Some((source, place)) = &self.origin.0 {
-            let (line, span) = excerpt(&source.line(place.line), *place);
+        if let Some(at) = &self.origin.0 {
+            let (line, span) = excerpt(&at.line(), at.place);
             let snippet = Snippet::source(line)
-                .line_start(place.line as usize)
-                .path(printable(&source.path.to_string_lossy()).into_owned())
+                .line_start(at.place.line as usize)
+                .path(printable(&at.source.path.to_string_lossy()).into_owned())
                 .annotation(AnnotationKind::Primary.span(span));
             group = group.element(snippet);
         }

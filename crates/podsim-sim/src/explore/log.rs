@@ -20,7 +20,7 @@ const FAULT: &str = "FAULT";
 
 /// What led up to a failure, a line for each fault, write and log message.
 #[derive(Debug)]
-pub struct Story(Vec<Line>);
+pub struct FailureLog(Vec<Line>);
 
 #[derive(Clone, Debug)]
 struct Line {
@@ -29,7 +29,7 @@ struct Line {
     text: String,
 }
 
-impl Story {
+impl FailureLog {
     pub(super) fn of(report: &Report<()>, end: Duration) -> Self {
         let mut newest_instances = BTreeMap::new();
         let writes = report.history.iter().filter_map(|entry| {
@@ -92,7 +92,7 @@ fn fold_loops(lines: &[Line]) -> Vec<Line> {
     folded
 }
 
-impl fmt::Display for Story {
+impl fmt::Display for FailureLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.0.is_empty() {
             writeln!(f, "\nWhat happened:")?;
