@@ -159,7 +159,8 @@ fn fails_alike(story: &Arc<Scenario>, registry: &Registry, finding: &Finding) ->
     let (mut story, mut registry) = (Arc::clone(story), registry.clone());
     if let Pace::Wall { speed } = registry.setup.pace {
         // A story that has lost a step which it needs would be waited out in full.
-        let time = finding.failure.at.saturating_mul(2).saturating_add(SLOW_START.mul_f64(speed));
+        let time =
+            finding.report.elapsed.saturating_mul(2).saturating_add(SLOW_START.mul_f64(speed));
         let budget = &mut Arc::make_mut(&mut story).budget;
         (budget.time, registry.setup.budget.time) = (budget.time.min(time), Duration::ZERO);
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use podsim_apiserver::ResourceId;
+use podsim_apiserver::{Object, ResourceId};
 use serde_json::{Value, json};
 
 use super::*;

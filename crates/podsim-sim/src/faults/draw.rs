@@ -68,6 +68,21 @@ impl Dice {
     }
 }
 
+/// The kinds of fault that a seed can draw at a site.
+pub(super) fn kinds_at(site: &Site<'_>) -> &'static [FaultKind] {
+    use FaultKind::*;
+    match site.occasion {
+        Occasion::Request { .. } if site.verb.is_write() => {
+            &[Error, Latency, Crash, SecondInstance, LostAnswer]
+        }
+        Occasion::Request { .. } => &[Error, Latency, Crash, SecondInstance],
+        Occasion::StaleableRead { .. } => &[StaleRead],
+        Occasion::Event => &[Lag, DropWatch, Crash],
+        Occasion::PodStarts => &[KillPod],
+        Occasion::NodeRunsPod => &[KillNode],
+    }
+}
+
 /// A fault of this kind that a real cluster could show at this site.
 fn effect(rng: &mut Stream, kind: FaultKind, site: &Site<'_>) -> Option<Effect> {
     let time = |rng: &mut Stream, choices: &[u64]| Duration::from_millis(pick(rng, choices));

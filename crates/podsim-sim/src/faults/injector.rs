@@ -11,7 +11,10 @@ use parking_lot::Mutex;
 use podsim_api::Seed;
 use podsim_kube::Clock;
 
-use super::{Effect, Fault, FaultKind, Faults, Nth, Occasion, Site, Verb, draw::Dice};
+use super::{
+    Effect, Fault, FaultKind, Faults, Nth, Occasion, Site, Verb,
+    draw::{Dice, kinds_at},
+};
 use crate::{Entry, history::Recorder};
 
 /// A fault that struck.
@@ -121,7 +124,7 @@ impl Injector {
         if state.pauses > 0 {
             return None;
         }
-        state.possible.extend(site.open_to());
+        state.possible.extend(kinds_at(site));
         let fault = match script {
             Some(index) => state.scripts[index].fault.clone(),
             None => {

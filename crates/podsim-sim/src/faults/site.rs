@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use podsim_api::{self as api, Resource, ResourceCall, Subresource};
 use wildmatch::WildMatch;
 
-use super::{ClusterEffect, Effect, Fault, FaultKind, RequestEffect, Verb};
+use super::{ClusterEffect, Effect, Fault, RequestEffect, Verb};
 
 /// The kind by which faults know the messages to the sink.
 const SINK: &str = "sink";
@@ -90,21 +90,6 @@ impl<'a> Site<'a> {
 
     pub fn has_precondition(&self) -> bool {
         self.occasion == Occasion::Request { can_conflict: true }
-    }
-
-    /// The kinds of fault that a seed can draw here.
-    pub fn open_to(&self) -> &'static [FaultKind] {
-        use FaultKind::*;
-        match self.occasion {
-            Occasion::Request { .. } if self.verb.is_write() => {
-                &[Error, Latency, Crash, SecondInstance, LostAnswer]
-            }
-            Occasion::Request { .. } => &[Error, Latency, Crash, SecondInstance],
-            Occasion::StaleableRead { .. } => &[StaleRead],
-            Occasion::Event => &[Lag, DropWatch, Crash],
-            Occasion::PodStarts => &[KillPod],
-            Occasion::NodeRunsPod => &[KillNode],
-        }
     }
 
     fn admits(&self, effect: Effect) -> bool {

@@ -1,5 +1,7 @@
 //! `podsim run FILE -- COMMAND`.
 
+mod shrinking;
+
 use std::{
     fs,
     net::TcpListener,
