@@ -38,7 +38,7 @@ mod exit;
 #[cfg(unix)]
 pub use exit::{at_exit, exit_at_once};
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub use glibc::guest::GuestRuntime;
+pub use glibc::guest::{BlockingThreads, GuestRuntime};
 #[cfg(not(unix))]
 pub use std::process::exit as exit_at_once;
 

@@ -4,8 +4,8 @@
 //! hook watches the simulation's threads, and passes on the panics of all others.
 
 use std::{
-    cell::RefCell,
-    panic::{self, PanicHookInfo},
+    cell::{Cell, RefCell},
+    panic::{self, AssertUnwindSafe, PanicHookInfo},
     sync::{Arc, Once},
 };
 
@@ -15,6 +15,7 @@ use crate::{Failure, FailureKind, limits::RunLimits, logs};
 
 thread_local! {
     static WATCHER: RefCell<Option<(Arc<RunLimits>, Clock)>> = const { RefCell::new(None) };
+    static IS_IGNORING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// From now on, a panic on this thread fails the run and prints nothing.
@@ -24,12 +25,20 @@ pub(crate) fn watch_this_thread(limits: Arc<RunLimits>, clock: Clock) {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             match WATCHER.try_with(|watcher| watcher.borrow().clone()) {
+                Ok(Some(_)) if IS_IGNORING.get() => {}
                 Ok(Some((limits, clock))) => limits.fail(failure(info, &clock)),
                 _ => previous(info),
             }
         }));
     });
     WATCHER.set(Some((limits, clock)));
+}
+
+/// Runs destructors that a real process would never reach, so their panics count for nothing.
+pub(crate) fn ignore(drop: impl FnOnce()) {
+    IS_IGNORING.set(true);
+    let _ = panic::catch_unwind(AssertUnwindSafe(drop));
+    IS_IGNORING.set(false);
 }
 
 fn failure(info: &PanicHookInfo<'_>, clock: &Clock) -> Failure {

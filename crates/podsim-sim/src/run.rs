@@ -3,7 +3,7 @@
 use std::{
     future::poll_fn,
     io,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::AssertUnwindSafe,
     pin::pin,
     sync::{
         Arc, OnceLock,
@@ -164,7 +164,7 @@ fn simulate<T>(
     inhabit: impl AsyncFnOnce(Clock) -> T,
 ) -> io::Result<T> {
     let seal = Seal::new(setup.seed);
-    let (clock, has_network) = (Arc::new(OnceLock::<Clock>::new()), setup.io == Io::Network);
+    let clock = Arc::new(OnceLock::<Clock>::new());
     let new_builder = confine(setup, watched);
     let build = |with_io: bool| {
         let mut builder = new_builder();
@@ -173,19 +173,19 @@ fn simulate<T>(
         }
         let (limits, clock) = (Arc::clone(&watched.limits), Arc::clone(&clock));
         let tick = move || clock.get().into_iter().for_each(|clock| limits.tick(clock.elapsed()));
-        builder.enable_time().start_paused(true);
-        builder.on_thread_park(runtimes::before_park).on_thread_unpark(tick).build()
+        runtimes::prepare_host(&mut builder);
+        builder.enable_time().start_paused(true).on_thread_unpark(tick).build()
     };
     // Without a file descriptor to spare, a run can still do all but wait for signals.
     let runtime = build(setup.io != Io::None).or_else(|_| build(false))?;
-    let report = runtimes::host(&runtime, new_builder, has_network, async {
+    let report = runtimes::host(&runtime, new_builder, async {
         let start = ending::start_of(setup);
         let clock = clock.get_or_init(|| Clock::starting_at(start));
         seal.follow_tokio(start.as_duration().unsigned_abs());
         inhabit(clock.clone()).await
     });
     // The verdict stands, whatever the tasks do as they are dropped.
-    let _ = catch_unwind(AssertUnwindSafe(|| runtime.shutdown_background()));
+    panics::ignore(|| runtime.shutdown_background());
     Ok(report)
 }
 

@@ -12,8 +12,9 @@ use crate::Connection;
 /// of its state itself: whatever it captures survives a crash, as a database would.
 ///
 /// # Crashes
-/// Each instance has a tokio runtime of its own. A crash ends every task of that runtime and frees
-/// its listening ports. No destructor runs before the test ends, or before 64 later crashes.
+/// Each instance has a tokio runtime of its own. A crash aborts every task that the instance
+/// spawned, and frees its listening ports. The controller's own future is never polled again, and
+/// its destructors do not run before the test ends, or before 64 later crashes.
 ///
 /// That needs Linux with glibc. Elsewhere the tasks that an instance spawned live on, but their
 /// requests and watches wait for ever.

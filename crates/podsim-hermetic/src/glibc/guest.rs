@@ -34,6 +34,7 @@ thread_local! {
 
 #[derive(Default)]
 struct Turn {
+    shared: Arc<Shared>,
     /// Ends the turn.
     waker: Option<Waker>,
     looks: u32,
@@ -48,6 +49,7 @@ struct Turn {
 pub struct GuestRuntime {
     runtime: Runtime,
     shared: Arc<Shared>,
+    blocking_threads: BlockingThreads,
     next_timer: Cell<Option<Instant>>,
     epoll: Cell<Option<c_int>>,
 }
@@ -56,7 +58,6 @@ pub struct GuestRuntime {
 struct Shared {
     is_killed: AtomicBool,
     is_in_turn: AtomicBool,
-    blocking_threads: AtomicUsize,
     ports: ports::Ports,
 }
 
@@ -67,20 +68,14 @@ impl GuestRuntime {
     /// If the process is out of file descriptors. Each guest takes four.
     pub fn new(mut builder: Builder) -> io::Result<Self> {
         allow_more_files();
-        let shared = Arc::new(Shared::default());
-        let (spawning, stopping) = (Arc::clone(&shared), Arc::clone(&shared));
-        builder
+        let blocking_threads = BlockingThreads::of(&mut builder);
+        let runtime = builder
             .enable_all()
             .on_thread_park(|| with_turn(|turn| turn.is_parking = true))
             .on_thread_unpark(|| with_turn(Turn::end_if_over))
-            // A thread then lives only as long as its task, and is named before it is spawned.
-            .thread_keep_alive(Duration::ZERO)
-            .thread_name_fn(move || {
-                spawning.blocking_threads.fetch_add(1, SeqCst);
-                "tokio-rt-worker".to_owned()
-            })
-            .on_thread_stop(move || _ = stopping.blocking_threads.fetch_sub(1, SeqCst));
-        Ok(Self { runtime: builder.build()?, shared, next_timer: None.into(), epoll: None.into() })
+            .build()?;
+        let (shared, next_timer, epoll) = Default::default();
+        Ok(Self { runtime, shared, blocking_threads, next_timer, epoll })
     }
 
     /// The handle with which to spawn its first task.
@@ -117,7 +112,7 @@ impl GuestRuntime {
 
     /// Whether a `spawn_blocking` task runs. Time must not pass until it has ended.
     pub fn is_blocking(&self) -> bool {
-        self.shared.blocking_threads.load(SeqCst) > 0
+        self.blocking_threads.are_at_work()
     }
 
     /// Makes the guest due at `now` if one of its sockets has become ready.
@@ -133,7 +128,7 @@ impl GuestRuntime {
     /// Runs the guest's tasks at `now`, until none can go on. Call it outside any runtime.
     pub fn take_turn(&self, now: Instant) {
         clock::hold(Some(now));
-        TURN.set(Some(Turn::default()));
+        TURN.set(Some(Turn { shared: Arc::clone(&self.shared), ..Turn::default() }));
         ports::CURRENT.set(Some(self.shared.ports.clone()));
         self.shared.is_in_turn.store(true, SeqCst);
         let mut has_begun = false;
@@ -162,9 +157,33 @@ impl GuestRuntime {
     }
 }
 
+/// Counts the threads on which a runtime runs its `spawn_blocking` tasks.
+pub struct BlockingThreads(Arc<AtomicUsize>);
+
+impl BlockingThreads {
+    /// Counts those of the runtime that `builder` is going to build.
+    pub fn of(builder: &mut Builder) -> Self {
+        let count = Arc::new(AtomicUsize::new(0));
+        let (spawning, stopping) = (Arc::clone(&count), Arc::clone(&count));
+        // A thread then lives only as long as its task, and is named before it is spawned.
+        builder.thread_keep_alive(Duration::ZERO).thread_name_fn(move || {
+            spawning.fetch_add(1, SeqCst);
+            "tokio-rt-worker".to_owned()
+        });
+        builder.on_thread_stop(move || _ = stopping.fetch_sub(1, SeqCst));
+        Self(count)
+    }
+
+    /// Whether any such task runs.
+    pub fn are_at_work(&self) -> bool {
+        self.0.load(SeqCst) > 0
+    }
+}
+
 impl Turn {
     fn end_if_over(&mut self) {
-        if self.idle_for_ms.is_some() || self.looks >= MOST_LOOKS {
+        let is_killed = self.shared.is_killed.load(SeqCst);
+        if is_killed || self.idle_for_ms.is_some() || self.looks >= MOST_LOOKS {
             self.waker.iter().for_each(Waker::wake_by_ref);
         }
     }
@@ -201,7 +220,7 @@ unsafe extern "C" fn epoll_wait(
     ready.ok().flatten().unwrap_or_else(|| wait(timeout))
 }
 
-/// Killed guests keep their descriptors, and the usual limit of 1,024 is too low for many cores.
+/// What is left of a killed guest may keep its descriptors, and the usual limit of 1,024 is too low for many cores.
 fn allow_more_files() {
     static RAISED: Once = Once::new();
     RAISED.call_once(|| {

@@ -97,9 +97,15 @@ impl Connection {
 
     /// Completes when the controller that was given this connection has crashed. From then on, no
     /// request of its is answered. The test's own connection is never revoked.
+    ///
+    /// The controller's own tasks end with the crash, so this is for the test to await.
     pub async fn revoked(&self) {
         match &self.link {
-            Some(link) => link.revoked().await,
+            Some(link) => {
+                link.revoked().await;
+                // A task of the instance that has just crashed gets no further.
+                tokio::task::yield_now().await;
+            }
             None => std::future::pending().await,
         }
     }

@@ -1,7 +1,7 @@
 //! The code under test: controllers that start, crash and start again.
 //!
-//! A crash is as abrupt as a process's: all that the instance started is ended, and no destructor
-//! gets to tidy up.
+//! A crash is as abrupt as a process's: all that the instance started is ended, and nothing that
+//! it does afterwards reaches the cluster.
 
 mod actor;
 mod instance;

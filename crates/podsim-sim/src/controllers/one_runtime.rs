@@ -12,10 +12,9 @@ pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>) -> Running {
 pub(crate) fn host<T>(
     runtime: &Runtime,
     _new_builder: impl Fn() -> Builder + 'static,
-    _has_network: bool,
     body: impl Future<Output = T>,
 ) -> T {
     runtime.block_on(body)
 }
 
-pub(crate) fn before_park() {}
+pub(crate) fn prepare_host(_: &mut Builder) {}

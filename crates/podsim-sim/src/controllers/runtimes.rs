@@ -5,49 +5,59 @@
 
 use std::{
     cell::RefCell,
+    collections::VecDeque,
     future::{pending, poll_fn},
     ops::ControlFlow,
     pin::{Pin, pin},
     rc::Rc,
+    sync::Arc,
     task::{Context, Poll, Waker},
     time::Duration,
 };
 
 use futures::future::BoxFuture;
-use podsim_hermetic::GuestRuntime;
+use parking_lot::Mutex;
+use podsim_hermetic::{BlockingThreads, GuestRuntime};
 use tokio::{
-    runtime::{Builder, Runtime},
+    runtime::{Builder, Handle, Runtime},
     time::{Instant, Sleep, sleep_until},
 };
 
 use super::Running;
-use crate::logs::{self, CodeOwner};
+use crate::{
+    logs::{self, CodeOwner},
+    panics,
+};
 
-/// A killed guest is kept so that no destructor tidies up. Each holds file descriptors, so beyond
-/// this many the oldest is dropped.
+/// What is left of a killed guest holds file descriptors, so beyond this many the oldest is dropped.
 const MOST_KILLED: usize = 64;
-/// How long the thread sleeps between two looks at a guest's blocking task.
+/// How long the thread sleeps between two looks at a blocking task.
 const BLOCKING_NAP: Duration = Duration::from_micros(50);
 
 thread_local! {
     static HOST: RefCell<Option<Host>> = const { RefCell::new(None) };
 }
 
+type MainFuture = BoxFuture<'static, Result<(), String>>;
+
 struct Host {
     new_builder: Box<dyn Fn() -> Builder>,
-    has_network: bool,
-    living: Vec<Rc<Guest>>,
-    killed: Vec<Rc<Guest>>,
+    guests: Vec<Rc<Guest>>,
     waker: Option<Waker>,
 }
 
 struct Guest {
     runtime: GuestRuntime,
     owner: CodeOwner,
+    main: Arc<Mutex<MainFuture>>,
 }
 
+/// The controller's own future after its crash. It is kept so that its destructors do not tidy up.
+/// The tasks that it spawned are dropped, because they may hold a lock on one of the test's fakes.
+struct Killed(Handle, Arc<Mutex<MainFuture>>);
+
 /// Runs `future` on a new guest. A thread that hosts none runs it on its own runtime.
-pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>) -> Running {
+pub(super) fn spawn(future: MainFuture) -> Running {
     let (built, kill) =
         (with_host(|host| GuestRuntime::new((host.new_builder)())), Box::new(|| {}));
     let runtime = match built {
@@ -58,9 +68,11 @@ pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>) -> Running {
         }
         None => return Running { exit: future, kill },
     };
-    let (task, kill) = (runtime.handle().spawn(future), Box::new(runtime.killer()));
-    let owner = logs::running().unwrap_or(CodeOwner::Test);
-    with_host(|host| host.living.push(Rc::new(Guest { runtime, owner })));
+    let main = Arc::new(Mutex::new(future));
+    let polled = Arc::clone(&main);
+    let task = runtime.handle().spawn(poll_fn(move |task| polled.lock().as_mut().poll(task)));
+    let (kill, owner) = (Box::new(runtime.killer()), logs::running().unwrap_or(CodeOwner::Test));
+    with_host(|host| host.guests.push(Rc::new(Guest { runtime, owner, main })));
     let exit = async {
         match task.await {
             Ok(result) => result,
@@ -71,16 +83,21 @@ pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>) -> Running {
     Running { exit: Box::pin(exit), kill }
 }
 
-/// Runs `body` on `runtime`, which has to call [`before_park`], and gives the guests their turns.
+/// Keeps the runtime that `builder` builds from letting time pass while a guest has something to do.
+pub(crate) fn prepare_host(builder: &mut Builder) {
+    let blocking_threads = BlockingThreads::of(builder);
+    builder.on_thread_park(move || _ = with_host(|host| host.before_park(&blocking_threads)));
+}
+
+/// Runs `body` on `runtime`, which is [prepared](prepare_host), and gives the guests their turns.
 /// `new_builder` configures each guest.
 pub(crate) fn host<T>(
     runtime: &Runtime,
     new_builder: impl Fn() -> Builder + 'static,
-    has_network: bool,
     body: impl Future<Output = T>,
 ) -> T {
-    let (new_builder, living, killed) = (Box::new(new_builder), Vec::new(), Vec::new());
-    HOST.set(Some(Host { new_builder, has_network, living, killed, waker: None }));
+    HOST.set(Some(Host { new_builder: Box::new(new_builder), guests: Vec::new(), waker: None }));
+    let mut killed = VecDeque::new();
     let (mut body, mut timer) = (pin!(body), None);
     loop {
         let mut has_yielded = false;
@@ -101,51 +118,39 @@ pub(crate) fn host<T>(
             Poll::Pending
         }));
         if let ControlFlow::Break(value) = step {
-            let guests = HOST.take().into_iter().flat_map(|host| [host.living, host.killed]);
-            guests.flatten().for_each(|guest| shut_down(guest, now));
+            let guests = HOST.take().into_iter().flat_map(|host| host.guests);
+            killed.extend(guests.filter_map(|guest| shut_down(guest, now)));
+            killed.into_iter().for_each(Killed::dispose);
             return value;
         }
-        take_turns(now);
+        take_turns(now, &mut killed);
     }
 }
 
-/// Keeps the host from letting time pass while a guest has something to do.
-pub(crate) fn before_park() {
-    with_host(|host| {
-        let mut must_stay = false;
-        for Guest { runtime, .. } in host.alive() {
-            // A blocking task wakes whoever awaits it before its thread ends, so this comes first.
-            if runtime.is_blocking() {
-                std::thread::sleep(BLOCKING_NAP);
-                must_stay = true;
-            }
-            if host.has_network {
-                runtime.look_for_io(Instant::now());
-            }
-            must_stay |= runtime.is_due(Instant::now());
-        }
-        if must_stay {
-            host.waker.iter().for_each(Waker::wake_by_ref);
-        }
-    });
-}
-
-fn take_turns(now: Instant) {
-    for guest in with_host(|host| host.living.clone()).unwrap_or_default() {
+fn take_turns(now: Instant, killed: &mut VecDeque<Killed>) {
+    for guest in with_host(|host| host.guests.clone()).unwrap_or_default() {
         if !guest.runtime.is_killed() && guest.runtime.is_due(now) {
             logs::acting(&guest.owner, || guest.runtime.take_turn(now));
         }
     }
-    let too_old = with_host(|Host { living, killed, .. }| {
-        killed.extend(living.extract_if(.., |guest| guest.runtime.is_killed()));
-        killed.drain(..killed.len().saturating_sub(MOST_KILLED)).collect::<Vec<_>>()
-    });
-    too_old.into_iter().flatten().for_each(|guest| shut_down(guest, now));
+    let is_killed = |guest: &mut Rc<Guest>| guest.runtime.is_killed();
+    let guests = with_host(|host| host.guests.extract_if(.., is_killed).collect::<Vec<_>>());
+    killed.extend(guests.into_iter().flatten().filter_map(|guest| shut_down(guest, now)));
+    killed.drain(..killed.len().saturating_sub(MOST_KILLED)).for_each(Killed::dispose);
 }
 
-fn shut_down(guest: Rc<Guest>, now: Instant) {
-    if let Some(Guest { runtime, .. }) = Rc::into_inner(guest) {
-        runtime.shut_down(now);
+fn shut_down(guest: Rc<Guest>, now: Instant) -> Option<Killed> {
+    let Guest { runtime, owner, main } = Rc::into_inner(guest)?;
+    let killed = Killed(runtime.handle().clone(), main);
+    logs::acting(&owner, || panics::ignore(|| runtime.shut_down(now)));
+    Some(killed)
+}
+
+impl Killed {
+    fn dispose(self) {
+        // A destructor may spawn a task, which the runtime that has shut down then never runs.
+        let _context = self.0.enter();
+        panics::ignore(|| drop(self.1));
     }
 }
 
@@ -154,8 +159,26 @@ fn with_host<T>(act: impl FnOnce(&mut Host) -> T) -> Option<T> {
 }
 
 impl Host {
-    fn alive(&self) -> impl Iterator<Item = &Guest> {
-        self.living.iter().map(|guest| &**guest).filter(|guest| !guest.runtime.is_killed())
+    fn before_park(&self, own_blocking_threads: &BlockingThreads) {
+        if self.guests.is_empty() {
+            return;
+        }
+        // Nothing that a guest does could end a real sleep of the host. A blocking task wakes
+        // whoever awaits it before its thread ends, so this look comes first.
+        let is_blocking = own_blocking_threads.are_at_work()
+            || self.guests.iter().any(|guest| guest.runtime.is_blocking());
+        if is_blocking {
+            std::thread::sleep(BLOCKING_NAP);
+        }
+        self.guests.iter().for_each(|guest| guest.runtime.look_for_io(Instant::now()));
+        if is_blocking || self.is_due() {
+            self.waker.iter().for_each(Waker::wake_by_ref);
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        let now = Instant::now();
+        self.guests.iter().any(|guest| guest.runtime.is_killed() || guest.runtime.is_due(now))
     }
 
     /// Waits until a guest is due.
@@ -165,10 +188,11 @@ impl Host {
         task: &mut Context<'_>,
     ) -> Poll<()> {
         self.waker.get_or_insert_with(|| task.waker().clone());
-        if self.alive().any(|guest| guest.runtime.is_due(Instant::now())) {
+        if self.is_due() {
             return Poll::Ready(());
         }
-        let Some(next) = self.alive().filter_map(|guest| guest.runtime.next_timer()).min() else {
+        let Some(next) = self.guests.iter().filter_map(|guest| guest.runtime.next_timer()).min()
+        else {
             return Poll::Pending;
         };
         let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(next)));

@@ -149,3 +149,57 @@ fn thousands_of_crashes_use_up_no_file_descriptors() {
         Ok(())
     });
 }
+
+#[test]
+fn a_dead_task_releases_the_lock_of_a_fake_and_its_destructors_cannot_fail_the_run() {
+    struct Unfinished;
+    impl Drop for Unfinished {
+        fn drop(&mut self) {
+            panic!("the work was cut short");
+        }
+    }
+    Sim::new().run(async |cluster| {
+        let cloud = Arc::new(tokio::sync::Mutex::new(0));
+        let shared = Arc::clone(&cloud);
+        cluster.controller("provisioner", move |client| {
+            let cloud = Arc::clone(&shared);
+            tokio::spawn(async move {
+                let (mut calls, unfinished) = (cloud.lock().await, Unfinished);
+                sleep(5 * SECOND).await;
+                *calls += 1;
+                std::mem::forget(unfinished);
+                create_secret(&client, "done").await
+            });
+            pending::<()>()
+        });
+        cluster.wait(SECOND).await;
+        cluster.restart("provisioner")?;
+        cluster.until("the successor is done", |state| secrets(state) == ["done"]).await?;
+        assert_eq!((*cloud.lock().await, cluster.elapsed().as_secs()), (1, 6));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_controller_hears_of_a_socket_and_of_the_tests_blocking_task_before_time_passes() {
+    Sim::new().run(async |cluster| {
+        let (mut near, far) = std::os::unix::net::UnixStream::pair()?;
+        far.set_nonblocking(true)?;
+        cluster.controller("echo", move |client| {
+            let far = far.try_clone().and_then(tokio::net::UnixStream::from_std);
+            async move {
+                _ = create_secret(&client, "up").await;
+                let (mut reader, mut writer) = far?.into_split();
+                tokio::io::copy(&mut reader, &mut writer).await
+            }
+        });
+        cluster.wait(SECOND).await;
+        let echoed = spawn_blocking(move || {
+            let mut answer = [0; 4];
+            std::io::Write::write_all(&mut near, b"ping")?;
+            std::io::Read::read_exact(&mut near, &mut answer).map(|()| answer)
+        });
+        assert_eq!((&echoed.await??, cluster.elapsed()), (b"ping", SECOND));
+        Ok(())
+    });
+}
