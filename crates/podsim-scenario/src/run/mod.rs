@@ -23,6 +23,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsim_apiserver::{Kinds, ResourceId};
+use podsim_kube::time;
 use podsim_sim::{Mask, World};
 
 use crate::expect::{EventNote, Scene, Scope, Seen, Tally};
@@ -290,7 +291,7 @@ impl<'a> Runner<'a> {
     }
 
     fn after(&self, duration: Duration) -> Timestamp {
-        later(self.now(), duration)
+        time::after(self.now(), duration)
     }
 
     fn since_start(&self, at: Timestamp) -> Duration {
@@ -383,8 +384,4 @@ fn doubt_about(refusal: &Refusal, origin: Origin) -> Option<Diagnostic> {
     let message = format!("this was refused only for what it names: {}", refusal.message);
     let help = format!("check the spelling; if that is meant, write `refused: {code}`");
     Some(Diagnostic::warning(origin, message).help(help))
-}
-
-fn later(time: Timestamp, duration: Duration) -> Timestamp {
-    time.checked_add(duration).unwrap_or(Timestamp::MAX)
 }

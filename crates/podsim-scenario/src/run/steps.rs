@@ -4,7 +4,7 @@ use podsim_sim::{ControllerError, Intervention, Process};
 use podsim_story::{TaintChange, Watches};
 use serde_json::{Value, json};
 
-use super::{Address, Refusal, Runner, STEP_WRITER, Stop, later};
+use super::{Address, Refusal, Runner, STEP_WRITER, Stop, time};
 use crate::expect::Scope;
 use crate::{Action, Cascade, Deletion, KeyChanges, Kind, PatchType, Step, Subject, Wait, Which};
 
@@ -17,7 +17,7 @@ impl Runner<'_> {
                 return Ok(self.pass_until(self.after(*duration)).await?);
             }
             Action::Wait(Wait::Until { until: time }) => {
-                return Ok(self.pass_until(later(self.start, *time)).await?);
+                return Ok(self.pass_until(time::after(self.start, *time)).await?);
             }
             _ => self.catch_up().await?,
         }

@@ -8,7 +8,7 @@ use podsim_apiserver::Object;
 use podsim_kube::duration;
 use serde_json::Value;
 
-use super::{Address, Failure, Refusal, Runner, Stop, Verdict, later};
+use super::{Address, Failure, Refusal, Runner, Stop, Verdict, time};
 use crate::expect::{Scene, Tally};
 use crate::{Check, Expect, Expectation};
 
@@ -32,7 +32,7 @@ impl Runner<'_> {
             return Err(self.out_of_time());
         }
         let (from, tick) = (self.now(), self.tick_length(deadline));
-        let mut stop = later(from, tick).min(deadline);
+        let mut stop = time::after(from, tick).min(deadline);
         loop {
             while self.feed.peek(stop).await.is_some() {
                 self.advance()?;
@@ -44,7 +44,7 @@ impl Runner<'_> {
             if stop == deadline {
                 return Ok(());
             }
-            stop = later(stop, tick).min(deadline);
+            stop = time::after(stop, tick).min(deadline);
         }
     }
 
@@ -79,7 +79,7 @@ impl Runner<'_> {
         let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
         if since.is_none() && self.scenario.outlasts_faults() {
             let calm = self.world.calm();
-            let deadline = later(later(self.start, calm.since()), expect.within);
+            let deadline = time::after(time::after(self.start, calm.since()), expect.within);
             if deadline > self.now() {
                 since = self.watch(Until::Holds, deadline).await?;
             }
@@ -94,7 +94,8 @@ impl Runner<'_> {
         if expect.lasting.is_zero() {
             return Ok(());
         }
-        let Some(broken) = self.watch(Until::Breaks, later(since, expect.lasting)).await? else {
+        let Some(broken) = self.watch(Until::Breaks, time::after(since, expect.lasting)).await?
+        else {
             return Ok(());
         };
         let held = duration::format_millis(broken.duration_since(since).unsigned_abs());
@@ -121,7 +122,7 @@ impl Runner<'_> {
                 self.advance()?;
                 self.read_logs(Some(&object)).await;
             } else if next_tick <= last && in_time(next_tick) {
-                (at, next_tick) = (next_tick, later(next_tick, tick));
+                (at, next_tick) = (next_tick, time::after(next_tick, tick));
                 self.tick(at)?;
                 self.read_logs(None).await;
             } else {
@@ -209,7 +210,7 @@ impl Runner<'_> {
     }
 
     fn end_of_time(&self) -> Timestamp {
-        later(self.start, self.scenario.budget.time)
+        time::after(self.start, self.scenario.budget.time)
     }
 
     fn out_of_time(&self) -> Failure {
