@@ -13,7 +13,7 @@ use podsim::Sim;
 const STORY: &str = "
 version: 1
 controllers: [leaky]
-invariants: [{never: {object: secret/leak}}]
+invariants: [{never: {object: secret/leak, absent: false}}]
 steps:
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: first}}
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}}

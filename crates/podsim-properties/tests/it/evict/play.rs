@@ -50,11 +50,17 @@ pub fn judge(case: &Case, flaw: Option<Flaw>, coverage: &mut Coverage) -> Verdic
     let writes: Vec<_> = report.writes().cloned().collect();
     let verdict = record::attribute(&mut log, &writes);
     verdict
-        .and_then(|()| judge_run(case, &log, &report, coverage))
+        .and_then(|()| judge_run(case, &log, &report, &writes, coverage))
         .map_err(|violation| with_its_story(&violation, &report))
 }
 
-fn judge_run(case: &Case, log: &Log, report: &Report<Played>, coverage: &mut Coverage) -> Verdict {
+fn judge_run(
+    case: &Case,
+    log: &Log,
+    report: &Report<Played>,
+    writes: &[podsim_apiserver::Change],
+    coverage: &mut Coverage,
+) -> Verdict {
     let is_undisturbed = |round: &Round| {
         let Some(ended) = round.ended else { return false };
         let is_during = |at| round.began <= at && at <= ended;
@@ -79,9 +85,8 @@ fn judge_run(case: &Case, log: &Log, report: &Report<Played>, coverage: &mut Cov
             format!("{violation}\nin the cycle at {at:#}: {:?}", it.round.report)
         })?;
     }
-    let writes: Vec<_> = report.writes().cloned().collect();
-    safety::dry_runs_tell(&all, &writes, coverage)?;
-    safety::events_match(&all, &writes, coverage)?;
+    safety::dry_runs_tell(&all, writes, coverage)?;
+    safety::events_match(&all, writes, coverage)?;
     // The cluster's own invariants are among these: no budget is overdrawn.
     let Played { snapshot, left_before_rest } =
         report.outcome.as_ref().map_err(ToString::to_string)?;
@@ -174,9 +179,11 @@ async fn come_to_rest(world: &Simulated, case: &Case, log: &Mutex<Log>) -> Resul
 
 fn start(world: &Simulated, case: Arc<Case>, flaw: Option<Flaw>, log: Arc<Mutex<Log>>) {
     let (outer, lives) = (world.clone(), AtomicUsize::new(0));
+    let cluster_runtime = tokio::runtime::Handle::current();
     let controller = Controller::new(CONTROLLER, move |connection: Connection| {
         let tap = Tap {
             world: outer.clone(),
+            cluster_runtime: cluster_runtime.clone(),
             case: Arc::clone(&case),
             log: Arc::clone(&log),
             instance: lives.fetch_add(1, Relaxed),

@@ -26,6 +26,8 @@ type Answer = kube::Result<Response<Body>>;
 /// That of one life of the descheduler.
 pub struct Tap {
     pub world: Simulated,
+    /// Where the operator that moves pods runs, which outlives the descheduler's crashes.
+    pub cluster_runtime: tokio::runtime::Handle,
     pub case: Arc<Case>,
     pub log: Arc<Mutex<Log>>,
     pub instance: usize,
@@ -116,7 +118,7 @@ impl Tap {
             let is_finished = |pod: &Object| podsim_kube::pod::is_terminal(&pod.decode().unwrap());
             if let Some(pod) = pod.filter(|it| !is_dry && *uid == it.meta.uid && !is_finished(it)) {
                 is_handed_over = !pod.meta.is_terminating();
-                tokio::spawn(Arc::clone(&self).take_over(pod, course));
+                self.cluster_runtime.spawn(Arc::clone(&self).take_over(pod, course));
             }
         }
         if is_hooked && code(&answer) == Some(201) {
