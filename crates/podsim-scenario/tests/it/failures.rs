@@ -71,7 +71,7 @@ fn every_step_and_check_can_fail() {
         ("stopNode: node-9", "node-9"),
         ("wait: 20000h", "beyond the run's budget"),
     ] {
-        let said = failure(&format!("  - {step}")).to_string();
+        let said = failure(&format!("  - {step}")).report();
         assert!(said.contains(words) && said.contains("story.yaml:10"), "{step}\n{said}");
     }
 }
