@@ -139,7 +139,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        frame::{Component, Observed, Queue, Slot, Worked},
+        frame::{Client, Component, Observed, Queue, Slot, Worked},
         harness::Harness,
     };
 
@@ -154,7 +154,7 @@ mod tests {
             &mut self.0
         }
 
-        async fn work(&mut self, (): &(), cx: &Context) -> Worked {
+        async fn work(&mut self, (): &(), cx: &Client) -> Worked {
             self.0.add((), cx.now);
             Ok(())
         }
@@ -166,7 +166,7 @@ mod tests {
         assert_eq!(harness.cluster.overrun(), None);
         let mut queue = Queue::default();
         queue.add((), harness.clock.now());
-        harness.cluster.with_parts(|parts, _| parts.push(Slot::new(Restless(queue))));
+        harness.cluster.with_parts(|parts, cx| parts.push(Slot::new(Restless(queue), cx)));
         assert!(matches!(harness.cluster.halted().await, Overrun::HotLoop { .. }));
     }
 }

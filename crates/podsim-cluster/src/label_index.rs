@@ -9,29 +9,13 @@ use std::{
 
 use podsim_kube::Selector;
 
+use crate::frame::Sets;
+
 /// An object's labels.
 pub(crate) type Labels = BTreeMap<String, String>;
 
 /// Items filed under the hash of one label, or under `None` when no label narrows them down.
-struct Buckets<T>(BTreeMap<Option<u64>, BTreeSet<T>>);
-
-impl<T> Default for Buckets<T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
-
-impl<T: Ord + Clone> Buckets<T> {
-    fn insert(&mut self, bucket: Option<u64>, item: &T) {
-        self.0.entry(bucket).or_default().insert(item.clone());
-    }
-
-    fn remove(&mut self, bucket: Option<u64>, item: &T) {
-        if self.0.get_mut(&bucket).is_some_and(|items| items.remove(item) && items.is_empty()) {
-            self.0.remove(&bucket);
-        }
-    }
-}
+type Buckets<T> = Sets<Option<u64>, T>;
 
 fn bucket(label: (&str, &str)) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
@@ -44,21 +28,18 @@ fn buckets(labels: &Labels) -> impl Iterator<Item = Option<u64>> {
 }
 
 /// Things that have labels, to be found by a selector.
+#[derive(Default)]
 pub(crate) struct Labelled<T>(Buckets<T>);
-
-impl<T> Default for Labelled<T> {
-    fn default() -> Self {
-        Self(Buckets::default())
-    }
-}
 
 impl<T: Ord + Clone> Labelled<T> {
     pub(crate) fn insert(&mut self, labels: &Labels, item: &T) {
-        buckets(labels).for_each(|bucket| self.0.insert(bucket, item));
+        buckets(labels).for_each(|bucket| self.0.insert(bucket, item.clone()));
     }
 
     pub(crate) fn remove(&mut self, labels: &Labels, item: &T) {
-        buckets(labels).for_each(|bucket| self.0.remove(bucket, item));
+        for bucket in buckets(labels) {
+            self.0.remove(&bucket, item);
+        }
     }
 
     /// At least the items that match all the selectors, in order.
@@ -67,35 +48,30 @@ impl<T: Ord + Clone> Labelled<T> {
         selectors: impl IntoIterator<Item = &'a Selector>,
     ) -> impl Iterator<Item = &T> {
         let required = selectors.into_iter().flat_map(Selector::required_labels).map(bucket);
-        let sets = required.chain([None]).map(|bucket| self.0.0.get(&bucket));
+        let sets = required.chain([None]).map(|bucket| self.0.get(&bucket));
         sets.min_by_key(|set| set.map_or(0, BTreeSet::len)).flatten().into_iter().flatten()
     }
 }
 
 /// Things that have selectors, to be found by labels.
+#[derive(Default)]
 pub(crate) struct Selecting<T>(Buckets<T>);
-
-impl<T> Default for Selecting<T> {
-    fn default() -> Self {
-        Self(Buckets::default())
-    }
-}
 
 impl<T: Ord + Clone> Selecting<T> {
     pub(crate) fn insert(&mut self, selector: &Selector, item: &T) {
-        self.0.insert(selector.required_labels().last().and_then(bucket), item);
+        self.0.insert(selector.required_labels().last().and_then(bucket), item.clone());
     }
 
     pub(crate) fn remove(&mut self, selector: &Selector, item: &T) {
-        self.0.remove(selector.required_labels().last().and_then(bucket), item);
+        self.0.remove(&selector.required_labels().last().and_then(bucket), item);
     }
 
     /// At least the items with a selector that matches these labels, in order.
     pub(crate) fn candidates(&self, labels: &Labels) -> BTreeSet<&T> {
-        if self.0.0.is_empty() {
+        if self.0.is_empty() {
             return BTreeSet::new();
         }
-        buckets(labels).filter_map(|bucket| self.0.0.get(&bucket)).flatten().collect()
+        buckets(labels).filter_map(|bucket| self.0.get(&bucket)).flatten().collect()
     }
 }
 

@@ -22,11 +22,11 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub fn new(config: ClusterConfig, cx: &Context) -> Self {
-        let mut components = vec![(None, Slot::new(EventExpiry::new(&cx.server)))];
+        let mut components = vec![(None, Slot::new(EventExpiry::default(), cx))];
         for &part in BuiltIn::ALL.iter().filter(|part| !config.disabled.contains(part)) {
             let slots = match part {
-                BuiltIn::Scheduler => vec![Slot::new(Scheduler::new(&cx.server, config.seed))],
-                _ => controllers::components(part, &cx.server),
+                BuiltIn::Scheduler => vec![Slot::new(Scheduler::new(config.seed), cx)],
+                _ => controllers::components(part, cx),
             };
             components.extend(slots.into_iter().map(|slot| (Some(part), slot)));
         }

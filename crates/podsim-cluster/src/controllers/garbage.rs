@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use podsim_apiserver::{ApiServer, Meta, Object, Owner, Propagation, ResourceId, Writer};
+use podsim_apiserver::{Meta, Object, Owner, Propagation, ResourceId};
 use serde_json::Value;
 
-use super::{MANAGER, delete, edit, edit_list, remove_finalizer, resource_of};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked};
+use super::{edit_list, resource_of};
+use crate::frame::{Client, Component, Context, Key, Observed, Queue, Worked};
 
 type Item = (ResourceId, Key);
 
@@ -31,9 +31,8 @@ enum OwnerState {
     Waiting,
 }
 
+#[derive(Default)]
 pub(crate) struct GarbageCollector {
-    writer: Writer,
-    recorder: Recorder,
     families: BTreeMap<String, Family>,
     /// The objects in foreground deletion, by uid.
     waiting: BTreeMap<String, Item>,
@@ -44,6 +43,7 @@ pub(crate) struct GarbageCollector {
 
 impl Component for GarbageCollector {
     type Task = Item;
+    const SOURCE: &str = "garbage-collector-controller";
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let item = || (change.object.resource.clone(), change.key());
@@ -77,14 +77,14 @@ impl Component for GarbageCollector {
         &mut self.queue
     }
 
-    async fn work(&mut self, item: &Item, cx: &Context) -> Worked {
+    async fn work(&mut self, item: &Item, cx: &Client) -> Worked {
         let Some(object) = cx.get(&item.0, &item.1) else { return Ok(()) };
         let uid = &object.meta.uid;
         let policy = pending_policy(&object.meta);
         match policy {
             Some(Propagation::Orphan) => {
                 for dependent in self.dependents(uid, cx) {
-                    self.edit_owners(&dependent, |owners| owners.retain(|it| it["uid"] != *uid))
+                    edit_owners(cx, &dependent, |owners| owners.retain(|it| it["uid"] != *uid))
                         .await?;
                 }
             }
@@ -93,24 +93,13 @@ impl Component for GarbageCollector {
             _ => {}
         }
         if let Some(finalizer) = policy.and_then(Propagation::finalizer) {
-            remove_finalizer(&self.writer, &object, finalizer).await?;
+            cx.remove_finalizer(&object, finalizer).await?;
         }
         Ok(())
     }
 }
 
 impl GarbageCollector {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            recorder: Recorder::new(server, "garbage-collector-controller"),
-            families: BTreeMap::new(),
-            waiting: BTreeMap::new(),
-            unresolved: BTreeSet::new(),
-            queue: Queue::default(),
-        }
-    }
-
     fn relink(&mut self, item: &Item, before: &[Owner], after: &[Owner], cx: &Context) {
         for owner in after {
             let family = self.families.entry(owner.uid.clone()).or_default();
@@ -150,7 +139,7 @@ impl GarbageCollector {
     }
 
     /// Deletes an object if none of its owners stays, and else drops its references to those that go.
-    async fn collect(&mut self, cx: &Context, item: &Item, object: &Object) -> Worked {
+    async fn collect(&mut self, cx: &Client, item: &Item, object: &Object) -> Worked {
         let owners = &object.meta.owners;
         let states: Option<Vec<_>> =
             owners.iter().map(|it| self.owner_state(cx, object, it)).collect();
@@ -167,11 +156,11 @@ impl GarbageCollector {
                     owners.iter().zip(&states).filter(|(_, it)| **it == OwnerState::Present);
                 present.any(|(owner, _)| reference["uid"] == owner.uid)
             };
-            return self.edit_owners(object, |references| references.retain(stays)).await;
+            return edit_owners(cx, object, |references| references.retain(stays)).await;
         }
         if !states.contains(&OwnerState::Waiting) || !self.families.contains_key(&object.meta.uid) {
             let policy = policy(&object.meta).unwrap_or(Propagation::Background);
-            return delete(&self.writer, object, Some(policy)).await;
+            return cx.delete(object, Some(policy)).await;
         }
         if self
             .dependents(&object.meta.uid, cx)
@@ -179,16 +168,16 @@ impl GarbageCollector {
             .any(|it| self.waiting.contains_key(&it.meta.uid))
         {
             // The references may form a circle, in which each would wait for the next for ever.
-            self.edit_owners(object, |references| {
+            edit_owners(cx, object, |references| {
                 references.iter_mut().for_each(|it| it["blockOwnerDeletion"] = false.into());
             })
             .await?;
         }
-        delete(&self.writer, object, Some(Propagation::Foreground)).await
+        cx.delete(object, Some(Propagation::Foreground)).await
     }
 
     /// None if the reference cannot be followed. The object is then left alone.
-    fn owner_state(&mut self, cx: &Context, object: &Object, owner: &Owner) -> Option<OwnerState> {
+    fn owner_state(&self, cx: &Client, object: &Object, owner: &Owner) -> Option<OwnerState> {
         let Some(resource) = resource_of(cx, &owner.api_version, &owner.kind) else {
             let is_bereft = self.families.get(&owner.uid).is_some_and(|family| family.is_bereft);
             return is_bereft.then_some(OwnerState::Gone);
@@ -199,7 +188,7 @@ impl GarbageCollector {
             let message = format!(
                 "ownerRef [{api_version}/{kind}, namespace: , name: {name}, uid: {uid}] does not exist in namespace \"\""
             );
-            self.recorder.warning(cx, &Subject::of(object), "OwnerRefInvalidNamespace", message);
+            cx.warning(object, "OwnerRefInvalidNamespace", message);
             return None;
         }
         let found = cx.server.get(&resource.stored_as, namespace, &owner.name);
@@ -209,13 +198,10 @@ impl GarbageCollector {
             Some(_) => OwnerState::Present,
         })
     }
+}
 
-    async fn edit_owners(&self, object: &Object, change: impl FnOnce(&mut Vec<Value>)) -> Worked {
-        edit(&self.writer, object, |object| {
-            edit_list(&mut object["metadata"], "ownerReferences", change)
-        })
-        .await
-    }
+async fn edit_owners(cx: &Client, object: &Object, change: impl FnOnce(&mut Vec<Value>)) -> Worked {
+    cx.edit(object, |object| edit_list(&mut object["metadata"], "ownerReferences", change)).await
 }
 
 /// The policy that an object's finalizers ask for.

@@ -21,40 +21,38 @@ pub(crate) mod storage;
 #[cfg(test)]
 mod tests;
 
-use podsim_apiserver::ApiServer;
-
-use crate::{BuiltIn, frame::Slot};
-use common::{MANAGER, Runner};
-use objects::{
-    controller_reference, delete, edit, edit_list, put_condition, put_status_condition,
-    remove_finalizer,
+use crate::{
+    BuiltIn,
+    frame::{Context, Slot},
 };
-pub(crate) use objects::{merge, resource_of};
+use common::Runner;
+use objects::{controller_reference, edit_list, put_condition, put_status_condition};
+pub(crate) use objects::{resource_of, selector_of};
 
 /// The components that make up `part`, if it is a controller.
-pub(crate) fn components(part: BuiltIn, server: &ApiServer) -> Vec<Slot> {
+pub(crate) fn components(part: BuiltIn, cx: &Context) -> Vec<Slot> {
     match part {
-        BuiltIn::ReplicaSet => vec![Runner::<replica_set::ReplicaSets>::slot(server)],
-        BuiltIn::Deployment => vec![Runner::<deployment::Deployments>::slot(server)],
-        BuiltIn::StatefulSet => vec![Runner::<stateful_set::StatefulSets>::slot(server)],
-        BuiltIn::DaemonSet => vec![Runner::<daemon_set::DaemonSets>::slot(server)],
+        BuiltIn::ReplicaSet => vec![Runner::<replica_set::ReplicaSets>::slot(cx)],
+        BuiltIn::Deployment => vec![Runner::<deployment::Deployments>::slot(cx)],
+        BuiltIn::StatefulSet => vec![Runner::<stateful_set::StatefulSets>::slot(cx)],
+        BuiltIn::DaemonSet => vec![Runner::<daemon_set::DaemonSets>::slot(cx)],
         BuiltIn::Job => {
-            vec![Runner::<job::Jobs>::slot(server), Slot::new(job::Strays::new(server))]
+            vec![Runner::<job::Jobs>::slot(cx), Slot::new(job::Strays::default(), cx)]
         }
-        BuiltIn::TtlAfterFinished => vec![Runner::<job::Expiry>::slot(server)],
-        BuiltIn::CronJob => vec![Runner::<cron_job::CronJobs>::slot(server)],
+        BuiltIn::TtlAfterFinished => vec![Runner::<job::Expiry>::slot(cx)],
+        BuiltIn::CronJob => vec![Runner::<cron_job::CronJobs>::slot(cx)],
         BuiltIn::Disruption => vec![
-            Slot::new(disruption::Disruption::new(server)),
-            Slot::new(disruption::StaleDisruptions::new(server)),
+            Slot::new(disruption::Disruption::default(), cx),
+            Slot::new(disruption::StaleDisruptions::default(), cx),
         ],
-        BuiltIn::GarbageCollector => vec![Slot::new(garbage::GarbageCollector::new(server))],
-        BuiltIn::Namespace => vec![Slot::new(namespace::Namespaces::new(server))],
-        BuiltIn::ServiceAccount => vec![Slot::new(service_account::ServiceAccounts::new(server))],
-        BuiltIn::EndpointSlice => vec![Slot::new(endpoints::Endpoints::new(server))],
-        BuiltIn::Storage => vec![Slot::new(storage::Storage::new(server))],
-        BuiltIn::NodeLifecycle => vec![Slot::new(nodes::NodeLifecycle::new(server))],
-        BuiltIn::TaintEviction => vec![Slot::new(nodes::TaintEviction::new(server))],
-        BuiltIn::PodGarbageCollector => vec![Slot::new(nodes::PodCollector::new(server))],
+        BuiltIn::GarbageCollector => vec![Slot::new(garbage::GarbageCollector::default(), cx)],
+        BuiltIn::Namespace => vec![Slot::new(namespace::Namespaces::default(), cx)],
+        BuiltIn::ServiceAccount => vec![Slot::new(service_account::ServiceAccounts::default(), cx)],
+        BuiltIn::EndpointSlice => vec![Slot::new(endpoints::Endpoints::default(), cx)],
+        BuiltIn::Storage => vec![Slot::new(storage::Storage::new(), cx)],
+        BuiltIn::NodeLifecycle => vec![Slot::new(nodes::NodeLifecycle::default(), cx)],
+        BuiltIn::TaintEviction => vec![Slot::new(nodes::TaintEviction::default(), cx)],
+        BuiltIn::PodGarbageCollector => vec![Slot::new(nodes::PodCollector::new(), cx)],
         // The kubelet and the scheduler are no controllers.
         _ => Vec::new(),
     }

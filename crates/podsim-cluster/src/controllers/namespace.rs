@@ -6,14 +6,14 @@ use std::{
 };
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{
-    ApiError, ApiServer, Object, Propagation, Resource, ResourceId, Subresource, Writer,
-};
+use podsim_apiserver::{ApiError, Object, Propagation, Resource, ResourceId, Subresource};
 use podsim_kube::pod;
 use serde_json::{Value, json};
 
-use super::{MANAGER, delete, edit_list, put_status_condition};
-use crate::frame::{Component, Context, Observed, Queue, Worked, decode, ignore_not_found, time};
+use super::{edit_list, put_status_condition};
+use crate::frame::{
+    Client, Component, Context, Observed, Queue, Worked, decode, ignore_not_found, time,
+};
 
 /// The real controller acts this long after each write to a terminating namespace.
 const DELAY_SECS: i64 = 5;
@@ -42,8 +42,8 @@ struct Remainder {
     is_only_pods: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Namespaces {
-    writer: Writer,
     terminating: BTreeMap<String, Polling>,
     queue: Queue<String>,
 }
@@ -68,18 +68,18 @@ impl Component for Namespaces {
         &mut self.queue
     }
 
-    async fn work(&mut self, name: &String, cx: &Context) -> Worked {
+    async fn work(&mut self, name: &String, cx: &Client) -> Worked {
         let namespace = cx.server.get(&ResourceId::NAMESPACES, "", name);
         let Some(since) = namespace.and_then(|namespace| namespace.meta.deletion_timestamp) else {
             return Ok(());
         };
-        let remainder = self.empty(cx, name, since).await;
+        let remainder = empty(cx, name, since).await;
         let report = |namespace: &mut Value| {
             for condition in remainder.conditions() {
                 put_status_condition(cx, namespace, condition);
             }
         };
-        self.edit(name, Subresource::Status, report).await?;
+        edit(cx, name, Subresource::Status, report).await?;
         if let Some(refusal) = remainder.refusal {
             return Err(refusal);
         }
@@ -89,7 +89,7 @@ impl Component for Namespaces {
                     all.retain(|it| it != "kubernetes")
                 });
             };
-            return self.edit(name, Subresource::Finalize, release).await;
+            return edit(cx, name, Subresource::Finalize, release).await;
         }
         let polling = Polling { start: cx.now, period_secs: remainder.estimate_secs / 2 + 1 };
         if cx.now < time::after_secs(since, remainder.estimate_secs) {
@@ -100,57 +100,44 @@ impl Component for Namespaces {
     }
 }
 
-impl Namespaces {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            terminating: BTreeMap::new(),
-            queue: Queue::default(),
+async fn edit(
+    cx: &Client,
+    name: &str,
+    through: Subresource,
+    edit: impl FnOnce(&mut Value),
+) -> Worked {
+    ignore_not_found(cx.writer.edit(&ResourceId::NAMESPACES, "", name, Some(through), edit).await)
+}
+
+async fn empty(cx: &Client, namespace: &str, since: Timestamp) -> Remainder {
+    let (mut resources, mut seen) = (cx.server.kinds().to_vec(), BTreeSet::new());
+    resources.retain(|it| it.namespaced && it.id == it.stored_as && seen.insert(it.id.clone()));
+    resources.sort_by_key(|resource| resource.id != ResourceId::PODS);
+    let mut remainder = Remainder::default();
+    for resource in resources {
+        let mut deleted = Ok(());
+        for object in cx.server.list(&resource.id, Some(namespace)) {
+            deleted = deleted.and(cx.delete(&object, Some(Propagation::Background)).await);
+        }
+        if let Err(refusal) = deleted {
+            remainder.failures.push(refusal.to_string());
+            remainder.refusal.get_or_insert(refusal);
+        }
+        let left = cx.server.list(&resource.id, Some(namespace));
+        if left.is_empty() {
+            continue;
+        }
+        let grace = left.iter().filter_map(|pod| grace_period(pod)).max().unwrap_or_default();
+        let grace = Some(grace).filter(|grace| cx.now < time::after_secs(since, *grace));
+        remainder.add(&resource, &left, grace);
+        if resource.id == ResourceId::PODS {
+            // What protects the pods, such as a network policy, must outlast them. Kubernetes
+            // reports neither them nor their finalizers at this stage.
+            remainder.is_only_pods = true;
+            break;
         }
     }
-
-    async fn edit(
-        &self,
-        name: &str,
-        through: Subresource,
-        edit: impl FnOnce(&mut Value),
-    ) -> Worked {
-        ignore_not_found(
-            self.writer.edit(&ResourceId::NAMESPACES, "", name, Some(through), edit).await,
-        )
-    }
-
-    async fn empty(&self, cx: &Context, namespace: &str, since: Timestamp) -> Remainder {
-        let (mut resources, mut seen) = (cx.server.kinds().to_vec(), BTreeSet::new());
-        resources.retain(|it| it.namespaced && it.id == it.stored_as && seen.insert(it.id.clone()));
-        resources.sort_by_key(|resource| resource.id != ResourceId::PODS);
-        let mut remainder = Remainder::default();
-        for resource in resources {
-            let mut deleted = Ok(());
-            for object in cx.server.list(&resource.id, Some(namespace)) {
-                deleted =
-                    deleted.and(delete(&self.writer, &object, Some(Propagation::Background)).await);
-            }
-            if let Err(refusal) = deleted {
-                remainder.failures.push(refusal.to_string());
-                remainder.refusal.get_or_insert(refusal);
-            }
-            let left = cx.server.list(&resource.id, Some(namespace));
-            if left.is_empty() {
-                continue;
-            }
-            let grace = left.iter().filter_map(|pod| grace_period(pod)).max().unwrap_or_default();
-            let grace = Some(grace).filter(|grace| cx.now < time::after_secs(since, *grace));
-            remainder.add(&resource, &left, grace);
-            if resource.id == ResourceId::PODS {
-                // What protects the pods, such as a network policy, must outlast them. Kubernetes
-                // reports neither them nor their finalizers at this stage.
-                remainder.is_only_pods = true;
-                break;
-            }
-        }
-        remainder
-    }
+    remainder
 }
 
 fn grace_period(object: &Object) -> Option<i64> {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use podsim_apiserver::{DeleteOptions, Object, Patch, Propagation, Resource, Subresource, Writer};
+use podsim_apiserver::{DeleteOptions, Object, Patch, Propagation, Resource, Subresource};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::frame::{Context, Worked, ignore_not_found, time};
+use crate::frame::{Client, Context, Worked, ignore_not_found, time};
 
 /// What an owner reference with this type points into.
 pub(crate) fn resource_of(cx: &Context, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
@@ -42,51 +43,69 @@ pub(crate) fn edit_list(parent: &mut Value, field: &str, edit: impl FnOnce(&mut 
     }
 }
 
-/// Changes the latest version of this very object, through no subresource, unless it is gone.
-pub(crate) async fn edit(
-    writer: &Writer,
-    object: &Object,
-    edit: impl FnOnce(&mut Value),
-) -> Worked {
-    let meta = &object.meta;
-    let edited = writer.edit(&object.resource, &meta.namespace, &meta.name, None, |latest| {
-        if latest["metadata"]["uid"] == meta.uid {
-            edit(latest);
-        }
-    });
-    ignore_not_found(edited.await)
-}
-
-/// Applies a merge patch to this very version of an object, unless it is gone.
-pub(crate) async fn merge(writer: &Writer, object: &Object, mut patch: Value) -> Worked {
-    let (meta, through) = (&object.meta, patch.get("status").map(|_| Subresource::Status));
-    patch["metadata"]["resourceVersion"] = meta.resource_version.to_string().into();
-    let patch = Patch::Merge(patch);
-    ignore_not_found(
-        writer.patch(&object.resource, &meta.namespace, &meta.name, through, patch).await,
-    )
-}
-
-pub(crate) async fn remove_finalizer(writer: &Writer, object: &Object, name: &str) -> Worked {
-    if !object.meta.finalizers.iter().any(|finalizer| finalizer == name) {
-        return Ok(());
+/// Each of these writes to this very object, and does nothing if that is gone.
+impl Client {
+    /// Changes its latest version, through no subresource.
+    pub async fn edit(&self, object: &Object, edit: impl FnOnce(&mut Value)) -> Worked {
+        self.edit_through(None, object, edit).await
     }
-    let remove = |object: &mut Value| {
-        edit_list(&mut object["metadata"], "finalizers", |all| all.retain(|it| it != name));
-    };
-    edit(writer, object, remove).await
+
+    pub async fn edit_status(&self, object: &Object, edit: impl FnOnce(&mut Value)) -> Worked {
+        self.edit_through(Some(Subresource::Status), object, edit).await
+    }
+
+    async fn edit_through(
+        &self,
+        through: Option<Subresource>,
+        Object { resource, meta, .. }: &Object,
+        edit: impl FnOnce(&mut Value),
+    ) -> Worked {
+        let edited = self.writer.edit(resource, &meta.namespace, &meta.name, through, |latest| {
+            if latest["metadata"]["uid"] == meta.uid {
+                edit(latest);
+            }
+        });
+        ignore_not_found(edited.await)
+    }
+
+    /// Applies a merge patch to this very version.
+    pub async fn merge(&self, Object { resource, meta, .. }: &Object, mut patch: Value) -> Worked {
+        let through = patch.get("status").map(|_| Subresource::Status);
+        patch["metadata"]["resourceVersion"] = meta.resource_version.to_string().into();
+        let patch = Patch::Merge(patch);
+        let patched = self.writer.patch(resource, &meta.namespace, &meta.name, through, patch);
+        ignore_not_found(patched.await)
+    }
+
+    pub async fn remove_finalizer(&self, object: &Object, name: &str) -> Worked {
+        if !object.meta.finalizers.iter().any(|finalizer| finalizer == name) {
+            return Ok(());
+        }
+        let remove = |object: &mut Value| {
+            edit_list(&mut object["metadata"], "finalizers", |all| all.retain(|it| it != name));
+        };
+        self.edit(object, remove).await
+    }
+
+    /// Asks for its deletion.
+    pub async fn delete(&self, object: &Object, propagation: Option<Propagation>) -> Worked {
+        self.delete_with(object, DeleteOptions { propagation, ..DeleteOptions::default() }).await
+    }
+
+    pub async fn delete_with(&self, object: &Object, options: DeleteOptions) -> Worked {
+        let Object { resource, meta, .. } = object;
+        let options = DeleteOptions { uid: Some(meta.uid.clone()), ..options };
+        ignore_not_found(self.writer.delete(resource, &meta.namespace, &meta.name, &options).await)
+    }
 }
 
-/// Asks for the deletion of this very object, unless it is gone.
-pub(crate) async fn delete(
-    writer: &Writer,
-    object: &Object,
-    propagation: Option<Propagation>,
-) -> Worked {
-    let meta = &object.meta;
-    let options =
-        DeleteOptions { propagation, uid: Some(meta.uid.clone()), ..DeleteOptions::default() };
-    ignore_not_found(writer.delete(&object.resource, &meta.namespace, &meta.name, &options).await)
+/// The `spec.selector` of a workload or a Service.
+pub(crate) fn selector_of<T: DeserializeOwned>(object: &Object) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Spec<T> {
+        selector: T,
+    }
+    Some(object.spec::<Spec<T>>().ok()?.selector)
 }
 
 /// The reference by which a dependent names `owner` as its controller.

@@ -1,20 +1,9 @@
 //! Changes to a pod's status by others than its kubelet.
 
-use podsim_apiserver::{Object, ResourceId, Subresource, Writer};
+use podsim_apiserver::Object;
 use serde_json::{Value, json};
 
-use crate::frame::{Context, Worked, ignore_not_found};
-
-/// Changes this very pod through its status subresource, unless it is gone.
-pub(crate) async fn edit(writer: &Writer, pod: &Object, edit: impl FnOnce(&mut Value)) -> Worked {
-    let (meta, status) = (&pod.meta, Some(Subresource::Status));
-    let edited = writer.edit(&ResourceId::PODS, &meta.namespace, &meta.name, status, |latest| {
-        if latest["metadata"]["uid"] == meta.uid {
-            edit(latest);
-        }
-    });
-    ignore_not_found(edited.await)
-}
+use crate::frame::{Client, Context, Worked};
 
 /// Sets one of a pod's conditions, as of its present generation.
 pub(crate) fn set_condition(
@@ -40,13 +29,7 @@ pub(crate) fn set_disruption_target(cx: &Context, pod: &mut Value, reason: &str,
 }
 
 /// Says in one write why a pod has to go, and deletes it in the next.
-pub(crate) async fn disrupt(
-    cx: &Context,
-    writer: &Writer,
-    pod: &Object,
-    reason: &str,
-    message: &str,
-) -> Worked {
-    edit(writer, pod, |pod| set_disruption_target(cx, pod, reason, message)).await?;
-    super::delete(writer, pod, None).await
+pub(crate) async fn disrupt(cx: &Client, pod: &Object, reason: &str, message: &str) -> Worked {
+    cx.edit_status(pod, |pod| set_disruption_target(cx, pod, reason, message)).await?;
+    cx.delete(pod, None).await
 }

@@ -1,23 +1,16 @@
 //! Gives each namespace its `default` ServiceAccount and its `kube-root-ca.crt` ConfigMap.
 
-use podsim_apiserver::{ApiServer, ChangeKind, ResourceId, Writer};
+use podsim_apiserver::{ChangeKind, ResourceId};
 use serde_json::{Value, json};
 
-use super::MANAGER;
-use crate::frame::{Component, Context, Observed, Queue, Worked};
+use crate::frame::{Client, Component, Context, Observed, Queue, Worked};
 
 const ACCOUNT: &str = "default";
 const ROOT_CA: &str = "kube-root-ca.crt";
 
+#[derive(Default)]
 pub(crate) struct ServiceAccounts {
-    writer: Writer,
     namespaces: Queue<String>,
-}
-
-impl ServiceAccounts {
-    pub fn new(server: &ApiServer) -> Self {
-        Self { writer: server.writer(MANAGER), namespaces: Queue::default() }
-    }
 }
 
 impl Component for ServiceAccounts {
@@ -39,7 +32,7 @@ impl Component for ServiceAccounts {
         &mut self.namespaces
     }
 
-    async fn work(&mut self, namespace: &String, cx: &Context) -> Worked {
+    async fn work(&mut self, namespace: &String, cx: &Client) -> Worked {
         if cx.is_namespace_ending(namespace) {
             return Ok(());
         }
@@ -48,13 +41,13 @@ impl Component for ServiceAccounts {
         let mut account = Ok(());
         if cx.server.get(&accounts, namespace, ACCOUNT).is_none() {
             let new = json!({"metadata": {"name": ACCOUNT}});
-            account = self.writer.create(&accounts, namespace, new).await.map(drop);
+            account = cx.writer.create(&accounts, namespace, new).await.map(drop);
         }
         if cx.server.get(&maps, namespace, ROOT_CA).is_some() {
-            self.writer.edit(&maps, namespace, ROOT_CA, None, |map| map["data"] = bundle()).await?;
+            cx.writer.edit(&maps, namespace, ROOT_CA, None, |map| map["data"] = bundle()).await?;
         } else {
             let map = json!({"metadata": {"name": ROOT_CA}, "data": bundle()});
-            self.writer.create(&maps, namespace, map).await?;
+            cx.writer.create(&maps, namespace, map).await?;
         }
         account
     }

@@ -78,7 +78,9 @@ async fn controllers_at_rest_write_nothing() {
 #[tokio::test(start_paused = true)]
 async fn every_part_but_the_kubelet_and_the_scheduler_has_a_controller() {
     let harness = Harness::only(&[]);
-    let without = |part: &&BuiltIn| super::components(**part, &harness.server).is_empty();
+    let without = |part: &&BuiltIn| {
+        harness.cluster.with_parts(|_, cx| super::components(**part, cx).is_empty())
+    };
     let without: Vec<_> = BuiltIn::ALL.iter().filter(without).collect();
     assert_eq!(without, [&BuiltIn::Kubelet, &BuiltIn::Scheduler]);
 }

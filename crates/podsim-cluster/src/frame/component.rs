@@ -3,9 +3,12 @@
 use std::{mem, pin::Pin, task::Poll};
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiError, Change};
+use podsim_apiserver::{ApiError, ApiServer, Change};
 
-use super::{Context, Observed, Queue};
+use super::{Client, Context, Observed, Queue, Recorder};
+
+/// The field manager of every controller, as they share one binary in a real cluster.
+pub(crate) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// What came of a unit of work. A refusal brings its task up again after a back-off.
 pub(crate) type Worked = Result<(), ApiError>;
@@ -15,6 +18,14 @@ pub(crate) type Worked = Result<(), ApiError>;
 /// It has observed every write, its own included, before each call of [`Self::work`].
 pub(crate) trait Component: Send + 'static {
     type Task: Ord + Clone + Send + Sync;
+    /// The field manager of its writes.
+    const MANAGER: &str = CONTROLLER_MANAGER;
+    /// The source of its Events.
+    const SOURCE: &str = Self::MANAGER;
+
+    fn recorder(server: &ApiServer) -> Recorder {
+        Recorder::new(server, Self::SOURCE)
+    }
 
     /// Takes note of one write. It does not write.
     fn observe(&mut self, change: &Observed, cx: &Context);
@@ -28,12 +39,12 @@ pub(crate) trait Component: Send + 'static {
     }
 
     /// Takes the task that is due. Work that needs no write, Events aside, can be done here.
-    fn next_task(&mut self, cx: &Context) -> Option<Self::Task> {
+    fn next_task(&mut self, cx: &Client) -> Option<Self::Task> {
         self.queue().pop(cx.now)
     }
 
     /// Does one task. While a write waits, the store changes and the component does not see it.
-    fn work(&mut self, task: &Self::Task, cx: &Context) -> impl Future<Output = Worked> + Send;
+    fn work(&mut self, task: &Self::Task, cx: &Client) -> impl Future<Output = Worked> + Send;
 }
 
 /// For a write that has nothing left to do once its object is gone.
@@ -55,7 +66,7 @@ trait AnyComponent: Send {
 
     fn is_backing_off(&mut self) -> bool;
 
-    fn start_work(self: Box<Self>, cx: Context) -> Work;
+    fn start_work(self: Box<Self>, cx: Client) -> Work;
 }
 
 impl<C: Component> AnyComponent for C {
@@ -71,7 +82,7 @@ impl<C: Component> AnyComponent for C {
         self.queue().has_failures()
     }
 
-    fn start_work(mut self: Box<Self>, cx: Context) -> Work {
+    fn start_work(mut self: Box<Self>, cx: Client) -> Work {
         Box::pin(async move {
             if let Some(task) = self.next_task(&cx) {
                 match self.work(&task, &cx).await {
@@ -91,11 +102,13 @@ pub(crate) struct Slot {
     work: Option<Work>,
     /// The changes that have come since it was parked.
     unseen: Vec<Change>,
+    client: Client,
 }
 
 impl Slot {
-    pub fn new(component: impl Component) -> Self {
-        Self { component: Some(Box::new(component)), work: None, unseen: Vec::new() }
+    pub fn new<C: Component>(component: C, cx: &Context) -> Self {
+        let client = Client::new(cx, C::MANAGER, C::recorder(&cx.server));
+        Self { component: Some(Box::new(component)), work: None, unseen: Vec::new(), client }
     }
 
     pub fn observe(&mut self, change: &Observed, cx: &Context) {
@@ -117,7 +130,7 @@ impl Slot {
     /// Does one unit of work, as far as it goes without waiting.
     pub fn work(&mut self, cx: &Context) {
         if let Some(component) = self.component.take() {
-            self.work = Some(component.start_work(cx.clone()));
+            self.work = Some(component.start_work(self.client.within(cx)));
             self.resume(cx);
         }
     }

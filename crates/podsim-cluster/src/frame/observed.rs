@@ -77,7 +77,7 @@ impl Deref for Observed {
 }
 
 /// Names an object of a known kind. The namespace is empty for one that has none.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub namespace: Arc<str>,
     pub name: Arc<str>,

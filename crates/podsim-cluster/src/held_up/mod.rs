@@ -11,10 +11,7 @@ use podsim_apiserver::{
 };
 use serde_json::{Value, json};
 
-use crate::{
-    BuiltIn, ClusterConfig, NodeSpec, behavior::ProbeKind, controllers::pod_status,
-    harness::Harness,
-};
+use crate::{BuiltIn, ClusterConfig, NodeSpec, behavior::ProbeKind, harness::Harness};
 
 const PODS: &ResourceId = &ResourceId::PODS;
 const MAPS: &ResourceId = &ResourceId::CONFIG_MAPS;
@@ -177,12 +174,11 @@ async fn a_status_that_is_sent_again_keeps_what_others_wrote_meanwhile() {
     harness.trouble("pods/status", Trouble::Refused, 100);
     harness.cluster.set_probe("default", "web", None, ProbeKind::Readiness, false).unwrap();
     harness.pass(60).await;
-    let stored = harness.server.get(PODS, "default", "web").unwrap();
     let add = |pod: &mut Value| {
         let conditions = pod["status"]["conditions"].as_array_mut().unwrap();
         conditions.push(json!({"type": "example.com/seen", "status": "True"}));
     };
-    pod_status::edit(&harness.writer, &stored, add).await.unwrap();
+    harness.writer.edit(PODS, "default", "web", Some(Subresource::Status), add).await.unwrap();
     harness.pass(50).await;
     let status = harness.get(PODS, "web")["status"].take();
     assert_eq!(status["containerStatuses"][0]["ready"], false);

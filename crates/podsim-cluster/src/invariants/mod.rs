@@ -9,8 +9,6 @@ mod restarts;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
@@ -51,15 +49,8 @@ impl Invariant {
     }
 }
 
-impl fmt::Display for Invariant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// A breach of an [`Invariant`].
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the invariant \"{invariant}\" is broken: {message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Violation {
     /// The rule.

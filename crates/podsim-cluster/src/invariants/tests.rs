@@ -41,9 +41,10 @@ async fn a_name_may_be_used_again_but_a_finished_pod_may_not() {
     report(&harness, KUBELET, "job", json!({"phase": "Succeeded"}));
     assert_eq!(broken(&harness), []);
     report(&harness, KUBELET, "job", json!({"phase": "Running"}));
+    assert_eq!(broken(&harness)[0], Invariant::FinalPhase);
     assert_eq!(
-        harness.cluster.violations()[0].to_string(),
-        "the invariant \"a final phase never changes\" is broken: kubelet moved pod default/job from Succeeded to Running"
+        harness.cluster.violations()[0].message,
+        "kubelet moved pod default/job from Succeeded to Running"
     );
 }
 

@@ -24,7 +24,7 @@ mod waiting;
 use std::{collections::BTreeSet, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiServer, Object, ResourceId, Seed, Writer};
+use podsim_apiserver::{ApiServer, Object, ResourceId, Seed};
 use serde_json::Value;
 
 use self::{
@@ -38,7 +38,7 @@ use self::{
 };
 use crate::{
     controllers::pod_status,
-    frame::{Component, Context, Key, Observed, Queue, Recorder, Severity, Subject, Worked},
+    frame::{Client, Component, Context, Key, Observed, Queue, Recorder, Severity, Worked},
 };
 
 /// The `schedulerName` of the pods that it takes.
@@ -50,8 +50,6 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Scheduler {
-    writer: Writer,
-    recorder: Recorder,
     decider: Decider,
     placement: Placement,
     siblings: Siblings,
@@ -64,6 +62,11 @@ pub(crate) struct Scheduler {
 
 impl Component for Scheduler {
     type Task = Key;
+    const MANAGER: &str = WRITER;
+
+    fn recorder(server: &ApiServer) -> Recorder {
+        Recorder::modern(server, NAME)
+    }
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         self.observe_change(change, cx);
@@ -77,7 +80,7 @@ impl Component for Scheduler {
         if self.waiting.has_work() { Some(Timestamp::MIN) } else { self.retries.next_due() }
     }
 
-    fn next_task(&mut self, cx: &Context) -> Option<Key> {
+    fn next_task(&mut self, cx: &Client) -> Option<Key> {
         while let Some(key) = self.retries.pop(cx.now) {
             self.waiting.wake_one(&key);
         }
@@ -90,7 +93,7 @@ impl Component for Scheduler {
         None
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         self.waiting.unpark(key);
         let Some(pod) = self.waiting.get(key).cloned() else { return Ok(()) };
         let Some(object) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
@@ -100,17 +103,15 @@ impl Component for Scheduler {
             Decision::Place(node, volumes) if volumes.are_bound() => {
                 self.bind(cx, &object, node).await
             }
-            Decision::Place(node, volumes) => self.await_volumes(key, node, &volumes).await,
+            Decision::Place(node, volumes) => self.await_volumes(cx, key, node, &volumes).await,
             Decision::Fail(failure) => self.fail(cx, &pod, &object, failure).await,
         }
     }
 }
 
 impl Scheduler {
-    pub fn new(server: &ApiServer, seed: Seed) -> Self {
+    pub fn new(seed: Seed) -> Self {
         Self {
-            writer: server.writer(WRITER),
-            recorder: Recorder::modern(server, NAME),
             decider: Decider::new(seed.stream("scheduler")),
             placement: Placement::default(),
             siblings: Siblings::default(),
@@ -120,30 +121,35 @@ impl Scheduler {
         }
     }
 
-    async fn bind(&mut self, cx: &Context, pod: &Object, node: NodeId) -> Worked {
+    async fn bind(&mut self, cx: &Client, pod: &Object, node: NodeId) -> Worked {
         let (key, node) = (Key::of(pod), &self.placement.nodes[node].name);
-        if let Err(refusal) = self.writer.bind(&pod.meta, node).await {
+        if let Err(refusal) = cx.writer.bind(&pod.meta, node).await {
             self.waiting.park(&key, []);
             let message = format!("running Bind plugin \"DefaultBinder\": {refusal}");
             self.report(cx, pod, "SchedulerError", &message, None).await?;
             return Err(refusal);
         }
-        let (subject, message) =
-            (Subject::of(pod), format!("Successfully assigned {key} to {node}"));
-        self.recorder.record(cx, &subject, Severity::Normal, "Scheduled", "Binding", message);
+        let message = format!("Successfully assigned {key} to {node}");
+        cx.record(pod, Severity::Normal, "Scheduled", "Binding", &message);
         Ok(())
     }
 
     /// Holds the pod's place on the node while its claims are being bound there.
-    async fn await_volumes(&mut self, pod: &Key, node: NodeId, volumes: &Volumes) -> Worked {
+    async fn await_volumes(
+        &mut self,
+        cx: &Client,
+        pod: &Key,
+        node: NodeId,
+        volumes: &Volumes,
+    ) -> Worked {
         self.nominate(pod, Some(node));
         self.waiting.park(pod, [Interest::Volumes]);
-        volumes.reserve(&self.writer, self.placement.nodes[node].as_ref()).await
+        volumes.reserve(cx, self.placement.nodes[node].as_ref()).await
     }
 
     async fn fail(
         &mut self,
-        cx: &Context,
+        cx: &Client,
         pod: &Candidate,
         object: &Object,
         failure: Failure,
@@ -162,60 +168,44 @@ impl Scheduler {
     }
 
     async fn report(
-        &mut self,
-        cx: &Context,
+        &self,
+        cx: &Client,
         pod: &Object,
         reason: &str,
         message: &str,
         nominated: Option<NodeId>,
     ) -> Worked {
-        let subject = Subject::of(pod);
-        self.recorder.record(
-            cx,
-            &subject,
-            Severity::Warning,
-            "FailedScheduling",
-            "Scheduling",
-            message,
-        );
+        cx.record(pod, Severity::Warning, "FailedScheduling", "Scheduling", message);
         let node = nominated.map(|node| self.placement.nodes[node].name.as_str());
-        pod_status::edit(&self.writer, pod, |pod| {
+        cx.edit_status(pod, |pod| {
             pod_status::set_condition(cx, pod, ("PodScheduled", "False"), reason, message);
             set_nominated_node(pod, node);
         })
         .await
     }
 
-    async fn preempt(
-        &mut self,
-        cx: &Context,
-        victim: &Key,
-        preemptor: &Object,
-        node: NodeId,
-    ) -> Worked {
+    async fn preempt(&self, cx: &Client, victim: &Key, preemptor: &Object, node: NodeId) -> Worked {
         let victim = cx.get(&ResourceId::PODS, victim);
         let Some(victim) = victim.filter(|victim| !victim.meta.is_terminating()) else {
             return Ok(());
         };
         let why = format!("{NAME}: preempting to accommodate a higher priority pod");
-        pod_status::disrupt(cx, &self.writer, &victim, PREEMPTED, &why).await?;
+        pod_status::disrupt(cx, &victim, PREEMPTED, &why).await?;
         let (uid, node) = (&preemptor.meta.uid, &self.placement.nodes[node].name);
-        let (subject, message) =
-            (Subject::of(&victim), format!("Preempted by pod {uid} on node {node}"));
-        self.recorder.record(cx, &subject, Severity::Normal, "Preempted", "Preempting", message);
+        let message = format!("Preempted by pod {uid} on node {node}");
+        cx.record(&victim, Severity::Normal, "Preempted", "Preempting", &message);
         Ok(())
     }
 
     /// Lesser pods that were promised this node may no longer fit there, and start over.
-    async fn displace_nominees(&mut self, cx: &Context, node: NodeId, priority: i32) -> Worked {
+    async fn displace_nominees(&mut self, cx: &Client, node: NodeId, priority: i32) -> Worked {
         let nominees = self.placement.nominees.get(&node).into_iter().flatten();
         let lesser = nominees.filter(|(_, pod)| pod.priority < priority);
         let lesser: Vec<_> = lesser.map(|(key, _)| key.clone()).collect();
         let mut result = Ok(());
         for key in lesser {
             if let Some(pod) = cx.get(&ResourceId::PODS, &key) {
-                let cleared =
-                    pod_status::edit(&self.writer, &pod, |pod| set_nominated_node(pod, None));
+                let cleared = cx.edit_status(&pod, |pod| set_nominated_node(pod, None));
                 result = result.and(cleared.await);
             }
             self.nominate(&key, None);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use podsim_apiserver::{Object, ResourceId};
+use podsim_apiserver::ResourceId;
 use podsim_kube::Selector;
-use serde::Deserialize;
 
 use super::pods::Candidate;
 use crate::{
+    controllers::selector_of,
     frame::{Key, Observed},
     label_index::{Labels, Selecting},
 };
@@ -29,7 +29,7 @@ impl Siblings {
                 self.service_index.remove(&old, &key);
             }
             if let Some(labels) =
-                selector::<Labels>(&change.object).filter(|_| !change.is_deletion())
+                selector_of::<Labels>(&change.object).filter(|_| !change.is_deletion())
             {
                 let selector = Selector::from_labels(&labels);
                 self.service_index.insert(&selector, &key);
@@ -40,7 +40,7 @@ impl Siblings {
             if change.is_deletion() {
                 self.controllers.remove(uid);
             } else if !self.controllers.contains_key(uid) {
-                let stated = selector::<LabelSelector>(&change.object).unwrap_or_default();
+                let stated = selector_of::<LabelSelector>(&change.object).unwrap_or_default();
                 self.controllers
                     .insert(uid.clone(), Selector::try_from(&stated).unwrap_or_default());
             }
@@ -57,16 +57,4 @@ impl Siblings {
         let controller = pod.controller.as_ref().and_then(|uid| self.controllers.get(uid));
         services.chain(controller).cloned().collect()
     }
-}
-
-fn selector<T: for<'de> Deserialize<'de>>(object: &Object) -> Option<T> {
-    #[derive(Deserialize)]
-    struct Spec<T> {
-        selector: T,
-    }
-    #[derive(Deserialize)]
-    struct Fields<T> {
-        spec: Spec<T>,
-    }
-    Some(object.decode::<Fields<T>>().ok()?.spec.selector)
 }

@@ -1,17 +1,14 @@
 //! Where a pod's claims let it go, and the claims that wait for the pod to have a node.
 
 use k8s_openapi::api::core::v1::NodeSelector;
-use podsim_apiserver::{ResourceId, Writer};
+use podsim_apiserver::ResourceId;
 use podsim_kube::fit::{self, NodeRef};
 use serde_json::json;
 
 use super::{placement::Placement, pods::Tenant, rejection::Rejection};
 use crate::{
-    controllers::{
-        merge,
-        storage::{Claim, Class, SELECTED_NODE, Volume},
-    },
-    frame::{Context, Key, Worked},
+    controllers::storage::{Claim, Class, SELECTED_NODE, Volume},
+    frame::{Client, Context, Key, Worked},
 };
 
 /// Why a pod's claims rule out every node.
@@ -113,7 +110,7 @@ impl Volumes {
     }
 
     /// Starts the binding of the delayed claims, for a pod on this node.
-    pub async fn reserve(&self, writer: &Writer, node: NodeRef<'_>) -> Worked {
+    pub async fn reserve(&self, cx: &Client, node: NodeRef<'_>) -> Worked {
         for (Delayed { claim, .. }, volume) in
             self.delayed.iter().zip(self.assign(node).unwrap_or_default())
         {
@@ -125,7 +122,7 @@ impl Volumes {
                     json!({"metadata": {"annotations": {SELECTED_NODE: node.name}}}),
                 ),
             };
-            merge(writer, object, patch).await?;
+            cx.merge(object, patch).await?;
         }
         Ok(())
     }

@@ -18,9 +18,6 @@ pub(super) use turn::Turn;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-/// The field manager of every controller, as they share one binary in a real cluster.
-pub(super) const MANAGER: &str = "kube-controller-manager";
-
 /// The most pods that one sync creates or deletes.
 pub(super) const BURST: usize = 500;
 

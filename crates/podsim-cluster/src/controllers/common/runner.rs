@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::LabelSelector, jiff::Timestamp};
-use podsim_apiserver::{ApiError, ApiServer, Meta, Object, ResourceId, Writer};
+use podsim_apiserver::{ApiError, Meta, ResourceId};
 use podsim_kube::Selector;
-use serde::Deserialize;
 
-use super::{MANAGER, Turn};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Slot, Worked, time};
+use super::Turn;
+use crate::controllers::selector_of;
+use crate::frame::{Client, Component, Context, Key, Observed, Queue, Slot, Worked, time};
 
 pub(crate) trait Controller: Default + Send + 'static {
     /// The owners.
@@ -45,6 +45,7 @@ pub(crate) enum Interrupt {
 }
 
 /// The owners of one kind, as far as it takes to wake them.
+#[derive(Default)]
 pub(crate) struct Owners {
     pub(super) kind: &'static str,
     /// By namespace and name. An owner without a selector adopts nothing.
@@ -90,46 +91,29 @@ impl Owners {
             self.queue.add_at(change.key(), self.batch_end);
         } else {
             // A selector cannot change.
-            selectors.entry(meta.name.clone()).or_insert_with(|| selector_of(&change.object));
+            let selector =
+                || Selector::try_from(&selector_of::<LabelSelector>(&change.object)?).ok();
+            selectors.entry(meta.name.clone()).or_insert_with(selector);
             self.queue.add(change.key(), now);
         }
     }
 }
 
-fn selector_of(owner: &Object) -> Option<Selector> {
-    #[derive(Deserialize)]
-    struct Owner {
-        spec: Spec,
-    }
-    #[derive(Deserialize)]
-    struct Spec {
-        selector: LabelSelector,
-    }
-    Selector::try_from(&owner.decode::<Owner>().ok()?.spec.selector).ok()
-}
-
 pub(crate) struct Runner<C> {
     controller: C,
     owners: Owners,
-    writer: Writer,
-    recorder: Recorder,
 }
 
 impl<C: Controller> Runner<C> {
-    pub fn slot(server: &ApiServer) -> Slot {
-        let owners = Owners {
-            kind: C::KIND,
-            selectors: BTreeMap::new(),
-            queue: Queue::default(),
-            batch_end: Timestamp::MIN,
-        };
-        let (writer, recorder) = (server.writer(MANAGER), Recorder::new(server, C::NAME));
-        Slot::new(Self { controller: C::default(), owners, writer, recorder })
+    pub fn slot(cx: &Context) -> Slot {
+        let owners = Owners { kind: C::KIND, ..Owners::default() };
+        Slot::new(Self { controller: C::default(), owners }, cx)
     }
 }
 
 impl<C: Controller> Component for Runner<C> {
     type Task = Key;
+    const SOURCE: &str = C::NAME;
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::EVENTS) {
@@ -146,11 +130,11 @@ impl<C: Controller> Component for Runner<C> {
         &mut self.owners.queue
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         let Owners { queue, selectors, .. } = &mut self.owners;
         let Some(owner) = cx.get(&C::RESOURCE, key) else { return Ok(()) };
         let selector = selectors.get(&*key.namespace).and_then(|all| all.get(&*key.name)?.as_ref());
-        let mut turn = Turn::new(cx, &owner, selector, &self.writer, &mut self.recorder);
+        let mut turn = Turn::new(cx, &owner, selector);
         let synced = self.controller.sync(&mut turn).await;
         if let Some(due) = turn.next_wake() {
             queue.add_at(key.clone(), due);

@@ -7,14 +7,10 @@ use serde_json::{Map, Value, json};
 /// An owner's `spec.template`.
 pub(crate) fn of(owner: &Object) -> serde_json::Result<Value> {
     #[derive(Deserialize)]
-    struct Owner {
-        spec: Spec,
-    }
-    #[derive(Deserialize)]
     struct Spec {
         template: Value,
     }
-    Ok(owner.decode::<Owner>()?.spec.template)
+    Ok(owner.spec::<Spec>()?.template)
 }
 
 /// A pod from `template`, named after its owner.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiError, DeleteOptions, Object, PendingWrite, ResourceId, Writer};
+use podsim_apiserver::{ApiError, Object, PendingWrite, ResourceId};
 use podsim_kube::Selector;
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::{BURST, Interrupt, Member, Synced};
 use crate::{
     Overrun,
     controllers::controller_reference,
-    frame::{Context, Key, Recorder, Subject, ignore_not_found},
+    frame::{Client, Key},
 };
 
 /// A third more than the largest supported Kubernetes cluster runs.
@@ -20,40 +20,21 @@ const MAX_PODS: usize = 200_000;
 const MAX_COLLISIONS: i32 = 100;
 
 pub(crate) struct Turn<'a> {
-    pub cx: &'a Context,
+    pub cx: &'a Client,
     pub now: Timestamp,
     /// The owner as it was when the turn began.
     pub owner: &'a Object,
     pub namespace: &'a str,
     pub name: &'a str,
-    pub writer: &'a Writer,
     pub(super) selector: Option<&'a Selector>,
-    recorder: &'a mut Recorder,
     wake: Option<Timestamp>,
     created: usize,
 }
 
 impl<'a> Turn<'a> {
-    pub(super) fn new(
-        cx: &'a Context,
-        owner: &'a Object,
-        selector: Option<&'a Selector>,
-        writer: &'a Writer,
-        recorder: &'a mut Recorder,
-    ) -> Self {
+    pub(super) fn new(cx: &'a Client, owner: &'a Object, selector: Option<&'a Selector>) -> Self {
         let (namespace, name) = (&owner.meta.namespace, &owner.meta.name);
-        Self {
-            cx,
-            now: cx.now,
-            owner,
-            namespace,
-            name,
-            writer,
-            selector,
-            recorder,
-            wake: None,
-            created: 0,
-        }
+        Self { cx, now: cx.now, owner, namespace, name, selector, wake: None, created: 0 }
     }
 
     /// Whether the owner is being deleted, and so only reports its status.
@@ -100,12 +81,12 @@ impl<'a> Turn<'a> {
         Interrupt::Halted
     }
 
-    pub fn normal(&mut self, reason: &str, message: impl AsRef<str>) {
-        self.recorder.normal(self.cx, &Subject::of(self.owner), reason, message.as_ref());
+    pub fn normal(&self, reason: &str, message: impl AsRef<str>) {
+        self.cx.normal(self.owner, reason, message);
     }
 
-    pub fn warning(&mut self, reason: &str, message: impl AsRef<str>) {
-        self.recorder.warning(self.cx, &Subject::of(self.owner), reason, message.as_ref());
+    pub fn warning(&self, reason: &str, message: impl AsRef<str>) {
+        self.cx.warning(self.owner, reason, message);
     }
 
     pub fn get(&self, resource: &ResourceId, name: &str) -> Option<Arc<Object>> {
@@ -115,7 +96,7 @@ impl<'a> Turn<'a> {
     /// Creates an object that the owner controls.
     pub fn create(&self, resource: &ResourceId, mut child: Value) -> PendingWrite {
         child["metadata"]["ownerReferences"] = Value::Array(vec![controller_reference(self.owner)]);
-        self.writer.create(resource, self.namespace, child)
+        self.cx.writer.create(resource, self.namespace, child)
     }
 
     pub async fn edit(
@@ -124,23 +105,12 @@ impl<'a> Turn<'a> {
         edit: impl FnOnce(&mut Value),
     ) -> Result<Arc<Object>, ApiError> {
         self.check_exists(object)?;
-        self.writer.edit(&object.resource, self.namespace, &object.meta.name, None, edit).await
+        self.cx.writer.edit(&object.resource, self.namespace, &object.meta.name, None, edit).await
     }
 
     /// Asks for an object's deletion. It is no error if it is gone already.
     pub async fn delete(&self, object: &Object) -> Result<(), ApiError> {
-        self.delete_with(object, DeleteOptions::default()).await
-    }
-
-    pub async fn delete_with(
-        &self,
-        object: &Object,
-        options: DeleteOptions,
-    ) -> Result<(), ApiError> {
-        let options = DeleteOptions { uid: Some(object.meta.uid.clone()), ..options };
-        let deleted =
-            self.writer.delete(&object.resource, self.namespace, &object.meta.name, &options);
-        ignore_not_found(deleted.await)
+        self.cx.delete(object, None).await
     }
 
     /// Creates up to a burst of pods, each with its Event. A namespace that is being deleted takes none.
@@ -167,7 +137,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Deletes pods until one is refused.
-    pub async fn delete_pods(&mut self, pods: &[&Member]) -> Result<(), ApiError> {
+    pub async fn delete_pods(&self, pods: &[&Member]) -> Result<(), ApiError> {
         for pod in pods {
             self.delete_pod(pod).await?;
         }
@@ -175,7 +145,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Deletes a pod, with the Event that says so.
-    pub async fn delete_pod(&mut self, pod: &Member) -> Result<(), ApiError> {
+    pub async fn delete_pod(&self, pod: &Member) -> Result<(), ApiError> {
         let result = self.delete(&pod.object).await;
         match &result {
             Ok(()) => self.normal("SuccessfulDelete", format!("Deleted pod: {}", pod.name())),
@@ -201,7 +171,8 @@ impl<'a> Turn<'a> {
         if stored != status {
             self.check_exists(self.owner)?;
             let status = serde_json::to_value(status)?;
-            self.writer
+            self.cx
+                .writer
                 .update_status(&self.owner.resource, self.namespace, self.name, status)
                 .await?;
         }

@@ -11,7 +11,7 @@ use k8s_openapi::{
     },
     jiff::Timestamp,
 };
-use podsim_apiserver::{DeleteOptions, Object, Propagation, ResourceId};
+use podsim_apiserver::{Object, Propagation, ResourceId};
 use podsim_kube::any_version::or_default;
 use serde_json::json;
 
@@ -153,11 +153,7 @@ impl CronSync<'_, '_> {
 
     async fn delete(&mut self, job: &Object) -> Synced {
         if !job.meta.is_terminating() {
-            let options = DeleteOptions {
-                propagation: Some(Propagation::Background),
-                ..DeleteOptions::default()
-            };
-            self.turn.delete_with(job, options).await?;
+            self.turn.cx.delete(job, Some(Propagation::Background)).await?;
             self.turn.normal("SuccessfulDelete", format!("Deleted job {}", job.meta.name));
         }
         self.active.retain(|active| active.uid.as_ref() != Some(&job.meta.uid));

@@ -6,8 +6,6 @@ mod set;
 mod status;
 mod strategy;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec, DeploymentStatus};
 use podsim_apiserver::ResourceId;
 use podsim_kube::any_version::or_default;
@@ -15,14 +13,14 @@ use podsim_kube::pod;
 use serde_json::Value;
 
 use super::common::{Controller, Family, Owners, Round, Synced, Turn, portion, size, template};
-use crate::frame::{Context, Observed};
+use crate::frame::{Context, Observed, Sets};
 use set::{Annotations, Set};
 
 #[derive(Default)]
 pub(super) struct Deployments {
     sets: Family<Set>,
     /// By the uid of their ReplicaSet, the pods that are terminating and may still run.
-    stopping: BTreeMap<String, BTreeSet<String>>,
+    stopping: Sets<String, String>,
 }
 
 impl Controller for Deployments {
@@ -71,16 +69,13 @@ impl Deployments {
             && change.pod().is_some_and(|pod| !pod::is_terminal(pod));
         let set = meta.controller().filter(|owner| is_stopping && owner.kind == "ReplicaSet");
         if let Some(set) = set {
-            self.stopping.entry(set.uid.clone()).or_default().insert(meta.uid.clone());
+            self.stopping.insert(set.uid.clone(), meta.uid.clone());
         }
         let previous = change.previous.as_ref().and_then(|pod| pod.meta.controller());
         let Some(left) = previous.filter(|old| set.is_none_or(|set| set.uid != old.uid)) else {
             return;
         };
-        let Some(pods) = self.stopping.get_mut(&left.uid) else { return };
-        pods.remove(&meta.uid);
-        if pods.is_empty() {
-            self.stopping.remove(&left.uid);
+        if self.stopping.remove(&left.uid, &meta.uid) {
             let set = cx.server.get(&ResourceId::REPLICA_SETS, &meta.namespace, &left.name);
             if let Some(deployment) = set.as_ref().and_then(|set| set.meta.controller()) {
                 owners.wake(&meta.namespace, &deployment.name);

@@ -136,7 +136,8 @@ impl Rollout<'_, '_> {
         }
         let (turn, through) = (&self.turn, Some(Subresource::Status));
         turn.check_exists(turn.owner)?;
-        turn.writer
+        turn.cx
+            .writer
             .edit(&ResourceId::DEPLOYMENTS, turn.namespace, turn.name, through, |deployment| {
                 deployment["metadata"]["annotations"][REVISION] = revision.into();
                 deployment["status"] = json!(status);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::{
-    apis::meta::v1::{LabelSelector, Time},
+    apis::meta::v1::{LabelSelector, OwnerReference, Time},
     util::intstr::IntOrString,
 };
 use podsim_apiserver::{Object, Resource, ResourceId, Subresource};
@@ -52,19 +52,13 @@ impl Budget {
             min_available: Option<IntOrString>,
             max_unavailable: Option<IntOrString>,
         }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Fields {
-            spec: Spec,
-            status: Status,
-        }
-        let Fields { spec, status } = object.decode().ok()?;
+        let spec = object.spec::<Option<Spec>>().ok()?.unwrap_or_default();
         Some(Self {
             namespace: object.meta.namespace.clone(),
             selector: spec.selector.as_ref().and_then(|selector| selector.try_into().ok()),
             min_available: spec.min_available,
             max_unavailable: spec.max_unavailable,
-            status,
+            status: object.status::<Option<Status>>().ok()?.unwrap_or_default(),
         })
     }
 
@@ -78,15 +72,6 @@ pub(super) fn share(amount: &IntOrString, total: i64) -> i64 {
     int32(portion(Some(amount), total.try_into().unwrap_or_default(), Round::Up)).into()
 }
 
-/// A pod's controller.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Controller {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
-}
-
 /// Why the replicas of a pod's controller cannot be told.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ScaleError {
@@ -96,38 +81,38 @@ pub(super) enum ScaleError {
     NoScale(ResourceId),
 }
 
-impl Controller {
-    /// The uid and the replicas of the workload behind `pod`: its Deployment, if it has one.
-    pub fn scale(
-        &self,
-        cx: &Context,
-        namespace: &str,
-        pod: &str,
-    ) -> Result<(String, i64), ScaleError> {
-        let (resource, object) =
-            self.find(cx, namespace).ok_or_else(|| ScaleError::NoController(pod.to_owned()))?;
-        if !resource.has(Subresource::Scale) {
-            return Err(ScaleError::NoScale(resource.id.clone()));
-        }
-        let deployment = (object.meta.controller())
-            .filter(|owner| {
-                object.resource == ResourceId::REPLICA_SETS && owner.kind == "Deployment"
-            })
-            .and_then(|owner| {
-                let found = cx.server.get(&ResourceId::DEPLOYMENTS, namespace, &owner.name);
-                found.filter(|deployment| deployment.meta.uid == owner.uid)
-            });
-        let object = deployment.unwrap_or(object);
-        let pointer = replicas_path(cx, &resource).replace('.', "/");
-        let replicas = object.value().pointer(&pointer).and_then(Value::as_i64);
-        Ok((object.meta.uid.clone(), replicas.unwrap_or_default()))
+/// The uid and the replicas of the workload behind `pod`: its Deployment, if it has one.
+pub(super) fn scale(
+    controller: &OwnerReference,
+    cx: &Context,
+    namespace: &str,
+    pod: &str,
+) -> Result<(String, i64), ScaleError> {
+    let (resource, object) =
+        find(controller, cx, namespace).ok_or_else(|| ScaleError::NoController(pod.to_owned()))?;
+    if !resource.has(Subresource::Scale) {
+        return Err(ScaleError::NoScale(resource.id.clone()));
     }
+    let deployment = (object.meta.controller())
+        .filter(|owner| object.resource == ResourceId::REPLICA_SETS && owner.kind == "Deployment")
+        .and_then(|owner| {
+            let found = cx.server.get(&ResourceId::DEPLOYMENTS, namespace, &owner.name);
+            found.filter(|deployment| deployment.meta.uid == owner.uid)
+        });
+    let object = deployment.unwrap_or(object);
+    let pointer = replicas_path(cx, &resource).replace('.', "/");
+    let replicas = object.value().pointer(&pointer).and_then(Value::as_i64);
+    Ok((object.meta.uid.clone(), replicas.unwrap_or_default()))
+}
 
-    fn find(&self, cx: &Context, namespace: &str) -> Option<(Arc<Resource>, Arc<Object>)> {
-        let resource = resource_of(cx, &self.api_version, &self.kind)?;
-        let object = cx.server.get(&resource.stored_as, namespace, &self.name)?;
-        (object.meta.uid == self.uid).then_some((resource, object))
-    }
+fn find(
+    controller: &OwnerReference,
+    cx: &Context,
+    namespace: &str,
+) -> Option<(Arc<Resource>, Arc<Object>)> {
+    let resource = resource_of(cx, &controller.api_version, &controller.kind)?;
+    let object = cx.server.get(&resource.stored_as, namespace, &controller.name)?;
+    (object.meta.uid == controller.uid).then_some((resource, object))
 }
 
 fn replicas_path(cx: &Context, resource: &Resource) -> String {

@@ -5,16 +5,19 @@ mod stale;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::util::intstr::IntOrString};
-use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
+use k8s_openapi::{
+    api::core::v1::Pod,
+    apimachinery::pkg::{apis::meta::v1::OwnerReference, util::intstr::IntOrString},
+};
+use podsim_apiserver::{Object, ResourceId};
 use podsim_kube::pod;
 use serde_json::json;
 
-use self::budget::{Controller, ScaleError, Status, share};
+use self::budget::{ScaleError, Status, scale, share};
 pub(crate) use self::{budget::Budget, stale::StaleDisruptions};
-use super::{MANAGER, selections::Selections};
+use super::selections::Selections;
 use crate::frame::{
-    Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, ignore_not_found, time,
+    Client, Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time,
 };
 
 const BUDGETS: ResourceId = ResourceId::POD_DISRUPTION_BUDGETS;
@@ -25,36 +28,31 @@ const DELETION_TIMEOUT_SECS: i64 = 120;
 struct Covered {
     is_ready: bool,
     is_terminating: bool,
-    controller: Option<Controller>,
+    controller: Option<OwnerReference>,
 }
 
 impl From<&Pod> for Covered {
     fn from(pod: &Pod) -> Self {
         let mut owners = pod.metadata.owner_references.iter().flatten();
+        let controller = owners.find(|owner| owner.controller == Some(true)).cloned();
         Self {
             is_ready: pod::is_ready(pod),
             is_terminating: pod::is_terminating(pod),
-            controller: owners.find(|owner| owner.controller == Some(true)).map(|owner| {
-                Controller {
-                    api_version: owner.api_version.clone(),
-                    kind: owner.kind.clone(),
-                    name: owner.name.clone(),
-                    uid: owner.uid.clone(),
-                }
-            }),
+            // A change to this flag is no reason to count again.
+            controller: controller.map(|it| OwnerReference { block_owner_deletion: None, ..it }),
         }
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Disruption {
-    writer: Writer,
-    recorder: Recorder,
     covered: Selections<Covered>,
     queue: Queue,
 }
 
 impl Component for Disruption {
     type Task = Key;
+    const SOURCE: &str = "controllermanager";
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if change.is(&ResourceId::PODS) {
@@ -73,13 +71,13 @@ impl Component for Disruption {
         &mut self.queue
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         let Some(object) = cx.get(&BUDGETS, key) else { return Ok(()) };
         let Some(budget) = Budget::of(&object) else { return Ok(()) };
         let status = self.status(cx, key, &object, &budget).unwrap_or_else(|error| {
             let message = format!("Failed to calculate the number of expected pods: {error}");
             let reason = "CalculateExpectedPodCountFailed";
-            self.recorder.warning(cx, &Subject::of(&object), reason, message);
+            cx.warning(&object, reason, message);
             // In doubt nothing may be evicted.
             let status = Status { disruptions_allowed: 0, ..budget.status.clone() };
             with_condition(cx, status, "SyncFailed", &error.to_string())
@@ -88,31 +86,22 @@ impl Component for Disruption {
             return Ok(());
         }
         ignore_not_found(
-            self.writer.update_status(&BUDGETS, &key.namespace, &key.name, json!(status)).await,
+            cx.writer.update_status(&BUDGETS, &key.namespace, &key.name, json!(status)).await,
         )
     }
 }
 
 impl Disruption {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            recorder: Recorder::new(server, "controllermanager"),
-            covered: Selections::default(),
-            queue: Queue::default(),
-        }
-    }
-
     fn status(
         &mut self,
-        cx: &Context,
+        cx: &Client,
         key: &Key,
         object: &Object,
         budget: &Budget,
     ) -> Result<Status, ScaleError> {
         let pods: i64 = self.covered.pods(key).map(|_| 1).sum();
         if pods == 0 {
-            self.recorder.normal(cx, &Subject::of(object), "NoPods", "No matching pods found");
+            cx.normal(object, "NoPods", "No matching pods found");
         }
         let mut status =
             Status { observed_generation: object.meta.generation, ..budget.status.clone() };
@@ -138,11 +127,11 @@ impl Disruption {
     }
 
     /// The replicas that the covered pods' controllers ask for.
-    fn replicas(&mut self, cx: &Context, key: &Key, budget: &Object) -> Result<i64, ScaleError> {
+    fn replicas(&self, cx: &Client, key: &Key, budget: &Object) -> Result<i64, ScaleError> {
         let (mut seen, mut workloads) = (BTreeSet::new(), BTreeMap::new());
         for (name, pod) in self.covered.pods(key) {
             if let Some(controller) = pod.controller.as_ref().filter(|it| seen.insert(&it.uid)) {
-                let (uid, replicas) = controller.scale(cx, &key.namespace, name)?;
+                let (uid, replicas) = scale(controller, cx, &key.namespace, name)?;
                 workloads.insert(uid, replicas);
             }
         }
@@ -151,13 +140,13 @@ impl Disruption {
                 As a result, the status of the PDB cannot be calculated correctly, which may result \
                 in undefined behavior. To account for these pods please set \".spec.minAvailable\" \
                 field of the PDB to an integer value.";
-            self.recorder.warning(cx, &Subject::of(budget), "UnmanagedPods", message);
+            cx.warning(budget, "UnmanagedPods", message);
         }
         Ok(workloads.into_values().fold(0, i64::saturating_add).clamp(0, i32::MAX.into()))
     }
 
     /// Also drops from `disruptedPods` those that are being deleted, or should long have been.
-    fn count_healthy(&mut self, cx: &Context, key: &Key, status: &mut Status) {
+    fn count_healthy(&mut self, cx: &Client, key: &Key, status: &mut Status) {
         let mut granted = std::mem::take(&mut status.disrupted_pods);
         status.current_healthy = 0;
         for (name, pod) in self.covered.pods(key).filter(|(_, pod)| !pod.is_terminating) {
@@ -171,7 +160,7 @@ impl Disruption {
                 if let Some(pod) = cx.server.get(&ResourceId::PODS, &key.namespace, name) {
                     let message =
                         format!("Pod was expected by PDB {key} to be deleted but it wasn't");
-                    self.recorder.warning(cx, &Subject::of(&pod), "NotDeleted", message);
+                    cx.warning(&pod, "NotDeleted", message);
                 }
             }
             status.current_healthy += i64::from(pod.is_ready);

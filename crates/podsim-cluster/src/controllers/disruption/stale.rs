@@ -1,23 +1,17 @@
 //! Withdraws a `DisruptionTarget` condition that no deletion has followed.
 
-use podsim_apiserver::{ApiServer, ResourceId, Writer};
+use podsim_apiserver::ResourceId;
 use podsim_kube::pod;
 
 use super::DELETION_TIMEOUT_SECS;
 use crate::{
-    controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Key, Observed, Queue, Worked, time},
+    controllers::pod_status,
+    frame::{Client, Component, Context, Key, Observed, Queue, Worked, time},
 };
 
+#[derive(Default)]
 pub(crate) struct StaleDisruptions {
-    writer: Writer,
     queue: Queue,
-}
-
-impl StaleDisruptions {
-    pub fn new(server: &ApiServer) -> Self {
-        Self { writer: server.writer(MANAGER), queue: Queue::default() }
-    }
 }
 
 impl Component for StaleDisruptions {
@@ -44,9 +38,9 @@ impl Component for StaleDisruptions {
         &mut self.queue
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         let Some(pod) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
-        pod_status::edit(&self.writer, &pod, |pod| {
+        cx.edit_status(&pod, |pod| {
             pod_status::set_condition(cx, pod, ("DisruptionTarget", "False"), "", "");
         })
         .await

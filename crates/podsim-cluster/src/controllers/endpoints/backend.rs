@@ -85,12 +85,7 @@ pub(super) type Groups<'a> = BTreeMap<Vec<Port>, BTreeMap<&'a str, &'a Backend>>
 
 impl Service {
     pub fn of(object: Arc<Object>) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Fields {
-            spec: Spec,
-        }
-        let Fields { spec } = object.decode().ok()?;
-        Some(Self { object, spec })
+        Some(Self { spec: object.spec().ok()?, object })
     }
 
     /// None if its endpoints are not the controller's to keep.

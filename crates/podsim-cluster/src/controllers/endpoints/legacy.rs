@@ -1,23 +1,18 @@
 //! The Endpoints object of a Service, which older controllers read.
 
-use podsim_apiserver::{ResourceId, Writer};
+use podsim_apiserver::ResourceId;
 use serde_json::{Value, json};
 
 use super::backend::{Groups, Service};
 use crate::{
-    controllers::{edit, edit_list},
-    frame::{Context, Key, Worked},
+    controllers::edit_list,
+    frame::{Client, Key, Worked},
 };
 
 /// Addresses past this many are left out.
 const CAPACITY: usize = 1000;
 
-pub(super) async fn sync(
-    cx: &Context,
-    writer: &Writer,
-    service: &Service,
-    groups: &Groups<'_>,
-) -> Worked {
+pub(super) async fn sync(cx: &Client, service: &Service, groups: &Groups<'_>) -> Worked {
     let key = Key::of(&service.object);
     let mut labels = service.labels();
     labels
@@ -27,11 +22,11 @@ pub(super) async fn sync(
         edit_list(endpoints, "subsets", |all| *all = subsets(service, groups));
     };
     match cx.get(&ResourceId::ENDPOINTS, &key) {
-        Some(object) => edit(writer, &object, fill).await,
+        Some(object) => cx.edit(&object, fill).await,
         None => {
             let mut endpoints = json!({"metadata": {"name": key.name}});
             fill(&mut endpoints);
-            writer.create(&ResourceId::ENDPOINTS, &key.namespace, endpoints).await.map(drop)
+            cx.writer.create(&ResourceId::ENDPOINTS, &key.namespace, endpoints).await.map(drop)
         }
     }
 }

@@ -4,25 +4,27 @@ mod backend;
 mod legacy;
 mod slices;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
+use podsim_apiserver::{Object, ResourceId};
 
 use self::{
     backend::{Backend, Service},
     slices::{MANAGED_BY, SERVICE_NAME, SLICE_SIZE},
 };
-use super::{MANAGER, delete, selections::Selections};
-use crate::frame::{Component, Context, Key, Observed, Queue, Worked, time};
+use super::selections::Selections;
+use crate::frame::{
+    CONTROLLER_MANAGER, Client, Component, Context, Key, Observed, Queue, Sets, Worked, time,
+};
 
 /// A Service with more pods than one slice holds takes in their changes at most this often.
 const BATCH_SECS: i64 = 1;
 
+#[derive(Default)]
 pub(crate) struct Endpoints {
-    writer: Writer,
     backends: Selections<Backend>,
     /// The names of each Service's slices.
-    slices: BTreeMap<Key, BTreeSet<String>>,
+    slices: Sets<Key, String>,
     /// Services that were deleted, whose Endpoints have no owner to follow.
     deleted: BTreeSet<Key>,
     queue: Queue,
@@ -56,13 +58,13 @@ impl Component for Endpoints {
         &mut self.queue
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         let service = cx.get(&ResourceId::SERVICES, key).and_then(Service::of);
         if service.is_none()
             && self.deleted.contains(key)
             && let Some(endpoints) = cx.get(&ResourceId::ENDPOINTS, key)
         {
-            delete(&self.writer, &endpoints, None).await?;
+            cx.delete(&endpoints, None).await?;
         }
         self.deleted.remove(key);
         let Some(service) = service else { return Ok(()) };
@@ -82,8 +84,8 @@ impl Component for Endpoints {
                 .pods(key)
                 .filter(|(_, pod)| publishes_all || pod.node.as_ref().is_none_or(exists)),
         );
-        let endpoints = legacy::sync(cx, &self.writer, &service, &all).await;
-        let slices = slices::sync(cx, &self.writer, &service, listed, existing).await;
+        let endpoints = legacy::sync(cx, &service, &all).await;
+        let slices = slices::sync(cx, &service, listed, existing).await;
         match endpoints.and(slices) {
             Err(_) if cx.is_namespace_ending(&key.namespace) => Ok(()),
             result => result,
@@ -92,32 +94,17 @@ impl Component for Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            backends: Selections::default(),
-            slices: BTreeMap::new(),
-            deleted: BTreeSet::new(),
-            queue: Queue::default(),
-        }
-    }
-
     fn observe_slice(&mut self, change: &Observed, cx: &Context) {
         let name = &change.object.meta.name;
         let before = service_of(change.previous.as_ref().unwrap_or(&change.object));
         let after = service_of(&change.object).filter(|_| !change.is_deletion());
-        if let Some(service) = &before
-            && self
-                .slices
-                .get_mut(service)
-                .is_some_and(|names| names.remove(name) && names.is_empty())
-        {
-            self.slices.remove(service);
+        if let Some(service) = &before {
+            self.slices.remove(service, name);
         }
         if let Some(service) = &after {
-            self.slices.entry(service.clone()).or_default().insert(name.clone());
+            self.slices.insert(service.clone(), name.clone());
         }
-        if *change.writer != *MANAGER || change.is_deletion() {
+        if *change.writer != *CONTROLLER_MANAGER || change.is_deletion() {
             before.into_iter().chain(after).for_each(|service| self.queue.add(service, cx.now));
         }
     }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use podsim_apiserver::{Object, ResourceId, Writer};
+use podsim_apiserver::{Object, ResourceId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::backend::{Backend, Groups, Port, Service};
 use crate::{
-    controllers::{controller_reference, delete, edit},
-    frame::{Context, Worked},
+    controllers::controller_reference,
+    frame::{Client, Context, Worked},
 };
 
 pub(super) const SERVICE_NAME: &str = "kubernetes.io/service-name";
@@ -30,8 +30,7 @@ struct Slice<'a> {
 }
 
 pub(super) async fn sync(
-    cx: &Context,
-    writer: &Writer,
+    cx: &Client,
     service: &Service,
     groups: Groups<'_>,
     existing: Vec<Arc<Object>>,
@@ -54,10 +53,10 @@ pub(super) async fn sync(
             (slice["ports"], slice["endpoints"]) = (json!(content.ports), json!(content.endpoints));
         };
         match (object, content) {
-            (Some(object), None) => delete(writer, object, None).await?,
+            (Some(object), None) => cx.delete(object, None).await?,
             (Some(object), Some(content)) => {
                 if contents.get(index) != Some(&content) || object.meta.labels != labels {
-                    edit(writer, object, |slice| fill(slice, &content)).await?;
+                    cx.edit(object, |slice| fill(slice, &content)).await?;
                 }
             }
             (None, Some(content)) => {
@@ -67,13 +66,13 @@ pub(super) async fn sync(
                     "ownerReferences": [controller_reference(&service.object)],
                 }});
                 fill(&mut slice, &content);
-                writer.create(&ResourceId::ENDPOINT_SLICES, &meta.namespace, slice).await?;
+                cx.writer.create(&ResourceId::ENDPOINT_SLICES, &meta.namespace, slice).await?;
             }
             (None, None) => {}
         }
     }
     for slice in foreign {
-        delete(writer, &slice, None).await?;
+        cx.delete(&slice, None).await?;
     }
     Ok(())
 }

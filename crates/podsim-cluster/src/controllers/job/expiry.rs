@@ -1,6 +1,6 @@
 //! Deletes a finished Job, and its pods, after `ttlSecondsAfterFinished`.
 
-use podsim_apiserver::{DeleteOptions, Propagation, ResourceId};
+use podsim_apiserver::{Propagation, ResourceId};
 
 use crate::{
     controllers::common::{Controller, Owners, Synced, Turn},
@@ -29,10 +29,6 @@ impl Controller for Expiry {
             turn.wake_at(expiry);
             return Ok(());
         }
-        let options = DeleteOptions {
-            propagation: Some(Propagation::Foreground),
-            ..DeleteOptions::default()
-        };
-        Ok(turn.delete_with(turn.owner, options).await?)
+        Ok(turn.cx.delete(turn.owner, Some(Propagation::Foreground)).await?)
     }
 }

@@ -9,7 +9,7 @@ use super::{FINALIZER, JobSync, Outcome, attempt::Attempt};
 use crate::{
     controllers::{
         common::{BURST, Synced, size, template},
-        edit_list, remove_finalizer,
+        edit_list,
     },
     frame::time,
 };
@@ -60,7 +60,7 @@ impl<'s> JobSync<'s, '_> {
         let surplus = self.take_surplus(wanted);
         for pod in &surplus {
             // Without its finalizer it does not count as a failure.
-            remove_finalizer(self.turn.writer, &pod.object, FINALIZER).await?;
+            self.turn.cx.remove_finalizer(&pod.object, FINALIZER).await?;
             self.turn.delete_pod(pod).await?;
             self.terminating += 1;
         }

@@ -1,36 +1,23 @@
 //! Removes the tracking finalizer from pods that no Job will count: its own is over, gone, or has let it go.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
-use podsim_apiserver::{ApiServer, Meta, ResourceId, Writer};
+use podsim_apiserver::{Meta, ResourceId};
 
 use super::{FINALIZER, attempt};
-use crate::{
-    controllers::{MANAGER, remove_finalizer},
-    frame::{Component, Context, Key, Observed, Queue, Worked},
-};
+use crate::frame::{Client, Component, Context, Key, Observed, Queue, Sets, Worked};
 
+#[derive(Default)]
 pub(crate) struct Strays {
-    writer: Writer,
     queue: Queue,
     /// The uids of the Jobs that still count pods.
     counting: BTreeSet<String>,
     /// The pods with the finalizer, by their controller's uid.
-    tracked: BTreeMap<String, BTreeSet<Key>>,
+    tracked: Sets<String, Key>,
 }
 
 impl Strays {
-    pub fn new(server: &ApiServer) -> Self {
-        let writer = server.writer(MANAGER);
-        Self {
-            writer,
-            queue: Queue::default(),
-            counting: BTreeSet::new(),
-            tracked: BTreeMap::new(),
-        }
-    }
-
     fn is_stray(&self, pod: &Meta) -> bool {
         attempt::is_tracked(pod)
             && pod
@@ -42,19 +29,14 @@ impl Strays {
         let job_of = |pod: &Meta| {
             pod.controller().filter(|_| attempt::is_tracked(pod)).map(|job| job.uid.clone())
         };
-        if let Some(job) = change.previous.as_ref().and_then(|previous| job_of(&previous.meta))
-            && let Some(pods) = self.tracked.get_mut(&job)
-        {
-            pods.remove(&change.key());
-            if pods.is_empty() {
-                self.tracked.remove(&job);
-            }
+        if let Some(job) = change.previous.as_ref().and_then(|previous| job_of(&previous.meta)) {
+            self.tracked.remove(&job, &change.key());
         }
         if change.is_deletion() {
             return;
         }
         if let Some(job) = job_of(&change.object.meta) {
-            self.tracked.entry(job).or_default().insert(change.key());
+            self.tracked.insert(job, change.key());
         }
         if self.is_stray(&change.object.meta) {
             self.queue.add(change.key(), now);
@@ -90,11 +72,9 @@ impl Component for Strays {
         &mut self.queue
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         match cx.get(&ResourceId::PODS, key) {
-            Some(pod) if self.is_stray(&pod.meta) => {
-                remove_finalizer(&self.writer, &pod, FINALIZER).await
-            }
+            Some(pod) if self.is_stray(&pod.meta) => cx.remove_finalizer(&pod, FINALIZER).await,
             _ => Ok(()),
         }
     }

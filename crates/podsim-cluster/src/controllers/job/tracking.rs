@@ -5,10 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{FINALIZER, JobSync, Outcome, attempt::Attempt, holding, verdict::Verdict};
 use crate::{
-    controllers::{
-        common::{Synced, nonzero, size},
-        remove_finalizer,
-    },
+    controllers::common::{Synced, nonzero, size},
     frame::time,
 };
 
@@ -30,7 +27,7 @@ impl<'s> JobSync<'s, '_> {
         }
         self.write_status().await?;
         for pod in done {
-            remove_finalizer(self.turn.writer, &pod.object, FINALIZER).await?;
+            self.turn.cx.remove_finalizer(&pod.object, FINALIZER).await?;
         }
         let listed =
             self.status.uncounted_terminated_pods.replace(Default::default()).unwrap_or_default();

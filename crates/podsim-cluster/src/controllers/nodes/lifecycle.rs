@@ -1,9 +1,9 @@
 //! The node lifecycle controller: marks silent nodes, and keeps taints in step with conditions.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
-use podsim_apiserver::{ApiServer, Object, ResourceId, Subresource, Writer};
+use podsim_apiserver::{Object, ResourceId, Subresource};
 use serde_json::Value;
 
 use super::{
@@ -13,10 +13,9 @@ use super::{
     zones::{Zone, Zones},
 };
 use crate::{
-    controllers::{MANAGER, pod_status, put_status_condition},
+    controllers::put_status_condition,
     frame::{
-        Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode,
-        ignore_not_found, time,
+        Client, Component, Context, Key, Observed, Queue, Worked, decode, ignore_not_found, time,
     },
 };
 
@@ -41,20 +40,20 @@ struct Watched {
     since: Timestamp,
 }
 
+#[derive(Default)]
 pub(crate) struct NodeLifecycle {
-    writer: Writer,
-    recorder: Recorder,
     nodes: BTreeMap<String, Watched>,
     renewals: BTreeMap<String, Timestamp>,
     residents: Residents,
     last_tainted: BTreeMap<Zone, Timestamp>,
     tasks: Queue<Task>,
     /// Events that have yet to be written: the subject, the reason and the message.
-    news: Vec<(Subject, &'static str, String)>,
+    news: Vec<(Arc<Object>, &'static str, String)>,
 }
 
 impl Component for NodeLifecycle {
     type Task = Task;
+    const SOURCE: &str = "node-controller";
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         let meta = &change.object.meta;
@@ -78,14 +77,14 @@ impl Component for NodeLifecycle {
         if self.news.is_empty() { self.tasks.next_due() } else { Some(Timestamp::MIN) }
     }
 
-    fn next_task(&mut self, cx: &Context) -> Option<Task> {
+    fn next_task(&mut self, cx: &Client) -> Option<Task> {
         for (subject, reason, message) in std::mem::take(&mut self.news) {
-            self.recorder.normal(cx, &subject, reason, message);
+            cx.normal(&subject, reason, message);
         }
         self.tasks.pop(cx.now)
     }
 
-    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
+    async fn work(&mut self, task: &Task, cx: &Client) -> Worked {
         let get = |name: &str| cx.server.get(&ResourceId::NODES, "", name);
         match task {
             Task::Silence(name) => match get(name) {
@@ -101,7 +100,7 @@ impl Component for NodeLifecycle {
             Task::Retaint(name) => {
                 let node = get(name).and_then(|node| decode::node(&node));
                 match node.as_ref().and_then(Retaint::for_scheduling) {
-                    Some(change) => change.apply(cx, &self.writer, name).await,
+                    Some(change) => change.apply(cx, name).await,
                     None => Ok(()),
                 }
             }
@@ -111,28 +110,11 @@ impl Component for NodeLifecycle {
 }
 
 impl NodeLifecycle {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            recorder: Recorder::new(server, "node-controller"),
-            nodes: BTreeMap::new(),
-            renewals: BTreeMap::new(),
-            residents: Residents::default(),
-            last_tainted: BTreeMap::new(),
-            tasks: Queue::default(),
-            news: Vec::new(),
-        }
-    }
-
     fn observe_node(&mut self, change: &Observed, node: &Node, cx: &Context) {
         let name = &change.object.meta.name;
         let old = self.nodes.remove(name);
         let mut tell = |reason, what: String| {
-            self.news.push((
-                Subject::of(&change.object),
-                reason,
-                format!("Node {name} event: {what}"),
-            ));
+            self.news.push((change.object.clone(), reason, format!("Node {name} event: {what}")));
         };
         if change.is_deletion() {
             tell("RemovingNode", format!("Removing Node {name} from Controller"));
@@ -173,13 +155,13 @@ impl NodeLifecycle {
         self.nodes.get(node).is_some_and(|node| node.health.readiness == Readiness::Ready)
     }
 
-    async fn mark_silent(&mut self, cx: &Context, node: &Object) -> Worked {
+    async fn mark_silent(&mut self, cx: &Client, node: &Object) -> Worked {
         let (name, status) = (&node.meta.name, Some(Subresource::Status));
         let mark = |node: &mut Value| health::mark_unknown(cx, node);
-        ignore_not_found(self.writer.edit(&ResourceId::NODES, "", name, status, mark).await)?;
+        ignore_not_found(cx.writer.edit(&ResourceId::NODES, "", name, status, mark).await)?;
         if self.is_ready(name) {
             let message = format!("Node {name} status is now: NodeNotReady");
-            self.recorder.normal(cx, &Subject::of(node), "NodeNotReady", message);
+            cx.normal(node, "NodeNotReady", message);
             let pods: Vec<_> = self.residents.of(name).cloned().collect();
             for pod in pods {
                 if self.mark_pod_not_ready(cx, &pod).await.is_err() {
@@ -190,7 +172,7 @@ impl NodeLifecycle {
         Ok(())
     }
 
-    async fn mark_pod_not_ready(&mut self, cx: &Context, key: &Key) -> Worked {
+    async fn mark_pod_not_ready(&self, cx: &Client, key: &Key) -> Worked {
         let Some(object) = cx.get(&ResourceId::PODS, key) else { return Ok(()) };
         let is_ready =
             |condition: &&Value| condition["type"] == "Ready" && condition["status"] != "False";
@@ -200,12 +182,12 @@ impl NodeLifecycle {
             return Ok(());
         };
         ready["status"] = "False".into();
-        pod_status::edit(&self.writer, &object, |pod| put_status_condition(cx, pod, ready)).await?;
-        self.recorder.warning(cx, &Subject::of(&object), "NodeNotReady", "Node is not ready");
+        cx.edit_status(&object, |pod| put_status_condition(cx, pod, ready)).await?;
+        cx.warning(&object, "NodeNotReady", "Node is not ready");
         Ok(())
     }
 
-    async fn taint_for_eviction(&mut self, cx: &Context) -> Worked {
+    async fn taint_for_eviction(&mut self, cx: &Client) -> Worked {
         let zones = Zones::count(self.nodes.values().map(|node| &node.health));
         let are_all_down = zones.are_all_down();
         let mut changes: Vec<_> = (self.nodes.iter())
@@ -227,7 +209,7 @@ impl NodeLifecycle {
                     continue;
                 }
             }
-            let applied = change.apply(cx, &self.writer, name).await;
+            let applied = change.apply(cx, name).await;
             if applied.is_ok() && change.only_adds() {
                 self.last_tainted.insert(health.zone.clone(), cx.now);
             }

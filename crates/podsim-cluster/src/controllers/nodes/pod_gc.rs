@@ -8,13 +8,13 @@ use std::{
 };
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use podsim_apiserver::{ApiServer, DeleteOptions, Object, ResourceId, Writer};
+use podsim_apiserver::{DeleteOptions, Object, ResourceId};
 use podsim_kube::pod;
 
 use super::{health::Readiness, residents::Residents, taints};
 use crate::{
-    controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time},
+    controllers::pod_status,
+    frame::{Client, Component, Context, Key, Observed, Queue, Worked, time},
 };
 
 /// The real controller looks this often.
@@ -41,8 +41,8 @@ enum Service {
     Out,
 }
 
+#[derive(Default)]
 pub(crate) struct PodCollector {
-    writer: Writer,
     nodes: BTreeMap<String, Service>,
     residents: Residents,
     /// For each finished pod its place in the order of removal: evicted ones first, then by age.
@@ -78,7 +78,7 @@ impl Component for PodCollector {
         &mut self.tasks
     }
 
-    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
+    async fn work(&mut self, task: &Task, cx: &Client) -> Worked {
         let why = matches!(task, Task::MissingNode(_)).then_some("PodGC: node no longer exists");
         let mut result = Ok(());
         for pod in self.garbage(task, cx) {
@@ -89,14 +89,8 @@ impl Component for PodCollector {
 }
 
 impl PodCollector {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            nodes: BTreeMap::new(),
-            residents: Residents::default(),
-            finished: BTreeMap::new(),
-            tasks: Queue::with_back_off(PERIOD, PERIOD),
-        }
+    pub fn new() -> Self {
+        Self { tasks: Queue::with_back_off(PERIOD, PERIOD), ..Self::default() }
     }
 
     fn observe_pod(&mut self, change: &Observed, pod: &Pod, has_arrived: bool, cx: &Context) {
@@ -147,8 +141,8 @@ impl PodCollector {
     }
 
     /// Fails the pod, so that its controller knows it is over, and deletes it with no grace.
-    async fn collect(&self, cx: &Context, pod: &Object, disruption: Option<&str>) -> Worked {
-        pod_status::edit(&self.writer, pod, |pod| {
+    async fn collect(&self, cx: &Client, pod: &Object, disruption: Option<&str>) -> Worked {
+        cx.edit_status(pod, |pod| {
             if !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
                 pod["status"]["phase"] = "Failed".into();
                 pod["status"]["observedGeneration"] = pod["metadata"]["generation"].clone();
@@ -158,12 +152,8 @@ impl PodCollector {
             }
         })
         .await?;
-        let (meta, uid) = (&pod.meta, Some(pod.meta.uid.clone()));
-        let at_once =
-            DeleteOptions { grace_period_seconds: Some(0), uid, ..DeleteOptions::default() };
-        ignore_not_found(
-            self.writer.delete(&ResourceId::PODS, &meta.namespace, &meta.name, &at_once).await,
-        )
+        let at_once = DeleteOptions { grace_period_seconds: Some(0), ..DeleteOptions::default() };
+        cx.delete_with(pod, at_once).await
     }
 }
 

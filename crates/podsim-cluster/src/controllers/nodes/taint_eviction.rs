@@ -1,12 +1,15 @@
 //! Deletes the pods that do not tolerate their node's `NoExecute` taints, each when its time is up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use k8s_openapi::{
     api::core::v1::{Pod, Taint, Toleration},
     jiff::Timestamp,
 };
-use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
+use podsim_apiserver::{Object, ResourceId};
 use podsim_kube::{
     fit::{self, Stay},
     pod,
@@ -14,15 +17,14 @@ use podsim_kube::{
 
 use super::{health::Health, residents::Residents};
 use crate::{
-    controllers::{MANAGER, pod_status},
-    frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode, time},
+    controllers::pod_status,
+    frame::{Client, Component, Context, Key, Observed, Queue, Worked, decode, time},
 };
 
 const REASON: &str = "TaintManagerEviction";
 
+#[derive(Default)]
 pub(crate) struct TaintEviction {
-    writer: Writer,
-    recorder: Recorder,
     /// The nodes that have `NoExecute` taints.
     tainted: BTreeMap<String, Vec<Taint>>,
     residents: Residents,
@@ -31,11 +33,12 @@ pub(crate) struct TaintEviction {
     marked: BTreeSet<Key>,
     deletions: Queue,
     /// Marked pods that will not be deleted after all, which an Event has yet to say.
-    spared: Vec<(Key, Subject)>,
+    spared: Vec<(Key, Arc<Object>)>,
 }
 
 impl Component for TaintEviction {
     type Task = Key;
+    const SOURCE: &str = "taint-eviction-controller";
 
     fn observe(&mut self, change: &Observed, _: &Context) {
         let has_arrived = self.residents.observe(change);
@@ -70,21 +73,21 @@ impl Component for TaintEviction {
         if is_idle { self.deletions.next_due() } else { Some(Timestamp::MIN) }
     }
 
-    fn next_task(&mut self, cx: &Context) -> Option<Key> {
+    fn next_task(&mut self, cx: &Client) -> Option<Key> {
         for (key, subject) in std::mem::take(&mut self.spared) {
-            self.recorder.normal(cx, &subject, REASON, format!("Cancelling deletion of Pod {key}"));
+            cx.normal(&subject, REASON, format!("Cancelling deletion of Pod {key}"));
         }
         let Some(key) = self.to_judge.pop_first() else { return self.deletions.pop(cx.now) };
         cx.get(&ResourceId::PODS, &key).iter().for_each(|pod| self.judge(cx, pod));
         None
     }
 
-    async fn work(&mut self, key: &Key, cx: &Context) -> Worked {
+    async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
         if let Some(pod) = cx.get(&ResourceId::PODS, key) {
             let message = format!("Marking for deletion Pod {key}");
-            self.recorder.normal(cx, &Subject::of(&pod), REASON, message);
+            cx.normal(&pod, REASON, message);
             let why = "Taint manager: deleting due to NoExecute taint";
-            pod_status::disrupt(cx, &self.writer, &pod, "DeletionByTaintManager", why).await?;
+            pod_status::disrupt(cx, &pod, "DeletionByTaintManager", why).await?;
         }
         self.marked.remove(key);
         Ok(())
@@ -92,20 +95,7 @@ impl Component for TaintEviction {
 }
 
 impl TaintEviction {
-    pub fn new(server: &ApiServer) -> Self {
-        Self {
-            writer: server.writer(MANAGER),
-            recorder: Recorder::new(server, "taint-eviction-controller"),
-            tainted: BTreeMap::new(),
-            residents: Residents::default(),
-            to_judge: BTreeSet::new(),
-            marked: BTreeSet::new(),
-            deletions: Queue::default(),
-            spared: Vec::new(),
-        }
-    }
-
-    fn judge(&mut self, cx: &Context, object: &Object) {
+    fn judge(&mut self, cx: &Context, object: &Arc<Object>) {
         let (key, Some(pod)) = (Key::of(object), decode::pod(object)) else { return };
         let taints = pod::node_name(&pod).and_then(|node| self.tainted.get(node));
         let due = match fit::stay(taints.map_or(&[], Vec::as_slice), tolerations(&pod)) {
@@ -122,10 +112,10 @@ impl TaintEviction {
         self.deletions.add_at(key, due);
     }
 
-    fn spare(&mut self, pod: &Object) {
+    fn spare(&mut self, pod: &Arc<Object>) {
         if let Some(key) = self.marked.take(&Key::of(pod)) {
             self.deletions.remove(&key);
-            self.spared.push((key, Subject::of(pod)));
+            self.spared.push((key, pod.clone()));
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The taints that stand for a node's conditions.
 
 use k8s_openapi::api::core::v1::{Node, NodeCondition, Taint};
-use podsim_apiserver::{ResourceId, Writer};
+use podsim_apiserver::ResourceId;
 use serde_json::{Value, json};
 
 use crate::{
     controllers::edit_list,
-    frame::{Context, Worked, ignore_not_found, time},
+    frame::{Client, Worked, ignore_not_found, time},
 };
 
 pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -73,13 +73,13 @@ impl Retaint {
         (!change.add.is_empty() || !change.remove.is_empty()).then_some(change)
     }
 
-    pub async fn apply(&self, cx: &Context, writer: &Writer, node: &str) -> Worked {
+    pub async fn apply(&self, cx: &Client, node: &str) -> Worked {
         let is_removed = |taint: &Value| {
             taint["effect"] == self.effect && self.remove.iter().any(|key| taint["key"] == *key)
         };
         let new =
             |key| json!({"key": key, "effect": self.effect, "timeAdded": time::stamp(cx.now)});
-        let edited = writer.edit(&ResourceId::NODES, "", node, None, |node| {
+        let edited = cx.writer.edit(&ResourceId::NODES, "", node, None, |node| {
             edit_list(&mut node["spec"], "taints", |taints| {
                 taints.retain(|taint| !is_removed(taint));
                 taints.extend(self.add.iter().map(new));

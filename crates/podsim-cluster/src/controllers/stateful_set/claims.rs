@@ -27,17 +27,13 @@ pub(super) struct Claims {
 impl Claims {
     pub fn of(set: &Object, spec: &StatefulSetSpec) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Set {
-            spec: Spec,
-        }
-        #[derive(Deserialize)]
         struct Spec {
             #[serde(default, rename = "volumeClaimTemplates")]
             templates: Vec<Value>,
         }
         let policy = spec.persistent_volume_claim_retention_policy.clone().unwrap_or_default();
         Ok(Self {
-            templates: set.decode::<Set>()?.spec.templates,
+            templates: set.spec::<Spec>()?.templates,
             labels: spec.selector.match_labels.clone().unwrap_or_default(),
             go_with_set: policy.when_deleted.as_deref() == Some("Delete"),
             go_when_scaled: policy.when_scaled.as_deref() == Some("Delete"),
@@ -68,7 +64,7 @@ impl Claims {
         }
     }
 
-    pub async fn create_missing(&self, turn: &mut Turn<'_>, pod: &str) -> Result<(), ApiError> {
+    pub async fn create_missing(&self, turn: &Turn<'_>, pod: &str) -> Result<(), ApiError> {
         for (template, name) in self.names(pod) {
             match turn.get(&CLAIMS, &name) {
                 Some(claim) if claim.meta.is_terminating() => {
@@ -87,7 +83,7 @@ impl Claims {
 
     async fn create(
         &self,
-        turn: &mut Turn<'_>,
+        turn: &Turn<'_>,
         template: &Value,
         name: &str,
         pod: &str,
@@ -98,7 +94,8 @@ impl Claims {
         for (key, value) in &self.labels {
             claim["metadata"]["labels"][key] = value.as_str().into();
         }
-        let (created, set) = (turn.writer.create(&CLAIMS, turn.namespace, claim).await, turn.name);
+        let set = turn.name;
+        let created = turn.cx.writer.create(&CLAIMS, turn.namespace, claim).await;
         match &created {
             Ok(_) => {
                 turn.normal(

@@ -67,7 +67,7 @@ fn label(pod: &mut Value, name: &str, ordinal: usize) {
 }
 
 fn announce(
-    turn: &mut Turn<'_>,
+    turn: &Turn<'_>,
     verb: &str,
     pod: &str,
     result: Result<(), ApiError>,

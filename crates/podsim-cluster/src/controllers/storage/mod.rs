@@ -7,16 +7,16 @@ mod model;
 mod tests;
 mod volumes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use podsim_apiserver::{ApiServer, Object, ResourceId, Writer};
+use podsim_apiserver::{Object, ResourceId};
 use podsim_kube::pod;
 use serde_json::json;
 
 pub(crate) use self::model::{Claim, Class, SELECTED_NODE, Volume, claim_names};
-use super::{MANAGER, controller_reference};
-use crate::frame::{Component, Context, Key, Observed, Queue, Recorder, Subject, Worked, decode};
+use super::controller_reference;
+use crate::frame::{Client, Component, Context, Key, Observed, Queue, Sets, Worked, decode};
 
 const CLAIMS: ResourceId = ResourceId::PERSISTENT_VOLUME_CLAIMS;
 const VOLUMES: ResourceId = ResourceId::PERSISTENT_VOLUMES;
@@ -32,11 +32,10 @@ pub(crate) enum Task {
     Pod(Key),
 }
 
+#[derive(Default)]
 pub(crate) struct Storage {
-    writer: Writer,
-    recorder: Recorder,
     /// The scheduled pods that mount each claim.
-    users: BTreeMap<Key, BTreeSet<String>>,
+    users: Sets<Key, String>,
     unbound_claims: BTreeSet<Key>,
     unbound_volumes: BTreeSet<String>,
     tasks: Queue<Task>,
@@ -44,6 +43,7 @@ pub(crate) struct Storage {
 
 impl Component for Storage {
     type Task = Task;
+    const SOURCE: &str = "persistentvolume-controller";
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if let Some(pod) = change.pod() {
@@ -82,19 +82,19 @@ impl Component for Storage {
         &mut self.tasks
     }
 
-    async fn work(&mut self, task: &Task, cx: &Context) -> Worked {
+    async fn work(&mut self, task: &Task, cx: &Client) -> Worked {
         match task {
-            Task::DefaultClass => self.create_default_class().await,
+            Task::DefaultClass => create_default_class(cx).await,
             Task::Claim(key) => match Claim::get(cx, key) {
                 Some(claim) => self.sync_claim(cx, &claim).await,
                 None => Ok(()),
             },
             Task::Volume(name) => match Volume::get(cx, name) {
-                Some(volume) => self.sync_volume(cx, &volume).await,
+                Some(volume) => volumes::sync(cx, &volume).await,
                 None => Ok(()),
             },
             Task::Pod(key) => match cx.get(&ResourceId::PODS, key) {
-                Some(pod) => self.create_claims(cx, &pod).await,
+                Some(pod) => create_claims(cx, &pod).await,
                 None => Ok(()),
             },
         }
@@ -102,17 +102,10 @@ impl Component for Storage {
 }
 
 impl Storage {
-    pub fn new(server: &ApiServer) -> Self {
+    pub fn new() -> Self {
         let mut tasks = Queue::default();
         tasks.add(Task::DefaultClass, Timestamp::MIN);
-        Self {
-            writer: server.writer(MANAGER),
-            recorder: Recorder::new(server, "persistentvolume-controller"),
-            users: BTreeMap::new(),
-            unbound_claims: BTreeSet::new(),
-            unbound_volumes: BTreeSet::new(),
-            tasks,
-        }
+        Self { tasks, ..Self::default() }
     }
 
     fn observe_pod(&mut self, change: &Observed, pod: &Pod, cx: &Context) {
@@ -127,10 +120,10 @@ impl Storage {
             // A pod that waits for its own claim to go must not hold that claim.
             let is_done = change.is_deletion()
                 || (is_ephemeral && meta.deletion_grace_period_seconds == Some(0));
-            let users = self.users.entry(claim.clone()).or_default();
-            keep_if(users, meta.name.clone(), pod::node_name(pod).is_some() && !is_done);
-            if users.is_empty() {
-                self.users.remove(&claim);
+            if pod::node_name(pod).is_some() && !is_done {
+                self.users.insert(claim.clone(), meta.name.clone());
+            } else {
+                self.users.remove(&claim, &meta.name);
             }
             if is_done {
                 self.tasks.add(Task::Claim(claim), cx.now);
@@ -141,46 +134,44 @@ impl Storage {
     fn retry_claims(&mut self, cx: &Context) {
         self.unbound_claims.iter().for_each(|key| self.tasks.add(Task::Claim(key.clone()), cx.now));
     }
+}
 
-    async fn create_default_class(&self) -> Worked {
-        let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
-        let class = json!({
-            "metadata": {"name": "standard", "annotations": annotations},
-            "provisioner": PROVISIONER,
-            "allowVolumeExpansion": true,
-        });
-        match self.writer.create(&ResourceId::STORAGE_CLASSES, "", class).await {
-            Err(error) if error.reason != "AlreadyExists" => Err(error),
-            _ => Ok(()),
-        }
+async fn create_default_class(cx: &Client) -> Worked {
+    let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
+    let class = json!({
+        "metadata": {"name": "standard", "annotations": annotations},
+        "provisioner": PROVISIONER,
+        "allowVolumeExpansion": true,
+    });
+    match cx.writer.create(&ResourceId::STORAGE_CLASSES, "", class).await {
+        Err(error) if error.reason != "AlreadyExists" => Err(error),
+        _ => Ok(()),
     }
+}
 
-    async fn create_claims(&mut self, cx: &Context, object: &Object) -> Worked {
-        let Some(pod) = decode::pod(object).filter(|pod| !pod::is_terminating(pod)) else {
-            return Ok(());
+async fn create_claims(cx: &Client, object: &Object) -> Worked {
+    let Some(pod) = decode::pod(object).filter(|pod| !pod::is_terminating(pod)) else {
+        return Ok(());
+    };
+    let namespace = &object.meta.namespace;
+    for volume in model::pod_volumes(&pod) {
+        let template = volume.ephemeral.as_ref().and_then(|it| it.volume_claim_template.as_ref());
+        let Some((template, name)) = template.zip(model::claim_name(&pod, volume)) else {
+            continue;
         };
-        let namespace = &object.meta.namespace;
-        let volumes: Vec<_> = model::pod_volumes(&pod).collect();
-        for volume in volumes {
-            let template =
-                volume.ephemeral.as_ref().and_then(|it| it.volume_claim_template.as_ref());
-            let Some((template, name)) = template.zip(model::claim_name(&pod, volume)) else {
-                continue;
-            };
-            if cx.server.get(&CLAIMS, namespace, &name).is_some() {
-                continue;
-            }
-            let mut claim = json!(template);
-            claim["metadata"]["name"] = name.into();
-            claim["metadata"]["ownerReferences"] = json!([controller_reference(object)]);
-            if let Err(error) = self.writer.create(&CLAIMS, namespace, claim).await {
-                let message = format!("ephemeral volume {}: {error}", volume.name);
-                self.recorder.warning(cx, &Subject::of(object), "FailedBinding", message);
-                return Err(error);
-            }
+        if cx.server.get(&CLAIMS, namespace, &name).is_some() {
+            continue;
         }
-        Ok(())
+        let mut claim = json!(template);
+        claim["metadata"]["name"] = name.into();
+        claim["metadata"]["ownerReferences"] = json!([controller_reference(object)]);
+        if let Err(error) = cx.writer.create(&CLAIMS, namespace, claim).await {
+            let message = format!("ephemeral volume {}: {error}", volume.name);
+            cx.warning(object, "FailedBinding", message);
+            return Err(error);
+        }
     }
+    Ok(())
 }
 
 fn keep_if<T: Ord>(set: &mut BTreeSet<T>, item: T, belongs: bool) {

@@ -1,29 +1,21 @@
 //! Deletes each Event an hour after it was last written, whoever wrote it.
 
-use podsim_apiserver::{ApiServer, DeleteOptions, ResourceId, Writer};
+use podsim_apiserver::{DeleteOptions, ResourceId};
 
-use crate::frame::{Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time};
+use crate::frame::{
+    Client, Component, Context, Key, Observed, Queue, Worked, ignore_not_found, time,
+};
 
 const TTL_SECS: i64 = 3600;
 
+#[derive(Default)]
 pub(crate) struct EventExpiry {
-    writer: Writer,
     queue: Queue,
-}
-
-impl EventExpiry {
-    pub fn new(server: &ApiServer) -> Self {
-        Self { writer: server.writer("kube-apiserver"), queue: Queue::default() }
-    }
-
-    async fn delete(&self, event: &Key) -> Worked {
-        let (Key { namespace, name }, options) = (event, DeleteOptions::default());
-        ignore_not_found(self.writer.delete(&ResourceId::EVENTS, namespace, name, &options).await)
-    }
 }
 
 impl Component for EventExpiry {
     type Task = Key;
+    const MANAGER: &str = "kube-apiserver";
 
     fn observe(&mut self, change: &Observed, cx: &Context) {
         if !change.is(&ResourceId::EVENTS) {
@@ -41,13 +33,18 @@ impl Component for EventExpiry {
     }
 
     /// All that are due go in one unit, or a burst of Events would later pass for a hot loop.
-    async fn work(&mut self, first: &Key, cx: &Context) -> Worked {
-        self.delete(first).await?;
+    async fn work(&mut self, first: &Key, cx: &Client) -> Worked {
+        delete(cx, first).await?;
         while let Some(event) = self.queue.pop(cx.now) {
-            if self.delete(&event).await.is_err() {
+            if delete(cx, &event).await.is_err() {
                 self.queue.retry(event, cx.clock.now());
             }
         }
         Ok(())
     }
+}
+
+async fn delete(cx: &Client, Key { namespace, name }: &Key) -> Worked {
+    let options = DeleteOptions::default();
+    ignore_not_found(cx.writer.delete(&ResourceId::EVENTS, namespace, name, &options).await)
 }

@@ -129,15 +129,10 @@ impl Recorder {
         action: &str,
         message: impl AsRef<str>,
     ) {
-        self.write(
-            cx,
-            &Occurrence { subject, severity, reason, action, message: message.as_ref() },
-        );
-    }
-
-    fn write(&mut self, cx: &Context, occurrence: &Occurrence<'_>) {
+        let occurrence =
+            &Occurrence { subject, severity, reason, action, message: message.as_ref() };
         // The unit of work may have waited since it began.
-        let (subject, now) = (occurrence.subject, cx.clock.now());
+        let now = cx.clock.now();
         let new_name = || event_name(cx.event_sink().next_number(now), subject);
         let report = match self.style {
             Style::Core => self.correlator.count(occurrence, now, new_name),
