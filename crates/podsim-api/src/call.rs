@@ -87,19 +87,6 @@ pub struct Target {
     pub subresource: Option<Subresource>,
 }
 
-impl Target {
-    /// The path that names this target. `name` has to be a valid name or empty.
-    pub fn path(&self) -> String {
-        let Self { resource, namespace, name, subresource } = self;
-        let root = if resource.id.group().is_empty() { "api" } else { "apis" };
-        let scope = if namespace.is_empty() { "" } else { "namespaces" };
-        let below = subresource.map_or("", Subresource::name);
-        let segments =
-            [root, &resource.api_version, scope, namespace, resource.id.plural(), name, below];
-        segments.into_iter().filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect()
-    }
-}
-
 /// What a call does.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "most are named as in Kubernetes")]
@@ -169,7 +156,9 @@ impl Call {
 
     /// A JSON merge patch by the field manager `podsim`, which a real server can be sent too.
     pub fn merge_patch(caller: Caller, target: Target, patch: Value) -> Self {
-        let http = http::Request::patch(format!("{}?fieldManager=podsim", target.path()))
+        let below = target.subresource.map_or("", Subresource::name);
+        let path = target.resource.path(&target.namespace, &target.name, below);
+        let http = http::Request::patch(format!("{path}?fieldManager=podsim"))
             .header(http::header::CONTENT_TYPE, "application/merge-patch+json")
             .body(patch.to_string().into())
             .ok();

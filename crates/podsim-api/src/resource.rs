@@ -232,6 +232,16 @@ impl Resource {
         subresource.map_or_else(|| plural.to_owned(), |below| format!("{plural}/{}", below.name()))
     }
 
+    /// The path of a collection, an object or what is below it. Each part is escaped already, or
+    /// empty and left out.
+    pub fn path(&self, namespace: &str, name: &str, below: &str) -> String {
+        let root = if self.id.group().is_empty() { "api" } else { "apis" };
+        let namespace = if self.namespaced { namespace } else { "" };
+        let scope = if namespace.is_empty() { "" } else { "namespaces" };
+        let segments = [root, &self.api_version, scope, namespace, self.id.plural(), name, below];
+        segments.into_iter().filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect()
+    }
+
     /// The `apiVersion` and `kind` of what an endpoint reads and writes.
     pub fn type_at(&self, subresource: Option<Subresource>) -> (&str, &str) {
         match subresource {

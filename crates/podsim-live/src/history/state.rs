@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podsim_apiserver::{Change, ChangeKind, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, ResourceId, json::Json};
 use serde_json::Value;
 
 /// The fact that an object is on its way out, or gone.
@@ -43,19 +43,18 @@ impl State {
             }
             _ => state.set(DELETION, "asked"),
         }
-        state.set(PHASE, text(&status["phase"]));
-        state.set("reason", text(&status["reason"]));
-        for condition in items(&status["conditions"]).filter(|it| !is_node || it["type"] == "Ready")
-        {
-            let words = format!("{} {}", text(&condition["status"]), text(&condition["reason"]));
-            state.set(text(&condition["type"]), words.trim_end());
+        state.set(PHASE, status["phase"].text());
+        state.set("reason", status["reason"].text());
+        let conditions = status["conditions"].items().iter();
+        for condition in conditions.filter(|it| !is_node || it["type"] == "Ready") {
+            let words = format!("{} {}", condition["status"].text(), condition["reason"].text());
+            state.set(condition["type"].text(), words.trim_end());
         }
-        for container in
-            items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]))
-        {
-            state.set(&format!("[{}]", text(&container["name"])), describe(container));
+        let lists = ["initContainerStatuses", "containerStatuses"];
+        for container in lists.iter().flat_map(|list| status[list].items()) {
+            state.set(&format!("[{}]", container["name"].text()), describe(container));
         }
-        let numbers = status.as_object().into_iter().flatten().filter(|(key, value)| {
+        let numbers = status.entries().filter(|(key, value)| {
             value.as_i64().is_some_and(|number| number != 0)
                 && !matches!(key.as_str(), "observedGeneration" | "collisionCount")
         });
@@ -95,21 +94,13 @@ pub fn distinct(states: impl IntoIterator<Item = State>) -> Vec<State> {
 
 /// Such as `terminated Error 1, restarts 2`.
 fn describe(container: &Value) -> String {
-    let state = container["state"].as_object().and_then(|state| state.iter().next());
+    let state = container["state"].entries().next();
     let (name, detail) = state.map_or(("unknown", &Value::Null), |(name, detail)| (name, detail));
-    let mut words = format!("{name} {}", text(&detail["reason"])).trim_end().to_owned();
+    let mut words = format!("{name} {}", detail["reason"].text()).trim_end().to_owned();
     words.extend(detail["exitCode"].as_i64().map(|code| format!(" {code}")));
     words += &format!(", restarts {}", container["restartCount"].as_u64().unwrap_or(0));
     if container["ready"] == true {
         words += ", ready";
     }
     words
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -50,23 +50,13 @@ impl RunScope {
         if !asked.is_empty() && *asked != self.written_namespace {
             return Err(refusal(target, "a live run keeps to its own namespace"));
         }
-        let mut path = match resource.id.group() {
-            "" => format!("/api/{}", resource.version),
-            group => format!("/apis/{group}/{}", resource.version),
-        };
-        if resource.namespaced {
-            path += &format!("/namespaces/{}", self.namespace);
-        }
         let name = if is_namespace && !asked.is_empty() { &self.namespace } else { &target.name };
         if name.contains('/') || name == ".." {
             return Err(ApiError::bad_request(format!("{name:?} is no name")));
         }
         let subresource = target.subresource.map_or("", Subresource::name);
-        for segment in [resource.id.plural(), name, subresource].iter().filter(|it| !it.is_empty())
-        {
-            path.push('/');
-            path.extend(form_urlencoded::byte_serialize(segment.as_bytes()));
-        }
+        let name: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        let path = resource.path(&self.namespace, &name, subresource);
         format!("{path}?{}", self.query(verb, target, uri)).parse().map_err(ApiError::bad_request)
     }
 

@@ -18,6 +18,7 @@ use http::{HeaderValue, Method, Request, StatusCode, header};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
+use podsim_apiserver::json::Json;
 use podsim_apiserver::{
     Answer, ApiError, Body, Call, Caller, ChangeKind, Codec, Kinds, Object, Reply, Resource,
     ResourceCall, ResourceId, Response, Subresource, Target, Verb, WatchEvent, version_rank,
@@ -51,8 +52,7 @@ impl ClusterProxy {
     /// Takes in a CustomResourceDefinition, or with `None` the removal of one.
     pub fn define(&self, name: &str, definition: Option<&Value>) {
         let spec = definition.map_or(&Value::Null, |definition| &definition["spec"]);
-        let served =
-            spec["versions"].as_array().into_iter().flatten().filter(|it| it["served"] == true);
+        let served = spec["versions"].items().iter().filter(|it| it["served"] == true);
         let mut versions: Vec<_> =
             served.map(|it| Arc::new(Resource::declared(spec, &spec["names"], it))).collect();
         versions.sort_by_key(|resource| version_rank(&resource.version));
@@ -192,12 +192,7 @@ impl ClusterProxy {
             let restore = |object: &mut Value| self.pods.restore(&target.resource.id, object);
             restore(&mut value);
             value.get_mut("object").into_iter().for_each(restore);
-            value
-                .get_mut("items")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .flatten()
-                .for_each(restore);
+            value.items_mut("items").iter_mut().for_each(restore);
             text = format!("{value}\n");
         }
         if let Images::Prefixed(prefix) = &self.pods.images {

@@ -1,6 +1,7 @@
 //! Holds a check on a custom kind to the schema of its definition. What the server would prune
 //! or refuse is in no object, so a `never` that asks for it cannot fire.
 
+use podsim_apiserver::json::Json;
 use serde_json::{Value, json};
 
 use super::partial::AMOUNTS;
@@ -39,7 +40,7 @@ pub(crate) fn impossible<'a>(
         Check::Ready(_) => json!({"status": {"conditions": [{"type": "Ready"}]}}),
         _ => return Vec::new(),
     };
-    let versions = definitions.flat_map(|it| it["spec"]["versions"].as_array()).flatten();
+    let versions = definitions.flat_map(|it| it["spec"]["versions"].items());
     let in_version = |version: &Value| {
         let mut found = Vec::new();
         visit(&wanted, &version["schema"]["openAPIV3Schema"], &mut Vec::new(), &mut found);
@@ -110,11 +111,7 @@ fn visit_field(
             ),
             path: path.clone(),
             given: key.to_owned(),
-            known: parent["properties"]
-                .as_object()
-                .into_iter()
-                .flat_map(|it| it.keys().cloned())
-                .collect(),
+            known: parent["properties"].entries().map(|(key, _)| key.clone()).collect(),
         }),
     }
 }

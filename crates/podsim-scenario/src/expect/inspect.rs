@@ -90,23 +90,14 @@ pub(super) struct Parsed {
 }
 
 pub(super) struct Inspection<'a> {
-    object: &'a Object,
-    scene: Scene<'a>,
+    pub object: &'a Object,
+    pub scene: Scene<'a>,
     /// The log that a `logs` check asks about, if it could be read.
-    log: Option<&'a str>,
-    parsed: &'a Parsed,
+    pub log: Option<&'a str>,
+    pub parsed: &'a Parsed,
 }
 
-impl<'a> Inspection<'a> {
-    pub fn new(
-        object: &'a Object,
-        parsed: &'a Parsed,
-        scene: Scene<'a>,
-        log: Option<&'a str>,
-    ) -> Self {
-        Self { object, scene, log, parsed }
-    }
-
+impl Inspection<'_> {
     pub fn passes(&self, check: &Check) -> bool {
         match check {
             Check::Match(wanted) => partial::contains(&self.value_for(wanted), wanted),

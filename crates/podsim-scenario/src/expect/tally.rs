@@ -206,7 +206,8 @@ impl Tally {
         parsed: &'a Parsed,
         scene: Scene<'a>,
     ) -> Inspection<'a> {
-        Inspection::new(object, parsed, scene, self.logs.get(&object.meta.uid).map(String::as_str))
+        let log = self.logs.get(&object.meta.uid).map(String::as_str);
+        Inspection { object, scene, log, parsed }
     }
 
     fn judge(&mut self, object: &Object, scene: Scene<'_>) {

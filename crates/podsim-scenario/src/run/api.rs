@@ -60,19 +60,9 @@ impl Address {
         }
     }
 
-    fn collection(&self) -> String {
-        let root = if self.kind.id.group().is_empty() { "api" } else { "apis" };
-        let namespace = utf8_percent_encode(&self.namespace, ESCAPED);
-        let scope =
-            if self.kind.namespaced { format!("/namespaces/{namespace}") } else { String::new() };
-        format!("/{root}/{}{scope}/{}", self.kind.api_version, self.kind.id.plural())
-    }
-
     fn path(&self, subresource: Option<&str>) -> String {
-        let parts = [self.name.as_str()].into_iter().chain(subresource);
-        parts.fold(self.collection(), |path, part| {
-            format!("{path}/{}", utf8_percent_encode(part, ESCAPED))
-        })
+        let below = escaped(subresource.unwrap_or_default());
+        self.kind.path(&escaped(&self.namespace), &escaped(&self.name), &below)
     }
 }
 
@@ -110,7 +100,8 @@ impl Api {
         manager: &str,
         object: &Value,
     ) -> Result<(), Refusal> {
-        let uri = format!("{}?fieldManager={manager}&fieldValidation=Strict", address.collection());
+        let collection = address.kind.path(&escaped(&address.namespace), "", "");
+        let uri = format!("{collection}?fieldManager={manager}&fieldValidation=Strict");
         self.write(Method::POST, uri, "json", object).await
     }
 
@@ -152,8 +143,7 @@ impl Api {
         container: Option<&str>,
         previous: bool,
     ) -> Result<String, Refusal> {
-        let container =
-            container.map(|name| format!("&container={}", utf8_percent_encode(name, ESCAPED)));
+        let container = container.map(|name| format!("&container={}", escaped(name)));
         let uri = format!(
             "{}?previous={previous}{}",
             pod.path(Some("log")),
@@ -247,6 +237,10 @@ impl Api {
             status["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         Err(Refusal::with_code(head.status.as_u16(), crate::timeline::clipped(&message, 2_000)))
     }
+}
+
+fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 /// The text within `299 - "text"`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use podsim_apiserver::{ResourceId, ThreeWayPatch, three_way_patch};
+use podsim_apiserver::{ResourceId, ThreeWayPatch, json::Json, three_way_patch};
 use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner, Stop};
@@ -42,13 +42,8 @@ impl Runner<'_> {
     async fn apply_one(&self, manifest: &Value, server_side: bool) -> Result<Address, Refusal> {
         let address = self.address_of(manifest)?;
         let mut object = manifest.clone();
-        if let Some(metadata) = object["metadata"].as_object_mut() {
-            if address.kind.namespaced {
-                metadata.insert("namespace".into(), address.namespace.as_str().into());
-            } else {
-                metadata.remove("namespace");
-            }
-        }
+        let namespace = address.kind.namespaced.then_some(address.namespace.as_str());
+        object["metadata"].set("namespace", namespace);
         let annotated = with_last_applied(object.clone())?;
         // kubectl fails on a large definition, and its users then apply it on the server.
         let too_large = address.kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS
@@ -72,10 +67,7 @@ impl Runner<'_> {
                     manifest["kind"], manifest["apiVersion"]
                 ),
             );
-            return Err(refusal.help(kinds::manifest_advice(
-                &self.kinds,
-                manifest["kind"].as_str().unwrap_or_default(),
-            )));
+            return Err(refusal.help(kinds::manifest_advice(&self.kinds, manifest["kind"].text())));
         };
         let name = text(&manifest["metadata"]["name"])
             .ok_or_else(|| Refusal::new("the object has no `metadata.name`"))?;
@@ -87,9 +79,7 @@ impl Runner<'_> {
     async fn apply_on_client(&self, address: &Address, mut desired: Value) -> Result<(), Refusal> {
         let live = match self.api.get(address).await {
             Err(refusal) if refusal.is_not_found() => {
-                desired["metadata"]
-                    .as_object_mut()
-                    .map(|metadata| metadata.remove("resourceVersion"));
+                desired["metadata"].remove("resourceVersion");
                 return self.api.create(address, MANAGER, &desired).await;
             }
             live => live?,
@@ -114,17 +104,14 @@ impl Runner<'_> {
     async fn await_established(&mut self, definition: &Address) -> Result<(), Stop> {
         let established =
             json!({"status": {"conditions": [{"type": "Established", "status": "True"}]}});
-        let expectation = Expectation {
-            subject: Subject::named(definition.kind.id.to_string(), &definition.name),
-            count: None,
-            checks: vec![Check::Match(established)],
-        };
+        let subject = Subject::named(definition.kind.id.to_string(), &definition.name);
+        let expectation = Expectation::new(subject, [Check::Match(established)]);
         self.expect(&Expect { within: Duration::from_mins(1), ..expectation.into() }).await
     }
 }
 
 fn last_applied(object: &Value) -> &str {
-    object["metadata"]["annotations"][LAST_APPLIED].as_str().unwrap_or_default()
+    object["metadata"]["annotations"][LAST_APPLIED].text()
 }
 
 /// The object with a copy of itself in an annotation, by which the next apply knows what to remove.

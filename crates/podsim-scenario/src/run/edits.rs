@@ -1,6 +1,6 @@
 //! The steps that work out a patch from what is there: `setImage` and `undo`.
 
-use podsim_apiserver::{Object, ResourceId};
+use podsim_apiserver::{Object, ResourceId, json::Json};
 use serde_json::{Value, json};
 
 use super::{Address, Refusal, Runner};
@@ -20,12 +20,8 @@ impl Runner<'_> {
     ) -> Result<(), Refusal> {
         let object = self.api.get(address).await?;
         let listed = |spec: &str, list: &str| -> Vec<(String, &str)> {
-            let containers = object
-                .pointer(&format!("{spec}/{list}"))
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten();
-            let names = containers.map(|container| container["name"].as_str().unwrap_or_default());
+            let containers = object.pointer(&format!("{spec}/{list}")).map_or(&[][..], Json::items);
+            let names = containers.iter().map(|container| container["name"].text());
             names
                 .enumerate()
                 .map(|(index, name)| (format!("{spec}/{list}/{index}/image"), name))

@@ -125,10 +125,6 @@ impl Runner<'_> {
 
 fn must_leave(pod: &Object, node: &str) -> bool {
     #[derive(Deserialize)]
-    struct Bound {
-        spec: Spec,
-    }
-    #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Spec {
         node_name: String,
@@ -138,5 +134,5 @@ fn must_leave(pod: &Object, node: &str) -> bool {
         .meta
         .controller()
         .is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"));
-    !stays && pod.decode::<Bound>().is_ok_and(|pod| pod.spec.node_name == node)
+    !stays && pod.spec::<Spec>().is_ok_and(|spec| spec.node_name == node)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Pod;
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, Object, ResourceId, json::Json};
 use podsim_kube::columns::Columns;
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ impl State {
     }
 
     fn conditions(&mut self, object: &Value, wanted: impl Fn(&str, bool) -> bool) {
-        for condition in items(&object["status"]["conditions"]) {
+        for condition in object["status"]["conditions"].items() {
             let (name, status) = (plain(&condition["type"]), plain(&condition["status"]));
             if wanted(&name, status == "True") {
                 let reason = condition["reason"]
@@ -126,10 +126,6 @@ fn without_tokens(note: &Value) -> Value {
         }
     }
     text.into()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn plain(value: &Value) -> String {
@@ -211,7 +207,7 @@ fn state(change: &Change, object: &Object, in_detail: bool) -> State {
             state.conditions(&value, |_, _| true);
             // A secret's values stay out of snapshots and logs.
             if object.resource == ResourceId::SECRETS {
-                for (key, secret) in value["data"].as_object().into_iter().flatten() {
+                for (key, secret) in value["data"].entries() {
                     state.say_of(&format!("data.{key}"), format!("data.{key} set"), secret);
                 }
             } else {
@@ -231,11 +227,8 @@ fn metadata(state: &mut State, object: &Object, value: &Value) {
     for (key, label) in &object.meta.labels {
         state.say(format!("label {key}"), format!("label {key}={label}"));
     }
-    for (key, note) in value["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !is_kubernetes(key))
+    for (key, note) in
+        value["metadata"]["annotations"].entries().filter(|(key, _)| !is_kubernetes(key))
     {
         let topic = format!("annotation {key}");
         match journal_plan(key, note).as_deref() {
@@ -271,14 +264,14 @@ fn summary(resource: &ResourceId) -> Option<fn(&mut State, Version<'_>)> {
             state.field("schedule", &value["spec"]["schedule"]);
             if in_detail {
                 state.field("suspend", &value["spec"]["suspend"]);
-                state.field("active", &items(&value["status"]["active"]).len().into());
+                state.field("active", &value["status"]["active"].items().len().into());
             }
         },
         ("policy", _) => {
             |state, it| state.field("disruptionsAllowed", &it.value["status"]["disruptionsAllowed"])
         }
         ("discovery.k8s.io", _) => |state, it| {
-            let endpoints = items(&it.value["endpoints"]);
+            let endpoints = it.value["endpoints"].items();
             let ready =
                 endpoints.iter().filter(|endpoint| endpoint["conditions"]["ready"] == true).count();
             state.say("endpoints", format!("{ready}/{} ready", endpoints.len()));
@@ -295,7 +288,7 @@ fn summary(resource: &ResourceId) -> Option<fn(&mut State, Version<'_>)> {
 }
 
 fn images(state: &mut State, pod_spec: &Value) {
-    for container in items(&pod_spec["initContainers"]).iter().chain(items(&pod_spec["containers"]))
+    for container in pod_spec["initContainers"].items().iter().chain(pod_spec["containers"].items())
     {
         state.say(
             format!("container {}", plain(&container["name"])),
@@ -352,7 +345,7 @@ fn pod(state: &mut State, Version { object, value, change, in_detail }: Version<
 fn node(state: &mut State, Version { object, value, .. }: Version<'_>) {
     state.say("status", node_status(object));
     state.conditions(value, |name, holds| name != "Ready" && holds);
-    for taint in items(&value["spec"]["taints"]) {
+    for taint in value["spec"]["taints"].items() {
         let key = plain(&taint["key"]);
         let taint = format!(
             "taint {}:{}",

@@ -8,13 +8,6 @@ use crate::{Intervention, Process, World};
 
 /// As much of a pod as a death needs.
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct Pod {
-    spec: Spec,
-    status: Status,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     node_name: String,
@@ -32,9 +25,9 @@ struct Status {
     phase: String,
 }
 
-fn running(object: &Object) -> Option<Pod> {
-    let pod: Pod = object.decode().ok()?;
-    (pod.status.phase == "Running" && !object.meta.is_terminating()).then_some(pod)
+fn running(object: &Object) -> Option<Spec> {
+    let is_running = object.status::<Status>().ok()?.phase == "Running";
+    (is_running && !object.meta.is_terminating()).then(|| object.spec().ok())?
 }
 
 /// Makes each start of a pod a site for faults.
@@ -48,20 +41,20 @@ pub(crate) fn kill_pods_and_nodes(world: &World) {
 }
 
 fn offer(world: &World, change: &Change) {
-    let Some(pod) = running(&change.object) else { return };
+    let Some(spec) = running(&change.object) else { return };
     if change.previous.as_deref().and_then(running).is_some() {
         return;
     }
     for (occasion, kind, name) in [
         (Occasion::PodStarts, "pods", &change.object.meta.name),
-        (Occasion::NodeRunsPod, "nodes", &pod.spec.node_name),
+        (Occasion::NodeRunsPod, "nodes", &spec.node_name),
     ] {
         let Some(resource) = world.backend().kinds().resolve(kind).cloned() else { continue };
         let resource = Some(&*resource);
         let site =
             Site { occasion, controller: "", verb: Verb::Update, resource, subresource: "", name };
         if let Some(pending) = world.injector().decide(&site) {
-            let node = pod.spec.node_name.clone();
+            let node = spec.node_name.clone();
             world.0.runtime.spawn(kill(world.clone(), pending, change.clone(), node));
         }
     }
@@ -86,8 +79,8 @@ async fn kill(world: World, pending: PendingFault, start: Change, node: String) 
         }
         ClusterEffect::KillProcess { after } => {
             world.clock().sleep(after).await;
-            let Some(pod) = still_running(&world, &start.object).await else { return };
-            let container = pod.spec.containers.first().map(|container| container.name.as_str());
+            let Some(spec) = still_running(&world, &start.object).await else { return };
+            let container = spec.containers.first().map(|container| container.name.as_str());
             let kill = Intervention::Kill(Process { namespace, pod: name, container });
             if world.backend().intervene(kill).await.is_ok() {
                 world.injector().land(pending);
@@ -105,7 +98,7 @@ async fn kill(world: World, pending: PendingFault, start: Change, node: String) 
     }
 }
 
-async fn still_running(world: &World, started: &Object) -> Option<Pod> {
+async fn still_running(world: &World, started: &Object) -> Option<Spec> {
     let Answer::Object(current) = ask(world, started, Op::Get { resource_version: None }).await?
     else {
         return None;
