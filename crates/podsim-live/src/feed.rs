@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
 use podsim_apiserver::{
@@ -265,11 +265,6 @@ fn key_of(object: &Object) -> Key {
 }
 
 pub fn api_resource(kind: &Kind) -> ApiResource {
-    ApiResource {
-        group: kind.id.group().to_owned(),
-        version: kind.version.clone(),
-        api_version: kind.api_version.clone(),
-        kind: kind.kind.clone(),
-        plural: kind.id.plural().to_owned(),
-    }
+    let gvk = GroupVersionKind::gvk(kind.id.group(), &kind.version, &kind.kind);
+    ApiResource::from_gvk_with_plural(&gvk, kind.id.plural())
 }

@@ -33,7 +33,6 @@ mod play;
 mod proxy;
 mod requirements;
 mod session;
-mod stop;
 mod tidy;
 
 pub use cluster::ClusterSource;

@@ -16,6 +16,7 @@ use podsim_scenario::{
 };
 use podsim_sim::{Io, Pace, Setup, World};
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use crate::backend::RealCluster;
 use crate::calendar;
@@ -24,7 +25,6 @@ use crate::feed::Feed;
 use crate::history::History;
 use crate::proxy::{ClusterProxy, PodRewriter, RunScope};
 use crate::requirements::Requirements;
-use crate::stop::Stop;
 
 /// Added to each `within`: a busy node's latency at a stop and a start, and a back-off's overrun.
 const EXTRA_WAIT: Duration = Duration::from_secs(30);
@@ -44,7 +44,7 @@ pub struct Play {
     pub scope: RunScope,
     pub pods: PodRewriter,
     pub trace: Option<Box<dyn Write + Send>>,
-    pub stop: Stop,
+    pub stop: CancellationToken,
     /// The runtime that speaks to Docker.
     pub home: Handle,
 }
@@ -98,7 +98,7 @@ impl Play {
             }))
         };
         let report = podsim_sim::run(setup, connect, async move |world, real: Arc<RealCluster>| {
-            let played = stop.unless_asked(async {
+            let played = stop.run_until_cancelled(async {
                 let start = prepare(&world, &real, follows_the_clock).await?;
                 let mut scenario = with_leeway(&scenario);
                 calendar::begin_at(start, &mut scenario);

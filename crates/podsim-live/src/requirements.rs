@@ -47,7 +47,7 @@ pub struct Stock {
     pub pull: Option<Pull>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Requirements {
     pub elapsed: Duration,
     pub needs: BTreeSet<Need>,
@@ -69,17 +69,8 @@ pub struct Requirements {
 impl Requirements {
     pub fn of(scenario: &Arc<Scenario>, registry: &Registry) -> Self {
         let outcome = simulate(scenario, registry, Options { history: true, ..Options::default() });
-        let mut requirements = Self {
-            elapsed: outcome.elapsed,
-            needs: BTreeSet::new(),
-            obstacle: None,
-            kinds: BTreeMap::new(),
-            nodes: scenario.cluster.nodes.clone(),
-            stock: BTreeMap::new(),
-            unstartable: BTreeSet::new(),
-            definitions: BTreeMap::new(),
-            startable: BTreeSet::new(),
-        };
+        let nodes = scenario.cluster.nodes.clone();
+        let mut requirements = Self { elapsed: outcome.elapsed, nodes, ..Self::default() };
         requirements.read(scenario);
         // What existed before the first step has no writer.
         for change in outcome.report.writes().filter(|change| !change.writer.is_empty()) {

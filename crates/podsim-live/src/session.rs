@@ -14,12 +14,12 @@ use podsim_scenario::{Diagnostic, Failure, Registry, Scenario};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{Blueprint, Cluster, ClusterSource, Provider};
 use crate::play::Play;
 use crate::proxy::{PodRewriter, RunScope, Script};
 use crate::requirements::{Need, Requirements};
-use crate::stop::Stop;
 use crate::{Error, History, tidy};
 
 /// Between two starts on one cluster. A node that starts many pods at once is slow for all of them.
@@ -69,7 +69,7 @@ struct Session<'a> {
     jobs: usize,
     trace: RefCell<Option<Box<dyn Write + Send>>>,
     report: RefCell<&'a mut dyn FnMut(usize, Verdict)>,
-    stop: Stop,
+    stop: CancellationToken,
     next_start: Mutex<Instant>,
     /// The first thing that went wrong outside a scenario. It ends the run.
     error: RefCell<Option<Error>>,
@@ -108,7 +108,7 @@ pub async fn run(
         jobs: options.jobs,
         trace: RefCell::new(options.trace),
         report: RefCell::new(report),
-        stop: Stop::default(),
+        stop: CancellationToken::new(),
         next_start: Mutex::new(Instant::now()),
         error: RefCell::default(),
     };
@@ -174,13 +174,14 @@ impl Session<'_> {
     }
 
     async fn on_a_cluster(&self, blueprint: &Blueprint<'_>, jobs: &[Job]) {
-        let Some(first) = jobs.first().filter(|_| !self.stop.is_asked()) else { return };
+        let Some(first) = jobs.first().filter(|_| !self.stop.is_cancelled()) else { return };
         let cluster = match self.provider.open(&self.name_for(first), &self.run, blueprint).await {
             Ok(cluster) => Arc::new(cluster),
             Err(error) => return self.note(Err(error)),
         };
-        self.note(self.stop.unless_asked(cluster.furnish(blueprint)).await.unwrap_or(Ok(())));
-        if self.stop.is_asked() {
+        let furnished = self.stop.run_until_cancelled(cluster.furnish(blueprint)).await;
+        self.note(furnished.unwrap_or(Ok(())));
+        if self.stop.is_cancelled() {
             return self.note(cluster.close().await);
         }
         let is_disposable = self.provider.makes_clusters() && jobs.len() == 1;
@@ -201,7 +202,7 @@ impl Session<'_> {
         job: &Job,
         is_disposable: bool,
     ) -> Result<(), Error> {
-        if self.stop.unless_asked(self.await_turn(is_disposable)).await.is_none() {
+        if self.stop.run_until_cancelled(self.await_turn(is_disposable)).await.is_none() {
             return Ok(());
         }
         let scope = RunScope {
@@ -214,7 +215,7 @@ impl Session<'_> {
         let namespace = scope.namespace.clone();
         tidy::create_namespace(&cluster.client, &namespace, &self.run).await?;
         self.note(self.play(cluster, job, scope).await);
-        if is_disposable || (self.provider.makes_clusters() && self.stop.is_asked()) {
+        if is_disposable || (self.provider.makes_clusters() && self.stop.is_cancelled()) {
             return Ok(());
         }
         let kinds: Vec<_> = job.requirements.kinds.values().collect();
@@ -225,7 +226,7 @@ impl Session<'_> {
         let Job { index, scenario, requirements } = job;
         let images = cluster.stock(&scope.namespace, requirements).await?;
         let waiting = tidy::await_account(&cluster.client, &scope.namespace);
-        self.stop.unless_asked(waiting).await.transpose()?;
+        self.stop.run_until_cancelled(waiting).await.transpose()?;
         let behaviors: Vec<_> = scenario.cluster.behaviors.iter().collect();
         let script = Script::new(&behaviors, &scenario.cluster.namespace);
         let play = Play {
@@ -240,7 +241,7 @@ impl Session<'_> {
             home: Handle::current(),
         };
         let played = tokio::task::spawn_blocking(|| play.run()).await.map_err(Error::Thread)?;
-        if played.verdict.is_ok() || !self.stop.is_asked() {
+        if played.verdict.is_ok() || !self.stop.is_cancelled() {
             let (result, warnings, elapsed) = (played.verdict, played.warnings, played.elapsed);
             (self.report.borrow_mut())(*index, Verdict::Played { result, warnings, elapsed });
         }
@@ -263,7 +264,7 @@ impl Session<'_> {
     /// An error ends the run. One in tidying up matters more than the interruption before it.
     fn note(&self, result: Result<(), Error>) {
         let Err(error) = result else { return };
-        self.stop.ask();
+        self.stop.cancel();
         let mut first = self.error.borrow_mut();
         if matches!(*first, None | Some(Error::Interrupted)) {
             *first = Some(error);
