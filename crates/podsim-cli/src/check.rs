@@ -35,9 +35,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> outcome::Result {
+    let mut registry = crate::registry();
+    registry.may_lack_the_program = true;
     let found = match args.output {
-        Format::Text => read(&args.input.paths, &crate::registry()),
-        Format::Json => podsim_scenario::find(&args.input.paths, &crate::registry()),
+        Format::Text => read(&args.input.paths, &registry),
+        Format::Json => podsim_scenario::find(&args.input.paths, &registry),
     };
     let (valid, invalid) = (found.scenarios.len(), found.mistakes.len());
     match args.output {

@@ -5,21 +5,23 @@
 
 use std::{
     collections::BTreeMap,
-    error::Error,
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
     process::{Child, ExitCode, Stdio},
+    sync::atomic::Ordering::Relaxed,
 };
 
 use parking_lot::Mutex;
 use tokio::process::Command;
 
+use crate::{AnyError, HAS_HELPERS};
+
 pub(super) const HELPER: &str = "--internal-watch";
 const KUBECONFIG: &str = "kubeconfig";
 
-type AnyError = Box<dyn Error + Send + Sync>;
-/// The folder of each running instance, and the leader of its process group.
+/// The folder of each running instance, and the leader of its process group. On virtual time there
+/// is none to note, because the kernel ends a traced program with its tracer.
 type Instances = BTreeMap<PathBuf, Option<u32>>;
 
 struct Running {
@@ -29,33 +31,41 @@ struct Running {
 
 static RUNNING: Mutex<Running> = Mutex::new(Running { instances: BTreeMap::new(), watcher: None });
 
-/// One instance, which ends when this is dropped.
-pub(super) struct ProcessGroup(PathBuf);
+/// The folder and the process group of one instance, which end when this is dropped.
+pub(super) struct Remains(PathBuf);
 
-impl ProcessGroup {
-    /// `prepare` is given the path of the instance's kubeconfig, in a folder of its own.
-    pub fn start(
-        prepare: impl FnOnce(&Path) -> Result<Command, AnyError>,
-    ) -> Result<(tokio::process::Child, Self), AnyError> {
+impl Remains {
+    pub fn new() -> Result<Self, AnyError> {
         // It comes first so that it is dropped last, once the lock is free.
-        let group;
+        let remains;
         let mut running = RUNNING.lock();
-        group = Self(tempfile::Builder::new().prefix("podsim-").tempdir()?.keep());
-        running.note(&group.0, None)?;
-        let kubeconfig = group.0.join(KUBECONFIG);
-        let mut command = prepare(&kubeconfig)?;
-        command.env("KUBECONFIG", kubeconfig).kill_on_drop(true);
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        remains = Self(std::path::absolute(builder.prefix("podsim-").tempdir()?.keep())?);
+        running.note(&remains.0, None)?;
+        Ok(remains)
+    }
+
+    /// Where the instance's kubeconfig belongs, beside any other files of its own.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.0.join(KUBECONFIG)
+    }
+
+    /// Starts the leader of the process group.
+    pub fn start(&self, command: &mut Command) -> Result<tokio::process::Child, AnyError> {
+        let mut running = RUNNING.lock();
         #[cfg(unix)]
         command.process_group(0);
-        let child = command.spawn().map_err(|cause| {
+        let child = command.kill_on_drop(true).spawn().map_err(|cause| {
             format!("cannot start {}: {cause}", command.as_std().get_program().display())
         })?;
-        running.note(&group.0, child.id())?;
-        Ok((child, group))
+        running.note(&self.0, child.id())?;
+        Ok(child)
     }
 }
 
-impl Drop for ProcessGroup {
+impl Drop for Remains {
     fn drop(&mut self) {
         let mut running = RUNNING.lock();
         end(&self.0, running.instances.remove(&self.0).flatten());
@@ -73,7 +83,7 @@ impl Running {
     }
 
     fn tell_the_watcher(&mut self) -> io::Result<()> {
-        if self.watcher.is_none() {
+        if self.watcher.is_none() && HAS_HELPERS.load(Relaxed) {
             let mut command = super::helper(HELPER)?;
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             // A signal to podsim's whole group must not reach it.
@@ -107,14 +117,14 @@ pub(super) fn watch_over_podsim() -> ExitCode {
 }
 
 fn end(folder: &Path, leader: Option<u32>) {
-    kill(leader, &folder.join(KUBECONFIG));
+    leader.into_iter().for_each(|leader| kill(leader, &folder.join(KUBECONFIG)));
     // What stays is litter in a temporary folder: its token has died with its port.
     let _ = fs::remove_dir_all(folder);
 }
 
 /// Kills the group, and on Linux also the processes that have left it: they still name its kubeconfig.
 #[cfg(unix)]
-fn kill(leader: Option<u32>, kubeconfig: &Path) {
+fn kill(leader: u32, kubeconfig: &Path) {
     use nix::{
         sys::signal::{Signal, kill},
         unistd::Pid,
@@ -126,7 +136,7 @@ fn kill(leader: Option<u32>, kubeconfig: &Path) {
         let environment = fs::read(process.path().join("environ")).ok()?;
         environment.split(|byte| *byte == 0).any(|entry| entry == variable).then_some(id)
     });
-    for id in leader.map(|leader| -leader.cast_signed()).into_iter().chain(strays) {
+    for id in [-leader.cast_signed()].into_iter().chain(strays) {
         // It fails only for what has ended already.
         let _ = kill(Pid::from_raw(id), Signal::SIGKILL);
     }
@@ -134,4 +144,4 @@ fn kill(leader: Option<u32>, kubeconfig: &Path) {
 
 /// There are no process groups here; the program itself is killed as it is dropped.
 #[cfg(not(unix))]
-fn kill(_: Option<u32>, _: &Path) {}
+fn kill(_: u32, _: &Path) {}

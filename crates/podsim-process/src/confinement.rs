@@ -1,4 +1,4 @@
-//! Keeps a program from the user's real cluster, even if it ignores `KUBECONFIG`.
+//! Keeps a program on the wall clock from the user's real cluster, even if it ignores `KUBECONFIG`.
 //!
 //! On Linux it gets mounts of its own, in which podsim's kubeconfig covers the user's. Elsewhere it
 //! gets another `HOME`, which stops only a program that asks the environment where home is.
@@ -14,10 +14,9 @@ use std::{
 use podsim_sim::real_cluster::{SERVICE_ACCOUNT, has_content, named_kubeconfigs};
 use serde::{Deserialize, Serialize};
 
+use crate::program::Environment;
+
 pub(super) const HELPER: &str = "--internal-confine";
-/// Each of these sends a client to another cluster.
-const VARIABLES: [&str; 3] =
-    ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
 /// As a shell's, for a command that cannot be run.
 const CANNOT_START: u8 = 127;
 
@@ -34,13 +33,8 @@ pub struct InReach {
     cause: String,
 }
 
-pub(super) struct Confinement {
-    way: Way,
-    pub is_waived: bool,
-}
-
 #[derive(Debug, PartialEq)]
-enum Way {
+pub(super) enum Confinement {
     NothingToHide,
     Mounts(Credentials),
     /// A copy of this folder, made of links, with another `.kube`.
@@ -49,7 +43,7 @@ enum Way {
 
 /// What there is to hide.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Credentials {
+pub(super) struct Credentials {
     kubeconfigs: Vec<PathBuf>,
     /// They are covered whole, because tools replace the files in them.
     folders: Vec<PathBuf>,
@@ -84,44 +78,47 @@ impl Confinement {
     pub fn for_this_machine(command: &[OsString], is_waived: bool) -> Result<Self, InReach> {
         let homes = Homes { by_variable: env::home_dir(), by_account: home_of_the_account() };
         let credentials = Credentials::find(&homes);
-        let way = if credentials == Credentials::default() {
-            Way::NothingToHide
+        Ok(if credentials == Credentials::default() {
+            Self::NothingToHide
         } else if is_waived {
-            Way::without_mounts(&homes)
+            Self::without_mounts(&homes)
         } else if let Err(cause) = try_mounts(&credentials) {
             if let Some(file) = still_in_reach(&homes, &credentials, command) {
                 return Err(InReach { file, cause });
             }
-            Way::without_mounts(&homes)
+            Self::without_mounts(&homes)
         } else {
-            Way::Mounts(credentials)
-        };
-        Ok(Self { way, is_waived })
+            Self::Mounts(credentials)
+        })
     }
 
     /// The command that starts `words`, for which `kubeconfig` is the only one.
-    pub fn command(&self, words: &[OsString], kubeconfig: &Path) -> io::Result<Command> {
+    pub fn command(
+        &self,
+        words: &[OsString],
+        mut environment: Environment,
+        kubeconfig: &Path,
+    ) -> io::Result<Command> {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let home = kubeconfig.with_file_name("home");
         let mut command = Command::new(program);
-        match &self.way {
-            Way::NothingToHide => {}
-            Way::Mounts(credentials) => {
+        match self {
+            Self::NothingToHide => {}
+            Self::Mounts(credentials) => {
                 command = in_mounts(credentials, &furnish(&home, kubeconfig)?)?;
                 command.arg(program);
             }
-            Way::OtherHome(real) => {
+            Self::OtherHome(real) => {
                 furnish(&home, kubeconfig)?;
                 link_the_rest(real, &home)?;
-                command.env("HOME", &home).env("USERPROFILE", &home);
+                environment
+                    .extend(["HOME", "USERPROFILE"].map(|it| (it.into(), home.clone().into())));
             }
         }
-        VARIABLES.iter().fold(command.args(arguments), |command, name| command.env_remove(name));
+        command.args(arguments).env_clear().envs(environment);
         Ok(command)
     }
-}
 
-impl Way {
     fn without_mounts(homes: &Homes) -> Self {
         let home =
             homes.by_variable.clone().filter(|_| kubeconfig_in(&homes.by_variable).is_some());
@@ -144,7 +141,7 @@ fn still_in_reach(
 }
 
 /// Gives `home` a `.kube` with this kubeconfig, and returns that folder.
-fn furnish(home: &Path, kubeconfig: &Path) -> io::Result<PathBuf> {
+pub(super) fn furnish(home: &Path, kubeconfig: &Path) -> io::Result<PathBuf> {
     let folder = home.join(".kube");
     fs::create_dir_all(&folder)?;
     fs::copy(kubeconfig, folder.join("config"))?;
@@ -164,12 +161,12 @@ fn link_the_rest(real: &Path, home: &Path) -> io::Result<()> {
 }
 
 #[cfg(unix)]
-fn home_of_the_account() -> Option<PathBuf> {
+pub(super) fn home_of_the_account() -> Option<PathBuf> {
     Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.dir)
 }
 
 #[cfg(not(unix))]
-fn home_of_the_account() -> Option<PathBuf> {
+pub(super) fn home_of_the_account() -> Option<PathBuf> {
     env::home_dir()
 }
 
@@ -267,7 +264,7 @@ mod tests {
         let credentials = Credentials { kubeconfigs: vec![file.clone()], folders: Vec::new() };
 
         let mut homes = Homes { by_variable: Some(home.clone()), by_account: None };
-        assert_eq!(Way::without_mounts(&homes), Way::OtherHome(home.clone()));
+        assert_eq!(Confinement::without_mounts(&homes), Confinement::OtherHome(home.clone()));
         assert_eq!(still_in_reach(&homes, &credentials, &["operator".into()]), None);
         let named = ["operator".into(), format!("--kubeconfig={}", file.display()).into()];
         assert_eq!(still_in_reach(&homes, &credentials, &named), Some(file.clone()));

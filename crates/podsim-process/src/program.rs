@@ -1,133 +1,118 @@
-//! Starts a program, serves it the cluster, and passes its output on.
+//! A command as the code under test.
 
 use std::{
-    collections::VecDeque,
-    error::Error,
-    ffi::OsString,
-    process::{ExitStatus, Stdio},
+    collections::BTreeMap,
+    env,
+    ffi::{OsStr, OsString},
+    future::pending,
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus},
     sync::Arc,
 };
 
-use podsim_sim::{Actor, Connection, Running};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
-    process::Command,
-    sync::mpsc,
-};
+use podsim_sim::{Actor, Connection, Pod, Running};
 
-use crate::{
-    InReach,
-    cleanup::ProcessGroup,
-    confinement::Confinement,
-    loopback::{Endpoint, Kubeconfig},
-};
+use crate::{AnyError, InReach, confinement::Confinement, wall_clock};
 
-const LONGEST_LINE_BYTES: u64 = 4096;
-/// How much of its output the report of a failed start quotes.
-const LAST_LINES: usize = 15;
+/// Each of these sends a client to another cluster.
+const OTHER_CLUSTERS: [&str; 3] =
+    ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
 
-/// A command line, as an [`Actor`]. It needs a run on the wall clock that may use the network.
+pub(crate) type Environment = BTreeMap<OsString, OsString>;
+
+/// A command line, as an [`Actor`].
 #[derive(Clone)]
 pub struct Program {
-    command: Arc<[OsString]>,
-    confinement: Arc<Confinement>,
-}
-
-type Exit = Result<ExitStatus, Box<dyn Error + Send + Sync>>;
-
-enum Output {
-    Line(String),
-    Exit(Exit),
+    /// The executable and its arguments.
+    pub(crate) words: Vec<OsString>,
+    pub(crate) folder: Option<PathBuf>,
+    /// The variables that the command sets or removes.
+    changes: Vec<(OsString, Option<OsString>)>,
+    /// None unless it is ready for the wall clock.
+    confinement: Option<Arc<Confinement>>,
 }
 
 impl Program {
-    /// `command` is the executable and its arguments.
+    /// The executable, the arguments, the variables and the working directory of `command`, for
+    /// runs on virtual time.
+    pub fn new(command: &Command) -> Self {
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let own = |(name, value): (&OsStr, Option<&OsStr>)| (name.into(), value.map(Into::into));
+        Self {
+            words: words.map(Into::into).collect(),
+            folder: command.get_current_dir().map(Into::into),
+            changes: command.get_envs().map(own).collect(),
+            confinement: None,
+        }
+    }
+
+    /// The same for runs on the wall clock, in which it has the real network.
     ///
     /// # Errors
     /// If the user's own kubeconfig cannot be hidden from the program, unless it `is_unconfined`.
-    pub fn new(command: &[OsString], is_unconfined: bool) -> Result<Self, InReach> {
-        let confinement = Arc::new(Confinement::for_this_machine(command, is_unconfined)?);
-        Ok(Self { command: command.into(), confinement })
+    pub fn for_the_wall_clock(self, is_unconfined: bool) -> Result<Self, InReach> {
+        let confinement = Confinement::for_this_machine(&self.words, is_unconfined)?;
+        Ok(Self { confinement: Some(Arc::new(confinement)), ..self })
     }
 
-    /// Whether the program runs although the user's kubeconfig cannot be hidden from it.
-    pub fn is_unconfined(&self) -> bool {
-        self.confinement.is_waived
+    /// The variables of the program in this pod.
+    pub(crate) fn environment(&self, pod: &Pod, kubeconfig: &Path) -> Environment {
+        let mut environment: Environment = env::vars_os().collect();
+        let of_the_pod = [
+            ("HOSTNAME", &*pod.name),
+            ("POD_NAME", &pod.name),
+            ("POD_NAMESPACE", pod.namespace()),
+            // Python keeps what it prints to a pipe, and a crash would lose that.
+            ("PYTHONUNBUFFERED", "1"),
+        ];
+        let settings = pod.settings.env.iter().map(|(name, value)| (&**name, &**value));
+        let given = of_the_pod.into_iter().chain(settings);
+        environment.extend(given.map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in self.changes.iter().cloned() {
+            match value {
+                Some(value) => environment.insert(name, value),
+                None => environment.remove(&name),
+            };
+        }
+        environment.retain(|name, _| !OTHER_CLUSTERS.iter().any(|it| it == name));
+        environment.insert("KUBECONFIG".into(), kubeconfig.into());
+        environment
     }
 
-    async fn run(&self, connection: Connection, sender: &mpsc::Sender<Output>) -> Exit {
-        let endpoint = Endpoint::open().await?;
-        let (mut child, group) = ProcessGroup::start(|kubeconfig| {
-            Kubeconfig::write(kubeconfig, &endpoint, connection.default_namespace())?.keep();
-            let mut command = Command::from(self.confinement.command(&self.command, kubeconfig)?);
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            Ok(command)
-        })?;
-        let output = futures::future::join(
-            forward(child.stdout.take(), sender),
-            forward(child.stderr.take(), sender),
-        );
-        let exit = async {
-            let status = child.wait().await;
-            // What the program left behind would keep the pipes open.
-            drop(group);
-            status
-        };
-        tokio::select! {
-            biased;
-            (status, _) = futures::future::join(exit, output) => Ok(status?),
-            never = endpoint.serve(connection) => match never {},
+    async fn run(self, connection: Connection, pod: Pod) -> Result<ExitStatus, AnyError> {
+        match &self.confinement {
+            Some(confinement) => wall_clock::run(&self, confinement, connection, &pod).await,
+            #[cfg(virtual_time)]
+            None => crate::virtual_time::run(&self, connection, &pod).await,
+            #[cfg(not(virtual_time))]
+            None => {
+                let way_out =
+                    "run the test in a Linux container, or use `podsim run FILE -- COMMAND`";
+                pod.cannot_run("that needs Linux on x86-64 or arm64", way_out);
+                pending().await
+            }
         }
     }
 }
 
 impl Actor for Program {
-    fn start(&self, connection: Connection) -> Running {
-        let (program, (sender, output)) = (self.clone(), mpsc::channel(64));
-        let task = tokio::spawn(async move {
-            let exit = program.run(connection, &sender).await;
-            // The run may be over.
-            let _ = sender.send(Output::Exit(exit)).await;
-        });
-        Running { exit: Box::pin(log_until_exit(output)), kill: Box::new(move || task.abort()) }
+    fn start(&self, connection: Connection, pod: Pod) -> Running {
+        // A crash drops this task, and with it the processes and their connections.
+        let task = tokio::spawn(self.clone().run(connection, pod));
+        let abort = task.abort_handle();
+        let exit = async {
+            match task.await {
+                Ok(Ok(status)) if status.success() => Ok(()),
+                Ok(Ok(status)) => Err(format!("it ended with {status}")),
+                Ok(Err(cause)) => Err(cause.to_string()),
+                // The task's panic has failed the run.
+                Err(_) => pending().await,
+            }
+        };
+        Running { exit: Box::pin(exit), kill: Box::new(move || abort.abort()) }
     }
 
     fn is_a_process(&self) -> bool {
         true
-    }
-}
-
-async fn log_until_exit(mut output: mpsc::Receiver<Output>) -> Result<(), String> {
-    let mut last_lines = VecDeque::new();
-    loop {
-        match output.recv().await {
-            Some(Output::Line(line)) => {
-                tracing::info!("{line}");
-                last_lines.push_back(format!("\n  {line}"));
-                last_lines.drain(..last_lines.len().saturating_sub(LAST_LINES));
-            }
-            Some(Output::Exit(Ok(status))) if !status.success() => {
-                return Err(format!("it ended with {status}{}", String::from_iter(last_lines)));
-            }
-            Some(Output::Exit(Err(cause))) => return Err(cause.to_string()),
-            Some(Output::Exit(Ok(_))) | None => return Ok(()),
-        }
-    }
-}
-
-async fn forward(
-    pipe: Option<impl AsyncRead + Unpin>,
-    sender: &mpsc::Sender<Output>,
-) -> Option<()> {
-    let mut pipe = BufReader::new(pipe?);
-    loop {
-        let mut line = Vec::new();
-        if (&mut pipe).take(LONGEST_LINE_BYTES).read_until(b'\n', &mut line).await.ok()? == 0 {
-            return None;
-        }
-        sender
-            .send(Output::Line(String::from_utf8_lossy(&line).trim_end().to_owned()))
-            .await
-            .ok()?;
     }
 }

@@ -57,7 +57,7 @@ impl Shrunk {
 
     /// Whether `original` and the finding's seed tell the same story, so that nothing needs saving.
     pub fn is_told_by(&self, original: &Scenario) -> bool {
-        self.finding.failure.kind == FailureKind::NothingChecked
+        !self.finding.failure.kind.has_a_story()
             || self.scenario.story == Story { seed: self.scenario.seed, ..original.story.clone() }
     }
 

@@ -10,6 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use podsim_kube::Clock;
 use podsim_sim::{Actor, Setup, World};
+use podsim_story::PodSettings;
 use serde_json::Value;
 
 use crate::{Sink, View};
@@ -73,6 +74,8 @@ pub struct Registry {
     controllers: BTreeMap<String, Arc<dyn ControllerKind>>,
     views: BTreeMap<String, View>,
     pub(crate) under_test: Option<CodeUnderTest>,
+    /// Whether a scenario may speak of a program that is not given, because it is only read.
+    pub may_lack_the_program: bool,
     /// Where runs take their budgets and their use of the machine from.
     pub setup: Setup,
 }
@@ -82,11 +85,11 @@ pub struct Registry {
 pub(crate) enum CodeUnderTest {
     /// A Rust test's function, which starts those controllers and may add checks.
     Test(Arc<dyn Fn(&World) + Send + Sync>),
-    Program(Arc<dyn Actor>),
+    Program(Arc<dyn Actor>, PodSettings),
 }
 
 /// A program's name in a scenario that gives it none.
-const PROGRAM: &str = "command";
+pub(crate) const PROGRAM: &str = "command";
 
 impl Default for Registry {
     fn default() -> Self {
@@ -94,6 +97,7 @@ impl Default for Registry {
             controllers: BTreeMap::new(),
             views: BTreeMap::new(),
             under_test: None,
+            may_lack_the_program: false,
             setup: Setup::default(),
         };
         crate::views::CLASSIFIER
@@ -125,9 +129,10 @@ impl Registry {
     }
 
     /// Lets scenarios list `program` under any name. One that does not list it calls it `command`.
+    /// The scenario's settings for it hold where `settings` say nothing.
     #[must_use]
-    pub fn with_program(self, program: Arc<dyn Actor>) -> Self {
-        Self { under_test: Some(CodeUnderTest::Program(program)), ..self }
+    pub fn with_program(self, program: Arc<dyn Actor>, settings: PodSettings) -> Self {
+        Self { under_test: Some(CodeUnderTest::Program(program, settings)), ..self }
     }
 
     /// The controllers that a scenario lists and that are the code under test.
@@ -136,9 +141,8 @@ impl Registry {
         listed.filter(|name| self.controller(name).is_none()).collect()
     }
 
-    /// The controller that a scenario has even if it lists none of the code under test.
-    pub(crate) fn implied_controller(&self) -> Option<&'static str> {
-        matches!(self.under_test, Some(CodeUnderTest::Program(_))).then_some(PROGRAM)
+    pub(crate) fn has_a_program(&self) -> bool {
+        matches!(self.under_test, Some(CodeUnderTest::Program(..)))
     }
 
     pub(crate) fn controller(&self, name: &str) -> Option<&Arc<dyn ControllerKind>> {

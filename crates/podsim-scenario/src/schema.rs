@@ -28,7 +28,7 @@ fn controller(registry: &Registry) -> Value {
             "minProperties": 1,
             "maxProperties": 1,
             "properties": settings,
-            "additionalProperties": {"type": "null"},
+            "additionalProperties": {"anyOf": [{"type": "null"}, {"$ref": "#/definitions/PodSettings"}]},
         },
     ]})
 }

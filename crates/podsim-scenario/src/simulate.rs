@@ -7,6 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use podsim_sim::explore::{Explorer, Summary, Trial};
 use podsim_sim::{EPOCH, Report, Setup, World};
+use podsim_story::{ControllerSpec, PodSettings};
+use serde::Deserialize;
 
 use crate::run::Runner;
 use crate::under_test::start_controllers;
@@ -68,7 +70,7 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
     let mut failure = report.outcome.clone().err();
     let mut journal = journal.lock();
     if let Some(failure) = &mut failure {
-        failure.evidence.extend(journal.last_changes());
+        failure.evidence.extend(journal.last_changes().into_iter().chain(report.last_output()));
     }
     Outcome {
         seed,
@@ -163,6 +165,10 @@ async fn play_to_the_end(
 fn setup(scenario: &Scenario, registry: &Registry, trial: &Trial) -> Setup {
     let mut setup = trial.set_up(&registry.setup);
     scenario.describe_cluster(&mut setup);
+    let settings = |listed: &ControllerSpec| PodSettings::deserialize(&listed.settings).ok();
+    let under_test =
+        scenario.controllers.iter().filter(|it| registry.controller(&it.name).is_none());
+    setup.pods.extend(under_test.filter_map(|it| Some((it.name.clone(), settings(it)?))));
     setup.faults_may_miss |= scenario.faults_may_miss;
     // The runner's budget ends first, since it can name the step.
     setup.budget.time = setup.budget.time.saturating_add(scenario.budget.time);

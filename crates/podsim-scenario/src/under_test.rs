@@ -62,9 +62,11 @@ pub fn start_controllers(
     let start = |controller| world.start_controller(controller).map_err(|it| wrong(it.to_string()));
     match &registry.under_test {
         Some(CodeUnderTest::Test(prepare)) => prepare(world),
-        Some(CodeUnderTest::Program(actor)) => {
+        Some(CodeUnderTest::Program(actor, settings)) => {
             for name in registry.under_test_in(scenario) {
-                start(Controller::of_actor(name, Arc::clone(actor)))?;
+                let mut controller = Controller::of_actor(name, Arc::clone(actor));
+                controller.settings = settings.clone();
+                start(controller)?;
             }
         }
         None => {}

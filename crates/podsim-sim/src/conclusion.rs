@@ -34,6 +34,7 @@ impl World {
             requests: self.limits().requests(),
             possible_faults: self.injector().possible(),
             warnings: self.warnings(),
+            chance: self.controllers().chance.lock().clone(),
             idle: self.idle(),
             unmatched_behaviors: self.backend().unmatched_behaviors(),
             ending,
@@ -120,6 +121,7 @@ impl World {
             );
         }
         notes.extend(self.0.refusals.notes());
+        notes.extend(self.controllers().notes.lock().iter().cloned());
         if matches!(failure.kind, FailureKind::Step(_) | FailureKind::Test | FailureKind::Deadlock)
         {
             notes.extend(self.hanging_reconcile(Duration::from_secs(30)));

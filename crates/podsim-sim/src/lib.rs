@@ -38,7 +38,7 @@ mod world;
 
 pub use backend::{Backend, Intervention, Process};
 pub use connection::{Connection, ConnectionBody, Interference};
-pub use controllers::{Actor, Controller, ControllerError, Running, author};
+pub use controllers::{Actor, Controller, ControllerError, Pod, Running, author};
 pub use exits::ExitReporter;
 pub use failure::{Evidence, Failure};
 pub use history::{CallRecord, Entry, InstanceId, Life, Oracle, Progress};

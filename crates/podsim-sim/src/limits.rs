@@ -76,6 +76,10 @@ impl RunLimits {
         self.state.lock().advance(now);
     }
 
+    pub fn note_progress(&self) {
+        self.state.lock().progress += 1;
+    }
+
     pub fn progress(&self) -> u64 {
         self.state.lock().progress
     }

@@ -35,7 +35,7 @@ thread_local! {
     static SINK: RefCell<Option<Sink>> = const { RefCell::new(None) };
 }
 
-/// One `tracing` event of the code under test.
+/// One `tracing` event of the code under test, or a line of a program's output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogLine {
@@ -49,6 +49,8 @@ pub struct LogLine {
     pub text: String,
     /// What was being reconciled, as `kube::runtime` names it.
     pub(crate) object: Option<String>,
+    pub(crate) is_output: bool,
+    pub(crate) replica: Option<u32>,
     /// Whether the next instance of its controller had started.
     pub(crate) is_outgoing: bool,
 }
@@ -57,7 +59,7 @@ pub struct LogLine {
 #[derive(Clone, Debug)]
 pub(crate) enum CodeOwner {
     Test,
-    Controller { name: Arc<str>, is_outgoing: Arc<AtomicBool> },
+    Controller { name: Arc<str>, replica: Option<u32>, is_outgoing: Arc<AtomicBool> },
 }
 
 impl fmt::Display for CodeOwner {
@@ -136,7 +138,33 @@ pub(crate) fn oldest_reconcile(since: Option<Duration>) -> Option<Reconcile> {
     with_sink(|sink| sink.reconciles.values().find(|open| Some(open.began) > since).cloned())?
 }
 
+/// Keeps a line of a program's output, whatever the level: any failure's story shows it.
+pub(crate) fn record_output(owner: &CodeOwner, text: String) {
+    with_sink(|sink| {
+        sink.keep(LogLine { is_output: true, ..sink.line(Some(owner.clone()), Level::INFO, text) });
+    });
+}
+
 impl Sink {
+    fn line(&self, owner: Option<CodeOwner>, level: Level, text: String) -> LogLine {
+        let (controller, replica, is_outgoing) = match owner {
+            Some(CodeOwner::Controller { name, replica, is_outgoing }) => {
+                (Some(name.to_string()), replica, is_outgoing.load(Ordering::Relaxed))
+            }
+            _ => (None, None, false),
+        };
+        let (at, object) = (self.clock.elapsed(), self.reconcile().map(|it| it.object.clone()));
+        LogLine { at, level, controller, text, object, is_output: false, replica, is_outgoing }
+    }
+
+    fn keep(&self, line: LogLine) {
+        let mut lines = self.lines.lock();
+        if lines.len() == MOST_LINES {
+            lines.drain(..MOST_LINES / 2);
+        }
+        lines.push(line);
+    }
+
     fn running(&self) -> Option<CodeOwner> {
         self.polling.clone().or_else(|| self.reconcile()?.owner.clone())
     }
@@ -197,26 +225,8 @@ impl Subscriber for Listener {
     fn event(&self, event: &Event<'_>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
-        with_sink(|sink| {
-            let mut lines = sink.lines.lock();
-            if lines.len() == MOST_LINES {
-                lines.drain(..MOST_LINES / 2);
-            }
-            let (controller, is_outgoing) = match sink.running() {
-                Some(CodeOwner::Controller { name, is_outgoing }) => {
-                    (Some(name.to_string()), is_outgoing.load(Ordering::Relaxed))
-                }
-                _ => (None, false),
-            };
-            lines.push(LogLine {
-                at: sink.clock.elapsed(),
-                level: *event.metadata().level(),
-                controller,
-                text: (fields.message + &fields.others).trim_start().to_owned(),
-                object: sink.reconcile().map(|reconcile| reconcile.object.clone()),
-                is_outgoing,
-            });
-        });
+        let text = (fields.message + &fields.others).trim_start().to_owned();
+        with_sink(|sink| sink.keep(sink.line(sink.running(), *event.metadata().level(), text)));
     }
 
     fn enter(&self, id: &Id) {

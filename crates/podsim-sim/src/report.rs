@@ -6,13 +6,16 @@ use std::{
 };
 
 use podsim_api::Change;
-use podsim_kube::jiff::Timestamp;
+use podsim_kube::{duration, jiff::Timestamp};
 
 use crate::{
-    Entry, Failure, Life, LogLine, Secrets,
+    Entry, Evidence, Failure, Life, LogLine, Secrets,
     ending::{Comparison, Ending},
+    explore::which,
     faults::{FaultKind, Strike},
 };
+
+const LAST_LINES: usize = 20;
 
 /// The result of one run.
 #[derive(Debug)]
@@ -32,6 +35,8 @@ pub struct Report<T> {
     pub(crate) possible_faults: BTreeSet<FaultKind>,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
+    /// Why the seed may not have decided the run.
+    pub chance: BTreeSet<String>,
     /// What had nothing to do in this run, each with advice. That deserves a warning only if it is
     /// so in every run of a search.
     pub idle: BTreeMap<String, String>,
@@ -40,7 +45,8 @@ pub struct Report<T> {
     /// Each fault, start and crash, in order. If the history was kept, it also has every request and
     /// every write, beginning with what existed at the start.
     pub history: Vec<Entry>,
-    /// The `tracing` output; only warnings and errors unless the history was kept.
+    /// The `tracing` output; only warnings and errors unless the history was kept. A program's
+    /// output is always here.
     pub logs: Vec<LogLine>,
     /// What has to be the same at the end with faults and without, if the run asked for that.
     pub(crate) ending: Option<Ending>,
@@ -61,6 +67,7 @@ impl<T> Report<T> {
             strikes: self.strikes,
             possible_faults: self.possible_faults,
             warnings: self.warnings,
+            chance: self.chance,
             idle: self.idle,
             unmatched_behaviors: self.unmatched_behaviors,
             history: self.history,
@@ -87,6 +94,19 @@ impl<T> Report<T> {
         })
     }
 
+    /// The last lines that programs have printed, if there are any.
+    pub fn last_output(&self) -> Option<Evidence> {
+        let output = self.logs.iter().filter(|line| line.is_output).rev().take(LAST_LINES);
+        let show = |line: &LogLine| {
+            let (at, name) = (duration::format_millis(line.at), line.controller.as_deref());
+            let which = which(line.replica, line.is_outgoing);
+            format!("{at}  {}{which}: {}", name.unwrap_or_default(), line.text)
+        };
+        let mut lines: Vec<_> = output.map(show).collect();
+        lines.reverse();
+        (!lines.is_empty()).then(|| Evidence::new("the program's last output:", lines))
+    }
+
     /// Takes the values of the run's Secrets out of the report's texts.
     pub(crate) fn hide_secrets(&mut self) {
         let secrets = &self.secrets;
@@ -105,6 +125,7 @@ impl<T> Report<T> {
             strikes: Vec::new(),
             possible_faults: BTreeSet::new(),
             warnings: Vec::new(),
+            chance: BTreeSet::new(),
             idle: BTreeMap::new(),
             unmatched_behaviors: Vec::new(),
             history: Vec::new(),

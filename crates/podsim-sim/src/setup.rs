@@ -1,9 +1,12 @@
 //! What a run starts from.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use podsim_kube::jiff::Timestamp;
-use podsim_story::{Behavior, BuiltIn, NodeSpec};
+use podsim_story::{Behavior, BuiltIn, NodeSpec, PodSettings};
 
 use crate::{ExitReporter, faults::Faults};
 
@@ -28,6 +31,8 @@ pub struct Setup {
     pub behaviors: Vec<Behavior>,
     /// The parts of the cluster that do not run.
     pub disabled: BTreeSet<BuiltIn>,
+    /// The settings of the controllers with these names, where their own say nothing.
+    pub pods: BTreeMap<String, PodSettings>,
     /// What goes wrong for the controllers.
     pub faults: Faults,
     /// Whether a scripted fault that never strikes is only a warning, as in a replay.
@@ -54,6 +59,7 @@ impl Default for Setup {
             nodes: vec![NodeSpec::default()],
             behaviors: Vec::new(),
             disabled: BTreeSet::new(),
+            pods: BTreeMap::new(),
             faults: Faults::none(),
             faults_may_miss: false,
             keep_history: false,
@@ -70,7 +76,8 @@ impl Default for Setup {
 pub enum Pace {
     /// The clock jumps from one timer to the next, and the seed decides everything.
     Virtual,
-    /// The clock starts at the machine's time and keeps step with it, for code in another process.
+    /// The clock starts at the machine's time and keeps step with it, for a real cluster, or for
+    /// a program that cannot follow virtual time.
     /// The run may use the network, and it does not repeat exactly.
     Wall {
         /// How many times faster than the machine's it runs.

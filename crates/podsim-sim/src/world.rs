@@ -72,7 +72,7 @@ impl World {
             recent_writes: Arc::default(),
             faults_may_miss: setup.faults_may_miss,
             pace: setup.pace,
-            controllers: Controllers::default(),
+            controllers: Controllers::new(setup),
             ending: Mutex::default(),
             check_reads: CheckReads::default(),
             refusals: Refusals::default(),
@@ -159,7 +159,10 @@ impl World {
 
     /// Adds to the report's warnings.
     pub fn warn(&self, message: String) {
-        self.0.warnings.lock().push(message);
+        let mut warnings = self.0.warnings.lock();
+        if !warnings.contains(&message) {
+            warnings.push(message);
+        }
     }
 
     /// A failure that happens now.

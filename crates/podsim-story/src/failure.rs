@@ -37,4 +37,14 @@ pub enum FailureKind {
     Exit,
     /// The run could not be set up as asked.
     Setup,
+    /// podsim cannot run the program here, or the program spins. This says nothing of its logic.
+    CannotRun,
+}
+
+impl FailureKind {
+    /// Whether the failure has a story, which can be shrunk and replayed.
+    #[doc(hidden)]
+    pub fn has_a_story(&self) -> bool {
+        !matches!(self, Self::NothingChecked | Self::CannotRun)
+    }
 }

@@ -86,6 +86,8 @@ forms! {
     CommandLine = "a command", {}, command;
     BuiltInName = "a built-in controller", {"examples": BuiltIn::ALL}, built_in;
     Variable = "a name of letters, digits, `-` and `_`", {}, variable;
+    AccountName = "a service account such as `ops/manager`", {}, account;
+    EnvName = "an environment variable's name", {}, env_name;
     // Only the reader knows which of these exist.
     NodeName = "a node's name", {}, |text| Ok(json!(text));
     KindName = "a kind", {}, |text| Ok(json!(text));
@@ -119,6 +121,14 @@ pub(crate) fn labels(generator: &mut SchemaGenerator) -> Schema {
     })
 }
 
+pub(crate) fn environment(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "propertyNames": generator.subschema_for::<EnvName>(),
+        "additionalProperties": {"type": "string"},
+    })
+}
+
 /// A taint as kubectl writes it, or as a Node does.
 #[derive(JsonSchema)]
 #[schemars(untagged, rename = "Taint")]
@@ -148,6 +158,21 @@ fn name(text: &str, what: &str, rules: fn(&str) -> Vec<String>) -> Result<Value,
     match rules(text).first() {
         Some(rule) => Err(Invalid::new(format!("`{text}` is not valid as {what}")).help(rule)),
         None => Ok(text.into()),
+    }
+}
+
+fn account(text: &str) -> Result<Value, Invalid> {
+    let (namespace, account) = text.split_once('/').unwrap_or(("default", text));
+    name(namespace, "a namespace", names::dns_label)?;
+    name(account, "a service account's name", names::dns_subdomain).map(|_| text.into())
+}
+
+fn env_name(text: &str) -> Result<Value, Invalid> {
+    match text.is_empty() || text.contains(['=', '\0']) {
+        true => {
+            Err(Invalid::new(format!("`{text}` is not valid as an environment variable's name")))
+        }
+        false => Ok(text.into()),
     }
 }
 

@@ -24,6 +24,7 @@ pub mod faults;
 #[doc(hidden)]
 pub mod form;
 mod node;
+mod pod;
 #[doc(hidden)]
 pub mod schema;
 mod source;
@@ -39,6 +40,7 @@ pub use failure::FailureKind;
 pub use faults::{CrashPoint, Fault, FaultKind, Faults, PodDeath, Verb};
 pub use form::Invalid;
 pub use node::{NodeGroup, NodeSpec};
+pub use pod::PodSettings;
 pub use podsim_kube::{Quantity, Selector, yaml::WriteError};
 pub use source::Source;
 pub use step::{

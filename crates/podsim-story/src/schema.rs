@@ -20,7 +20,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use crate::{Check, ClusterSpec, Story, faults::FaultPlan};
+use crate::{Check, ClusterSpec, PodSettings, Story, faults::FaultPlan};
 
 /// A schema whose `definitions` have every type that can be read, under its name.
 pub fn for_reader() -> &'static Value {
@@ -30,6 +30,7 @@ pub fn for_reader() -> &'static Value {
         generator.subschema_for::<ClusterSpec>();
         generator.subschema_for::<Check>();
         generator.subschema_for::<FaultPlan>();
+        generator.subschema_for::<PodSettings>();
         json!({"definitions": generator.take_definitions(true)})
     });
     &SCHEMA
@@ -42,7 +43,9 @@ pub fn of<T: JsonSchema>() -> &'static Value {
 
 /// The schema of a scenario in plain JSON Schema, which allows all that the reader does.
 pub fn for_editors() -> Value {
-    let mut schema = generator().into_root_schema_for::<Story>();
+    let mut generator = generator();
+    generator.subschema_for::<PodSettings>();
+    let mut schema = generator.into_root_schema_for::<Story>();
     RecursiveTransform(allow_other_spellings).transform(&mut schema);
     RecursiveTransform(|schema: &mut Schema| {
         if let Some(schema) = schema.as_object_mut() {

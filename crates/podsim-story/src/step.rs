@@ -184,6 +184,9 @@ pub enum Action {
     RemoveNode(#[schemars(with = "NodeName")] String),
     /// Crashes a controller, which loses its memory and stays down.
     Crash(#[schemars(with = "ControllerName")] String),
+    /// Sends a program SIGTERM, waits until it has ended or its grace period is over, and leaves it
+    /// down. A controller that is a Rust function crashes.
+    Stop(#[schemars(with = "ControllerName")] String),
     /// Starts a controller again.
     Restart(#[schemars(with = "ControllerName")] String),
     /// Holds a controller's watch events back.

@@ -160,6 +160,12 @@ impl Cluster {
         Ok(self.world.crash(controller)?)
     }
 
+    /// Sends a program SIGTERM, and waits until it has ended or its grace period is over. It stays
+    /// down. A controller that is a Rust function crashes.
+    pub async fn stop(&self, controller: &str) -> Result {
+        Ok(self.world.stop(controller).await?)
+    }
+
     /// Starts a controller afresh. If it is running, it crashes first.
     pub fn restart(&self, controller: &str) -> Result {
         Ok(self.world.restart(controller)?)

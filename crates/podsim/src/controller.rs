@@ -1,6 +1,6 @@
 //! The code under test.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use kube::Client;
 
@@ -47,6 +47,48 @@ impl Controller {
             let running = run(connection);
             async move { sealed::Output::into_result(running.await) }
         }))
+    }
+
+    /// A program in any language, unmodified, on the test's virtual time. It needs the feature
+    /// `command`, and Linux.
+    ///
+    /// The executable, the arguments, the added or removed variables and the working directory of
+    /// `command` count. The program finds the cluster through `KUBECONFIG` or as a pod would, and
+    /// its output is in [`Failure::logs`](crate::Failure::logs). A crash is SIGKILL to all that it
+    /// has started.
+    ///
+    /// ```no_run
+    /// use std::process::Command;
+    ///
+    /// use podsim::{Controller, Faults, Sim};
+    ///
+    /// Sim::new().faults(Faults::all()).run(|cluster| async move {
+    ///     cluster.start(Controller::command("backups", Command::new("bin/manager").arg("--leader-elect")));
+    ///     cluster.steps("- apply: config/samples").await
+    /// });
+    /// ```
+    #[cfg(feature = "command")]
+    pub fn command(name: &str, command: &std::process::Command) -> Self {
+        let program = std::sync::Arc::new(podsim_process::Program::new(command));
+        Self(podsim_sim::Controller::of_actor(name, program))
+    }
+
+    /// Runs this many instances side by side, from 1 to 20. A fault crashes only one of them.
+    pub fn replicas(mut self, replicas: u32) -> Self {
+        self.0.settings.replicas = Some(replicas);
+        self
+    }
+
+    /// Each start takes this long before any code runs. By default it takes no time.
+    pub fn start_time(mut self, time: Duration) -> Self {
+        self.0.settings.start_time = Some(time);
+        self
+    }
+
+    /// How long a program has between SIGTERM and SIGKILL; 30 seconds by default.
+    pub fn grace_period(mut self, time: Duration) -> Self {
+        self.0.settings.grace_period = Some(time);
+        self
     }
 
     /// It may do only what the cluster's roles and bindings grant this service account. A failure

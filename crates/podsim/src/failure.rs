@@ -79,7 +79,7 @@ impl Failure {
         &self.0.finding.report.strikes
     }
 
-    /// The `tracing` output of the run, down to the level `DEBUG`.
+    /// The `tracing` output of the run, down to the level `DEBUG`, and what programs have printed.
     pub fn logs(&self) -> &[LogLine] {
         &self.0.finding.report.logs
     }

@@ -224,7 +224,7 @@ impl Sim {
         };
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
-        let needs_saving = !replays_itself && finding.failure.kind != FailureKind::NothingChecked;
+        let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
         let saved = needs_saving.then(|| plan::save(&finding));
         Err(Failure::new(finding, summary, saved))
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use podsim_kube::{printable, shell_word};
-use podsim_scenario::{Explored, FailureKind, Loaded, Options, Shrunk, explore, simulate};
+use podsim_scenario::{Explored, Loaded, Options, Shrunk, explore, simulate};
 use podsim_sim::Report;
 use podsim_sim::explore::{Search, save};
 
@@ -16,7 +16,7 @@ use crate::terminal::{self, Format};
 pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
     let (Job { loaded, registry, .. }, started) = (job, Instant::now());
     let seeds = search.shard.share_of(search.seeds);
-    if !args.command.is_empty() && args.seeds.is_none() {
+    if args.program.is_on_the_wall_clock() && args.seeds.is_none() {
         terminal::eprint(format_args!(
             "note: {seeds} seeds follow on the wall clock; --seeds sets how many"
         ));
@@ -34,7 +34,7 @@ pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
         return Ran { verdict: Verdict::Skipped, ..ran };
     }
     if is_text {
-        results::heading(loaded, failed.is_none(), "");
+        results::heading_of(loaded, failed.as_ref().map(|it| &it.finding.failure.kind), "");
         summary.to_string().lines().for_each(|line| terminal::print(format_args!("     {line}")));
     }
     summary.warnings().for_each(terminal::warning);
@@ -51,10 +51,10 @@ pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
     if is_text {
         timeline.iter().chain(&failure).for_each(terminal::print);
     }
+    let verdict = Verdict::of(failed.as_ref().map(|it| &it.finding.failure.kind).zip(failure));
     let report = failed.map(|shrunk| shrunk.finding.report).or(again.map(|it| it.report));
     let report = report.unwrap_or_else(|| Report::of(Ok(())));
-    let (verdict, took) = (Verdict::of(failure), started.elapsed());
-    Ran { verdict, seed: shown.seed, took, summary, report, timeline, ..ran }
+    Ran { verdict, seed: shown.seed, took: started.elapsed(), summary, report, timeline, ..ran }
 }
 
 /// It is drawn only on a terminal.
@@ -69,7 +69,7 @@ fn progress_bar(loaded: &Loaded, seeds: u64) -> ProgressBar {
 fn describe(job: &Job, shrunk: &Shrunk) -> String {
     let (original, finding) = (&job.loaded.scenario, &shrunk.finding);
     let (text, replay) = (format!("{finding}\n"), results::replay(job, finding.seed));
-    if finding.failure.kind == FailureKind::NothingChecked {
+    if !finding.failure.kind.has_a_story() {
         return text;
     }
     if shrunk.is_told_by(original) {

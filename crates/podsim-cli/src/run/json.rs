@@ -31,6 +31,7 @@ fn scenario(ran: &Ran) -> Value {
         "requests": summary.requests(),
         "faults": faults.collect::<Map<_, _>>(),
         "endings": {"compared": summary.endings_compared(), "passedOver": summary.endings_passed_over()},
+        "mayNotRepeat": summary.may_not_repeat().collect::<Vec<_>>(),
         "warnings": ran.warnings,
         "failure": ran.verdict.problem(),
         "timeline": ran.timeline,

@@ -5,11 +5,11 @@ mod json;
 mod junit;
 mod page;
 mod parallel;
+mod program;
 mod ran;
 mod reports;
 pub mod results;
 
-use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -17,25 +17,22 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use podsim_kube::shell_word;
-use podsim_process::Program;
 use podsim_scenario::{Diagnostic, Loaded, Options, Registry, simulate};
 use podsim_sim::explore::{Environment, Search, Shard};
-use podsim_sim::{Io, Pace};
 
 use self::ran::{Ran, Verdict};
 use self::reports::Reports;
 use crate::outcome::{self, Outcome};
 use crate::output::Output;
 use crate::terminal::{self, Format};
-use crate::{check, serve, signal};
+use crate::{check, signal};
 
 const EXAMPLES: &str = "\
 Examples:
   podsim run scenarios/
   podsim run crash-loop.yaml --timeline
   podsim run rollout.yaml --seeds 100 --html rollout.html
-  podsim run backup.yaml --crash-at-every-write --speed 20 -- python3 operator.py";
+  podsim run backup.yaml --crash-at-every-write -- python3 operator.py";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -70,15 +67,8 @@ pub struct Args {
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
-    /// With a COMMAND: how many times faster than the wall clock the cluster's time passes
-    #[arg(long, value_name = "X", requires = "command", value_parser = serve::read_speed)]
-    speed: Option<f64>,
-    /// With a COMMAND: run it even where your own kubeconfig cannot be hidden from it
-    #[arg(long, requires = "command")]
-    unconfined: bool,
-    /// The code under test, which is started with KUBECONFIG set; the run is then on wall-clock time
-    #[arg(last = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    program: program::Args,
 }
 
 /// A scenario, with what it takes to run it.
@@ -118,17 +108,7 @@ pub fn run(args: Args) -> outcome::Result {
 /// Reads the scenarios. If any has a mistake, that is shown and there is nothing to run.
 fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
     let environment = Environment::read()?;
-    let (mut registry, mut replay_ending) = (crate::registry(), String::new());
-    if !args.command.is_empty() {
-        let (program, speed) =
-            (Program::new(&args.command, args.unconfined)?, args.speed.unwrap_or(1.0));
-        let unconfined = if program.is_unconfined() { " --unconfined" } else { "" };
-        let words: Vec<_> =
-            args.command.iter().map(|it| shell_word(&it.to_string_lossy())).collect();
-        replay_ending = format!("{unconfined} --speed {speed} -- {}", words.join(" "));
-        registry = registry.with_program(Arc::new(program));
-        (registry.setup.pace, registry.setup.io) = (Pace::Wall { speed }, Io::Network);
-    }
+    let registry = args.program.add_to(crate::registry())?;
     let found = check::read(&args.input.paths, &registry);
 
     let mut reports = reports.lock();
@@ -154,7 +134,7 @@ fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
             );
             return Err(message.into());
         }
-        let (registry, replay_ending) = (registry.clone(), replay_ending.clone());
+        let (registry, replay_ending) = (registry.clone(), args.program.replay_ending());
         Ok(Job { search: search(args, environment), registry, replay_ending, loaded })
     };
     let jobs: Vec<_> = found.scenarios.into_iter().map(job).collect::<outcome::Result<_>>()?;
@@ -212,11 +192,13 @@ fn play(jobs: &[Job], args: &Args, reports: &Mutex<Reports>) -> outcome::Result<
             }
             let mut ran = Ran::not_yet(&job.loaded);
             ran.warnings.extend(outcome.warnings.iter().map(Diagnostic::line));
-            let failure = outcome
-                .failure
-                .map(|it| format!("{}\n{}", it.report(), results::replay(job, outcome.seed)));
-            let (verdict, timeline) =
-                (Verdict::of(failure), outcome.timeline.map(|it| it.to_string()));
+            let verdict = Verdict::of(outcome.failure.as_ref().map(|failure| {
+                (
+                    &failure.kind,
+                    format!("{}\n{}", failure.report(), results::replay(job, outcome.seed)),
+                )
+            }));
+            let timeline = outcome.timeline.map(|it| it.to_string());
             record(Ran {
                 verdict,
                 took,

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use podsim_scenario::{Diagnostic, Loaded};
+use podsim_scenario::{Diagnostic, FailureKind, Loaded};
 use podsim_sim::{Report, explore::Summary};
 
 pub struct Ran {
@@ -24,15 +24,20 @@ pub enum Verdict {
     Failed(String),
     /// None of its runs fell to this shard.
     Skipped,
-    /// The file, or the call, has these mistakes.
+    /// The file, or the call, has these mistakes, or the program cannot be run.
     Invalid(String),
     /// podsim was stopped, or another file has a mistake.
     Unfinished,
 }
 
 impl Verdict {
-    pub fn of(failure: Option<String>) -> Self {
-        failure.map_or(Self::Passed, Self::Failed)
+    /// `failure` is its kind and its report.
+    pub fn of(failure: Option<(&FailureKind, String)>) -> Self {
+        match failure {
+            None => Self::Passed,
+            Some((FailureKind::CannotRun, report)) => Self::Invalid(report),
+            Some((_, report)) => Self::Failed(report),
+        }
     }
 
     /// Why it has not passed, unless it was skipped.

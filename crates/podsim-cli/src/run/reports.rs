@@ -25,7 +25,8 @@ pub struct Reports {
 impl Reports {
     pub fn open(args: &Args) -> Result<Self, output::Error> {
         let paths = args.input.paths.iter().map(|path| &**path);
-        let inputs: Vec<_> = paths.clone().chain(args.command.iter().map(Path::new)).collect();
+        let inputs: Vec<_> =
+            paths.clone().chain(args.program.command.iter().map(Path::new)).collect();
         let open = |kind, path: &Option<_>| {
             path.as_deref().map(|it| Output::open(kind, it, &inputs)).transpose()
         };

@@ -1,7 +1,7 @@
 //! Shows how each scenario went.
 
 use podsim_kube::{duration, printable, shell_word};
-use podsim_scenario::{Loaded, Outcome};
+use podsim_scenario::{FailureKind, Loaded, Outcome};
 
 use super::Job;
 use crate::terminal::{self, BAD, GOOD, NOTABLE};
@@ -9,7 +9,10 @@ use crate::terminal::{self, BAD, GOOD, NOTABLE};
 /// Prints a line for the scenario, then its warnings, its timeline and its failure.
 pub(super) fn show(job: &Job, outcome: &Outcome) {
     let elapsed = duration::format(std::time::Duration::from_secs(outcome.elapsed.as_secs()));
-    heading(&job.loaded, outcome.failure.is_none(), &format!(" ({elapsed})"));
+    heading_of(&job.loaded, outcome.failure.as_ref().map(|it| &it.kind), &format!(" ({elapsed})"));
+    for cause in outcome.summary.may_not_repeat() {
+        terminal::print(format_args!("     the seed may not repeat: {cause}"));
+    }
     crate::check::show(&outcome.warnings);
     if let Some(timeline) = &outcome.timeline {
         terminal::print(timeline);
@@ -22,7 +25,18 @@ pub(super) fn show(job: &Job, outcome: &Outcome) {
 
 /// Prints the scenario's line, with `remark` after its path.
 pub fn heading(loaded: &Loaded, passed: bool, remark: &str) {
-    let (style, word) = if passed { (GOOD, "ok  ") } else { (BAD, "FAIL") };
+    marked(if passed { (GOOD, "ok  ") } else { (BAD, "FAIL") }, loaded, remark);
+}
+
+/// As [`heading`]. A program that could not be run has not failed.
+pub(super) fn heading_of(loaded: &Loaded, failure: Option<&FailureKind>, remark: &str) {
+    match failure {
+        Some(FailureKind::CannotRun) => marked((NOTABLE, "stop"), loaded, remark),
+        _ => heading(loaded, failure.is_none(), remark),
+    }
+}
+
+fn marked((style, word): (anstyle::Style, &str), loaded: &Loaded, remark: &str) {
     let description = loaded.scenario.description.trim_end();
     let line = format!("{}{remark}: {description}", loaded.path.display()).replace('\n', " ");
     terminal::print(format_args!("{style}{word}{style:#} {}", printable(&line)));

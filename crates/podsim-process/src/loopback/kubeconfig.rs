@@ -11,7 +11,7 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use podsim_kube::yaml;
 
-use super::Endpoint;
+use super::{Endpoint, credentials::Credentials};
 
 const MARK: &str = "# Written by podsim, which replaces and removes this file.\n";
 
@@ -59,29 +59,7 @@ impl Kubeconfig {
 
     /// Writes the file whole, readable only by its owner. `namespace` is a valid name.
     pub fn write(path: &Path, endpoint: &Endpoint, namespace: &str) -> Result<Self, Error> {
-        let (url, token) = (&endpoint.url, &endpoint.credentials.token);
-        let authority = BASE64_STANDARD.encode(&endpoint.credentials.authority_pem);
-        let text = format!(
-            r#"{MARK}apiVersion: v1
-kind: Config
-current-context: podsim
-clusters:
-- name: podsim
-  cluster:
-    server: {url}
-    certificate-authority-data: {authority}
-users:
-- name: podsim
-  user:
-    token: "{token}"
-contexts:
-- name: podsim
-  context:
-    cluster: podsim
-    user: podsim
-    namespace: "{namespace}"
-"#
-        );
+        let (url, text) = (&endpoint.url, text(&endpoint.url, &endpoint.credentials, namespace));
         let failed = |cause| Error::Write(path.to_owned(), cause);
         let folder =
             path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -101,6 +79,32 @@ impl Drop for Kubeconfig {
             let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+pub(crate) fn text(url: &str, credentials: &Credentials, namespace: &str) -> String {
+    let (authority, token) =
+        (BASE64_STANDARD.encode(&credentials.authority_pem), &credentials.token);
+    format!(
+        r#"{MARK}apiVersion: v1
+kind: Config
+current-context: podsim
+clusters:
+- name: podsim
+  cluster:
+    server: {url}
+    certificate-authority-data: {authority}
+users:
+- name: podsim
+  user:
+    token: "{token}"
+contexts:
+- name: podsim
+  context:
+    cluster: podsim
+    user: podsim
+    namespace: "{namespace}"
+"#
+    )
 }
 
 /// The server of a kubeconfig that has podsim's one cluster, user and context, and nothing else.

@@ -1,7 +1,8 @@
 //! A service on a loopback port, behind TLS and a token, for clients in other processes.
 
-mod credentials;
-mod kubeconfig;
+pub(crate) mod credentials;
+pub(crate) mod kubeconfig;
+mod signatures;
 
 use std::{convert::Infallible, io, net::Ipv4Addr, sync::Arc, time::Duration};
 
@@ -9,7 +10,8 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use podsim_api::{ApiError, Response};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -50,7 +52,7 @@ impl Endpoint {
         Ok(Self {
             listener,
             url,
-            credentials: Arc::new(Credentials::generate().map_err(Error::Credentials)?),
+            credentials: Arc::new(Credentials::generate(&[]).map_err(Error::Credentials)?),
         })
     }
 
@@ -66,30 +68,51 @@ impl Endpoint {
         S::Future: Send,
         S::Error: Into<tower::BoxError>,
     {
-        let mut connections = JoinSet::new();
-        loop {
-            match self.listener.accept().await {
-                Ok((socket, _)) => drop(connections.spawn(converse(
-                    socket,
-                    self.credentials.clone(),
-                    service.clone(),
-                ))),
-                // Most likely out of file descriptors, which closing connections will mend.
-                Err(_) => sleep(Duration::from_millis(50)).await,
+        let accept = || async {
+            let (socket, _) = self.listener.accept().await?;
+            socket.set_nodelay(true).map(|()| socket)
+        };
+        serve(accept, &self.credentials, service).await
+    }
+}
+
+/// Answers the requests of each connection that `accept` gives, until this future is dropped.
+pub(crate) async fn serve<F, T, S>(
+    accept: impl Fn() -> F,
+    credentials: &Arc<Credentials>,
+    service: S,
+) -> Infallible
+where
+    F: Future<Output = io::Result<T>>,
+    T: AsyncRead + AsyncWrite + Send + 'static,
+    S: Service<http::Request<Incoming>, Response = Response> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<tower::BoxError>,
+{
+    let mut connections = JoinSet::new();
+    loop {
+        match accept().await {
+            Ok(socket) => {
+                _ = connections.spawn(converse(socket, credentials.clone(), service.clone()))
             }
-            while connections.try_join_next().is_some() {}
+            // Most likely out of file descriptors, which closing connections will mend.
+            Err(_) => sleep(Duration::from_millis(50)).await,
         }
+        while connections.try_join_next().is_some() {}
     }
 }
 
 /// Serves one connection. How it ends concerns only its client.
-async fn converse<S>(socket: TcpStream, credentials: Arc<Credentials>, service: S) -> Option<()>
+async fn converse<S>(
+    socket: impl AsyncRead + AsyncWrite + Send + 'static,
+    credentials: Arc<Credentials>,
+    service: S,
+) -> Option<()>
 where
     S: Service<http::Request<Incoming>, Response = Response> + Clone + Send + 'static,
     S::Future: Send,
     S::Error: Into<tower::BoxError>,
 {
-    socket.set_nodelay(true).ok()?;
     let mut socket = TimeoutWriter::new(socket);
     socket.set_timeout(Some(PATIENCE));
     let stream = timeout(PATIENCE, credentials.tls.accept(Box::pin(socket))).await.ok()?.ok()?;

@@ -2,6 +2,7 @@
 //!
 //! Each part is walked against the format's schema, deserialized, and then checked for meaning.
 
+mod controllers;
 mod cursor;
 mod doubts;
 mod expectation;
@@ -26,11 +27,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::scenario::SourceMap;
-use crate::{ControllerSpec, Diagnostic, Origin, Registry, Scenario, Severity};
+use crate::{Diagnostic, Origin, Registry, Scenario, Severity};
 use cursor::{Cursor, File};
 pub use folder::{Found, find};
 use podsim_apiserver::Kinds;
-use podsim_kube::alternatives;
 use podsim_sim::diagnostic::SourceFile;
 use walk::Walk;
 
@@ -246,14 +246,7 @@ impl<'a> Reader<'a> {
             story.description = name.to_string_lossy().into();
         }
         story.cluster = self.with_nodes(story.cluster, at);
-        let listed = at.get("controllers").and_then(|at| at.list(|at| self.controller(at)));
-        story.controllers = listed.unwrap_or_default();
-        if let Some(name) = self.registry.implied_controller()
-            && self.controllers.iter().all(|listed| self.registry.controller(listed).is_some())
-        {
-            self.controllers.push(name.to_owned());
-            story.controllers.push(ControllerSpec { name: name.to_owned(), settings: Value::Null });
-        }
+        story.controllers = self.controllers(at);
         let origins =
             |key| at.get(key).into_iter().flat_map(Cursor::items).map(Cursor::origin).collect();
         let mut places = SourceMap {
@@ -279,34 +272,6 @@ impl<'a> Reader<'a> {
     fn with_nodes(&self, cluster: ClusterSpec, at: Cursor<'_>) -> ClusterSpec {
         let nodes = at.get("nodes").and_then(|at| self.nodes(at));
         ClusterSpec { nodes: nodes.unwrap_or(cluster.nodes), ..cluster }
-    }
-
-    fn controller(&mut self, at: Cursor<'_>) -> Option<ControllerSpec> {
-        let written = if at.is_map() { at.json() } else { at.text()?.into() };
-        let ControllerSpec { name, settings } = deserialize(at, written)?;
-        if self.controllers.contains(&name) {
-            return at.wrong(format!("the controller `{name}` is listed twice"));
-        }
-        self.controllers.push(name.clone());
-        let Some(kind) = self.registry.controller(&name) else {
-            if self.registry.under_test.is_some() {
-                return match settings.is_null() {
-                    true => Some(ControllerSpec { name, settings }),
-                    false => at
-                        .wrong(format!("the test supplies `{name}`, so it takes no settings here")),
-                };
-            }
-            let help = match self.registry.controller_names().next() {
-                Some(_) => alternatives(&name, self.registry.controller_names()),
-                None => "no controller is registered with this program".to_owned(),
-            };
-            return at.advise(format!("unknown controller `{name}`"), help);
-        };
-        let settings = kind.with_files(settings, self.folder);
-        match settings.and_then(|settings| kind.check(&settings).map(|()| settings)) {
-            Ok(settings) => Some(ControllerSpec { name, settings }),
-            Err(cause) => at.wrong(format!("wrong settings for `{name}`: {cause}")),
-        }
     }
 }
 

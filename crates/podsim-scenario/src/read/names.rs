@@ -42,6 +42,9 @@ impl Reader<'_> {
             return Some(());
         }
         let help = match self.controllers.first() {
+            _ if name == crate::registry::PROGRAM && !self.registry.has_a_program() => {
+                super::controllers::GIVE_A_COMMAND.to_owned()
+            }
             Some(_) => alternatives(name, self.controllers.iter().map(String::as_str)),
             None => "list it under `controllers`".to_owned(),
         };

@@ -137,6 +137,7 @@ impl Runner<'_> {
                 Ok(())
             }
             Action::Crash(controller) => self.world.crash(controller).map_err(refusal),
+            Action::Stop(controller) => self.world.stop(controller).await.map_err(refusal),
             Action::Restart(controller) => self.world.restart(controller).map_err(refusal),
             Action::Hold(Watches { controller, kind: word }) => {
                 self.world.hold(controller, kind(word)?.as_deref()).map_err(refusal)

@@ -21,7 +21,7 @@ fn run<T: Send + 'static>(
 struct Program(fn(Connection) -> futures::future::BoxFuture<'static, Result<(), String>>);
 
 impl Actor for Program {
-    fn start(&self, connection: Connection) -> Running {
+    fn start(&self, connection: Connection, _: podsim_sim::Pod) -> Running {
         Running { exit: (self.0)(connection), kill: Box::new(|| {}) }
     }
 

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
+use super::Pod;
 use crate::Connection;
 
 /// A Rust function or a program, which a controller's supervisor starts again after each crash.
 pub trait Actor: Send + Sync + 'static {
     /// Starts one instance. This is called on the run's thread, inside its runtime.
-    fn start(&self, connection: Connection) -> Running;
+    fn start(&self, connection: Connection, pod: Pod) -> Running;
 
-    /// Whether an instance is another process, which takes real time to start and may never find
-    /// the cluster.
+    /// Whether an instance is another process, which may never find the cluster, and has a grace
+    /// period when it is asked to stop.
     fn is_a_process(&self) -> bool {
         false
     }
@@ -35,7 +36,7 @@ pub(super) type Launch =
 pub(super) struct OnTheRunsRuntime(pub Launch);
 
 impl Actor for OnTheRunsRuntime {
-    fn start(&self, connection: Connection) -> Running {
+    fn start(&self, connection: Connection, _: Pod) -> Running {
         Running { exit: (self.0)(connection), kill: Box::new(|| {}) }
     }
 }
@@ -44,7 +45,7 @@ impl Actor for OnTheRunsRuntime {
 pub(super) struct OnItsOwnRuntime(pub Launch);
 
 impl Actor for OnItsOwnRuntime {
-    fn start(&self, connection: Connection) -> Running {
+    fn start(&self, connection: Connection, _: Pod) -> Running {
         let launch = Arc::clone(&self.0);
         super::runtimes::spawn(Box::pin(async move { launch(connection).await }))
     }

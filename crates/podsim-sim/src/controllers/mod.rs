@@ -5,12 +5,13 @@
 
 mod actor;
 mod instance;
+mod pod;
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "one_runtime.rs")]
 pub(crate) mod runtimes;
 mod start_up;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, atomic::AtomicU32},
     time::Duration,
 };
@@ -18,13 +19,17 @@ use std::{
 use parking_lot::Mutex;
 use podsim_api::{Change, ResourceId, ServiceAccount};
 use podsim_kube::{duration, suggest};
+use podsim_story::PodSettings;
 
-pub use self::actor::{Actor, Running};
+pub use self::{
+    actor::{Actor, Running},
+    pod::Pod,
+};
 use self::{
     actor::{Launch, OnItsOwnRuntime, OnTheRunsRuntime},
     instance::Instance,
 };
-use crate::{Connection, World, connection::SharedByInstances};
+use crate::{Connection, Io, Setup, World, connection::SharedByInstances};
 
 /// What stands before a controller's name in [`Change::writer`].
 const WRITER_PREFIX: &str = "controller/";
@@ -37,14 +42,15 @@ const LONG_SILENCE: Duration = Duration::from_secs(30);
 /// An error with no fault before it fails the run.
 pub struct Controller {
     name: Arc<str>,
-    account: Option<Arc<ServiceAccount>>,
+    /// How it is run. A scenario's settings for it hold where these say nothing.
+    pub settings: PodSettings,
     actor: Arc<dyn Actor>,
 }
 
 impl Controller {
     /// A controller whose instances `actor` starts.
     pub fn of_actor(name: &str, actor: Arc<dyn Actor>) -> Self {
-        Self { name: name.into(), account: None, actor }
+        Self { name: name.into(), settings: PodSettings::default(), actor }
     }
 
     /// `launch` is called for each start, on a runtime of its own, and its future runs the controller.
@@ -69,9 +75,9 @@ impl Controller {
 
     /// The controller may do only what RBAC grants this service account.
     #[must_use]
-    pub fn service_account(self, namespace: &str, name: &str) -> Self {
-        let account = ServiceAccount { namespace: namespace.to_owned(), name: name.to_owned() };
-        Self { account: Some(Arc::new(account)), ..self }
+    pub fn service_account(mut self, namespace: &str, name: &str) -> Self {
+        self.settings.service_account = Some(format!("{namespace}/{name}"));
+        self
     }
 }
 
@@ -111,22 +117,39 @@ pub fn author(change: &Change) -> Option<&str> {
     change.writer.strip_prefix(WRITER_PREFIX)
 }
 
-#[derive(Default)]
 pub(crate) struct Controllers {
+    settings: BTreeMap<String, PodSettings>,
+    seed: u64,
+    io: Io,
+    stall: Duration,
+    /// What the controllers did that may explain a failure.
+    pub notes: Mutex<BTreeSet<String>>,
+    /// Why the seed may not decide the run.
+    pub chance: Mutex<BTreeSet<String>>,
     by_name: Mutex<BTreeMap<Arc<str>, Arc<Supervised>>>,
     last_crash: Mutex<Option<Duration>>,
 }
 
 /// A controller and what has become of it.
 pub(crate) struct Supervised {
-    controller: Controller,
-    /// The instance that counts, and any older ones that are on their way out.
+    name: Arc<str>,
+    actor: Arc<dyn Actor>,
+    settings: Arc<PodSettings>,
+    account: Option<Arc<ServiceAccount>>,
+    /// The instance that counts for each replica, and any older ones that are on their way out.
     instances: Mutex<Vec<Arc<Instance>>>,
     starts: AtomicU32,
     shared: Arc<SharedByInstances>,
 }
 
 impl Controllers {
+    pub fn new(setup: &Setup) -> Self {
+        let (notes, chance, by_name, last_crash) = Default::default();
+        let Setup { seed, io, .. } = *setup;
+        let (settings, stall) = (setup.pods.clone(), setup.budget.stall);
+        Self { settings, seed, io, stall, notes, chance, by_name, last_crash }
+    }
+
     fn get(&self, name: &str) -> Result<Arc<Supervised>, ControllerError> {
         let by_name = self.by_name.lock();
         by_name.get(name).cloned().ok_or_else(|| ControllerError::Unknown {
@@ -138,7 +161,7 @@ impl Controllers {
     /// Describes each controller that seems to have stopped working.
     pub fn idlers(&self, now: Duration) -> Vec<String> {
         let describe = |supervised: &Arc<Supervised>| {
-            let name = &supervised.controller.name;
+            let name = &supervised.name;
             let instances = supervised.instances.lock();
             let Some(activity) = instances.last().map(|instance| instance.activity()) else {
                 return Some(format!("controller {name} is down"));
@@ -165,13 +188,23 @@ impl Controllers {
     pub fn clear(&self) {
         let by_name = std::mem::take(&mut *self.by_name.lock());
         for supervised in by_name.values() {
-            supervised.stop();
+            supervised.kill();
         }
     }
 }
 
 impl Supervised {
-    fn stop(&self) {
+    fn start(self: &Arc<Self>, world: &World) {
+        for replica in 1..=self.replicas() {
+            Instance::start(world, self, replica, None);
+        }
+    }
+
+    fn replicas(&self) -> u32 {
+        self.settings.replicas.unwrap_or(1).clamp(1, PodSettings::MOST_REPLICAS)
+    }
+
+    fn kill(&self) {
         let instances = std::mem::take(&mut *self.instances.lock());
         instances.iter().for_each(|instance| instance.kill());
     }
@@ -180,19 +213,29 @@ impl Supervised {
 impl World {
     /// Starts a controller.
     pub fn start_controller(&self, controller: Controller) -> Result<(), ControllerError> {
-        let name = Arc::clone(&controller.name);
+        let Controller { name, mut settings, actor } = controller;
         let mut by_name = self.controllers().by_name.lock();
         if by_name.contains_key(&name) {
             return Err(ControllerError::Duplicate(name.to_string()));
         }
+        if let Some(listed) = self.controllers().settings.get(&*name) {
+            settings = settings.or(listed);
+        }
+        let account = settings.service_account.as_ref().map(|account| {
+            let (namespace, name) = account.split_once('/').unwrap_or((self.namespace(), account));
+            Arc::new(ServiceAccount { namespace: namespace.to_owned(), name: name.to_owned() })
+        });
         let supervised = Arc::new(Supervised {
-            controller,
+            name: Arc::clone(&name),
+            actor,
+            settings: Arc::new(settings),
+            account,
             instances: Mutex::default(),
             starts: AtomicU32::new(0),
             shared: Arc::default(),
         });
         by_name.insert(name, Arc::clone(&supervised));
-        Instance::start(self, &supervised);
+        supervised.start(self);
         Ok(())
     }
 
@@ -203,14 +246,25 @@ impl World {
 
     /// Crashes a controller, which stays down.
     pub fn crash(&self, controller: &str) -> Result<(), ControllerError> {
-        self.controllers().get(controller).map(|supervised| supervised.stop())
+        self.controllers().get(controller).map(|supervised| supervised.kill())
+    }
+
+    /// Asks a controller to stop, and waits until it has or its grace period is over. It stays down.
+    pub async fn stop(&self, controller: &str) -> Result<(), ControllerError> {
+        let supervised = self.controllers().get(controller)?;
+        let instances = supervised.instances.lock().clone();
+        instances.iter().for_each(|instance| instance.retire());
+        futures::future::join_all(instances.iter().map(|instance| instance.stop())).await;
+        let is_stopped = |it: &Arc<Instance>| instances.iter().any(|old| Arc::ptr_eq(old, it));
+        supervised.instances.lock().retain(|instance| !is_stopped(instance));
+        Ok(())
     }
 
     /// Starts a controller afresh. If it is running, it crashes first.
     pub fn restart(&self, controller: &str) -> Result<(), ControllerError> {
         let supervised = self.controllers().get(controller)?;
-        supervised.stop();
-        Instance::start(self, &supervised);
+        supervised.kill();
+        supervised.start(self);
         Ok(())
     }
 

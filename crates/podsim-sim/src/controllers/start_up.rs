@@ -21,7 +21,7 @@ const LEFT: &str = "ended before it made any request";
 impl Supervised {
     /// Whether it runs, and has yet to make a request.
     fn is_starting(&self) -> bool {
-        let is_running = self.instances.lock().last().is_some_and(|instance| {
+        let is_running = self.instances.lock().iter().any(|instance| {
             let activity = instance.activity();
             !activity.is_revoked && activity.returned.is_none()
         });
@@ -38,8 +38,14 @@ impl World {
     /// Waits until each controller in another process has made a request: for a minute, or for
     /// `patience` on the cluster's clock if that is longer.
     pub async fn await_processes(&self, patience: Duration) -> Result<(), Failure> {
-        let (began, deadline) = (Instant::now(), self.clock().elapsed().saturating_add(patience));
-        for process in self.unconnected().iter().filter(|it| it.controller.actor.is_a_process()) {
+        let (began, since) = (Instant::now(), self.clock().elapsed());
+        for process in self.unconnected().iter().filter(|it| it.actor.is_a_process()) {
+            let deadline = match process.settings.start_time {
+                Some(time) => {
+                    since.saturating_add(time.saturating_add(LONGEST_START).max(patience))
+                }
+                None => since.saturating_add(patience),
+            };
             while process.is_starting() {
                 if began.elapsed() >= LONGEST_START && self.clock().elapsed() >= deadline {
                     let waited = duration::format(Duration::from_secs(began.elapsed().as_secs()));
@@ -66,14 +72,14 @@ impl World {
                 }
             }
         }
-        match self.unconnected().iter().find(|it| it.controller.actor.is_a_process()) {
+        match self.unconnected().iter().find(|it| it.actor.is_a_process()) {
             Some(process) => Err(self.unheard(process, LEFT)),
             None => Ok(()),
         }
     }
 
     pub(crate) fn unconnected_names(&self) -> Vec<Arc<str>> {
-        self.unconnected().iter().map(|it| Arc::clone(&it.controller.name)).collect()
+        self.unconnected().iter().map(|it| Arc::clone(&it.name)).collect()
     }
 
     fn unconnected(&self) -> Vec<Arc<Supervised>> {
@@ -85,9 +91,10 @@ impl World {
     }
 
     fn unheard(&self, process: &Supervised, what: &str) -> Failure {
-        let name = &process.controller.name;
+        let name = &process.name;
         let message = format!("controller {name} {what}, so nothing was tested");
-        self.failure(FailureKind::NothingChecked, message)
-            .note("it has to take its cluster from the file that KUBECONFIG names")
+        self.failure(FailureKind::NothingChecked, message).note(
+            "it has to take its cluster from the file that KUBECONFIG names, or as a pod would",
+        )
     }
 }

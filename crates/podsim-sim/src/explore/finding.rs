@@ -35,7 +35,7 @@ impl Explorer<'_> {
     pub fn investigate(&self, trial: &Trial, report: Report<()>) -> Option<Finding> {
         let mut finding = Finding::of(trial.seed, &trial.faults, report)?;
         // A blocked run costs its stall budget, and perhaps a thread. An empty one has no story.
-        if matches!(finding.failure.kind, FailureKind::Blocked | FailureKind::NothingChecked) {
+        if finding.failure.kind == FailureKind::Blocked || !finding.failure.kind.has_a_story() {
             return Some(finding);
         }
         let faults = finding.faults.clone();
@@ -94,13 +94,18 @@ impl fmt::Display for Finding {
         let at = duration::format(self.failure.at);
         let text = self.failure.to_string();
         let mut lines = text.lines();
-        if self.failure.kind != FailureKind::NothingChecked {
+        if self.failure.kind.has_a_story() {
             write!(f, "seed {}, at {at}: ", self.seed)?;
         }
         writeln!(f, "{}", lines.next().unwrap_or_default())?;
         lines.try_for_each(|line| writeln!(f, "  {line}"))?;
         if self.repeats == Some(false) {
-            writeln!(f, "\n{NOT_REPEATED}")?;
+            let known = Vec::from_iter(self.report.chance.iter().map(String::as_str)).join(";\n");
+            writeln!(
+                f,
+                "\n{NOT_REPEATED}\n{}.",
+                if known.is_empty() { USUAL_CAUSES } else { &known }
+            )?;
         }
         match (self.faults.len(), self.faults_at_first) {
             (0, 0) => {}
@@ -113,6 +118,7 @@ impl fmt::Display for Finding {
     }
 }
 
-const NOT_REPEATED: &str = "The failure did not repeat when it was run again, so something is not \
-    decided by the seed:\nstate that outlives a run, another thread or process, a `select!` without `biased;`, \
-    or a platform other than Linux.";
+const NOT_REPEATED: &str =
+    "The failure did not repeat when it was run again, so something is not decided by the seed:";
+const USUAL_CAUSES: &str = "state or a file that outlives a run, a real connection, another thread or process, \
+    a `select!` without `biased;`, or a platform other than Linux";

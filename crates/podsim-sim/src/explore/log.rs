@@ -31,19 +31,22 @@ struct Line {
 
 impl FailureLog {
     pub(super) fn of(report: &Report<()>, end: Duration) -> Self {
-        let mut newest_instances = BTreeMap::new();
+        let (mut replicas, mut newest_instances) = (BTreeMap::new(), BTreeMap::new());
         let writes = report.history.iter().filter_map(|entry| {
-            if let Entry::Started(Life { instance, .. }) = entry {
-                newest_instances.insert(&*instance.controller, instance.number);
+            if let Entry::Started(Life { instance, replica, .. }) = entry {
+                replicas.insert((&*instance.controller, instance.number), *replica);
+                newest_instances.insert((&*instance.controller, *replica), instance.number);
             }
             let Entry::Write(change) = entry else { return None };
             let is_under_test = controllers::author(change).is_some();
             let is_news = is_under_test || ["test", "scenario", "fault"].contains(&&*change.writer);
             let at = change.at.duration_since(report.start).unsigned_abs();
             (is_news && change.object.resource != ResourceId::LEASES).then(|| {
-                let newest = controllers::author(change).and_then(|it| newest_instances.get(it));
+                let author = controllers::author(change).unwrap_or_default();
+                let replica = replicas.get(&(author, change.instance)).copied().flatten();
+                let newest = newest_instances.get(&(author, replica));
                 let is_outgoing = newest.is_some_and(|newest| change.instance < *newest);
-                let (who, age) = (wording::writer(change), age(is_outgoing));
+                let (who, age) = (wording::writer(change), which(replica, is_outgoing));
                 Line { at, tag: "write", text: format!("{who}{age} {}", wording::deed(change)) }
             })
         });
@@ -51,11 +54,12 @@ impl FailureLog {
         let faults = faults.map(|it| Line { at: it.at, tag: FAULT, text: it.to_string() });
         let reconciled: BTreeSet<_> = report.logs.iter().flat_map(|log| &log.object).collect();
         let logs = report.logs.iter().map(|log| {
-            let who = log.controller.iter().flat_map(|name| [name, age(log.is_outgoing), ": "]);
+            let which = which(log.replica, log.is_outgoing);
+            let who = log.controller.iter().flat_map(|name| [name.as_str(), &which, ": "]);
             let object = log.object.iter().filter(|_| reconciled.len() > 1);
             let object = object.flat_map(|object| [" object.ref=", object]);
             let text = who.chain([log.text.as_str()]).chain(object).collect();
-            Line { at: log.at, tag: log.level.as_str(), text }
+            Line { at: log.at, tag: if log.is_output { "says" } else { log.level.as_str() }, text }
         });
         // A request takes a millisecond, so what is logged at the instant of a write follows it.
         let mut lines: Vec<_> = writes.chain(faults).chain(logs).collect();
@@ -65,8 +69,14 @@ impl FailureLog {
     }
 }
 
-fn age(is_outgoing: bool) -> &'static str {
-    if is_outgoing { " (old instance)" } else { "" }
+/// Tells an instance from the others of its controller.
+pub(crate) fn which(replica: Option<u32>, is_outgoing: bool) -> String {
+    match (replica, is_outgoing) {
+        (None, false) => String::new(),
+        (None, true) => " (old instance)".to_owned(),
+        (Some(replica), false) => format!(" (replica {replica})"),
+        (Some(replica), true) => format!(" (old instance of replica {replica})"),
+    }
 }
 
 /// Leaves out the middle of each long stretch that says nothing new.

@@ -12,6 +12,7 @@ mod search;
 mod shrink;
 mod summary;
 
+pub(crate) use self::log::which;
 pub use self::{
     environment::{Environment, VariableError},
     finding::Finding,

@@ -31,6 +31,7 @@ pub struct Summary {
     /// What has been idle in every run so far; none before the first.
     idle: Option<BTreeMap<String, String>>,
     warnings: BTreeSet<String>,
+    chance: BTreeSet<String>,
 }
 
 impl Summary {
@@ -65,6 +66,7 @@ impl Summary {
             *self.strikes.entry(strike.fault.fault_kind()).or_default() += 1;
         }
         self.note_what_was_possible(report);
+        self.chance.extend(report.chance.iter().cloned());
         if let Some(comparison) = report.comparison {
             *self.comparisons.entry(comparison).or_default() += 1;
         }
@@ -185,6 +187,11 @@ impl Summary {
         self.comparisons(Comparison::SomethingDied) + self.comparisons(Comparison::AllIsChance)
     }
 
+    /// The known reasons why a seed may not give the same run twice.
+    pub fn may_not_repeat(&self) -> impl Iterator<Item = &str> {
+        self.chance.iter().map(String::as_str)
+    }
+
     /// What the runs met that podsim does not model, and the checks that had nothing to look at.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)
@@ -206,6 +213,6 @@ impl fmt::Display for Summary {
             let (compared, passed_over) = (self.endings_compared(), self.endings_passed_over());
             write!(f, "\nendings: {compared} compared, {passed_over} passed over")?;
         }
-        Ok(())
+        self.may_not_repeat().try_for_each(|cause| write!(f, "\na seed may not repeat: {cause}"))
     }
 }

@@ -37,6 +37,8 @@ pub struct Life {
     pub at: Duration,
     /// The instance.
     pub instance: InstanceId,
+    /// Which replica it is, counting from 1, if the controller has several.
+    pub replica: Option<u32>,
     /// Whether any instance of the controller runs from then on.
     pub is_up: bool,
 }
