@@ -5,7 +5,9 @@
 //!
 //! - seeded `getrandom` (so `HashMap` order), `fastrand` and `ahash`;
 //! - `SystemTime` and `Instant` that follow tokio's paused clock;
-//! - no network, unless it is allowed: `connect` and `getaddrinfo` fail and are reported;
+//! - no network beyond this process, unless it is allowed: `connect` and `getaddrinfo` fail and are
+//!   reported;
+//! - a way to tell whether a TCP peer owes it an answer, for which virtual time has to wait;
 //! - further runtimes on the same virtual time, each a `GuestRuntime` that can be killed whole.
 //!
 //! Every other thread keeps real time, real randomness and the network, though the threads and
@@ -35,10 +37,17 @@ mod glibc;
 #[expect(unsafe_code, reason = "calls the C library")]
 mod exit;
 
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), allow(dead_code))]
+mod answers;
+
+pub use answers::Experience;
 #[cfg(unix)]
 pub use exit::{at_exit, exit_at_once};
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub use glibc::guest::{BlockingThreads, GuestRuntime};
+pub use glibc::{
+    connections::AwaitedPeers,
+    guest::{BlockingThreads, GuestRuntime},
+};
 #[cfg(not(unix))]
 pub use std::process::exit as exit_at_once;
 
@@ -81,6 +90,14 @@ impl Seal {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         glibc::clock::follow_tokio(unix_time);
     }
+
+    /// Follows the TCP connections that this thread opens from now on, for `AwaitedPeers`.
+    ///
+    /// Every wait for a peer ends well within `stall_budget`.
+    pub fn follow_connections(&self, stall_budget: Duration, experience: Experience) {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        glibc::connections::follow(answers::Patience::new(stall_budget, experience));
+    }
 }
 
 impl Drop for Seal {
@@ -90,7 +107,8 @@ impl Drop for Seal {
     }
 }
 
-/// Refuses IP connections and name look-ups for the rest of this thread's life.
+/// Refuses IP connections and name look-ups for the rest of this thread's life, except those to a
+/// TCP port on loopback on which this process listens. The threads of a run share one `on_connect`.
 ///
 /// It stands apart from [`Seal`] because tokio looks names up on threads of its own.
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]

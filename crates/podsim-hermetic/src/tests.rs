@@ -4,7 +4,8 @@
 
 use std::{
     collections::HashSet,
-    net::{TcpListener, TcpStream},
+    io::ErrorKind,
+    net::{SocketAddr, TcpListener, TcpStream, UdpSocket},
     sync::Mutex,
     thread,
     time::{Instant, SystemTime, UNIX_EPOCH},
@@ -50,16 +51,24 @@ fn the_clocks_follow_tokio_on_a_sealed_thread_only() {
 }
 
 #[test]
-fn a_refused_connection_is_reported_with_its_address() {
+fn only_a_listener_of_this_process_is_reached_and_the_rest_is_reported() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
+    let own = listener.local_addr().unwrap();
+    // It keeps the port from others, and does not listen.
+    let bound = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    bound.bind(&SocketAddr::new(own.ip(), 0).into()).unwrap();
+    let other = bound.local_addr().unwrap().as_socket().unwrap();
+    let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
     let seen = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&seen);
-    let refused = thread::spawn(move || {
+    let errors = thread::spawn(move || {
         refuse_network(Arc::new(move |target| sink.lock().unwrap().push(target.to_owned())));
-        TcpStream::connect(address).is_err()
+        let [own_port, other_port] = [own, other].map(|it| TcpStream::connect(it).map(drop));
+        [own_port, other_port, datagrams.connect(own)].map(|it| it.err().map(|error| error.kind()))
     });
-    assert!(refused.join().unwrap());
-    assert_eq!(*seen.lock().unwrap(), [address.to_string()]);
-    TcpStream::connect(address).expect("other threads keep the network");
+    let stopped = Some(ErrorKind::NetworkUnreachable);
+    assert_eq!(errors.join().unwrap(), [None, stopped, stopped]);
+    assert_eq!(*seen.lock().unwrap(), [other.to_string(), own.to_string()]);
+    bound.listen(1).unwrap();
+    TcpStream::connect(other).expect("other threads keep the network");
 }

@@ -160,10 +160,12 @@ impl Sim {
         self
     }
 
-    /// Lets the code under test open real connections, which otherwise fail the run on Linux.
+    /// Lets the code under test connect to other processes and machines, which otherwise fails the
+    /// run on Linux. A mock that the test's own process listens for on loopback does not need this.
     ///
-    /// Virtual time does not wait for an answer from outside: timeouts fire at once, and a seed no
-    /// longer decides the run. Your kubeconfig stays hidden from `Client::try_default()`.
+    /// On Linux with glibc, virtual time stands still while a TCP peer owes an answer, for up to a
+    /// second of silence. Elsewhere timeouts fire at once. The seed does not decide what a peer
+    /// does. Your kubeconfig stays hidden from `Client::try_default()`.
     pub fn allow_network(mut self) -> Self {
         self.setup.io = Io::Network;
         self

@@ -24,11 +24,16 @@ struct Origin {
     held: Option<tokio::time::Instant>,
 }
 
-pub(crate) fn follow_tokio(calendar: Duration) {
+/// The machine's monotonic clock, also on a sealed thread.
+pub(super) fn real_time() -> Duration {
     let mut now = timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is writable.
     unsafe { real_clock_gettime(CLOCK_MONOTONIC, &raw mut now) };
-    let monotonic = Duration::new(now.tv_sec as u64, now.tv_nsec as u32);
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
+pub(crate) fn follow_tokio(calendar: Duration) {
+    let monotonic = real_time();
     let origin = Origin { instant: tokio::time::Instant::now(), calendar, monotonic, held: None };
     ORIGIN.set(Some(origin));
     // A guest runtime takes its instants from std, and they have to equal those of the paused one.

@@ -1,6 +1,7 @@
 //! Stand-ins for functions of glibc. Each passes the call on unless its thread is sealed.
 
 pub(crate) mod clock;
+pub(crate) mod connections;
 // A static executable has no function to pass these calls on to.
 #[cfg(not(target_feature = "crt-static"))]
 pub(crate) mod credentials;
@@ -9,6 +10,8 @@ pub(crate) mod network;
 mod ports;
 mod random;
 mod signals;
+mod socket;
+mod traffic;
 
 use std::{
     ffi::{CStr, c_void},
@@ -22,6 +25,7 @@ pub(crate) fn seal(seed: u64) {
 
 pub(crate) fn unseal() {
     clock::release();
+    connections::release();
     random::release();
     signals::restore();
 }

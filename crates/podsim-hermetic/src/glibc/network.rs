@@ -3,12 +3,13 @@
 use std::{
     cell::RefCell,
     ffi::{CStr, c_char, c_int, c_void},
-    net::{Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
 };
 
 use libc::{addrinfo, sockaddr, sockaddr_in, sockaddr_in6, socklen_t};
+use socket2::SockAddr;
 
-use super::Original;
+use super::{Original, connections, ports, socket::Socket};
 use crate::OnConnect;
 
 thread_local! {
@@ -46,21 +47,79 @@ pub(super) unsafe fn ip_address(address: *const sockaddr, length: socklen_t) -> 
     }
 }
 
+/// What becomes of a connection from a thread that has no network.
+enum Route {
+    To(SocketAddr, Socket),
+    /// The port is the test's own, but it does not listen there.
+    Closed,
+    Forbidden,
+}
+
+fn route(socket: Option<Socket>, target: SocketAddr, run: &OnConnect) -> Route {
+    if !socket.is_some_and(Socket::is_tcp) || !is_loopback(target) {
+        return Route::Forbidden;
+    }
+    if let Some((address, listener)) = ports::listener_for(target, run) {
+        return Route::To(address, listener);
+    }
+    // A client tries both addresses of `localhost`, and a test may stop its mock.
+    let is_own = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
+        .into_iter()
+        .any(|ip| ports::listener_for((ip, target.port()).into(), run).is_some());
+    match is_own || connections::has_reached_port(target.port()) {
+        true => Route::Closed,
+        false => Route::Forbidden,
+    }
+}
+
+/// A connection to the unspecified address goes to loopback too.
+fn is_loopback(target: SocketAddr) -> bool {
+    let ip = target.ip().to_canonical();
+    ip.is_loopback() || ip.is_unspecified()
+}
+
 /// # Safety
 /// As connect(2).
 #[unsafe(no_mangle)]
-unsafe extern "C" fn connect(socket: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
+unsafe extern "C" fn connect(fd: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
+    let run = on_connect();
+    // SAFETY: the caller vouches for the arguments.
+    let target = unsafe { ip_address(address, length) };
+    let Some(target) = target.filter(|_| run.is_some() || connections::are_followed()) else {
+        // SAFETY: the caller's arguments, unchanged.
+        return unsafe { real_connect(fd, address, length) };
+    };
+    let socket = Socket::at(fd);
+    let (destination, listener) = match run.as_ref().map(|run| (route(socket, target, run), run)) {
+        None => (target, is_loopback(target).then(|| Socket::listening_at(target)).flatten()),
+        Some((Route::To(destination, listener), _)) => (destination, Some(listener)),
+        Some((Route::Closed, _)) => return fail_with(libc::ECONNREFUSED),
+        Some((Route::Forbidden, report)) => {
+            report(&target.to_string());
+            return fail_with(libc::ENETUNREACH);
+        }
+    };
+    if let Some(socket) = socket.filter(|socket| socket.is_tcp()) {
+        connections::opening(socket, target, listener);
+    }
+    let moved = (destination != target).then(|| SockAddr::from(destination));
+    let (address, length) =
+        moved.as_ref().map_or((address, length), |moved| (moved.as_ptr().cast(), moved.len()));
+    // SAFETY: the address is the caller's, or `moved`, which outlives the call.
+    unsafe { real_connect(fd, address, length) }
+}
+
+fn fail_with(error: c_int) -> c_int {
+    // SAFETY: each thread has an errno that it may write.
+    unsafe { *libc::__errno_location() = error };
+    -1
+}
+
+unsafe fn real_connect(socket: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
     type Signature = unsafe extern "C" fn(c_int, *const sockaddr, socklen_t) -> c_int;
     static ORIGINAL: Original = Original::named(c"connect");
     // SAFETY: that is the function's signature, and the caller vouches for the arguments.
     unsafe {
-        if let Some(report) = on_connect()
-            && let Some(target) = ip_address(address, length)
-        {
-            report(&target.to_string());
-            *libc::__errno_location() = libc::ENETUNREACH;
-            return -1;
-        }
         match ORIGINAL.address() {
             Some(real) => {
                 std::mem::transmute::<*mut c_void, Signature>(real)(socket, address, length)

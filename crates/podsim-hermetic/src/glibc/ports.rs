@@ -5,65 +5,104 @@ use std::{
     ffi::c_int,
     io,
     mem::MaybeUninit,
-    os::fd::{AsRawFd, RawFd},
-    sync::{Arc, Mutex, PoisonError},
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 use libc::{sockaddr, sockaddr_in, sockaddr_storage, socklen_t};
 
-use super::network::{ip_address, on_connect};
+use super::{
+    network::{ip_address, on_connect},
+    socket::Socket,
+};
+use crate::OnConnect;
 
 thread_local! {
     /// The ports of the guest whose turn it is.
     pub(super) static CURRENT: RefCell<Option<Ports>> = const { RefCell::new(None) };
 }
 
-/// Each socket that a guest has bound. The inode tells it from a later file with its descriptor.
+/// Those of all runs without network.
+static CLAIMS: Mutex<Vec<Claim>> = Mutex::new(Vec::new());
+
+/// A port that a guest has asked for by its number. Its socket may have got another.
+struct Claim {
+    socket: Socket,
+    port: u16,
+    run: Weak<dyn Fn(&str) + Send + Sync>,
+}
+
+/// Each socket that a guest has bound.
 #[derive(Clone, Default)]
-pub(super) struct Ports(Arc<Mutex<Vec<(RawFd, libc::ino_t)>>>);
+pub(super) struct Ports(Arc<Mutex<Vec<Socket>>>);
 
 impl Ports {
-    /// Closes the sockets. Their owners still hold the descriptors, which get /dev/null in their place.
     pub fn close(&self) {
-        let sockets = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        for (socket, inode) in sockets {
-            if inode_of(socket) == Some(inode)
-                && let Ok(null) = std::fs::File::open("/dev/null")
-            {
-                // SAFETY: both descriptors are open, and stay so.
-                unsafe { libc::dup3(null.as_raw_fd(), socket, libc::O_CLOEXEC) };
-            }
-        }
+        std::mem::take(&mut *lock(&self.0)).into_iter().for_each(Socket::close);
     }
 }
 
-fn inode_of(file: RawFd) -> Option<libc::ino_t> {
-    let mut status = MaybeUninit::<libc::stat>::zeroed();
-    // SAFETY: this only fills in `status`, for which all zeroes are valid too.
-    unsafe { (libc::fstat(file, status.as_mut_ptr()) == 0).then(|| status.assume_init().st_ino) }
+fn current() -> Option<Ports> {
+    CURRENT.try_with(|ports| ports.borrow().clone()).ok().flatten()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The listener of this process that `run` means by `target`, and its true address.
+///
+/// A guest's own port comes first, wherever it was moved. The guests of other runs are out of reach.
+pub(super) fn listener_for(target: SocketAddr, run: &OnConnect) -> Option<(SocketAddr, Socket)> {
+    let holder = Socket::listening_at(target);
+    let claims = lock(&CLAIMS);
+    let is_of_this_run = |claim: &Claim| claim.run.ptr_eq(&Arc::downgrade(run));
+    let is_of_another_run =
+        |socket| claims.iter().any(|claim| claim.socket == socket && !is_of_this_run(claim));
+    let mut claimed = claims
+        .iter()
+        .filter(|claim| claim.port == target.port() && is_of_this_run(claim))
+        .filter_map(|&Claim { socket, .. }| {
+            let address = SocketAddr::new(target.ip(), socket.local_address()?.port());
+            (socket.is_open() && socket.listens_at(address)).then_some((address, socket))
+        });
+    let is_own = |socket| current().is_some_and(|ports| lock(&ports.0).contains(&socket));
+    let own = claimed.clone().find(|&(_, socket)| is_own(socket));
+    // A holder that has closed since the search may have lost its claim.
+    let held = holder.filter(|&socket| socket.is_open() && !is_of_another_run(socket));
+    own.or(held.map(|socket| (target, socket))).or_else(|| claimed.next())
 }
 
 /// # Safety
 /// As bind(2).
 #[unsafe(no_mangle)]
-unsafe extern "C" fn bind(socket: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
-    let ports = CURRENT.try_with(|ports| ports.borrow().clone()).ok().flatten();
+unsafe extern "C" fn bind(fd: c_int, address: *const sockaddr, length: socklen_t) -> c_int {
     // SAFETY: the caller vouches for the arguments.
     unsafe {
-        let Some(Ports(sockets)) = ports.filter(|_| ip_address(address, length).is_some()) else {
-            return real_bind(socket, address, length);
-        };
-        let entry = inode_of(socket).map(|inode| (socket, inode));
-        sockets.lock().unwrap_or_else(PoisonError::into_inner).extend(entry);
-        match on_connect() {
-            Some(_) => bind_to_any_port_if_taken(socket, address, length),
-            None => real_bind(socket, address, length),
+        if let Some(ports) = current()
+            && let Some(wanted) = ip_address(address, length)
+            && let Some(socket) = Socket::at(fd)
+        {
+            lock(&ports.0).push(socket);
+            if let Some(run) = on_connect() {
+                claim(socket, wanted.port(), &run);
+                return bind_to_any_port_if_taken(fd, address, length);
+            }
         }
+        real_bind(fd, address, length)
+    }
+}
+
+fn claim(socket: Socket, port: u16, run: &OnConnect) {
+    if port != 0 {
+        let mut claims = lock(&CLAIMS);
+        claims.retain(|claim| claim.socket.is_open());
+        claims.push(Claim { socket, port, run: Arc::downgrade(run) });
     }
 }
 
 /// Each pod has ports of its own, but all seeds and instances here share the machine's. A run
-/// without network cannot connect to its port, so another port serves as well.
+/// without network connects through [`listener_for`], so another port serves as well.
 ///
 /// # Safety
 /// `address` must be an IP address of `length` bytes.

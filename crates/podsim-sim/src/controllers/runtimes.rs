@@ -1,7 +1,8 @@
 //! A runtime for each instance of a Rust controller, so that a crash ends every task of that instance.
 //!
 //! All of them are on the run's thread. The run's own runtime, the host, keeps the time. It stops
-//! whenever a guest has something to do, and lets time pass only while none has.
+//! whenever a guest has something to do, and lets time pass only while none has, and no
+//! real peer owes the run an answer.
 
 use std::{
     cell::RefCell,
@@ -17,7 +18,7 @@ use std::{
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use podsim_hermetic::{BlockingThreads, GuestRuntime};
+use podsim_hermetic::{AwaitedPeers, BlockingThreads, GuestRuntime};
 use tokio::{
     runtime::{Builder, Handle, Runtime},
     time::{Instant, Sleep, sleep_until},
@@ -83,7 +84,8 @@ pub(super) fn spawn(future: MainFuture) -> Running {
     Running { exit: Box::pin(exit), kill }
 }
 
-/// Keeps the runtime that `builder` builds from letting time pass while a guest has something to do.
+/// Keeps the runtime that `builder` builds from letting time pass while a guest has something to
+/// do, or a peer is awaited.
 pub(crate) fn prepare_host(builder: &mut Builder) {
     let blocking_threads = BlockingThreads::of(builder);
     builder.on_thread_park(move || _ = with_host(|host| host.before_park(&blocking_threads)));
@@ -160,7 +162,9 @@ fn with_host<T>(act: impl FnOnce(&mut Host) -> T) -> Option<T> {
 
 impl Host {
     fn before_park(&self, own_blocking_threads: &BlockingThreads) {
-        if self.guests.is_empty() {
+        // An answer that comes after this look is seen by the looks for I/O, or in the next round.
+        let awaited = AwaitedPeers::of_this_thread();
+        if self.guests.is_empty() && awaited.is_none() {
             return;
         }
         // Nothing that a guest does could end a real sleep of the host. A blocking task wakes
@@ -171,7 +175,11 @@ impl Host {
             std::thread::sleep(BLOCKING_NAP);
         }
         self.guests.iter().for_each(|guest| guest.runtime.look_for_io(Instant::now()));
-        if is_blocking || self.is_due() {
+        let has_work = is_blocking || self.is_due();
+        if !has_work && let Some(awaited) = &awaited {
+            awaited.nap();
+        }
+        if has_work || awaited.is_some() {
             self.waker.iter().for_each(Waker::wake_by_ref);
         }
     }

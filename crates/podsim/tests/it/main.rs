@@ -18,4 +18,6 @@ mod values;
 mod crashes;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod determinism;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod mocks;
 mod traps;

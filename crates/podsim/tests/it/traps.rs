@@ -48,19 +48,28 @@ fn listener() -> TcpListener {
 
 #[test]
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn a_real_connection_is_stopped_unless_it_is_allowed() {
+fn a_connection_to_another_process_is_stopped_unless_it_is_allowed() {
+    if is_child() {
+        let address: std::net::SocketAddr = std::env::var("ADDRESS").unwrap().parse().unwrap();
+        let calling = |sim: Sim| {
+            sim.try_run(move |cluster| async move {
+                cluster.controller("caller", move |_| tokio::net::TcpStream::connect(address));
+                cluster.settle().await
+            })
+        };
+        return match std::env::var_os("ALLOWED") {
+            Some(_) => println!("passed: {}", calling(Sim::new().allow_network()).is_ok()),
+            None => println!("{}", calling(Sim::new()).unwrap_err()),
+        };
+    }
     let listener = listener();
-    let address = listener.local_addr().unwrap();
-    let calling = |sim: Sim| {
-        sim.try_run(move |cluster| async move {
-            cluster.controller("caller", move |_| tokio::net::TcpStream::connect(address));
-            cluster.settle().await
-        })
-    };
+    let address = listener.local_addr().unwrap().to_string();
     let message = format!("controller caller tried to reach {address} over the real network");
-    assert_mentions(calling(Sim::new()).unwrap_err(), &[&message]);
+    let said = in_another_process(&[("ADDRESS", &address)]);
+    assert_mentions(said, &[&message, "the test's own process", "`Sim::allow_network`"]);
     assert!(listener.accept().is_err());
-    calling(Sim::new().allow_network()).unwrap();
+    let said = in_another_process(&[("ADDRESS", &address), ("ALLOWED", "1")]);
+    assert_mentions(said, &["passed: true"]);
     assert!(listener.accept().is_ok());
 }
 
