@@ -148,9 +148,7 @@ impl Connection {
         match self.far_end {
             FarEnd::Listener(listener) if listeners.contains(&listener) => false,
             // The kernel paces a large write in real time.
-            FarEnd::InTheRun(far) => [(near, far), (far, near)]
-                .into_iter()
-                .any(|(from, to)| from.has_unsent_bytes() && !to.is_readable() && far.is_open()),
+            FarEnd::InTheRun(far) => near.is_sending_to(far) || far.is_sending_to(near),
             FarEnd::Listener(_) | FarEnd::Outside => {
                 if conversation.is_connecting() && near.peer_address().is_some() {
                     conversation.connected(real_time());

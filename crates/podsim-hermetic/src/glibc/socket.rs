@@ -97,16 +97,32 @@ impl Socket {
         self.with(|socket| socket.set_tcp_nodelay(true).and(socket.set_tcp_quickack(true)));
     }
 
-    /// Whether the kernel still holds back some of what was written.
-    pub fn has_unsent_bytes(self) -> bool {
-        let mut count: c_int = 0;
-        // SAFETY: this request only fills in an int.
-        unsafe { libc::ioctl(self.fd, libc::SIOCOUTQNSD as _, &raw mut count) == 0 && count > 0 }
+    /// Whether some of what was written is on its way to `to`, which has nothing to read meanwhile.
+    pub fn is_sending_to(self, to: Self) -> bool {
+        let has_unacknowledged_bytes = || self.queue_length(libc::TIOCOUTQ) > 0;
+        if !has_unacknowledged_bytes() || !to.is_open() || to.is_readable() {
+            return false;
+        }
+        to.hurry();
+        has_unacknowledged_bytes()
     }
 
-    /// Whether a read would find bytes, their end or an error.
+    /// Whether a read would find bytes, their end or an error. If so, epoll has heard of it.
     pub fn is_readable(self) -> bool {
-        await_readable(&[self], Duration::ZERO)
+        let is_readable = await_readable(&[self], Duration::ZERO);
+        if is_readable {
+            // `poll` sees bytes that another core is still delivering. This call waits for the
+            // socket's lock, which that core holds until it has told epoll.
+            self.queue_length(libc::FIONREAD);
+        }
+        is_readable
+    }
+
+    fn queue_length(self, queue: libc::Ioctl) -> c_int {
+        let mut length: c_int = 0;
+        // SAFETY: the requests for the two queues only fill in an int.
+        unsafe { libc::ioctl(self.fd, queue, &raw mut length) };
+        length
     }
 }
 
