@@ -94,6 +94,7 @@ pub enum Subresource {
     EphemeralContainers,
     Resize,
     Finalize,
+    Approval,
 }
 
 impl Subresource {
@@ -109,6 +110,7 @@ impl Subresource {
             Self::EphemeralContainers => "ephemeralcontainers",
             Self::Resize => "resize",
             Self::Finalize => "finalize",
+            Self::Approval => "approval",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{ApiError, ResourceCall, ResourceId, ServiceAccount, json::Json, store::Store};
+use crate::{ApiError, Caller, ResourceCall, ResourceId, ServiceAccount, json::Json, store::Store};
 
 /// Refuses a call that the caller's account, or the one that it impersonates, may not make.
 pub(crate) fn authorize(store: &Store, call: &ResourceCall) -> Result<(), ApiError> {
@@ -59,6 +59,27 @@ fn account_of(user: &str) -> Result<ServiceAccount, ApiError> {
 
 fn user_of(account: &ServiceAccount) -> String {
     format!("system:serviceaccount:{}:{}", account.namespace, account.name)
+}
+
+/// Who makes a call, in the words of an authenticator.
+pub(crate) struct Identity {
+    pub user: String,
+    pub groups: Vec<String>,
+}
+
+impl Identity {
+    pub fn of(caller: &Caller) -> Result<Self, ApiError> {
+        let impersonated = caller.impersonated.as_deref().map(account_of).transpose()?;
+        let (user, mut groups) = match impersonated.as_ref().or(caller.account.as_deref()) {
+            Some(account) => {
+                let neighbours = format!("system:serviceaccounts:{}", account.namespace);
+                (user_of(account), vec!["system:serviceaccounts".to_owned(), neighbours])
+            }
+            None => ("podsim".to_owned(), vec!["system:masters".to_owned()]),
+        };
+        groups.push("system:authenticated".to_owned());
+        Ok(Self { user, groups })
+    }
 }
 
 fn is_subject(account: &ServiceAccount, subject: &Value, binding_namespace: &Value) -> bool {

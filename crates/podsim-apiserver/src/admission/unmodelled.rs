@@ -20,9 +20,24 @@ pub(super) fn warn(resource: &ResourceId, object: &Value, cx: &mut WriteContext<
             "makes no pods for ReplicationControllers"
         }
         ("autoscaling", _) if has_controllers => "does not run autoscalers",
+        ("apiregistration.k8s.io", _) if !object["spec"]["service"].is_null() => {
+            "does not serve aggregated APIs"
+        }
+        ("flowcontrol.apiserver.k8s.io", _) => "does not queue or limit requests",
+        ("networking.k8s.io", "servicecidrs") => "takes cluster IPs only from its own range",
+        ("resource.k8s.io", "resourceclaims" | "resourceclaimtemplates") if has_controllers => {
+            "does not allocate devices"
+        }
+        ("certificates.k8s.io", _) if has_controllers && has_built_in_signer(object) => {
+            "does not sign certificates"
+        }
         _ => return,
     };
     cx.warn(format!("podsim stores this object but {limit}"));
+}
+
+fn has_built_in_signer(request: &Value) -> bool {
+    request["spec"]["signerName"].text().starts_with("kubernetes.io/")
 }
 
 fn enforces_pod_security(namespace: &Value) -> bool {

@@ -69,6 +69,11 @@ fn check_selectable(resource: &ServedResource, label: &str) -> Result<(), ApiErr
         || label == "metadata.namespace" && (resource.namespaced || !has_own_rule);
     if is_common || own.contains(&label) {
         Ok(())
+    } else if resource.id.group() == "resource.k8s.io" && has_own_rule {
+        Err(ApiError::bad_request(format!(
+            "field label not supported for {}, Kind={}: {label}",
+            resource.api_version, resource.kind
+        )))
     } else if has_own_rule {
         Err(ApiError::bad_request(format!("field label not supported: {label}")))
     } else {

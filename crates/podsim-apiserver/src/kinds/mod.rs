@@ -1,12 +1,17 @@
 //! The built-in kinds: the table of what is served, and a module for what is special to each.
 
+mod addresses;
+mod api_service;
 mod apps;
 mod autoscaling;
 mod batch;
 mod budget;
+mod certificates;
 mod config;
+mod devices;
 mod endpoints;
 mod event;
+mod flow_control;
 mod lease;
 mod namespace;
 mod networking;
@@ -35,7 +40,7 @@ use crate::{
 
 /// Every built-in resource but CustomResourceDefinitions, in the order of discovery.
 pub(crate) fn all() -> Vec<ServedResource> {
-    [core(), workloads(), networking_and_storage(), administration()]
+    [core(), workloads(), networking_and_storage(), administration(), devices_and_flow_control()]
         .into_iter()
         .flatten()
         .collect()
@@ -70,6 +75,7 @@ fn workloads() -> Vec<ServedResource> {
     let (apps, batch) = (Group("apps", "v1"), Group("batch", "v1"));
     let events = Group("events.k8s.io", "v1").kind("Event", "events", event::Events::Modern).short("ev");
     vec![
+        Group("apiregistration.k8s.io", "v1").kind("APIService", "apiservices", api_service::API_SERVICES).category("api-extensions").cluster_wide().with(&[Status]),
         apps.kind("ControllerRevision", "controllerrevisions", apps::CONTROLLER_REVISIONS),
         apps.kind("DaemonSet", "daemonsets", apps::DAEMON_SETS).short("ds").category("all").with(&[Status]),
         apps.kind("Deployment", "deployments", apps::DEPLOYMENTS).short("deploy").category("all").with(&[Scale, Status]),
@@ -88,9 +94,12 @@ fn networking_and_storage() -> Vec<ServedResource> {
     let rbac = Group("rbac.authorization.k8s.io", "v1");
     let storage = Group("storage.k8s.io", "v1");
     vec![
+        Group("certificates.k8s.io", "v1").kind("CertificateSigningRequest", "certificatesigningrequests", certificates::SigningRequests).short("csr").cluster_wide().with(&[Subresource::Approval, Status]),
         networking.kind("IngressClass", "ingressclasses", networking::INGRESS_CLASSES).cluster_wide(),
         networking.kind("Ingress", "ingresses", networking::INGRESSES).short("ing").with(&[Status]),
+        networking.kind("IPAddress", "ipaddresses", addresses::IP_ADDRESSES).short("ip").cluster_wide(),
         networking.kind("NetworkPolicy", "networkpolicies", networking::NETWORK_POLICIES).short("netpol"),
+        networking.kind("ServiceCIDR", "servicecidrs", addresses::SERVICE_CIDRS).cluster_wide().with(&[Status]),
         Group("policy", "v1").kind("PodDisruptionBudget", "poddisruptionbudgets", budget::BUDGETS).short("pdb").with(&[Status]),
         rbac.kind("ClusterRoleBinding", "clusterrolebindings", rbac::ROLE_BINDINGS).cluster_wide(),
         rbac.kind("ClusterRole", "clusterroles", rbac::ROLES).cluster_wide(),
@@ -119,6 +128,19 @@ fn administration() -> Vec<ServedResource> {
         Group("coordination.k8s.io", "v1").kind("Lease", "leases", lease::LEASES),
         Group("node.k8s.io", "v1").kind("RuntimeClass", "runtimeclasses", node::RUNTIME_CLASSES).cluster_wide(),
         Group("discovery.k8s.io", "v1").kind("EndpointSlice", "endpointslices", endpoints::SLICES),
+    ]
+}
+
+#[rustfmt::skip]
+fn devices_and_flow_control() -> Vec<ServedResource> {
+    let (resource, flow) = (Group("resource.k8s.io", "v1"), Group("flowcontrol.apiserver.k8s.io", "v1"));
+    vec![
+        resource.kind("DeviceClass", "deviceclasses", devices::CLASSES).cluster_wide(),
+        resource.kind("ResourceClaim", "resourceclaims", devices::CLAIMS).with(&[Status]),
+        resource.kind("ResourceClaimTemplate", "resourceclaimtemplates", devices::TEMPLATES),
+        resource.kind("ResourceSlice", "resourceslices", devices::SLICES).cluster_wide(),
+        flow.kind("FlowSchema", "flowschemas", flow_control::SCHEMAS).cluster_wide().with(&[Status]),
+        flow.kind("PriorityLevelConfiguration", "prioritylevelconfigurations", flow_control::PRIORITY_LEVELS).cluster_wide().with(&[Status]),
     ]
 }
 

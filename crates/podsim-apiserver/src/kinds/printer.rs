@@ -20,6 +20,8 @@ enum Cell {
     /// The string at a JSON pointer, or a word for its absence.
     TextAt(&'static str, &'static str),
     NumberAt(&'static str),
+    /// The value at a JSON pointer in its own type, or `<none>`.
+    ValueAt(&'static str),
     FlagAt(&'static str),
 }
 
@@ -70,6 +72,10 @@ impl Printer {
         Self::new(name, Cell::NumberAt(pointer)).typed("integer")
     }
 
+    pub(super) const fn value_at(name: &'static str, pointer: &'static str) -> Self {
+        Self::new(name, Cell::ValueAt(pointer))
+    }
+
     pub(super) const fn flag_at(name: &'static str, pointer: &'static str) -> Self {
         Self::new(name, Cell::FlagAt(pointer)).typed("boolean")
     }
@@ -98,6 +104,7 @@ impl Printer {
             Cell::Number(cell) => cell(object).into(),
             Cell::TextAt(pointer, absent) => or(plain(at(pointer)), absent).into(),
             Cell::NumberAt(pointer) => at(pointer).int().into(),
+            Cell::ValueAt(pointer) => object.pointer(pointer).cloned().unwrap_or("<none>".into()),
             Cell::FlagAt(pointer) => (*at(pointer) == true).into(),
         }
     }

@@ -42,6 +42,7 @@ impl Components {
         let prefix = match package {
             Some("meta") => "apimachinery.pkg.apis",
             Some("apiextensions") => "apiextensions-apiserver.pkg.apis",
+            Some("apiregistration") => "kube-aggregator.pkg.apis",
             _ => "api",
         };
         let name = format!("io.k8s.{prefix}.{}", definition.name);

@@ -37,7 +37,7 @@ impl Write<'_> {
     ) -> Attempt<Arc<Object>> {
         self.check_unchanged(old, &new)?;
         if !self.dry_run {
-            self.state().store.put(new.clone(), self.cx.now, self.caller);
+            self.state().store.put(new.clone(), self.cx.now, self.cx.caller);
             crd::follow_write(self, &new);
         }
         Ok(new)
@@ -49,7 +49,7 @@ impl Write<'_> {
             return Ok(old.clone());
         }
         self.check_unchanged(Some(old), old)?;
-        let removed = self.state().store.remove(old, self.cx.now, self.caller);
+        let removed = self.state().store.remove(old, self.cx.now, self.cx.caller);
         crd::follow_removal(self, &removed);
         Ok(removed)
     }

@@ -6,7 +6,7 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use podsim_kube::jiff::Timestamp;
 use rand::seq::IndexedRandom;
 
-use crate::{ApiServer, Object, ResourceId, Stream};
+use crate::{ApiServer, Caller, Object, ResourceId, Stream};
 
 /// No vowels, so that no word can appear.
 const SUFFIX_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -15,6 +15,7 @@ pub(super) const SUFFIX_LENGTH: usize = 5;
 /// Reads the store, draws from the seed and collects warnings. It cannot write.
 pub(crate) struct WriteContext<'a> {
     pub(super) server: &'a ApiServer,
+    pub caller: &'a Caller,
     pub now: Timestamp,
     pub(super) warnings: Vec<String>,
 }

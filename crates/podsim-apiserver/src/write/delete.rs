@@ -180,7 +180,7 @@ impl Write<'_> {
         let mut served = stored.clone();
         self.conversion.to_served(&asked.resource, [&mut served]).await?;
         for phase in [Phase::Mutate, Phase::Validate] {
-            let request = AdmissionRequest::new(self.caller, asked, AdmissionOperation::Delete);
+            let request = AdmissionRequest::new(self.cx.caller, asked, AdmissionOperation::Delete);
             let old_object = asked.resource.value_of(&served);
             self.call_plugins(phase, AdmissionRequest { old_object, ..request }).await?;
         }

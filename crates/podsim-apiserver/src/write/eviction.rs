@@ -46,7 +46,7 @@ impl Write<'_> {
         let options =
             WriteOptions { manager: SELF.into(), dry_run: self.dry_run, ..WriteOptions::default() };
         let now = timestamp(self.cx.now);
-        let mut write = Write::new(server, self.caller, &options, &target);
+        let mut write = Write::new(server, self.cx.caller, &options, &target);
         let charged = write.edit(&target, |budget| {
         let status = &mut budget["status"];
         status.set("disruptionsAllowed", left);
@@ -77,7 +77,7 @@ impl Write<'_> {
         condition["message"] = "Eviction API: evicting".into();
         let mut pod = stored.value();
         set_condition(&mut pod["status"], condition);
-        let mut write = Write::without_plugins(self.server(), self.caller, self.options);
+        let mut write = Write::without_plugins(self.server(), self.cx.caller, self.options);
         write.dry_run = self.dry_run;
         write.mark(stored, pod)?;
         write.delete(target, &DeleteOptions { resource_version: None, ..options }).await?;

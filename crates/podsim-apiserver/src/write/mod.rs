@@ -41,7 +41,6 @@ const MOST_ATTEMPTS: usize = 20;
 /// One call's writes to one endpoint.
 pub(crate) struct Write<'a> {
     pub cx: WriteContext<'a>,
-    caller: &'a Caller,
     options: &'a WriteOptions,
     /// Starts as the options say; an eviction's body can also set it.
     dry_run: bool,
@@ -118,8 +117,7 @@ impl<'a> Write<'a> {
         options: &'a WriteOptions,
     ) -> Self {
         Self {
-            cx: WriteContext { server, now: server.clock().now(), warnings: Vec::new() },
-            caller,
+            cx: WriteContext { server, caller, now: server.clock().now(), warnings: Vec::new() },
             options,
             dry_run: options.dry_run,
             plugins: Plugins::default(),
@@ -175,7 +173,7 @@ impl<'a> Write<'a> {
 
     /// Whether the server makes this write on its own, to follow another one up.
     pub fn is_follow_up(&self) -> bool {
-        *self.caller.name == *SELF
+        *self.cx.caller.name == *SELF
     }
 }
 

@@ -124,7 +124,7 @@ impl Write<'_> {
         };
         let name = object["metadata"]["name"].as_str().unwrap_or(target.name);
         let named = ServedTarget { name, ..target.clone() };
-        let request = AdmissionRequest::new(self.caller, &named, operation);
+        let request = AdmissionRequest::new(self.cx.caller, &named, operation);
         Ok(AdmissionRequest { object, old_object, ..request })
     }
 

@@ -57,7 +57,9 @@ impl Write<'_> {
     ) -> fields::Manager<'m> {
         // What a write through this endpoint cannot change, it never comes to own.
         let resets = match target.subresource {
-            Some(Subresource::Status) => target.resource.strategy.rules().status_resets,
+            Some(Subresource::Status | Subresource::Approval) => {
+                target.resource.strategy.rules().status_resets
+            }
             _ if target.resource.has(Subresource::Status) => &["status"],
             _ => &[],
         };
