@@ -13,5 +13,6 @@ mod malformed;
 mod patches;
 mod pod_status;
 mod rbac;
+mod stored_only;
 mod streams;
 mod support;

@@ -1,6 +1,7 @@
 //! Kubernetes' own programs against `podsim serve`, with no flags but the usual ones.
 
 use std::{
+    fs,
     io::{BufRead, BufReader, Write},
     process::{Command, Output, Stdio},
 };
@@ -38,7 +39,45 @@ spec:
         properties: {spec: {type: object, properties: {size: {type: integer, default: 7}}}}
 ";
 
+const POD_WITH_A_DEVICE: &str = "
+{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: cards}
+spec: {driver: gpu.example.com, nodeName: node-2, pool: {name: cards, resourceSliceCount: 1}, devices: [{name: a}]}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata: {name: one-gpu}
+spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu}}]}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: train}
+spec:
+  resourceClaims: [{name: gpu, resourceClaimTemplateName: one-gpu}]
+  containers: [{name: train, image: 'train:1'}]
+";
+
+/// A server of a scenario with these settings.
+fn serving(settings: &str) -> Server {
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = folder.path().join("scenario.yaml");
+    fs::write(&scenario, format!("version: 1\n{settings}\nsteps: [{{wait: 1s}}]")).unwrap();
+    Server::start(&["--scenario", scenario.to_str().unwrap()])
+}
+
 impl Server {
+    fn start_program(&self, name: &str) -> Process {
+        let mut program = Command::new(name);
+        program
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig)
+            .args(["--leader-elect", "--secure-port=0"]);
+        Process(program.stderr(Stdio::null()).spawn().expect("the program is on the PATH"))
+    }
+
     fn kubectl_command(&self, line: &str) -> Command {
         let mut command = Command::new("kubectl");
         command
@@ -153,14 +192,22 @@ fn kubectl_rolls_out_scales_drains_and_awaits_a_job() {
 }
 
 #[test]
+#[ignore = "needs kubectl, kube-scheduler and kube-controller-manager"]
+fn the_real_scheduler_binds_a_pod_to_the_node_with_its_device() {
+    let server = serving("nodes: {name: node, count: 3}\ndisable: [scheduler]");
+    let _programs =
+        ["kube-scheduler", "kube-controller-manager"].map(|name| server.start_program(name));
+    server.kubectl_with("apply -f -", POD_WITH_A_DEVICE, "pod/train created");
+    server.kubectl("wait --for=condition=ready pod/train --timeout=120s", "condition met");
+    server.kubectl("get pod train -o jsonpath={.spec.nodeName}", "node-2");
+    server.kubectl("get resourceclaims", "allocated,reserved");
+}
+
+#[test]
 #[ignore = "needs kubectl and kube-controller-manager"]
 fn the_real_controller_manager_turns_a_deployment_into_pods() {
     let server = Server::start(&["--bare"]);
-    let mut manager = Command::new("kube-controller-manager");
-    manager.arg("--kubeconfig").arg(&server.kubeconfig).args(["--leader-elect", "--secure-port=0"]);
-    let _manager = Process(
-        manager.stderr(Stdio::null()).spawn().expect("kube-controller-manager is on the PATH"),
-    );
+    let _manager = server.start_program("kube-controller-manager");
     server.kubectl_with("apply -f -", WEB, "created");
     server.kubectl(
         "wait --for=jsonpath={.status.replicas}=2 deploy/web --timeout=120s",

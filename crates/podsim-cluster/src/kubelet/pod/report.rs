@@ -28,6 +28,7 @@ impl Turn<'_> {
         PodStatus {
             observed_generation: Some(self.worker.object.meta.generation),
             qos_class: self.reported.qos_class.clone(),
+            resource_claim_statuses: self.reported.resource_claim_statuses.clone(),
             start_time: self.reported.start_time.clone().or(Some(status::api_time(self.now))),
             ..PodStatus::default()
         }

@@ -28,10 +28,11 @@ pub(super) fn is_same(new: &PodStatus, old: &PodStatus) -> bool {
 }
 
 /// A status that the kubelet made earlier, with what others have written since: their conditions,
-/// and a final phase.
+/// the names of the pod's claims, and a final phase.
 pub(super) fn rebase(own: &PodStatus, stored: &PodStatus) -> PodStatus {
     let conditions = Some(conditions::merge(own, stored)).filter(|all| !all.is_empty());
     let mut status = PodStatus { conditions, ..own.clone() };
+    status.resource_claim_statuses.clone_from(&stored.resource_claim_statuses);
     if Phase::of(stored).is_some_and(Phase::is_final) {
         status.phase.clone_from(&stored.phase);
         status.reason.clone_from(&stored.reason);

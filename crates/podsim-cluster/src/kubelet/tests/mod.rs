@@ -44,6 +44,21 @@ fn logs(harness: &Harness, previous: bool) -> Result<Vec<String>, String> {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_report_keeps_the_names_of_the_pods_claims() {
+    let harness = start(Vec::new());
+    let spec = json!({
+        "nodeName": "node-1", "containers": [{"name": "app", "image": "web:1"}],
+        "resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "one-gpu"}],
+    });
+    harness.create(json!({"kind": "Pod", "metadata": {"name": "web"}, "spec": spec}));
+    let claims = json!([{"name": "gpu", "resourceClaimName": "web-gpu"}]);
+    harness.patch_status(&ResourceId::PODS, "web", json!({"resourceClaimStatuses": claims}));
+    harness.pass(10).await;
+    let status = &harness.get(&ResourceId::PODS, "web")["status"];
+    assert_eq!((&status["phase"], &status["resourceClaimStatuses"]), (&json!("Running"), &claims));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_healthy_probed_pod_leaves_nothing_to_wake_for() {
     let harness = start(Vec::new());
     create_pod(&harness, "node-1");
