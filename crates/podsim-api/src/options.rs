@@ -64,6 +64,7 @@ pub struct ExecOptions {
     pub stdin: bool,
     pub stdout: bool,
     pub stderr: bool,
+    pub tty: bool,
 }
 
 /// The options that all writes share.

@@ -1,5 +1,6 @@
 //! How logs and exec reach the containers, which the server knows nothing of.
 
+use futures::future::BoxFuture;
 use podsim_kube::jiff::Timestamp;
 
 use crate::{ApiError, Object};
@@ -16,8 +17,11 @@ pub trait Containers: Send + Sync {
         pod: &Object,
         container: &str,
         command: &[String],
-    ) -> Result<ExecOutput, ApiError>;
+    ) -> Result<Execution, ApiError>;
 }
+
+/// A command that has started, and that completes when it ends.
+pub type Execution = BoxFuture<'static, ExecOutput>;
 
 /// One line of a container's log.
 #[derive(Clone, Debug, PartialEq)]

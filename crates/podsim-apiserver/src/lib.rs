@@ -44,7 +44,7 @@ mod writer;
 
 pub use self::http::decode;
 pub use admission::{Admission, AdmissionOperation, AdmissionRequest};
-pub use containers::{Containers, ExecOutput, LogLine};
+pub use containers::{Containers, ExecOutput, Execution, LogLine};
 pub use conversion::Converter;
 pub use podsim_api::*;
 pub use registry::built_in_kinds;

@@ -145,7 +145,7 @@ async fn play(
     notes: &Mutex<Notes>,
 ) -> Result<(), Failure> {
     let journal = Arc::clone(notes.lock().journal.insert(Arc::new(Mutex::new(journal))));
-    let mut runner = Runner::new(scenario, registry, world, journal).await;
+    let mut runner = Runner::new(scenario, registry, world, journal).await.ignoring_exit_codes();
     start_controllers(scenario, registry, world, &runner.sink())?;
     let verdict = async {
         runner.play().await?;

@@ -260,7 +260,7 @@ impl Requirements {
             };
             let mut behaviors = scenario.cluster.behaviors.iter();
             let behavior = behaviors.find(|it| it.matcher.matches(&subject)).cloned();
-            let Behavior { runs, pull, .. } = behavior.unwrap_or_default();
+            let Behavior { runs, pull, exec, .. } = behavior.unwrap_or_default();
             let stock = self.stock.entry(node).or_default();
             if stock.iter().all(|it| it.image != image) {
                 stock.push(Stock { image: image.clone(), pull });
@@ -273,6 +273,12 @@ impl Requirements {
             {
                 self.cannot(format!(
                     "container {} has `oomAfter` but no memory limit",
+                    container.name
+                ));
+            }
+            if !exec.is_empty() {
+                self.cannot(format!(
+                    "container {} has `exec` rules, which only the simulator follows",
                     container.name
                 ));
             }

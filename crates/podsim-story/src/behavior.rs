@@ -25,6 +25,10 @@ pub struct Behavior {
     /// The image is not on the node, and arrives so.
     #[serde(skip_serializing_if = "is_default")]
     pub pull: Option<Pull>,
+    /// What the commands do that a client runs in the container. The first rule that matches wins.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-single" = true))]
+    pub exec: Vec<ExecRule>,
 }
 
 /// Picks containers. All that is given must hold; in a glob, `*` and `?` are the wildcards.
@@ -248,6 +252,38 @@ pub struct Uses {
     /// How much it uses.
     #[schemars(with = "Amount")]
     pub memory: Quantity,
+}
+
+/// What a command prints and returns, when a client runs it in a container.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(title = "a rule for exec")]
+pub struct ExecRule {
+    /// A glob for the whole command, as a list of words, or in a file also as a line with a shell's
+    /// quoting. The words of both are joined by spaces, so a `*` can stand for several.
+    #[schemars(schema_with = "form::command_words")]
+    pub command: Vec<String>,
+    /// The command's standard output, exactly. No line end is added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stdout: String,
+    /// The command's standard error, exactly.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stderr: String,
+    /// The command's exit code, 0 unless given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(title = "an exit code", range(min = 0, max = 255))]
+    pub exit_code: i32,
+    /// How long the command runs before it prints and exits. If the container ends sooner, the
+    /// command prints nothing and exits with 137.
+    #[serde(default, skip_serializing_if = "is_default", with = "Time")]
+    pub takes: Duration,
+}
+
+impl ExecRule {
+    /// Whether this rule is for a command of these words.
+    pub fn matches(&self, command: &[String]) -> bool {
+        WildMatch::new(&self.command.join(" ")).matches(&command.join(" "))
+    }
 }
 
 /// How an image that is not on the node arrives.

@@ -21,7 +21,7 @@ use tokio_tungstenite::{
 use super::Handler;
 use crate::{
     AdmissionOperation, AdmissionRequest, Answer, ApiError, Body, ExecOptions, ExecOutput,
-    Response, TEXT,
+    Execution, Response, TEXT,
     admission::{Phase, Plugins},
     http::header_text,
     response,
@@ -63,16 +63,10 @@ impl Handler<'_> {
             Some(upgrade) => upgrade,
             None => upgrade_in_memory(&mut response).await?,
         };
-        let mut output =
+        let execution =
             self.containers()?.exec(&chosen.pod, &chosen.container, &options.command)?;
-        for (is_wanted, text) in
-            [(options.stdout, &mut output.stdout), (options.stderr, &mut output.stderr)]
-        {
-            if !is_wanted {
-                text.clear();
-            }
-        }
-        tokio::spawn(send(upgrade, output));
+        let &ExecOptions { stdout, stderr, tty, .. } = options;
+        tokio::spawn(converse(upgrade, execution, Streams { stdout, stderr, tty }));
         Ok(Answer::Stream(response))
     }
 
@@ -140,28 +134,55 @@ async fn upgrade_in_memory(accepted: &mut Response) -> Result<OnUpgrade, ApiErro
 }
 
 /// A client that goes away early just misses the rest, so errors end this quietly.
-async fn send(
-    upgrade: OnUpgrade,
-    ExecOutput { stdout, stderr, exit_code }: ExecOutput,
-) -> Option<()> {
-    let mut socket =
-        WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await.ok()?), Role::Server, None)
-            .await;
-    let status = match exit_code {
-        0 => json!({"metadata": {}, "status": "Success"}),
-        code => json!({
-            "metadata": {}, "status": "Failure", "reason": "NonZeroExitCode",
-            "message": format!("command terminated with non-zero exit code: exit code {code}"),
-            "details": {"causes": [{"reason": "ExitCode", "message": code.to_string()}]},
-        }),
-    };
-    for (channel, text) in [(STDOUT, stdout), (STDERR, stderr), (STATUS, status.to_string())] {
-        if !text.is_empty() {
-            socket.send(Message::binary([&[channel], text.as_bytes()].concat())).await.ok()?;
+async fn converse(upgrade: OnUpgrade, execution: Execution, streams: Streams) -> Option<()> {
+    let connection = TokioIo::new(upgrade.await.ok()?);
+    let socket = WebSocketStream::from_raw_socket(connection, Role::Server, None).await;
+    let (mut outgoing, mut incoming) = socket.split();
+    let answer = async {
+        for (channel, text) in streams.messages(execution.await) {
+            outgoing.send(Message::binary([&[channel], text.as_bytes()].concat())).await.ok()?;
         }
+        let close = CloseFrame { code: CloseCode::Normal, reason: "".into() };
+        outgoing.send(Message::Close(Some(close))).await.ok()?;
+        // Dropping the connection before the client has answered could lose it the status.
+        std::future::pending().await
+    };
+    // Reading answers the client's pings, and keeps its input from blocking it.
+    let listen = async { while let Some(Ok(_)) = incoming.next().await {} };
+    tokio::select! {
+        biased;
+        failed = answer => failed,
+        () = listen => Some(()),
     }
-    socket.close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() })).await.ok()?;
-    // Dropping the connection before the client has answered could lose it the status.
-    while let Some(Ok(_)) = socket.next().await {}
-    Some(())
+}
+
+/// What the client has asked to see.
+#[derive(Clone, Copy)]
+struct Streams {
+    stdout: bool,
+    stderr: bool,
+    tty: bool,
+}
+
+impl Streams {
+    /// Each channel that has something to say, with its text.
+    fn messages(self, output: ExecOutput) -> impl Iterator<Item = (u8, String)> {
+        let ExecOutput { mut stdout, mut stderr, exit_code } = output;
+        if self.tty {
+            // A terminal has one stream, and its own line ends.
+            stdout = (stdout + &std::mem::take(&mut stderr)).replace('\n', "\r\n");
+        }
+        let status = match exit_code {
+            0 => json!({"metadata": {}, "status": "Success"}),
+            code => json!({
+                "metadata": {}, "status": "Failure", "reason": "NonZeroExitCode",
+                "message": format!("command terminated with non-zero exit code: exit code {code}"),
+                "details": {"causes": [{"reason": "ExitCode", "message": code.to_string()}]},
+            }),
+        };
+        let output =
+            [self.stdout.then_some((STDOUT, stdout)), self.stderr.then_some((STDERR, stderr))];
+        let said = output.into_iter().flatten().filter(|(_, text)| !text.is_empty());
+        said.chain([(STATUS, status.to_string())])
+    }
 }

@@ -126,6 +126,7 @@ impl Request<'_> {
             stdin: self.query.flag("stdin"),
             stdout: self.query.flag("stdout"),
             stderr: self.query.flag("stderr"),
+            tty: self.query.flag("tty"),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::AttachParams};
-use podsim_apiserver::{ApiError, Containers, ExecOutput, LogLine, Object};
+use podsim_apiserver::{ApiError, Containers, ExecOutput, Execution, LogLine, Object};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
@@ -19,8 +19,9 @@ impl Containers for Echo {
             .into())
     }
 
-    fn exec(&self, _: &Object, _: &str, command: &[String]) -> Result<ExecOutput, ApiError> {
-        Ok(ExecOutput { stdout: command.join(" "), stderr: String::new(), exit_code: 3 })
+    fn exec(&self, _: &Object, _: &str, command: &[String]) -> Result<Execution, ApiError> {
+        let output = ExecOutput { stdout: command.join(" "), stderr: String::new(), exit_code: 3 };
+        Ok(Box::pin(async { output }))
     }
 }
 

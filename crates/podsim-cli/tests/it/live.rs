@@ -167,6 +167,16 @@ fn it_is_the_chosen_context_that_has_to_be_named() {
     );
 }
 
+#[test]
+fn a_scenario_with_exec_rules_is_skipped() {
+    let server = Server::start(&[]);
+    let mut arguments = live_on(&server);
+    arguments[1] = "scenarios/kubelet/commands-follow-their-rules.yaml";
+    let said = podsim(&repository(), &arguments);
+    assert!(said.stdout.contains("container db has `exec` rules"), "{said:?}");
+    assert_eq!(said.stdout.lines().last(), Some("0 passed, 0 failed, 1 skipped"));
+}
+
 #[tokio::test]
 async fn a_run_keeps_to_its_own_and_removes_it_after_a_failure() {
     let (server, folder) = (Server::start(&["--speed", "20"]), tempfile::tempdir().unwrap());

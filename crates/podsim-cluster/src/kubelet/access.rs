@@ -1,9 +1,9 @@
 //! Answers the API server's requests for logs and exec.
 
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus};
-use podsim_apiserver::{ApiError, Containers, ExecOutput, LogLine, Object};
+use podsim_apiserver::{ApiError, Containers, Execution, LogLine, Object};
 
-use super::{Kubelets, layout::slots, pod::Worker, status::container_id};
+use super::{Kubelets, exec, layout::slots, pod::Worker, status::container_id};
 use crate::{
     cluster::Shared,
     frame::{Context, Key, decode},
@@ -24,7 +24,7 @@ impl Containers for Shared {
         pod: &Object,
         container: &str,
         command: &[String],
-    ) -> Result<ExecOutput, ApiError> {
+    ) -> Result<Execution, ApiError> {
         self.with_parts(|parts, cx| parts.kubelets.exec(pod, container, command, cx))
     }
 }
@@ -68,18 +68,14 @@ impl Kubelets {
         name: &str,
         command: &[String],
         cx: &Context,
-    ) -> Result<ExecOutput, ApiError> {
+    ) -> Result<Execution, ApiError> {
         self.reach(pod)?;
-        let signalled = self.with_running(&Key::of(pod), Some(name), cx, |_, container| {
-            if let Some(process) =
-                container.process.as_mut().filter(|_| terminates_main_process(command))
-            {
-                process.terminate(cx.now);
-            }
-            Ok(())
+        let started = self.with_running(&Key::of(pod), Some(name), cx, |_, container| {
+            let start = |process| exec::start(process, command, cx.server.clock(), cx.now);
+            Ok(container.process.as_mut().map(start))
         });
         let not_found = format!("unable to upgrade connection: container not found ({name:?})");
-        signalled.map(|()| ExecOutput::default()).map_err(|_| ApiError::internal(not_found))
+        started.ok().flatten().ok_or_else(|| ApiError::internal(not_found))
     }
 }
 
@@ -106,39 +102,4 @@ fn logged_container<'a>(
         }
         reason => format!("{subject} is waiting to start: {reason}"),
     })
-}
-
-/// Whether the command sends SIGTERM to PID 1. No other signal reaches it from inside its container.
-fn terminates_main_process(command: &[String]) -> bool {
-    let words: Vec<_> = command.iter().flat_map(|argument| argument.split_whitespace()).collect();
-    let named = |word: &str, program| word.rsplit('/').next() == Some(program);
-    let words = match words.as_slice() {
-        [shell, "-c", script @ ..] if named(shell, "sh") || named(shell, "bash") => script,
-        words => words,
-    };
-    match words {
-        [kill, options @ .., "1"] if named(kill, "kill") => {
-            matches!(
-                options,
-                [] | ["-TERM" | "-SIGTERM" | "-15"] | ["-s", "TERM" | "SIGTERM" | "15"]
-            )
-        }
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_term_to_the_first_process_counts() {
-        let terminates = |command: &[&str]| {
-            terminates_main_process(&command.iter().map(|a| (*a).to_owned()).collect::<Vec<_>>())
-        };
-        assert!(terminates(&["kill", "1"]) && terminates(&["/bin/kill", "-s", "TERM", "1"]));
-        assert!(terminates(&["/bin/sh", "-c", "kill -15 1"]));
-        assert!(!terminates(&["kill", "-9", "1"]) && !terminates(&["kill", "11"]));
-        assert!(!terminates(&["echo", "kill", "1"]) && !terminates(&[]));
-    }
 }

@@ -6,7 +6,7 @@ use podsim_apiserver::Seed;
 use rand::Rng;
 
 use super::image::{Image, hex_id};
-use crate::behavior::{Behavior, Matcher, Pull, Run, Subject};
+use crate::behavior::{Behavior, ExecRule, Matcher, Pull, Run, Subject};
 
 /// The cluster's behaviors and images.
 pub(super) struct Catalog {
@@ -21,6 +21,7 @@ struct Entry {
     matcher: Matcher,
     runs: Vec<Arc<Run>>,
     pull: Option<Pull>,
+    exec: Arc<[ExecRule]>,
     used: bool,
 }
 
@@ -39,6 +40,7 @@ impl Catalog {
             matcher: behavior.matcher.clone(),
             runs: behavior.runs.iter().cloned().map(Arc::new).collect(),
             pull: behavior.pull,
+            exec: behavior.exec.as_slice().into(),
             used: false,
         };
         Self {
@@ -58,6 +60,10 @@ impl Catalog {
 
     pub fn pull(&mut self, subject: &Subject<'_>) -> Option<Pull> {
         self.find(subject)?.pull
+    }
+
+    pub fn exec_rules(&mut self, subject: &Subject<'_>) -> Arc<[ExecRule]> {
+        self.find(subject).map(|entry| Arc::clone(&entry.exec)).unwrap_or_default()
     }
 
     /// The run for a container that has been started `restarts` times before.

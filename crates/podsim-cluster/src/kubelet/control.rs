@@ -207,13 +207,13 @@ impl Kubelets {
     }
 
     /// Acts on a container that has a process, and lets its worker see the consequences.
-    pub(super) fn with_running(
+    pub(super) fn with_running<T>(
         &mut self,
         key: &Key,
         name: Option<&str>,
         cx: &Context,
-        act: impl FnOnce(Slot<'_>, &mut Container) -> Result,
-    ) -> Result {
+        act: impl FnOnce(Slot<'_>, &mut Container) -> Result<T>,
+    ) -> Result<T> {
         let object =
             cx.get(&ResourceId::PODS, key).ok_or_else(|| KubeletError::NoPod(key.to_string()))?;
         let spec = decode::pod(&object).and_then(|pod| pod.spec).unwrap_or_default();
@@ -233,9 +233,9 @@ impl Kubelets {
         let container = container
             .filter(|container| container.running(cx.now).is_some())
             .ok_or_else(not_running)?;
-        act(slot, container)?;
+        let outcome = act(slot, container)?;
         self.wake(id, cx.now);
-        Ok(())
+        Ok(outcome)
     }
 }
 

@@ -12,6 +12,7 @@ mod catalog;
 mod container;
 mod control;
 mod eviction;
+mod exec;
 mod image;
 mod layout;
 mod machine;

@@ -6,10 +6,11 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_kube::Quantity;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::image::Image;
 use crate::{
-    behavior::{OnTerm, Run},
+    behavior::{ExecRule, OnTerm, Run},
     frame::time,
 };
 
@@ -18,10 +19,12 @@ pub(super) struct Process {
     pub id: u64,
     pub image: Arc<Image>,
     pub run: Arc<Run>,
+    pub exec_rules: Arc<[ExecRule]>,
     /// How often the container was started before.
     pub restarts: i32,
     pub started: Timestamp,
     end: Option<End>,
+    followers: Vec<UnboundedSender<Timestamp>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +71,8 @@ impl Process {
             .into_iter()
             .filter_map(|(after, how)| Some(End { at: time::after(now, after?), how }))
             .min_by_key(|end| end.at);
-        Self { id, image, run, restarts, started: now, end }
+        let (exec_rules, followers) = Default::default();
+        Self { id, image, run, exec_rules, restarts, started: now, end, followers }
     }
 
     /// Has the kernel kill it once it uses more than `limit`.
@@ -93,7 +97,18 @@ impl Process {
     fn end_by(&mut self, at: Timestamp, how: Exit) {
         if self.end.is_none_or(|end| at < end.at) {
             self.end = Some(End { at, how });
+            self.followers.retain(|follower| follower.send(at).is_ok());
         }
+    }
+
+    /// When it ends, and then each earlier time that a signal brings.
+    pub fn follow_end(&mut self) -> UnboundedReceiver<Timestamp> {
+        let (follower, ends) = unbounded_channel();
+        self.followers.retain(|follower| !follower.is_closed());
+        if self.ends_at().is_none_or(|at| follower.send(at).is_ok()) {
+            self.followers.push(follower);
+        }
+        ends
     }
 
     /// When it ends unless it gets another signal. This may be past.

@@ -149,7 +149,7 @@ mod tests {
 
     fn logging(matcher: Matcher, lines: &[&str]) -> Behavior {
         let run = |line: &&str| Run { logs: vec![(*line).to_owned()], ..Run::default() };
-        Behavior { matcher, runs: lines.iter().map(run).collect(), pull: None }
+        Behavior { matcher, runs: lines.iter().map(run).collect(), ..Behavior::default() }
     }
 
     #[test]

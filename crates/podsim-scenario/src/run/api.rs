@@ -9,6 +9,7 @@ use kube::api::AttachParams;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use podsim_apiserver::Object;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
 
 use crate::{Kind, Origin, PatchType};
 
@@ -40,6 +41,21 @@ impl Refusal {
 
     pub fn is_not_found(&self) -> bool {
         self.code == Some(404)
+    }
+}
+
+/// A command that has run, and has exited with another code than 0.
+#[derive(Debug)]
+pub(super) struct FailedCommand {
+    /// The server's words, which name the code.
+    message: String,
+    stderr: String,
+}
+
+impl Display for FailedCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.stderr.lines().try_for_each(|line| write!(f, "\n  {line}"))
     }
 }
 
@@ -162,17 +178,17 @@ impl Api {
         Ok(String::from_utf8_lossy(&self.send(Method::GET, uri, None).await?).into_owned())
     }
 
-    /// Runs a command to its end, whatever its exit code.
+    /// Runs a command to its end.
     pub async fn exec(
         &self,
         pod: &Address,
         container: Option<&str>,
         command: &[String],
-    ) -> Result<(), Refusal> {
+    ) -> Result<Option<FailedCommand>, Refusal> {
         let pods = kube::Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
         let params = AttachParams {
             container: container.map(str::to_owned),
-            ..AttachParams::default().stderr(false)
+            ..AttachParams::default().stdout(false)
         };
         let mut process = match pods.exec(&pod.name, command, &params).await {
             Ok(process) => process,
@@ -191,18 +207,19 @@ impl Api {
             Err(error) => return Err(Refusal::new(error)),
         };
         let status = process.take_status();
-        if let Some(mut output) = process.stdout() {
-            tokio::io::copy(&mut output, &mut tokio::io::sink()).await.map_err(Refusal::new)?;
+        let mut stderr = String::new();
+        if let Some(mut stream) = process.stderr() {
+            stream.read_to_string(&mut stderr).await.map_err(Refusal::new)?;
         }
-        match futures::future::OptionFuture::from(status).await.flatten() {
-            Some(status)
-                if status.status.as_deref() == Some("Failure")
-                    && status.reason.as_deref() != Some("NonZeroExitCode") =>
-            {
-                Err(Refusal::with_code(500, status.message.unwrap_or_default()))
-            }
-            _ => Ok(()),
+        let status = futures::future::OptionFuture::from(status).await.flatten();
+        let Some(failure) = status.filter(|it| it.status.as_deref() == Some("Failure")) else {
+            return Ok(None);
+        };
+        let message = failure.message.unwrap_or_default();
+        if failure.reason.as_deref() != Some("NonZeroExitCode") {
+            return Err(Refusal::with_code(500, message));
         }
+        Ok(Some(FailedCommand { message, stderr }))
     }
 
     async fn write(

@@ -82,6 +82,7 @@ pub struct Runner<'a> {
     writes: u64,
     most_objects: u64,
     warnings: Vec<Diagnostic>,
+    ignores_exit_codes: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -115,6 +116,7 @@ impl<'a> Runner<'a> {
             start: world.clock().now(),
             writes: 0,
             warnings: Vec::new(),
+            ignores_exit_codes: false,
         };
         runner.discover();
         runner
@@ -124,6 +126,12 @@ impl<'a> Runner<'a> {
     #[must_use]
     pub fn counting_from(self, start: Timestamp) -> Self {
         Self { start, ..self }
+    }
+
+    /// An `exec` passes whatever its exit code. On a real node, `kill 1` can die with its container.
+    #[must_use]
+    pub fn ignoring_exit_codes(self) -> Self {
+        Self { ignores_exit_codes: true, ..self }
     }
 
     /// Objects may have come and gone before it began to look.

@@ -81,7 +81,10 @@ impl Runner<'_> {
             }
             Action::Exec { process, command } => {
                 self.each(&process.subject, async |pod| {
-                    self.api.exec(pod, process.container.as_deref(), command).await
+                    match self.api.exec(pod, process.container.as_deref(), command).await? {
+                        Some(failed) if !self.ignores_exit_codes => Err(Refusal::new(failed)),
+                        _ => Ok(()),
+                    }
                 })
                 .await
             }

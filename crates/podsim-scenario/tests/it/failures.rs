@@ -171,3 +171,12 @@ fn a_command_is_split_as_by_a_shell() {
                  - expect: {object: pod/web, restarts: 2}";
     assert_eq!(run(&format!("{PRELUDE}{steps}")).failure, None);
 }
+
+#[test]
+fn a_command_that_fails_fails_its_step_with_its_code_and_its_errors() {
+    let rule = "exec: {command: check, stderr: no quorum, exitCode: 2}";
+    let prelude = PRELUDE.replace("runs:", &format!("{rule}, runs:"));
+    let steps = "  - wait: 1m\n  - exec: {object: pod/web, command: check}";
+    let said = run(&format!("{prelude}{steps}")).failure.unwrap().report();
+    assert!(said.contains("exit code 2") && said.contains("no quorum"), "{said}");
+}

@@ -10,8 +10,9 @@ use serde_json::Value;
 const SUBJECT: [&str; 5] = ["object", "kind", "selector", "limit", "namespace"];
 
 /// The types that have a table of their own, with the name by which other tables refer to them.
-const LINKED: [(&str, &str); 8] = [
+const LINKED: [(&str, &str); 9] = [
     ("Behavior", "a [behavior](#behaviors)"),
+    ("ExecRule", "a [rule](#commands-in-a-container)"),
     ("Expect", "an [expectation](#expectations)"),
     ("Expectation", "an [expectation](#expectations)"),
     ("Fault", "a [scripted fault](faults.md#scripted-faults)"),

@@ -4,6 +4,7 @@
 mod checks;
 mod controllers;
 mod empty_passes;
+mod exec;
 mod exploring;
 mod faults;
 mod scenarios;

@@ -169,6 +169,41 @@ fn kubectl_runs_watches_and_enters_a_pod() {
     server.kubectl("delete pod shell", "deleted");
 }
 
+/// A server with the running pod `db`, in which `status` prints to both streams and fails.
+fn serving_a_command() -> Server {
+    let rule =
+        r#"{command: status *, stdout: "replica\n", stderr: "behind\n", exitCode: 3, takes: 10ms}"#;
+    let server = serving(&format!("behaviors: [{{exec: {rule}}}]"));
+    server.kubectl("run db --image=db:1", "created");
+    server.kubectl("wait --for=condition=ready pod/db", "condition met");
+    server
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn kubectl_gets_a_commands_output_and_exit_code() {
+    let output = serving_a_command().try_kubectl("exec -i db -- status --all", "unread");
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(3), &b"replica\n"[..]));
+    assert_eq!(output.stderr, b"behind\ncommand terminated with exit code 3\n");
+}
+
+#[test]
+#[ignore = "needs kubectl, and python3 with the package kubernetes"]
+fn python_gets_a_commands_output_and_exit_code() {
+    let script = "
+from kubernetes import client, config, stream
+config.load_kube_config()
+run = stream.stream(client.CoreV1Api().connect_get_namespaced_pod_exec, 'db', 'default',
+    command=['status', '--all'], stdout=True, stderr=True, _preload_content=False)
+run.run_forever()
+print([run.read_stdout(), run.read_stderr(), run.returncode])";
+    let server = serving_a_command();
+    let mut python = Command::new("python3");
+    let output =
+        python.args(["-c", script]).env("KUBECONFIG", &server.kubeconfig).output().unwrap();
+    assert_eq!(output.stdout, b"['replica\\n', 'behind\\n', 3]\n", "{output:?}");
+}
+
 #[test]
 #[ignore = "needs kubectl"]
 fn kubectl_rolls_out_scales_drains_and_awaits_a_job() {

@@ -188,6 +188,7 @@ impl Turn<'_> {
         let (id, image) =
             (self.tools.container_ids.next_u64(), self.tools.catalog.image(slot.image()));
         let mut process = Process::start(id, image, run, restarts, self.now);
+        process.exec_rules = self.look_up(slot, |catalog, subject| catalog.exec_rules(subject));
         for resources in [&slot.spec.resources, &self.spec.resources].into_iter().flatten() {
             if let Some(limit) = resources.limits.as_ref().and_then(|limits| limits.get("memory")) {
                 process.limit_memory(Quantity::of(limit));

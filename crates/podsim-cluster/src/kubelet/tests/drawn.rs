@@ -49,6 +49,7 @@ fn behavior(number: usize, rng: &mut Stream) -> Behavior {
         matcher: Matcher { image: Some(format!("app:{number}")), ..Matcher::default() },
         runs: (0..rng.random_range(0..4)).map(|_| run(rng)).collect(),
         pull: rng.random_bool(0.2).then(|| Pull { takes: seconds(rng), fails, times: Some(2) }),
+        ..Behavior::default()
     }
 }
 

@@ -215,6 +215,7 @@ impl Story {
             matcher: Matcher { container: Some(role.to_string()), ..Matcher::default() },
             runs,
             pull: Some(Pull { takes: self.pull_time, fails, times: fails.and(self.clears_after) }),
+            ..Behavior::default()
         }
     }
 
