@@ -18,6 +18,8 @@ const SHARED_MILLICPUS: i64 = 100;
 const SHARED_BYTES: i64 = 512 << 20;
 /// The default storage class's.
 const PROVISIONER: &str = "podsim.dev/memory";
+/// The API groups that the control plane in a container does not serve.
+const SWITCHED_OFF: [&str; 2] = ["resource.k8s.io", "flowcontrol.apiserver.k8s.io"];
 
 /// Something that not every cluster offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,6 +86,9 @@ impl Requirements {
         // What existed before the first step has no writer.
         for change in outcome.report.writes().filter(|change| !change.writer.is_empty()) {
             requirements.observe(scenario, change);
+        }
+        if let Some(id) = requirements.kinds.keys().find(|id| SWITCHED_OFF.contains(&id.group())) {
+            requirements.cannot(format!("it uses {id}, which live runs leave out"));
         }
         requirements
     }

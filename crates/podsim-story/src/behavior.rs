@@ -259,8 +259,8 @@ pub struct Uses {
 #[serde(rename_all = "camelCase")]
 #[schemars(title = "a rule for exec")]
 pub struct ExecRule {
-    /// A glob for the whole command, as a list of words, or in a file also as a line with a shell's
-    /// quoting. The words of both are joined by spaces, so a `*` can stand for several.
+    /// A glob for the whole command: a list of words, or in a file also a line with a shell's quoting.
+    /// The words are joined by spaces before they are compared, so a `*` can stand for several.
     #[schemars(schema_with = "form::command_words")]
     pub command: Vec<String>,
     /// The command's standard output, exactly. No line end is added.

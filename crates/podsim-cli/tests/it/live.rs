@@ -177,6 +177,15 @@ fn a_scenario_with_exec_rules_is_skipped() {
     assert_eq!(said.stdout.lines().last(), Some("0 passed, 0 failed, 1 skipped"));
 }
 
+#[test]
+fn a_scenario_with_devices_is_skipped() {
+    let (server, folder) = (Server::start(&[]), tempfile::tempdir().unwrap());
+    let class = "apply: {apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}}";
+    write_scenario(folder.path(), "a.yaml", &[class]);
+    let said = podsim(folder.path(), &live_on(&server));
+    assert!(said.stdout.contains("it uses deviceclasses.resource.k8s.io"), "{said:?}");
+}
+
 #[tokio::test]
 async fn a_run_keeps_to_its_own_and_removes_it_after_a_failure() {
     let (server, folder) = (Server::start(&["--speed", "20"]), tempfile::tempdir().unwrap());
