@@ -26,6 +26,7 @@ impl Runner<'_> {
             Action::Drain { node, within } => {
                 self.drain(node, within.unwrap_or(Action::DEFAULT_DRAIN_TIME)).await
             }
+            Action::Exec { .. } => self.within_budget(self.request(action)).await,
             _ => self.request(action).await.map_err(Stop::from),
         };
         if !matches!(result, Err(Stop::Failed(_))) {
@@ -35,7 +36,7 @@ impl Runner<'_> {
         result
     }
 
-    /// The steps that are over as soon as they have asked.
+    /// The steps that are over as soon as they have their answer.
     async fn request(&self, action: &Action) -> Result<(), Refusal> {
         match action {
             Action::Patch { subject, patch } => {

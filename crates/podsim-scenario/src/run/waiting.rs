@@ -209,6 +209,19 @@ impl Runner<'_> {
         failure
     }
 
+    /// Waits for a request that may take long, for as long as the run's budget lasts.
+    pub(super) async fn within_budget(
+        &self,
+        request: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<(), Stop> {
+        let clock = self.world.clock();
+        tokio::select! {
+            biased;
+            result = request => Ok(result?),
+            () = clock.sleep_until(self.end_of_time()) => Err(self.out_of_time().into()),
+        }
+    }
+
     fn end_of_time(&self) -> Timestamp {
         time::after(self.start, self.scenario.budget.time)
     }

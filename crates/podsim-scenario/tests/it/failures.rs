@@ -180,3 +180,19 @@ fn a_command_that_fails_fails_its_step_with_its_code_and_its_errors() {
     let said = run(&format!("{prelude}{steps}")).failure.unwrap().report();
     assert!(said.contains("exit code 2") && said.contains("no quorum"), "{said}");
 }
+
+#[test]
+fn a_slow_command_escapes_neither_the_budget_nor_an_invariant() {
+    let prelude = PRELUDE.replace("runs:", "exec: {command: dump, takes: 2h}, runs:");
+    let other = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: \
+                 {spec: {restartPolicy: Never, containers: [{name: once, image: once}]}}}}";
+    let steps =
+        format!("  - wait: 1m\n  - apply: {other}\n  - exec: {{object: pod/web, command: dump}}");
+    for (setting, words) in [
+        ("budget: {time: 1h}", "at 1h: this goes beyond the run's budget"),
+        ("invariants: [{never: {object: job/once, status: Complete}}]", "error: at 1m"),
+    ] {
+        let said = run(&format!("{prelude}{steps}\n{setting}")).failure.unwrap().report();
+        assert!(said.contains(words), "{said}");
+    }
+}
