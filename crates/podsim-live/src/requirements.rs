@@ -18,6 +18,8 @@ const SHARED_MILLICPUS: i64 = 100;
 const SHARED_BYTES: i64 = 512 << 20;
 /// The default storage class's.
 const PROVISIONER: &str = "podsim.dev/memory";
+/// The API groups that the control plane in a container does not serve.
+const SWITCHED_OFF: [&str; 2] = ["resource.k8s.io", "flowcontrol.apiserver.k8s.io"];
 
 /// Something that not every cluster offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +77,9 @@ impl Requirements {
         // What existed before the first step has no writer.
         for change in outcome.report.writes().filter(|change| !change.writer.is_empty()) {
             requirements.observe(scenario, change);
+        }
+        if let Some(id) = requirements.kinds.keys().find(|id| SWITCHED_OFF.contains(&id.group())) {
+            requirements.cannot(format!("it uses {id}, which live runs leave out"));
         }
         requirements
     }
@@ -251,7 +256,7 @@ impl Requirements {
             };
             let mut behaviors = scenario.cluster.behaviors.iter();
             let behavior = behaviors.find(|it| it.matcher.matches(&subject)).cloned();
-            let Behavior { runs, pull, .. } = behavior.unwrap_or_default();
+            let Behavior { runs, pull, exec, .. } = behavior.unwrap_or_default();
             let stock = self.stock.entry(node).or_default();
             if stock.iter().all(|it| it.image != image) {
                 stock.push(Stock { image: image.clone(), pull });
@@ -264,6 +269,12 @@ impl Requirements {
             {
                 self.cannot(format!(
                     "container {} has `oomAfter` but no memory limit",
+                    container.name
+                ));
+            }
+            if !exec.is_empty() {
+                self.cannot(format!(
+                    "container {} has `exec` rules, which only the simulator follows",
                     container.name
                 ));
             }
