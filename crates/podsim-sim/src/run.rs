@@ -6,7 +6,7 @@ use std::{
     panic::AssertUnwindSafe,
     pin::pin,
     sync::{
-        Arc, OnceLock, Weak,
+        Arc, OnceLock,
         mpsc::{self, RecvTimeoutError},
     },
     thread,
@@ -15,7 +15,7 @@ use std::{
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use podsim_hermetic::{Experience, OnConnect, Seal};
+use podsim_hermetic::{OnConnect, Seal};
 use podsim_kube::{Clock, duration};
 use tokio::runtime::Builder;
 use tracing::Level;
@@ -164,7 +164,7 @@ fn simulate<T>(
     inhabit: impl AsyncFnOnce(Clock) -> T,
 ) -> io::Result<T> {
     let seal = Seal::new(setup.seed);
-    seal.follow_connections(setup.budget.stall, experience_of_the_search(setup));
+    seal.follow_connections(setup.budget.stall, setup.experience.clone());
     let clock = Arc::new(OnceLock::<Clock>::new());
     let new_builder = confine(setup, watched);
     let build = |with_io: bool| {
@@ -188,21 +188,6 @@ fn simulate<T>(
     // The verdict stands, whatever the tasks do as they are dropped.
     panics::ignore(|| runtime.shutdown_background());
     Ok(report)
-}
-
-/// What earlier seeds have seen of their peers. The runs of one search share their exit reporter.
-fn experience_of_the_search(setup: &Setup) -> Experience {
-    type Search = Weak<dyn Fn(Finding) -> String + Send + Sync>;
-    static SEARCHES: Mutex<Vec<(Search, Experience)>> = Mutex::new(Vec::new());
-    let Some(reporter) = &setup.exit_reporter else { return Experience::default() };
-    let (this, mut searches) = (Arc::downgrade(&reporter.0), SEARCHES.lock());
-    searches.retain(|(search, _)| search.strong_count() > 0);
-    let known = searches.iter().find(|(search, _)| search.ptr_eq(&this));
-    known.map(|(_, experience)| experience.clone()).unwrap_or_else(|| {
-        let experience = Experience::default();
-        searches.push((this, experience.clone()));
-        experience
-    })
 }
 
 fn follow_the_wall_clock<T>(speed: f64, inhabit: impl AsyncFnOnce(Clock) -> T) -> io::Result<T> {

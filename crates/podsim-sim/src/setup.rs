@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use podsim_hermetic::Experience;
 use podsim_kube::jiff::Timestamp;
 use podsim_story::{Behavior, BuiltIn, NodeSpec, PodSettings};
 
@@ -43,6 +44,8 @@ pub struct Setup {
     pub budget: Budget,
     /// What the run may use of the machine.
     pub io: Io,
+    /// What has been seen of real peers. Each clone of a setup adds to the same.
+    pub experience: Experience,
     /// How time passes.
     pub pace: Pace,
     /// What to say if the code under test ends the process.
@@ -65,6 +68,7 @@ impl Default for Setup {
             keep_history: false,
             budget: Budget::default(),
             io: Io::None,
+            experience: Experience::default(),
             pace: Pace::Virtual,
             exit_reporter: None,
         }
@@ -114,7 +118,7 @@ impl Default for Budget {
 pub enum Io {
     /// Nothing: the runtime has no I/O driver.
     None,
-    /// Signals and listening sockets. To open a connection fails the run.
+    /// Signals, listening sockets, and connections to this process's own. Any other fails the run.
     NoConnections,
     /// Everything.
     Network,

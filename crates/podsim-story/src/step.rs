@@ -127,8 +127,9 @@ pub enum Action {
     /// Evicts pods through the Eviction API, which honours budgets.
     #[schemars(extend("x-short" = "object"))]
     Evict(Subject),
-    /// Runs a command in a container, and is refused unless that runs. `kill 1` or `sh -c 'kill 1'`
-    /// sends the process SIGTERM; other commands change nothing.
+    /// Runs a command in a container, and is refused unless that runs. A behavior's `exec` rule may
+    /// make it take time or fail. Else `kill 1` or `sh -c 'kill 1'` sends the process SIGTERM, and
+    /// other commands change nothing.
     Exec {
         #[serde(flatten)]
         process: Process,

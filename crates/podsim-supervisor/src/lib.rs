@@ -31,6 +31,8 @@ mod scheduler;
 mod spin;
 mod start;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod tracer;
 mod vdso;

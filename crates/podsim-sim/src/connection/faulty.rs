@@ -14,7 +14,7 @@ use super::{
 use crate::faults::{Effect, Occasion, RequestEffect, Site, Verb};
 
 const INJECTED: &str = "a fault that podsim injected";
-const CONFLICT_ANNOTATION: &str = "podsim.dev/conflict";
+const CONFLICT_KEY: &str = "podsim.dev/conflict";
 
 /// How a fault kept a sender from the true answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -126,8 +126,11 @@ async fn send_under<T>(
 /// another writer sets an annotation on the target and takes it off again, and the server refuses
 /// by itself.
 fn rival_writes(target: &Target) -> [Call; 2] {
+    // A Deployment's annotations count towards its generation.
+    let is_deployment = target.resource.stored_as == ResourceId::DEPLOYMENTS;
+    let field = if is_deployment { "labels" } else { "annotations" };
     [json!("true"), Value::Null].map(|value| {
-        let patch = json!({"metadata": {"annotations": {CONFLICT_ANNOTATION: value}}});
+        let patch = json!({"metadata": {field: {CONFLICT_KEY: value}}});
         let object = Target { subresource: None, ..target.clone() };
         Call::merge_patch(Caller::named("fault"), object, patch)
     })

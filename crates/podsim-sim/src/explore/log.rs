@@ -13,10 +13,13 @@ use crate::{Entry, Life, Report, controllers, wording};
 
 /// A story shows this many of its last lines, and as many earlier faults.
 const MOST_LINES: usize = 40;
+/// A program's output is counted apart, or a talkative one would push the writes out.
+const MOST_OUTPUT: usize = 20;
 /// A retry loop would push its own cause out of the story, so only its ends are shown.
 const LOOP_ENDS: usize = 3;
 const SHORTEST_LOOP: usize = 12;
 const FAULT: &str = "FAULT";
+const OUTPUT: &str = "says";
 
 /// What led up to a failure, a line for each fault, write and log message.
 #[derive(Debug)]
@@ -59,7 +62,7 @@ impl FailureLog {
             let object = log.object.iter().filter(|_| reconciled.len() > 1);
             let object = object.flat_map(|object| [" object.ref=", object]);
             let text = who.chain([log.text.as_str()]).chain(object).collect();
-            Line { at: log.at, tag: if log.is_output { "says" } else { log.level.as_str() }, text }
+            Line { at: log.at, tag: if log.is_output { OUTPUT } else { log.level.as_str() }, text }
         });
         // A request takes a millisecond, so what is logged at the instant of a write follows it.
         let mut lines: Vec<_> = writes.chain(faults).chain(logs).collect();
@@ -84,7 +87,9 @@ fn fold_loops(lines: &[Line]) -> Vec<Line> {
     let has_few_faults = lines.iter().filter(|line| line.tag == FAULT).count() <= MOST_LINES;
     let mut seen = BTreeSet::new();
     let marked = lines.iter().map(|line| {
-        let is_new = seen.insert((line.tag, &line.text)) || (line.tag == FAULT && has_few_faults);
+        // A program's lines mostly begin with the time.
+        let gist = line.text.replace(|it: char| line.tag == OUTPUT && it.is_ascii_digit(), "");
+        let is_new = seen.insert((line.tag, gist)) || (line.tag == FAULT && has_few_faults);
         (line, is_new)
     });
     let marked: Vec<_> = marked.collect();
@@ -107,11 +112,17 @@ impl fmt::Display for FailureLog {
         if !self.0.is_empty() {
             writeln!(f, "\nWhat happened:")?;
         }
-        let recent = self.0.len().saturating_sub(MOST_LINES);
+        let first_of_the_last = |most: usize, is_output: bool| {
+            let such =
+                (0..self.0.len()).filter(|index| (self.0[*index].tag == OUTPUT) == is_output);
+            such.rev().nth(most - 1).unwrap_or_default()
+        };
+        let recent = [first_of_the_last(MOST_LINES, false), first_of_the_last(MOST_OUTPUT, true)];
         let (mut early_faults, mut in_gap) = (0, false);
         for (index, Line { at, tag, text }) in self.0.iter().enumerate() {
             early_faults += usize::from(*tag == FAULT);
-            let is_shown = index >= recent || (*tag == FAULT && early_faults <= MOST_LINES);
+            let is_recent = index >= recent[usize::from(*tag == OUTPUT)];
+            let is_shown = is_recent || (*tag == FAULT && early_faults <= MOST_LINES);
             if is_shown {
                 let text = printable(text);
                 let cut = text.floor_char_boundary(240);

@@ -317,7 +317,8 @@ struct EffectKeys {
 enum What {
     /// The request is refused and has no effect (`Fault::error`). The seed draws 429, 500 and 503,
     /// and 409 for a request that names a resourceVersion. For such a request and 409, another
-    /// writer sets the annotation `podsim.dev/conflict` on the object and takes it off again, and
+    /// writer sets the annotation `podsim.dev/conflict` on the object, or that label on a Deployment,
+    /// and takes it off again, and
     /// the server refuses by itself.
     Error(#[schemars(title = "a status code", range(min = 400, max = 599))] u16),
     /// The request takes that long to reach the server (`Fault::latency`).
