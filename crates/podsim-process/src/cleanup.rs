@@ -65,6 +65,12 @@ impl Remains {
     }
 }
 
+impl AsRef<Path> for Remains {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
 impl Drop for Remains {
     fn drop(&mut self) {
         let mut running = RUNNING.lock();

@@ -12,7 +12,7 @@ use std::{
 
 use podsim_sim::{Actor, Connection, Pod, Running};
 
-use crate::{AnyError, InReach, confinement::Confinement, wall_clock};
+use crate::{AnyError, InReach, cleanup::Remains, confinement::Confinement, wall_clock};
 
 /// Each of these sends a client to another cluster.
 const OTHER_CLUSTERS: [&str; 3] =
@@ -56,7 +56,11 @@ impl Program {
     }
 
     /// The variables of the program in this pod.
-    pub(crate) fn environment(&self, pod: &Pod, kubeconfig: &Path) -> Environment {
+    pub(crate) fn environment(
+        &self,
+        pod: &Pod,
+        kubeconfig: &Path,
+    ) -> Result<Environment, AnyError> {
         let mut environment: Environment = env::vars_os().collect();
         let of_the_pod = [
             ("HOSTNAME", &*pod.name),
@@ -76,7 +80,8 @@ impl Program {
         }
         environment.retain(|name, _| !OTHER_CLUSTERS.iter().any(|it| it == name));
         environment.insert("KUBECONFIG".into(), kubeconfig.into());
-        environment
+        environment.insert("PODSIM_RUN_DIR".into(), pod.run_folder(Remains::new)?.into());
+        Ok(environment)
     }
 
     async fn run(self, connection: Connection, pod: Pod) -> Result<ExitStatus, AnyError> {

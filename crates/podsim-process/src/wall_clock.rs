@@ -28,7 +28,7 @@ pub(crate) async fn run(
     let remains = Remains::new()?;
     let kubeconfig = remains.kubeconfig();
     Kubeconfig::write(&kubeconfig, &endpoint, pod.namespace())?.keep();
-    let environment = program.environment(pod, &kubeconfig);
+    let environment = program.environment(pod, &kubeconfig)?;
     let mut command =
         Command::from(confinement.command(&program.words, environment, &kubeconfig)?);
     program.folder.iter().for_each(|folder| _ = command.current_dir(folder));

@@ -36,7 +36,7 @@ pub(crate) async fn run(
 ) -> Result<ExitStatus, AnyError> {
     let remains = Remains::new()?;
     let (kubeconfig, credentials) = (remains.kubeconfig(), Credentials::generate(&SERVICE_NAMES)?);
-    let mut environment = program.environment(pod, &kubeconfig);
+    let mut environment = program.environment(pod, &kubeconfig)?;
     surroundings::add_variables(&mut environment, pod);
     let working = pod.clone();
     let launch = Launch {

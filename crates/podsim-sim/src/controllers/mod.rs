@@ -12,6 +12,7 @@ mod start_up;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
     sync::{Arc, atomic::AtomicU32},
     time::Duration,
 };
@@ -122,6 +123,8 @@ pub(crate) struct Controllers {
     seed: u64,
     io: Io,
     stall: Duration,
+    /// A folder for the programs, and what removes it.
+    folder: Mutex<Option<(PathBuf, Box<dyn Send>)>>,
     /// What the controllers did that may explain a failure.
     pub notes: Mutex<BTreeSet<String>>,
     /// Why the seed may not decide the run.
@@ -144,10 +147,10 @@ pub(crate) struct Supervised {
 
 impl Controllers {
     pub fn new(setup: &Setup) -> Self {
-        let (notes, chance, by_name, last_crash) = Default::default();
+        let (folder, notes, chance, by_name, last_crash) = Default::default();
         let Setup { seed, io, .. } = *setup;
         let (settings, stall) = (setup.pods.clone(), setup.budget.stall);
-        Self { settings, seed, io, stall, notes, chance, by_name, last_crash }
+        Self { settings, seed, io, stall, folder, notes, chance, by_name, last_crash }
     }
 
     fn get(&self, name: &str) -> Result<Arc<Supervised>, ControllerError> {
@@ -190,6 +193,7 @@ impl Controllers {
         for supervised in by_name.values() {
             supervised.kill();
         }
+        self.folder.lock().take();
     }
 }
 

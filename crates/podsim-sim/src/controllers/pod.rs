@@ -1,6 +1,10 @@
 //! What an instance knows of its surroundings, and how it tells the run of itself.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use podsim_api::ServiceAccount;
 use podsim_kube::Clock;
@@ -47,6 +51,20 @@ impl Pod {
     /// For how much real time the instance may work without waiting.
     pub fn stall_budget(&self) -> Duration {
         self.world.controllers().stall
+    }
+
+    /// The folder that all instances of the run share. The first to ask has it made, and what
+    /// `make` returns is dropped when the run ends.
+    pub fn run_folder<F: AsRef<Path> + Send + 'static, E>(
+        &self,
+        make: impl FnOnce() -> Result<F, E>,
+    ) -> Result<PathBuf, E> {
+        let mut slot = self.world.controllers().folder.lock();
+        if let Some((path, _)) = &*slot {
+            return Ok(path.clone());
+        }
+        let folder = make()?;
+        Ok(slot.insert((folder.as_ref().to_owned(), Box::new(folder))).0.clone())
     }
 
     /// Completes once, when the instance is asked to stop.

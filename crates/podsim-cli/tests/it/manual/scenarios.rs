@@ -40,7 +40,9 @@ fn every_scenario_and_every_part_of_one_passes() {
     for block in blocks_in(&["yaml"]).iter().filter(|block| block.page != "tutorial") {
         let Some(snippet) = value_of(&block.text) else { continue };
         fs::write(desk.path().join("a.yaml"), completed(block, snippet).to_string()).unwrap();
-        let said = podsim(desk.path(), &["run", "a.yaml"]);
+        // A scenario for a program runs only with its command.
+        let command = if block.page == "any-language" { "check" } else { "run" };
+        let said = podsim(desk.path(), &[command, "a.yaml"]);
         assert_eq!(said.code, 0, "{}: {}{}{}", block.page, block.text, said.stdout, said.stderr);
     }
 }

@@ -1,5 +1,9 @@
 //! `podsim run FILE -- COMMAND`.
 
+#[cfg(target_os = "linux")]
+mod in_a_test;
+#[cfg(target_os = "linux")]
+mod pod;
 mod shrinking;
 
 use std::{
@@ -15,10 +19,12 @@ use crate::{command::eventually, server::Process};
 
 /// podsim is the one client that every machine has which runs these tests.
 const CONNECT: &str = r#""$PODSIM" explain --kubeconfig "$KUBECONFIG" >/dev/null"#;
+/// The flags for each clock that a program can follow.
+const CLOCKS: [&[&str]; 2] = [&[], &["--wall-clock"]];
 /// Starts a helper in its group and one outside it, and notes them and where its kubeconfig is.
 const WITH_HELPERS: &str = r#"
-    bash -c 'set -m; sleep 600 & echo $! >>helpers'
-    sleep 600 & echo "$KUBECONFIG" >kubeconfig; echo $! >>helpers
+    bash -c 'set -m; while sleep 1; do :; done & echo $! >>helpers'
+    while sleep 1; do :; done & echo "$KUBECONFIG" >kubeconfig; echo $! >>helpers
     "$PODSIM" explain --kubeconfig "$KUBECONFIG"; wait"#;
 
 fn podsim(folder: &Path, arguments: &[&str]) -> Command {
@@ -31,6 +37,11 @@ fn podsim(folder: &Path, arguments: &[&str]) -> Command {
 fn run(folder: &Path, arguments: &[&str]) -> (Option<i32>, String) {
     let output = podsim(folder, arguments).output().unwrap();
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+/// The arguments that run `story.yaml` with these flags and this script.
+fn with_script<'a>(flags: &[&'a str], script: &'a str) -> Vec<&'a str> {
+    [&["story.yaml"], flags, &["--", "sh", "-c", script]].concat()
 }
 
 fn folder_with(steps: &str) -> tempfile::TempDir {
@@ -62,9 +73,11 @@ fn kubeconfig_exists(folder: &Path) -> bool {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_crash_ends_all_that_the_program_started_and_so_does_any_end_of_podsim() {
-    for (signal, code) in [(Signal::SIGINT, Some(130)), (Signal::SIGKILL, None)] {
-        let folder = folder_with("[{wait: 1s}, {restart: command}, {wait: 1h}]");
-        let mut command = podsim(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_HELPERS]);
+    let ends = [(Signal::SIGINT, Some(130)), (Signal::SIGKILL, None)];
+    for (clock, (signal, code)) in CLOCKS.into_iter().flat_map(|it| ends.map(|end| (it, end))) {
+        // A helper wakes every second, so this lasts on either clock.
+        let folder = folder_with("[{wait: 1s}, {restart: command}, {wait: 9000h}]");
+        let mut command = podsim(folder.path(), &with_script(clock, WITH_HELPERS));
         let mut podsim = Process(command.stdout(Stdio::null()).spawn().unwrap());
         let started = eventually(|| <[String; 4]>::try_from(helpers(folder.path())).ok());
         let (first, second) = started.split_at(2);
@@ -80,11 +93,17 @@ fn a_crash_ends_all_that_the_program_started_and_so_does_any_end_of_podsim() {
 #[test]
 #[cfg(target_os = "linux")]
 fn nothing_of_the_program_outlasts_the_run() {
-    let folder = folder_with("[{wait: 1s}]");
-    let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", WITH_HELPERS]);
-    assert_eq!(code, Some(0), "{output}");
-    eventually(|| helpers(folder.path()).iter().all(|it| has_ended(it)).then_some(()));
-    assert!(!kubeconfig_exists(folder.path()));
+    for clock in CLOCKS {
+        let folder = folder_with("[{wait: 1s}]");
+        let (code, output) = run(folder.path(), &with_script(clock, WITH_HELPERS));
+        assert_eq!(code, Some(0), "{output}");
+        assert_eq!(
+            output.contains("may not repeat: the program runs on the wall"),
+            !clock.is_empty()
+        );
+        eventually(|| helpers(folder.path()).iter().all(|it| has_ended(it)).then_some(()));
+        assert!(!kubeconfig_exists(folder.path()));
+    }
 }
 
 #[test]
@@ -103,8 +122,13 @@ fn a_program_that_never_connects_fails_the_run() {
 fn a_slow_start_costs_no_step_its_time() {
     let folder = folder_with("[{wait: 1ms}]");
     let script = format!("sleep 0.5; touch started; {CONNECT}");
-    let (code, output) = run(folder.path(), &["story.yaml", "--", "sh", "-c", &script]);
-    assert!(code == Some(0) && folder.path().join("started").exists(), "{output}");
+    for clock in CLOCKS {
+        let (code, output) = run(folder.path(), &with_script(clock, &script));
+        assert!(
+            code == Some(0) && fs::remove_file(folder.path().join("started")).is_ok(),
+            "{output}"
+        );
+    }
 }
 
 #[test]
@@ -123,13 +147,20 @@ fn a_program_that_ignores_the_variable_reaches_podsim_and_not_the_users_cluster(
 
     let by_home =
         r#"test -e "$HOME/story.yaml" && "$PODSIM" explain --kubeconfig "$HOME/.kube/config""#;
-    let (code, output) =
-        run(folder.path(), &["story.yaml", "--unconfined", "--", "sh", "-c", by_home]);
-    assert_eq!(code, Some(0), "{output}");
-    // Where podsim may make no mounts, it refuses.
+    for flags in [&["--allow-network"][..], &["--wall-clock", "--unconfined"]] {
+        let (code, output) = run(folder.path(), &with_script(flags, by_home));
+        assert_eq!(code, Some(0), "{output}");
+    }
     let by_path = [env!("CARGO_BIN_EXE_podsim"), "explain", "--kubeconfig", path.to_str().unwrap()];
-    let (code, output) = run(folder.path(), &[&["story.yaml", "--"], &by_path[..]].concat());
-    assert!(code == Some(0) || code == Some(2) && output.contains("add --unconfined"), "{output}");
+    for flag in ["--allow-network", "--wall-clock"] {
+        let (code, output) =
+            run(folder.path(), &[&["story.yaml", flag, "--"], &by_path[..]].concat());
+        // On the wall clock podsim refuses where it may make no mounts.
+        assert!(
+            code == Some(0) || code == Some(2) && output.contains("add --unconfined"),
+            "{output}"
+        );
+    }
 
     assert!(cluster.accept().is_err());
     assert_eq!(fs::read_to_string(path).unwrap(), real);

@@ -1,9 +1,6 @@
 version: 1
 description: A controller grows a disk that is too small, and notes the new size on its request.
 
-# On the wall clock, waiting for the controller to come to rest would take ten minutes a run.
-invariants: [{settles: never}]
-
 steps:
   - apply:
       - {apiVersion: v1, kind: ConfigMap, metadata: {name: request}, data: {size: "15"}}
