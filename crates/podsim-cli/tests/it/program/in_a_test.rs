@@ -2,7 +2,7 @@
 
 use std::{env, process::Command, time::Duration};
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, Client, Config,
     api::ObjectMeta,
@@ -12,18 +12,19 @@ use podsim::{Controller, FailureKind, Sim};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 #[ignore = "the next test starts it as the program under test"]
-async fn makes_a_map_after_an_hour() {
+async fn makes_a_secret_after_an_hour() {
     // Only that test sets the variable, so no other kubeconfig is ever read.
     let is_careful = env::var("IS_CAREFUL").expect("podsim has started this") == "true";
     let file = Kubeconfig::read_from(env::var_os("KUBECONFIG").unwrap()).unwrap();
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-    let maps = Api::<ConfigMap>::default_namespaced(Client::try_from(config.unwrap()).unwrap());
-    let found = maps.list(&Default::default()).await.unwrap().items;
+    let secrets = Api::<Secret>::default_namespaced(Client::try_from(config.unwrap()).unwrap());
+    let found = secrets.list(&Default::default()).await.unwrap().items;
     tokio::time::sleep(Duration::from_hours(1)).await;
     if found.is_empty() || !is_careful {
-        println!("making a map");
+        println!("making a secret");
         let metadata = ObjectMeta { generate_name: Some("made-".into()), ..ObjectMeta::default() };
-        maps.create(&Default::default(), &ConfigMap { metadata, ..ConfigMap::default() })
+        secrets
+            .create(&Default::default(), &Secret { metadata, ..Secret::default() })
             .await
             .unwrap();
     }
@@ -35,22 +36,22 @@ fn rust_checks_catch_a_program_that_crashes_after_its_write() {
         let sim = Sim::new().crash_at_every_write();
         sim.try_run(move |cluster| async move {
             let mut command = Command::new(env::current_exe()?);
-            command.args(["--ignored", "--nocapture", "makes_a_map_after_an_hour"]);
+            command.args(["--ignored", "--nocapture", "makes_a_secret_after_an_hour"]);
             cluster.start(Controller::command(
                 "maker",
                 command.env("IS_CAREFUL", is_careful.to_string()),
             ));
             cluster
-                .always("there is one map at most", |state| state.list::<ConfigMap>().len() <= 1);
+                .always("there is one secret at most", |state| state.list::<Secret>().len() <= 1);
             tokio::time::sleep(Duration::from_hours(3)).await;
-            cluster.until("it exists", |state| state.list::<ConfigMap>().len() == 1).await
+            cluster.until("it exists", |state| state.list::<Secret>().len() == 1).await
         })
     };
     assert_eq!(search(true).unwrap().crash_points(), 2);
     let failure = search(false).unwrap_err();
-    assert_eq!(*failure.kind(), FailureKind::Check("there is one map at most".into()));
+    assert_eq!(*failure.kind(), FailureKind::Check("there is one secret at most".into()));
     assert!(failure.repeats() && failure.at().as_secs() == 7200, "{failure}");
-    assert_eq!(failure.to_string().matches("making a map").count(), 2, "{failure}");
+    assert_eq!(failure.to_string().matches("making a secret").count(), 2, "{failure}");
 }
 
 #[test]
