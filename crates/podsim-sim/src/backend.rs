@@ -1,6 +1,6 @@
 //! What a run needs of a cluster, simulated or real.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{
@@ -8,10 +8,13 @@ use futures::{
     future::{BoxFuture, pending, ready},
 };
 use podsim_api::{Call, Caller, Changes, Kinds, Reply};
-use podsim_story::{NodeSpec, behavior::ProbeKind};
+use podsim_story::{BuiltIn, NodeSpec, behavior::ProbeKind};
 use tower::BoxError;
 
 use crate::Failure;
+
+/// Is asked each time a built-in component is about to write, and may make it that much later.
+pub type HoldUp = Arc<dyn Fn(BuiltIn) -> Option<Duration> + Send + Sync>;
 
 /// The cluster of a run.
 pub trait Backend: Send + Sync + 'static {
@@ -29,6 +32,9 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Does what no API request can. It fails if there is no such node or running container.
     fn intervene<'a>(&'a self, action: Intervention<'a>) -> BoxFuture<'a, Result<(), BoxError>>;
+
+    /// Lets faults slow the built-in components. Those of a real cluster cannot be slowed.
+    fn hold_up_with(&self, _: HoldUp) {}
 
     /// Does all that is due now, as far as that takes no time.
     fn flush(&self) {}

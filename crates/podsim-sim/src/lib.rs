@@ -36,7 +36,7 @@ mod state;
 mod wording;
 mod world;
 
-pub use backend::{Backend, Intervention, Process};
+pub use backend::{Backend, HoldUp, Intervention, Process};
 pub use connection::{Connection, ConnectionBody, Interference};
 pub use controllers::{Actor, Controller, ControllerError, Pod, Running, author};
 pub use exits::ExitReporter;
