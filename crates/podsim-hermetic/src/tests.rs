@@ -72,3 +72,26 @@ fn only_a_listener_of_this_process_is_reached_and_the_rest_is_reported() {
     bound.listen(1).unwrap();
     TcpStream::connect(other).expect("other threads keep the network");
 }
+
+#[test]
+#[expect(unsafe_code, reason = "it calls as getrandom 0.2 does")]
+fn the_raw_system_call_is_seeded_unless_the_network_is_real() {
+    let draw = |seed, has_network: bool| {
+        let draw = move || {
+            let (_seal, mut bytes) = (crate::Seal::new(seed), [0_u8; 16]);
+            if !has_network {
+                crate::refuse_network(std::sync::Arc::new(|_| {}));
+            }
+            // SAFETY: the buffer has that length.
+            assert_eq!(
+                unsafe { libc::syscall(libc::SYS_getrandom, bytes.as_mut_ptr(), 16, 0) },
+                16
+            );
+            bytes
+        };
+        std::thread::spawn(draw).join().unwrap()
+    };
+    assert_eq!(draw(1, false), draw(1, false));
+    assert_ne!(draw(1, false), draw(2, false));
+    assert_ne!(draw(1, true), draw(1, true));
+}

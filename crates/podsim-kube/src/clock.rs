@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use crate::time::{after, until};
@@ -31,6 +31,17 @@ impl Clock {
     #[must_use]
     pub fn sped_up(self, speed: f64) -> Self {
         Self { speed, ..self }
+    }
+
+    /// The same clock with its calendar moved by `skew`.
+    #[must_use]
+    pub fn skewed(self, skew: SignedDuration) -> Self {
+        Self { epoch: self.epoch.checked_add(skew).unwrap_or(self.epoch), ..self }
+    }
+
+    /// The instant of tokio's clock at which `duration` will have passed on this one.
+    pub fn instant_after(&self, duration: Duration) -> Option<Instant> {
+        Instant::now().checked_add(scale(duration, self.speed.recip()))
     }
 
     /// The time at which the clock started.

@@ -24,6 +24,9 @@ pub(crate) async fn run(
     pod: &Pod,
 ) -> Result<ExitStatus, AnyError> {
     pod.may_not_repeat("the program runs on the wall clock");
+    if !pod.skew.is_zero() {
+        pod.warn("runs on the wall clock, which `clockSkew` cannot change");
+    }
     let endpoint = Endpoint::open().await?;
     let remains = Remains::new()?;
     let kubeconfig = remains.kubeconfig();
@@ -48,19 +51,39 @@ pub(crate) async fn run(
     }
 }
 
+#[cfg(unix)]
+async fn wait(child: &mut Child, pod: &Pod) -> std::io::Result<ExitStatus> {
+    use nix::{
+        sys::signal::{SIGCONT, SIGSTOP, SIGTERM, kill, killpg},
+        unistd::Pid,
+    };
+
+    let Some(leader) = child.id().map(|id| Pid::from_raw(id.cast_signed())) else {
+        return child.wait().await;
+    };
+    // A signal fails only if the program has ended, which the next round finds.
+    loop {
+        tokio::select! {
+            biased;
+            status = child.wait() => return status,
+            () = pod.terminating() => kill(leader, SIGTERM).unwrap_or_default(),
+            () = pod.paused() => {
+                let _ = killpg(leader, SIGSTOP);
+                pod.unpaused().await;
+                let _ = killpg(leader, SIGCONT);
+            }
+        }
+    }
+}
+
+/// There are no signals here, so a program has no grace, and a pause only holds its request up.
+#[cfg(not(unix))]
 async fn wait(child: &mut Child, pod: &Pod) -> std::io::Result<ExitStatus> {
     tokio::select! {
         biased;
         status = child.wait() => return status,
-        () = pod.terminating() => {}
+        () = pod.terminating() => child.start_kill()?,
     }
-    #[cfg(unix)]
-    if let Some(id) = child.id() {
-        use nix::{sys::signal, unistd::Pid};
-        signal::kill(Pid::from_raw(id.cast_signed()), signal::SIGTERM)?;
-    }
-    #[cfg(not(unix))]
-    child.start_kill()?;
     child.wait().await
 }
 

@@ -25,8 +25,8 @@ const STAND_INS: &str = "# Stand-ins have taken the place of the values of its S
 pub struct Explored {
     /// The runs that it made.
     pub summary: Summary,
-    /// The first failure.
-    pub failed: Option<Shrunk>,
+    /// The first failure, or of a search that kept going, the first of each sort.
+    pub failed: Vec<Shrunk>,
 }
 
 /// A failure, with the shortest story that shows it.
@@ -105,11 +105,12 @@ pub fn explore(
     progress: &(dyn Fn() + Sync),
 ) -> Explored {
     let scenario = Arc::new(scenario.for_search(search));
-    let (summary, finding) = with_explorer(&scenario, registry, |explorer| {
+    let (summary, findings) = with_explorer(&scenario, registry, |explorer| {
         let Exploration { summary, failed } = explorer.explore(&scenario.faults, search, progress);
-        (summary, failed.and_then(|(trial, report)| explorer.investigate(&trial, report)))
+        (summary, Vec::from_iter(failed.into_iter().filter_map(|runs| explorer.investigate(runs))))
     });
-    Explored { summary, failed: finding.map(|finding| shrink(&scenario, registry, finding)) }
+    let failed = findings.into_iter().map(|finding| shrink(&scenario, registry, finding)).collect();
+    Explored { summary, failed }
 }
 
 fn with_explorer<T>(

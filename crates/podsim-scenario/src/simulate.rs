@@ -56,11 +56,11 @@ pub struct Outcome {
 pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options) -> Outcome {
     let seed = options.seed.unwrap_or(scenario.seed);
     let journal = Journal::new(EPOCH, &scenario.cluster.namespace, options.trace, options.timeline);
-    let mut trial = Trial::new(seed, scenario.faults.clone());
-    trial.keep_history = options.history;
-    let mut played = play(scenario, registry, &trial, journal);
     let run = |trial: &Trial| run_trial(scenario, registry, trial);
-    Explorer::new(&run, seed).compare_ending(seed, &mut played.report);
+    let explorer = Explorer::new(&run, seed);
+    let trial = Trial { keep_history: options.history, ..explorer.aimed(seed, &scenario.faults) };
+    let mut played = play(scenario, registry, &trial, journal);
+    explorer.compare_ending(seed, &mut played.report);
 
     let Played { mut report, found: Found { mut warnings, idle }, journal } = played;
     warnings.extend(idle.into_iter().chain(unmatched_behaviors(scenario, &mut report)));

@@ -83,10 +83,8 @@ pub fn start_controllers(
         let (clock, sink) = (world.clock().clone(), sink.clone());
         start(Controller::on_the_runs_runtime(name, move |connection| {
             let sink = sink.behind(&connection);
-            kind.run(
-                &settings,
-                Wiring { client: connection.into_client(), clock: clock.clone(), sink },
-            )
+            let clock = connection.clock().unwrap_or_else(|| clock.clone());
+            kind.run(&settings, Wiring { client: connection.into_client(), clock, sink })
         }))?;
     }
     Ok(())

@@ -33,6 +33,7 @@ impl World {
             elapsed: self.clock().elapsed(),
             requests: self.limits().requests(),
             possible_faults: self.injector().possible(),
+            coverage: self.injector().take_coverage(),
             warnings: self.warnings(),
             chance: self.controllers().chance.lock().clone(),
             idle: self.idle(),

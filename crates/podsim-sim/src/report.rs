@@ -12,7 +12,7 @@ use crate::{
     Entry, Evidence, Failure, Life, LogLine, Secrets,
     ending::{Comparison, Ending},
     explore::which,
-    faults::{FaultKind, Strike},
+    faults::{Coverage, FaultKind, Strike},
 };
 
 const LAST_LINES: usize = 20;
@@ -33,6 +33,8 @@ pub struct Report<T> {
     pub strikes: Vec<Strike>,
     /// The kinds of fault that had something to strike, if the run had any faults.
     pub(crate) possible_faults: BTreeSet<FaultKind>,
+    /// Its sites, if it drew faults.
+    pub(crate) coverage: Coverage,
     /// What the cluster met and does not model.
     pub warnings: Vec<String>,
     /// Why the seed may not have decided the run.
@@ -66,6 +68,7 @@ impl<T> Report<T> {
             requests: self.requests,
             strikes: self.strikes,
             possible_faults: self.possible_faults,
+            coverage: self.coverage,
             warnings: self.warnings,
             chance: self.chance,
             idle: self.idle,
@@ -124,6 +127,7 @@ impl<T> Report<T> {
             requests: 0,
             strikes: Vec::new(),
             possible_faults: BTreeSet::new(),
+            coverage: Coverage::default(),
             warnings: Vec::new(),
             chance: BTreeSet::new(),
             idle: BTreeMap::new(),

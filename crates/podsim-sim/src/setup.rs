@@ -9,7 +9,10 @@ use podsim_hermetic::Experience;
 use podsim_kube::jiff::Timestamp;
 use podsim_story::{Behavior, BuiltIn, NodeSpec, PodSettings};
 
-use crate::{ExitReporter, faults::Faults};
+use crate::{
+    ExitReporter,
+    faults::{Aim, Faults},
+};
 
 /// When a run starts, unless its setup says otherwise: 2025-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
@@ -36,6 +39,8 @@ pub struct Setup {
     pub pods: BTreeMap<String, PodSettings>,
     /// What goes wrong for the controllers.
     pub faults: Faults,
+    /// Where the drawn ones strike.
+    pub aim: Aim,
     /// Whether a scripted fault that never strikes is only a warning, as in a replay.
     pub faults_may_miss: bool,
     /// Whether the report has every write and the `tracing` output.
@@ -64,6 +69,7 @@ impl Default for Setup {
             disabled: BTreeSet::new(),
             pods: BTreeMap::new(),
             faults: Faults::none(),
+            aim: Aim::Blind,
             faults_may_miss: false,
             keep_history: false,
             budget: Budget::default(),

@@ -4,16 +4,17 @@ use std::{fmt, ops::ControlFlow, sync::Arc};
 
 use kube::Client;
 use parking_lot::Mutex;
-use podsim_api::{Call, Caller, Change, Reply, ResourceId, Seed, Target};
+use podsim_api::{Call, Caller, Change, Reply, ResourceId, Target};
 use podsim_kube::Clock;
 use tokio::runtime::Handle;
 
 use crate::{
     Backend, Connection, Failure, FailureKind, Pace, Setup, State,
     checks::CheckReads,
+    connection::Outages,
     controllers::Controllers,
     ending::Summarize,
-    faults::{self, FaultKind, Injector, RecentWrites},
+    faults::{self, FaultKind, Injector, Occasion, RecentWrites, Site},
     history::{History, OnWrite, Recorder},
     limits::RunLimits,
     refusals::Refusals,
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
     history: Arc<History>,
     limits: Arc<RunLimits>,
     injector: Arc<Injector>,
+    pub outages: Arc<Outages>,
     pub recent_writes: Arc<Mutex<RecentWrites>>,
     pub faults_may_miss: bool,
     pub pace: Pace,
@@ -58,8 +60,7 @@ impl World {
         limits: Arc<RunLimits>,
     ) -> Self {
         let recorder = Arc::new(Recorder::new(backend.subscribe(), setup));
-        let injector =
-            Injector::new(Seed(setup.seed), &setup.faults, clock.clone(), Arc::clone(&recorder));
+        let injector = Injector::new(setup, clock.clone(), Arc::clone(&recorder));
         let state = State::new(setup.namespace.clone(), clock.epoch(), Arc::clone(&backend));
         let world = Self(Arc::new(Shared {
             namespace: setup.namespace.clone(),
@@ -69,6 +70,7 @@ impl World {
             clock,
             limits,
             injector: Arc::new(injector),
+            outages: Arc::default(),
             recent_writes: Arc::default(),
             faults_may_miss: setup.faults_may_miss,
             pace: setup.pace,
@@ -86,7 +88,19 @@ impl World {
         if [FaultKind::KillPod, FaultKind::KillNode].iter().any(|k| setup.faults.may_bring(*k)) {
             faults::kill_pods_and_nodes(&world);
         }
+        if setup.faults.may_bring(FaultKind::SlowComponent) {
+            let injector = Arc::clone(world.injector());
+            world.backend().hold_up_with(Arc::new(move |component| {
+                let fault = injector.strike(&Site::bare(Occasion::Reaction(component), ""))?;
+                Some(fault.effect.lasts())
+            }));
+        }
         world
+    }
+
+    /// Notes that the story acts, as `describe` tells. A search aims faults at what follows each act.
+    pub fn begin_step(&self, describe: impl FnOnce() -> String) {
+        self.injector().begin_step(describe);
     }
 
     /// The test's client, which meets no faults, takes no time and does not retry.

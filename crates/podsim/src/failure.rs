@@ -23,6 +23,7 @@ struct Details {
     /// What to tell the reader about replaying it.
     advice: String,
     saved: Option<PathBuf>,
+    others: Vec<Failure>,
 }
 
 impl Failure {
@@ -41,7 +42,14 @@ impl Failure {
             Some(Err(error)) => format!("It could not be saved: {error}"),
         };
         let (message, saved) = (finding.failure.to_string(), saved.and_then(Result::ok));
-        Self(Box::new(Details { finding, message, summary, advice, saved }))
+        Self(Box::new(Details { finding, message, summary, advice, saved, others: Vec::new() }))
+    }
+
+    /// The first of a search's failures, with the rest as its others.
+    pub(crate) fn first_of(mut failures: impl Iterator<Item = Self>) -> Option<Self> {
+        let mut first = failures.next()?;
+        first.0.others.extend(failures);
+        Some(first)
     }
 
     /// A test that could not start.
@@ -94,6 +102,16 @@ impl Failure {
         self.0.saved.as_deref()
     }
 
+    /// How many runs failed in this way. It is 1 unless the search [kept going](crate::Sim::keep_going).
+    pub fn runs(&self) -> u64 {
+        self.0.finding.runs
+    }
+
+    /// The different failures that a search which kept going found after this one.
+    pub fn others(&self) -> &[Self] {
+        &self.0.others
+    }
+
     /// The runs that it took to find it.
     pub fn summary(&self) -> &Summary {
         &self.0.summary
@@ -117,7 +135,10 @@ impl fmt::Display for Failure {
         if !advice.is_empty() {
             write!(f, "\n{advice}")?;
         }
-        Ok(())
+        let all = self.others().len() + 1;
+        (2..)
+            .zip(self.others())
+            .try_for_each(|(nth, it)| write!(f, "\n\nFailure {nth} of {all}:\n{it}"))
     }
 }
 

@@ -39,6 +39,7 @@
 //! | `PODSIM_SEEDS` | how many seeds a test runs, if it runs more than one |
 //! | `PODSIM_SEED` | the first seed |
 //! | `PODSIM_SHARD` | `2/5` runs the second fifth of the seeds |
+//! | `PODSIM_KEEP_GOING` | `1` makes a search go on after a failure |
 //! | `PODSIM_REPLAY` | the file that a failure saved; its test runs once, with that seed and those faults |
 //! | `PODSIM_FAILURES` | the folder for those files, in place of `target/podsim` |
 

@@ -58,10 +58,13 @@ impl Sim {
         fit_to(&scenario, &search, &mut registry);
         let Explored { summary, failed, .. } =
             podsim_scenario::explore(&scenario, &registry, &search, &|| {});
-        let Some(shrunk) = failed else { return Ok(summary) };
-        let replays_itself = shrunk.is_told_by(&scenario) && shrunk.finding.seed == scenario.seed;
-        let saved = (!replays_itself).then(|| save(&shrunk, Some(&registry)));
-        Err(Failure::new(shrunk.finding, summary, saved))
+        let failures = failed.into_iter().map(|shrunk| {
+            let replays_itself =
+                shrunk.is_told_by(&scenario) && shrunk.finding.seed == scenario.seed;
+            let saved = (!replays_itself).then(|| save(&shrunk, Some(&registry)));
+            Failure::new(shrunk.finding, summary.clone(), saved)
+        });
+        Failure::first_of(failures).map_or(Ok(summary), Err)
     }
 
     /// Runs a scenario file on its first seed, and returns what happened, for a snapshot.

@@ -113,6 +113,12 @@ impl Sim {
         self
     }
 
+    /// Goes on after a failure, and reports the first run of each different failure, up to ten.
+    pub fn keep_going(mut self) -> Self {
+        self.search.keep_going = true;
+        self
+    }
+
     /// Runs at most this many seeds at once.
     pub fn threads(mut self, threads: NonZero<usize>) -> Self {
         self.search.threads = threads;
@@ -220,15 +226,15 @@ impl Sim {
         let run = |trial: &Trial| run_once(trial.set_up(&setup), settles, Arc::clone(&test));
         let explorer = Explorer::new(&run, seed);
         let Exploration { summary, failed } = explorer.explore(&faults, &search, &|| {});
-        let Some(finding) = failed.and_then(|(trial, report)| explorer.investigate(&trial, report))
-        else {
-            return Ok(summary);
-        };
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
-        let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
-        let saved = needs_saving.then(|| plan::save(&finding));
-        Err(Failure::new(finding, summary, saved))
+        let failures =
+            failed.into_iter().filter_map(|runs| explorer.investigate(runs)).map(|finding| {
+                let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
+                let saved = needs_saving.then(|| plan::save(&finding));
+                Failure::new(finding, summary.clone(), saved)
+            });
+        Failure::first_of(failures).map_or(Ok(summary), Err)
     }
 
     fn described_setup(&self) -> Result<Setup, Failure> {
@@ -266,6 +272,7 @@ impl Sim {
             return Err(Failure::of_setup("`seeds(0)` would run nothing"));
         }
         let mut search = self.search.clone();
+        search.keep_going |= environment.keep_going;
         if let Some(seeds @ 2..) =
             self.seeds.or(faults.drawn().next().map(|_| Search::DEFAULT_SEEDS))
         {

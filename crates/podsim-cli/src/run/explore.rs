@@ -25,6 +25,8 @@ pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
     let Explored { summary, failed, .. } =
         explore(&loaded.scenario, registry, search, &|| bar.inc(1));
     bar.finish_and_clear();
+    let (count, mut others) = (failed.len(), failed.into_iter());
+    let failed = others.next();
 
     let (is_text, mut ran) = (args.output == Format::Text, Ran::not_yet(loaded));
     if summary.seeds() + summary.crash_points() == 0 && failed.is_none() {
@@ -47,7 +49,9 @@ pub fn run(job: &Job, search: &Search, args: &Args) -> Ran {
     let again = (args.timeline || args.html.is_some() && failed.is_none())
         .then(|| simulate(&shown, registry, options));
     let timeline = again.as_ref().and_then(|it| it.timeline.as_ref()).map(ToString::to_string);
-    let failure = failed.as_ref().map(|shrunk| describe(job, shrunk));
+    let other = |(nth, it)| format!("\nFailure {nth} of {count}:\n{}", describe(job, &it));
+    let others: String = (2..).zip(others).map(other).collect();
+    let failure = failed.as_ref().map(|shrunk| describe(job, shrunk) + &others);
     if is_text {
         timeline.iter().chain(&failure).for_each(terminal::print);
     }

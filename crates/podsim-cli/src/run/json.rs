@@ -30,6 +30,11 @@ fn scenario(ran: &Ran) -> Value {
         "crashPoints": summary.crash_points(),
         "requests": summary.requests(),
         "faults": faults.collect::<Map<_, _>>(),
+        "sites": {
+            "seen": summary.sites_seen(),
+            "struck": summary.sites_struck(),
+            "neverStruck": summary.sites_never_struck().collect::<Vec<_>>(),
+        },
         "endings": {"compared": summary.endings_compared(), "passedOver": summary.endings_passed_over()},
         "mayNotRepeat": summary.may_not_repeat().collect::<Vec<_>>(),
         "warnings": ran.warnings,

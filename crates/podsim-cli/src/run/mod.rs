@@ -52,6 +52,9 @@ pub struct Args {
     /// Also run the first seed with a crash before, and with one after, each write in turn
     #[arg(long)]
     crash_at_every_write: bool,
+    /// Go on after a failure, and show the first run of each different failure, up to ten
+    #[arg(long)]
+    keep_going: bool,
     /// Write a line of JSON for each write to the store (one scenario, one seed)
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -153,8 +156,9 @@ fn search(args: &Args, environment: Option<&Environment>) -> Option<Search> {
         .or(environment.and_then(|it| it.shard).filter(|_| seeds > 1))
         .unwrap_or_default();
     let crash_at_every_write = args.crash_at_every_write;
+    let keep_going = args.keep_going || environment.is_some_and(|it| it.keep_going);
     (environment.is_some() || seeds > 1 || shard != Shard::default() || crash_at_every_write)
-        .then(|| Search { seeds, shard, crash_at_every_write, ..Search::default() })
+        .then(|| Search { seeds, shard, crash_at_every_write, keep_going, ..Search::default() })
 }
 
 fn play(jobs: &[Job], args: &Args, reports: &Mutex<Reports>) -> outcome::Result<()> {

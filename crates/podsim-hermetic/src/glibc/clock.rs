@@ -12,6 +12,8 @@ use super::Original;
 
 thread_local! {
     static ORIGIN: Cell<Option<Origin>> = const { Cell::new(None) };
+    /// What the calendar of the guest whose turn it is adds, in nanoseconds.
+    pub(super) static SKEW: Cell<i64> = const { Cell::new(0) };
 }
 
 /// What the clocks showed at one instant of tokio's.
@@ -60,7 +62,7 @@ fn virtual_reading(clock: clockid_t) -> Option<Duration> {
     let start = if clock == CLOCK_REALTIME {
         // No two readings are equal: kube names Events by the time.
         origin.calendar += Duration::from_nanos(1);
-        origin.calendar
+        Duration::from_nanos((origin.calendar.as_nanos() as u64).saturating_add_signed(SKEW.get()))
     } else {
         origin.monotonic
     };

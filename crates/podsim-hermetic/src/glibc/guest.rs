@@ -125,8 +125,10 @@ impl GuestRuntime {
         }
     }
 
-    /// Runs the guest's tasks at `now`, until none can go on. Call it outside any runtime.
-    pub fn take_turn(&self, now: Instant) {
+    /// Runs the guest's tasks at `now`, until none can go on. Their calendar is `skew` nanoseconds ahead.
+    /// Call it outside any runtime.
+    pub fn take_turn(&self, now: Instant, skew: i64) {
+        clock::SKEW.set(skew);
         clock::hold(Some(now));
         TURN.set(Some(Turn { shared: Arc::clone(&self.shared), ..Turn::default() }));
         ports::CURRENT.set(Some(self.shared.ports.clone()));
@@ -140,6 +142,7 @@ impl GuestRuntime {
         ports::CURRENT.set(None);
         let Turn { epoll, idle_for_ms, .. } = TURN.take().unwrap_or_default();
         clock::hold(None);
+        clock::SKEW.set(0);
 
         let wait = u64::try_from(idle_for_ms.unwrap_or(0)).ok().map(Duration::from_millis);
         self.next_timer.set(wait.map(|wait| now + wait));

@@ -44,7 +44,7 @@ pub(crate) async fn run(
         environment,
         folder: program.folder.clone(),
         seed: pod.seed,
-        epoch: pod.clock().epoch().as_duration().unsigned_abs(),
+        epoch: pod.clock().clone().skewed(pod.skew).epoch().as_duration().unsigned_abs(),
         host_name: pod.name.clone(),
         stand_ins: surroundings::write_files(&kubeconfig, &credentials, pod)?,
         server_addresses: vec![SERVICE, ON_LOOPBACK],
@@ -80,6 +80,7 @@ async fn take_turns(
     loop {
         // What else is due at this instant goes first, so that the program sees it in one turn.
         yield_now().await;
+        pod.unpaused().await;
         news.now = pod.clock().elapsed();
         news.has_io |= has_io.notified().now_or_never().is_some();
         let Pause { state, output, remarks } = supervisor.run(std::mem::take(&mut news))?;

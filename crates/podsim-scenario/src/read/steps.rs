@@ -129,8 +129,14 @@ impl Reader<'_> {
     fn fault(&self, at: Cursor<'_>) -> Option<()> {
         let fault = self.read::<Fault>(at)?;
         let kind = fault.fault_kind();
-        if let Effect::Cluster(_) = fault.effect {
-            for key in ["controller", "verb", "kind", "subresource"] {
+        let pointless: &[&str] = match fault.effect {
+            Effect::Cluster(_) => &["controller", "verb", "kind", "subresource"],
+            Effect::ClockSkew(_) => &["verb", "kind", "subresource", "name"],
+            Effect::SlowComponent(_) => &["controller", "verb", "kind", "subresource", "name"],
+            _ => &[],
+        };
+        if !pointless.is_empty() {
+            for key in pointless {
                 at.forbid(key, &format!("cannot stand beside `{kind}`, which strikes no request"));
             }
         } else if let Some(verb) = fault.verb.filter(|verb| !fault.effect.can_strike(*verb)) {

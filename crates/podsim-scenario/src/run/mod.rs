@@ -165,6 +165,9 @@ impl<'a> Runner<'a> {
             if let Some(time) = step.action.time_allowed() {
                 self.world.await_processes(time).await?;
             }
+            if !matches!(step.action, Action::Wait(_) | Action::Expect(_)) {
+                self.world.begin_step(|| format!("step {} ({})", index + 1, step.action.verb()));
+            }
             let result = self.act(step).await;
             let warn = |message| Diagnostic::warning(scenario.places.step(index), message);
             self.warnings.extend(self.api.take_warnings().into_iter().map(warn));

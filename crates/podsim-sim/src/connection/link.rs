@@ -9,12 +9,16 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 use podsim_api::ResourceId;
-use podsim_kube::Clock;
-use tokio::sync::{Notify, futures::Notified};
+use podsim_kube::{Clock, jiff::SignedDuration};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, futures::Notified},
+};
 
+use super::Outages;
 use crate::{
     InstanceId,
-    faults::{Effect, Injector, RecentWrites, Site},
+    faults::{Fault, Injector, RecentWrites, Site},
     history::Recorder,
     limits::RunLimits,
 };
@@ -24,6 +28,11 @@ pub(crate) struct Link {
     pub owner: Weak<dyn Owner>,
     pub shared: Arc<SharedByInstances>,
     pub clock: Clock,
+    /// How far the instance's own calendar is ahead of that.
+    pub skew: SignedDuration,
+    /// The run's own runtime, for what outlives the instance.
+    pub runtime: Handle,
+    pub outages: Arc<Outages>,
     pub injector: Arc<Injector>,
     pub limits: Arc<RunLimits>,
     pub recorder: Arc<Recorder>,
@@ -39,6 +48,9 @@ pub(crate) trait Owner: Send + Sync {
 
     /// Starts the next instance now and crashes after `overlap`, as in a rolling update.
     fn overlap(self: Arc<Self>, overlap: Duration);
+
+    /// Stands still for this long.
+    fn pause(&self, time: Duration);
 
     /// The last writes to each kind, up to now.
     fn recent_writes(&self) -> MutexGuard<'_, RecentWrites>;
@@ -64,6 +76,8 @@ pub(crate) struct Activity {
     /// How many watches the instance is waiting on.
     pub awaited_watches: u32,
     pub returned: Option<Duration>,
+    /// The kinds whose watch a restart of the server has cut, and that it has not listed since.
+    pub cut_watches: BTreeSet<ResourceId>,
     /// The last stale view that it read of each kind: the revision, and when that server catches up.
     pub stale_views: BTreeMap<ResourceId, (u64, Duration)>,
 }
@@ -86,10 +100,10 @@ impl Link {
     }
 
     /// The fault that strikes this instance at a site.
-    pub(super) fn strike(&self, site: &Site<'_>) -> Option<Effect> {
-        let effect = self.injector.strike(site)?;
+    pub(super) fn strike(&self, site: &Site<'_>) -> Option<Fault> {
+        let fault = self.injector.strike(site)?;
         self.activity().has_met_a_fault = true;
-        Some(effect)
+        Some(fault)
     }
 
     pub(super) fn crash(&self, down: Duration) {
@@ -101,6 +115,12 @@ impl Link {
     pub(super) fn overlap(&self, overlap: Duration) {
         if let Some(owner) = self.owner.upgrade() {
             owner.overlap(overlap);
+        }
+    }
+
+    pub(super) fn pause(&self, time: Duration) {
+        if let Some(owner) = self.owner.upgrade() {
+            owner.pause(time);
         }
     }
 

@@ -7,6 +7,7 @@ mod budget;
 mod faulty;
 mod layer;
 mod link;
+mod outage;
 mod recorded;
 #[cfg(test)]
 mod tests;
@@ -23,15 +24,19 @@ use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{Request, Response};
 use kube::{Client, client::retry::RetryPolicy};
-use podsim_api::{Call, Caller, Codec, Reply};
+use podsim_api::{Call, Caller, Codec, Op, Reply};
+use podsim_kube::Clock;
 use tower::{
     BoxError, Service, ServiceBuilder, ServiceExt, retry::Retry, util::BoxCloneSyncService,
 };
 
 pub use self::faulty::Interference;
 use self::layer::{CallService, layer};
-pub(crate) use self::link::{Activity, Link, Owner, SharedByInstances};
-use crate::World;
+pub(crate) use self::{
+    link::{Activity, Link, Owner, SharedByInstances},
+    outage::Outages,
+};
+use crate::{World, faults::Site};
 
 /// Every request takes this long, or a hot loop would stop the clock.
 const TRAVEL_TIME: Duration = Duration::from_millis(1);
@@ -63,8 +68,14 @@ impl Connection {
 
     pub(crate) fn of_the_test(world: &World) -> Self {
         let (limits, clock) = (Arc::clone(world.limits()), world.clock().clone());
+        let injector = Arc::clone(world.injector());
         let service = backend_of(world).map_request(move |call| {
             limits.count_test_request(clock.elapsed());
+            if let Call::Resource(call) = &call
+                && matches!(call.op, Op::Write(..))
+            {
+                injector.begin_step(|| format!("the test's {}", Site::of_call("", call)));
+            }
             call
         });
         Self::new(world, Caller::named("test"), service)
@@ -93,6 +104,12 @@ impl Connection {
     /// The namespace that a client should take for its default.
     pub fn default_namespace(&self) -> &str {
         &self.namespace
+    }
+
+    /// The clock of the controller that was given this connection, which a fault may have skewed.
+    #[doc(hidden)]
+    pub fn clock(&self) -> Option<Clock> {
+        self.link.as_ref().map(|link| link.clock.clone().skewed(link.skew))
     }
 
     /// Completes when the controller that was given this connection has crashed. From then on, no

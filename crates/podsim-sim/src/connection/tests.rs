@@ -5,7 +5,7 @@ use std::sync::Weak;
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
 use podsim_api::{
-    Answer, Change, ChangeKind, Object, Op, Patch, Resource, ResourceId, Seed, Target, WatchEvent,
+    Answer, Change, ChangeKind, Object, Op, Patch, Resource, ResourceId, Target, WatchEvent,
     WriteOp,
 };
 use podsim_kube::Clock;
@@ -62,6 +62,10 @@ impl Owner for Stub {
         self.note(format!("overlap for {overlap:?}"));
     }
 
+    fn pause(&self, time: Duration) {
+        self.note(format!("pause for {time:?}"));
+    }
+
     fn recent_writes(&self) -> MutexGuard<'_, RecentWrites> {
         self.recent_writes.lock()
     }
@@ -77,15 +81,18 @@ fn patch(body: Value) -> Op {
 }
 
 fn link_to(stub: &Arc<Stub>, fault: Fault) -> Arc<Link> {
-    let setup = Setup::default();
+    let setup = Setup { faults: fault.into(), ..Setup::default() };
     let recorder = Arc::new(Recorder::new(tokio::sync::mpsc::unbounded_channel().1, &setup));
-    let injector = Injector::new(Seed(0), &fault.into(), stub.clock.clone(), Arc::clone(&recorder));
+    let injector = Injector::new(&setup, stub.clock.clone(), Arc::clone(&recorder));
     let owner: Weak<Stub> = Arc::downgrade(stub);
     Arc::new(Link {
         id: InstanceId { controller: "mine".into(), number: 1 },
         owner,
         shared: Arc::default(),
         clock: stub.clock.clone(),
+        skew: Default::default(),
+        runtime: tokio::runtime::Handle::current(),
+        outages: Arc::default(),
         injector: Arc::new(injector),
         limits: Arc::new(RunLimits::new(&setup.budget)),
         recorder,
@@ -134,6 +141,18 @@ async fn each_fault_of_a_request_decides_what_arrives_and_what_is_answered() {
         (Fault::latency(5 * SECOND), "5s patch by mine, 5s 200"),
         (Fault::lost_answer(), "0s patch by mine, 0s connection reset by peer"),
         (Fault::timed_out_answer(), "0s patch by mine, 0s 504"),
+        (Fault::failed_answer(), "0s patch by mine, 0s 500"),
+        (Fault::slow_answer(5 * SECOND), "0s patch by mine, 5s 200"),
+        (
+            Fault::late_write_after_a_crash(SECOND),
+            "0s crash for 0ns, 1s patch by mine, 60s no answer",
+        ),
+        (Fault::server_restart(SECOND), "0s connection reset by peer"),
+        (Fault::pause(5 * SECOND), "0s pause for 5s, 5s patch by mine, 5s 200"),
+        (
+            Fault::pause_and_replace(5 * SECOND),
+            "0s pause for 5s, 0s overlap for 35s, 5s patch by mine, 5s 200",
+        ),
         (Fault::crash(CrashPoint::Before, SECOND), "0s crash for 1s, 60s no answer"),
         (
             Fault::crash(CrashPoint::After, SECOND),

@@ -11,7 +11,8 @@ use crate::faults::{Effect, Occasion, Site, Verb, WatchEffect};
 type Events = BoxStream<'static, WatchEvent>;
 
 pub(super) fn relay(link: Arc<Link>, resource: Arc<Resource>, source: Events) -> Events {
-    let relay = Relay { link, resource, source: Some(source), waiting: VecDeque::new() };
+    let restarts = link.outages.count();
+    let relay = Relay { link, resource, source: Some(source), waiting: VecDeque::new(), restarts };
     let events = futures::stream::unfold(relay, async |mut relay| {
         let _awaited = Awaited::by(&relay.link);
         Some((relay.next().await?, relay))
@@ -26,6 +27,8 @@ struct Relay {
     source: Option<Events>,
     /// Events, each with the time before which it may not arrive.
     waiting: VecDeque<(Duration, WatchEvent)>,
+    /// How often the server had restarted when the watch began.
+    restarts: u32,
 }
 
 impl Relay {
@@ -33,9 +36,14 @@ impl Relay {
         let link = Arc::clone(&self.link);
         let clock = &link.clock;
         loop {
-            let changed = link.changed();
+            let (changed, restarted) = (link.changed(), link.outages.next());
             if link.is_revoked() {
                 return pending().await;
+            }
+            if link.outages.count() != self.restarts {
+                self.end();
+                link.activity().cut_watches.insert(self.resource.stored_as.clone());
+                return None;
             }
             let now = clock.elapsed();
             let due = self.waiting.front().map(|(due, _)| *due);
@@ -54,6 +62,7 @@ impl Relay {
             tokio::select! {
                 biased;
                 () = changed => {}
+                () = restarted => {}
                 () = timer => {}
                 event = read(&mut self.source) => match event {
                     Some(event) => self.accept(event),
@@ -80,7 +89,7 @@ impl Relay {
             name: &metadata.name,
         };
         let mut due = self.not_before(metadata).unwrap_or(now);
-        if let Some(Effect::Watch(effect)) = link.strike(&site) {
+        if let Some(Effect::Watch(effect)) = link.strike(&site).map(|fault| fault.effect) {
             match effect {
                 WatchEffect::Lag(delay) => due = due.max(now.saturating_add(delay)),
                 WatchEffect::Close => self.end(),
@@ -112,7 +121,7 @@ async fn read(source: &mut Option<Events>) -> Option<WatchEvent> {
     events.next().await
 }
 
-fn expired() -> WatchEvent {
+pub(super) fn expired() -> WatchEvent {
     WatchEvent::Error(ApiError::new(410, "Expired", "too old resource version").to_status())
 }
 

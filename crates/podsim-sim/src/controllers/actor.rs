@@ -36,8 +36,8 @@ pub(super) type Launch =
 pub(super) struct OnTheRunsRuntime(pub Launch);
 
 impl Actor for OnTheRunsRuntime {
-    fn start(&self, connection: Connection, _: Pod) -> Running {
-        Running { exit: (self.0)(connection), kill: Box::new(|| {}) }
+    fn start(&self, connection: Connection, pod: Pod) -> Running {
+        Running { exit: Box::pin(pod.pause.around((self.0)(connection))), kill: Box::new(|| {}) }
     }
 }
 
@@ -45,8 +45,8 @@ impl Actor for OnTheRunsRuntime {
 pub(super) struct OnItsOwnRuntime(pub Launch);
 
 impl Actor for OnItsOwnRuntime {
-    fn start(&self, connection: Connection, _: Pod) -> Running {
+    fn start(&self, connection: Connection, pod: Pod) -> Running {
         let launch = Arc::clone(&self.0);
-        super::runtimes::spawn(Box::pin(async move { launch(connection).await }))
+        super::runtimes::spawn(Box::pin(async move { launch(connection).await }), &pod)
     }
 }

@@ -12,14 +12,15 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 use podsim_api::{Caller, Seed};
+use podsim_kube::jiff::SignedDuration;
 use rand::Rng;
 use tokio::sync::Notify;
 
-use super::{Pod, Running, Supervised, WRITER_PREFIX};
+use super::{Pod, Running, Supervised, WRITER_PREFIX, pause::Pause};
 use crate::{
     Connection, Entry, FailureKind, InstanceId, Life, World,
     connection::{Activity, Link, Owner},
-    faults::RecentWrites,
+    faults::{Effect, Occasion, RecentWrites, Site, Skew},
     logs::{self, CodeOwner},
 };
 
@@ -41,6 +42,7 @@ pub(super) struct Instance {
     /// Whether it is to have no successor.
     is_retired: AtomicBool,
     terminating: Arc<Notify>,
+    pause: Arc<Pause>,
     kill: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
@@ -48,12 +50,24 @@ impl Instance {
     /// Without the number of a `pod`, it gets a new one.
     pub fn start(world: &World, supervised: &Arc<Supervised>, replica: u32, pod: Option<u32>) {
         let number = supervised.starts.fetch_add(1, Ordering::Relaxed) + 1;
-        let activity = Activity { last_request: world.clock().elapsed(), ..Activity::default() };
+        let fault =
+            world.injector().strike(&Site::bare(Occasion::InstanceStarts, &supervised.name));
+        let signed = |time| SignedDuration::try_from(time).unwrap_or_default();
+        let skew = match fault.as_ref().map(|fault| fault.effect) {
+            Some(Effect::ClockSkew(Skew::Ahead(time))) => signed(time),
+            Some(Effect::ClockSkew(Skew::Behind(time))) => -signed(time),
+            _ => SignedDuration::ZERO,
+        };
+        let (last_request, has_met_a_fault) = (world.clock().elapsed(), fault.is_some());
+        let activity = Activity { last_request, has_met_a_fault, ..Activity::default() };
         let link = |owner: &Weak<Self>| Link {
             id: InstanceId { controller: Arc::clone(&supervised.name), number },
             owner: owner.clone(),
             shared: Arc::clone(&supervised.shared),
             clock: world.clock().clone(),
+            skew,
+            runtime: world.0.runtime.clone(),
+            outages: Arc::clone(&world.0.outages),
             injector: Arc::clone(world.injector()),
             limits: Arc::clone(world.limits()),
             recorder: Arc::clone(&world.history().recorder),
@@ -70,6 +84,7 @@ impl Instance {
             is_stopping: AtomicBool::new(false),
             is_retired: AtomicBool::new(false),
             terminating: Arc::default(),
+            pause: Arc::default(),
             kill: Mutex::default(),
         });
         supervised.instances.lock().push(Arc::clone(&instance));
@@ -142,6 +157,8 @@ impl Instance {
             settings: Arc::clone(&self.supervised.settings),
             account: self.supervised.account.clone(),
             seed: seed.stream(&format!("instance/{controller}/{number}")).next_u64(),
+            skew: self.link.skew,
+            pause: Arc::clone(&self.pause),
             owner: owner.clone(),
             terminating: Arc::clone(&self.terminating),
             world: self.world.clone(),
@@ -231,6 +248,10 @@ impl Owner for Instance {
                 self.crash(Duration::ZERO);
             }
         });
+    }
+
+    fn pause(&self, time: Duration) {
+        self.world.clock().instant_after(time).into_iter().for_each(|end| self.pause.extend(end));
     }
 
     fn recent_writes(&self) -> MutexGuard<'_, RecentWrites> {

@@ -5,6 +5,7 @@
 
 mod actor;
 mod instance;
+mod pause;
 mod pod;
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "one_runtime.rs")]
 pub(crate) mod runtimes;
@@ -250,12 +251,12 @@ impl World {
 
     /// Crashes a controller, which stays down.
     pub fn crash(&self, controller: &str) -> Result<(), ControllerError> {
-        self.controllers().get(controller).map(|supervised| supervised.kill())
+        self.acting_on(controller, "crash").map(|supervised| supervised.kill())
     }
 
     /// Asks a controller to stop, and waits until it has or its grace period is over. It stays down.
     pub async fn stop(&self, controller: &str) -> Result<(), ControllerError> {
-        let supervised = self.controllers().get(controller)?;
+        let supervised = self.acting_on(controller, "stop")?;
         let instances = supervised.instances.lock().clone();
         instances.iter().for_each(|instance| instance.retire());
         futures::future::join_all(instances.iter().map(|instance| instance.stop())).await;
@@ -266,7 +267,7 @@ impl World {
 
     /// Starts a controller afresh. If it is running, it crashes first.
     pub fn restart(&self, controller: &str) -> Result<(), ControllerError> {
-        let supervised = self.controllers().get(controller)?;
+        let supervised = self.acting_on(controller, "restart")?;
         supervised.kill();
         supervised.start(self);
         Ok(())
@@ -281,7 +282,7 @@ impl World {
 
     /// Lets the events that were held arrive, all at once: those of one kind, or all.
     pub fn release(&self, controller: &str, kind: Option<&str>) -> Result<(), ControllerError> {
-        let supervised = self.controllers().get(controller)?;
+        let supervised = self.acting_on(controller, "release")?;
         let kind = kind.map(|kind| self.resolve(kind)).transpose()?;
         supervised.shared.held.lock().retain(|held| kind.is_some() && *held != kind);
         supervised
@@ -290,6 +291,11 @@ impl World {
             .iter()
             .for_each(|instance| instance.link.changed.notify_waiters());
         Ok(())
+    }
+
+    fn acting_on(&self, controller: &str, deed: &str) -> Result<Arc<Supervised>, ControllerError> {
+        self.begin_step(|| format!("the {deed} of {controller}"));
+        self.controllers().get(controller)
     }
 
     fn resolve(&self, kind: &str) -> Result<ResourceId, ControllerError> {

@@ -5,8 +5,8 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::Running;
 
-pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>) -> Running {
-    Running { exit: future, kill: Box::new(|| {}) }
+pub(super) fn spawn(future: BoxFuture<'static, Result<(), String>>, pod: &super::Pod) -> Running {
+    Running { exit: Box::pin(pod.pause.clone().around(future)), kill: Box::new(|| {}) }
 }
 
 pub(crate) fn host<T>(

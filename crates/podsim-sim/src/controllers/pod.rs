@@ -7,10 +7,11 @@ use std::{
 };
 
 use podsim_api::ServiceAccount;
-use podsim_kube::Clock;
+use podsim_kube::{Clock, jiff::SignedDuration};
 use podsim_story::PodSettings;
 use tokio::sync::Notify;
 
+use super::pause::Pause;
 use crate::{
     FailureKind, Io, World,
     logs::{self, CodeOwner},
@@ -27,6 +28,9 @@ pub struct Pod {
     pub account: Option<Arc<ServiceAccount>>,
     /// Decides all that this instance leaves to chance.
     pub seed: u64,
+    /// How far its calendar is ahead of the run's.
+    pub skew: SignedDuration,
+    pub(super) pause: Arc<Pause>,
     pub(super) owner: CodeOwner,
     pub(super) terminating: Arc<Notify>,
     pub(super) world: World,
@@ -65,6 +69,16 @@ impl Pod {
         }
         let folder = make()?;
         Ok(slot.insert((folder.as_ref().to_owned(), Box::new(folder))).0.clone())
+    }
+
+    /// Completes when a fault makes the instance stand still, or has done so since the last call.
+    pub async fn paused(&self) {
+        self.pause.began.notified().await;
+    }
+
+    /// Completes as soon as the instance may run.
+    pub async fn unpaused(&self) {
+        Arc::clone(&self.pause).around(async {}).await;
     }
 
     /// Completes once, when the instance is asked to stop.

@@ -24,7 +24,7 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-use super::Running;
+use super::{Pod, Running, pause::Pause};
 use crate::{
     logs::{self, CodeOwner},
     panics,
@@ -51,6 +51,15 @@ struct Guest {
     runtime: GuestRuntime,
     owner: CodeOwner,
     main: Arc<Mutex<MainFuture>>,
+    pause: Arc<Pause>,
+    /// How many nanoseconds its calendar is ahead.
+    skew: i64,
+}
+
+impl Guest {
+    fn is_due(&self, now: Instant) -> bool {
+        self.runtime.is_due(now) && self.pause.end(now).is_none()
+    }
 }
 
 /// The controller's own future after its crash. It is kept so that its destructors do not tidy up.
@@ -58,7 +67,7 @@ struct Guest {
 struct Killed(Handle, Arc<Mutex<MainFuture>>);
 
 /// Runs `future` on a new guest. A thread that hosts none runs it on its own runtime.
-pub(super) fn spawn(future: MainFuture) -> Running {
+pub(super) fn spawn(future: MainFuture, pod: &Pod) -> Running {
     let (built, kill) =
         (with_host(|host| GuestRuntime::new((host.new_builder)())), Box::new(|| {}));
     let runtime = match built {
@@ -67,13 +76,14 @@ pub(super) fn spawn(future: MainFuture) -> Running {
             let message = format!("podsim could not start a runtime for it: {error}");
             return Running { exit: Box::pin(async { Err(message) }), kill };
         }
-        None => return Running { exit: future, kill },
+        None => return Running { exit: Box::pin(Arc::clone(&pod.pause).around(future)), kill },
     };
     let main = Arc::new(Mutex::new(future));
     let polled = Arc::clone(&main);
     let task = runtime.handle().spawn(poll_fn(move |task| polled.lock().as_mut().poll(task)));
     let (kill, owner) = (Box::new(runtime.killer()), logs::running().unwrap_or(CodeOwner::Test));
-    with_host(|host| host.guests.push(Rc::new(Guest { runtime, owner, main })));
+    let (pause, skew) = (Arc::clone(&pod.pause), pod.skew.as_nanos() as i64);
+    with_host(|host| host.guests.push(Rc::new(Guest { runtime, owner, main, pause, skew })));
     let exit = async {
         match task.await {
             Ok(result) => result,
@@ -131,8 +141,8 @@ pub(crate) fn host<T>(
 
 fn take_turns(now: Instant, killed: &mut VecDeque<Killed>) {
     for guest in with_host(|host| host.guests.clone()).unwrap_or_default() {
-        if !guest.runtime.is_killed() && guest.runtime.is_due(now) {
-            logs::acting(&guest.owner, || guest.runtime.take_turn(now));
+        if !guest.runtime.is_killed() && guest.is_due(now) {
+            logs::acting(&guest.owner, || guest.runtime.take_turn(now, guest.skew));
         }
     }
     let is_killed = |guest: &mut Rc<Guest>| guest.runtime.is_killed();
@@ -142,7 +152,7 @@ fn take_turns(now: Instant, killed: &mut VecDeque<Killed>) {
 }
 
 fn shut_down(guest: Rc<Guest>, now: Instant) -> Option<Killed> {
-    let Guest { runtime, owner, main } = Rc::into_inner(guest)?;
+    let Guest { runtime, owner, main, .. } = Rc::into_inner(guest)?;
     let killed = Killed(runtime.handle().clone(), main);
     logs::acting(&owner, || panics::ignore(|| runtime.shut_down(now)));
     Some(killed)
@@ -186,7 +196,7 @@ impl Host {
 
     fn is_due(&self) -> bool {
         let now = Instant::now();
-        self.guests.iter().any(|guest| guest.runtime.is_killed() || guest.runtime.is_due(now))
+        self.guests.iter().any(|guest| guest.runtime.is_killed() || guest.is_due(now))
     }
 
     /// Waits until a guest is due.
@@ -199,10 +209,9 @@ impl Host {
         if self.is_due() {
             return Poll::Ready(());
         }
-        let Some(next) = self.guests.iter().filter_map(|guest| guest.runtime.next_timer()).min()
-        else {
-            return Poll::Pending;
-        };
+        let next =
+            |guest: &Rc<Guest>| guest.pause.end(Instant::now()).or(guest.runtime.next_timer());
+        let Some(next) = self.guests.iter().filter_map(next).min() else { return Poll::Pending };
         let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(next)));
         if timer.deadline() != next {
             timer.as_mut().reset(next);

@@ -13,6 +13,8 @@ pub struct Environment {
     pub seeds: Option<NonZero<u64>>,
     /// `PODSIM_SHARD`: this machine's part of them.
     pub shard: Option<Shard>,
+    /// `PODSIM_KEEP_GOING`: whether a search goes on after a failure.
+    pub keep_going: bool,
     /// `PODSIM_REPLAY`: a saved failure to run in their place.
     pub replay: Option<PathBuf>,
 }
@@ -37,6 +39,8 @@ impl Environment {
             seed: variable("PODSIM_SEED")?,
             seeds: variable("PODSIM_SEEDS")?,
             shard: variable("PODSIM_SHARD")?,
+            keep_going: env::var_os("PODSIM_KEEP_GOING")
+                .is_some_and(|it| !it.is_empty() && it != "0"),
             replay: env::var_os(Self::REPLAY).filter(|path| !path.is_empty()).map(PathBuf::from),
         })
     }

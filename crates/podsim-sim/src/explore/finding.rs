@@ -4,7 +4,7 @@ use std::fmt;
 
 use podsim_kube::duration;
 
-use super::{Explorer, FailureLog, Trial};
+use super::{Explorer, FailedRuns, FailureLog, Trial};
 use crate::{
     Failure, FailureKind, Report,
     faults::{Fault, Faults},
@@ -24,6 +24,8 @@ pub struct Finding {
     pub faults_at_first: usize,
     /// Whether it failed in the same way when it was run again; none if it could not be.
     pub repeats: Option<bool>,
+    /// How many runs failed so. It is 1 unless the search kept going.
+    pub runs: u64,
     /// The run with [`faults`](Self::faults), with its history and logs if it repeats.
     pub report: Report<()>,
 }
@@ -31,9 +33,13 @@ pub struct Finding {
 impl Explorer<'_> {
     /// Runs a failed trial again with its faults spelled out, and shrinks them.
     ///
-    /// Returns `None` if `report` is not of a failed run.
-    pub fn investigate(&self, trial: &Trial, report: Report<()>) -> Option<Finding> {
-        let mut finding = Finding::of(trial.seed, &trial.faults, report)?;
+    /// Returns `None` if its report is not of a failed run.
+    pub fn investigate(
+        &self,
+        FailedRuns { trial, report, count, .. }: FailedRuns,
+    ) -> Option<Finding> {
+        let mut finding =
+            Finding { runs: count, ..Finding::of(trial.seed, &trial.faults, report)? };
         // A blocked run costs its stall budget, and perhaps a thread. An empty one has no story.
         if finding.failure.kind == FailureKind::Blocked || !finding.failure.kind.has_a_story() {
             return Some(finding);
@@ -73,14 +79,30 @@ impl Finding {
         let failure = report.outcome.clone().err()?;
         let drawn = report.strikes.iter().filter(|strike| strike.drawn).map(|strike| &strike.fault);
         let faults: Vec<_> = faults.scripted().iter().chain(drawn).cloned().collect();
-        Some(Self { seed, failure, faults_at_first: faults.len(), faults, repeats: None, report })
+        Some(Self {
+            seed,
+            failure,
+            faults_at_first: faults.len(),
+            faults,
+            repeats: None,
+            runs: 1,
+            report,
+        })
     }
 
     /// What there is to say of a test that could not start.
     pub fn of_setup(message: String) -> Self {
         let failure = Failure::of_setup(message);
         let report = Report::of(Err(failure.clone()));
-        Self { seed: 0, failure, faults: Vec::new(), faults_at_first: 0, repeats: None, report }
+        Self {
+            seed: 0,
+            failure,
+            faults: Vec::new(),
+            faults_at_first: 0,
+            repeats: None,
+            runs: 1,
+            report,
+        }
     }
 
     /// The faults, the writes that matter and the `tracing` output up to the failure.
@@ -99,6 +121,9 @@ impl fmt::Display for Finding {
         }
         writeln!(f, "{}", lines.next().unwrap_or_default())?;
         lines.try_for_each(|line| writeln!(f, "  {line}"))?;
+        if self.runs > 1 {
+            writeln!(f, "\n{} runs failed in this way; this is the first.", self.runs)?;
+        }
         if self.repeats == Some(false) {
             let known = Vec::from_iter(self.report.chance.iter().map(String::as_str)).join(";\n");
             writeln!(

@@ -12,19 +12,21 @@ mod search;
 mod shrink;
 mod summary;
 
+use std::sync::Arc;
+
 pub(crate) use self::log::which;
 pub use self::{
     environment::{Environment, VariableError},
     finding::Finding,
     log::FailureLog,
     save::save,
-    search::{Exploration, Search, Shard, ShardError},
+    search::{Exploration, FailedRuns, Search, Shard, ShardError},
     shrink::minimize,
     summary::Summary,
 };
 use crate::{
     Report, Setup,
-    faults::{Fault, Faults},
+    faults::{Aim, Fault, Faults},
 };
 
 /// What differs between the runs of one test.
@@ -34,6 +36,8 @@ pub struct Trial {
     pub seed: u64,
     /// The faults.
     pub faults: Faults,
+    /// Where the drawn ones strike.
+    pub aim: Aim,
     /// Whether a scripted fault need not strike, because the search has added to them or cut them.
     pub faults_may_miss: bool,
     /// Whether the report should have the history and the logs.
@@ -45,7 +49,14 @@ pub struct Trial {
 impl Trial {
     /// A trial that keeps no history.
     pub fn new(seed: u64, faults: Faults) -> Self {
-        Self { seed, faults, faults_may_miss: false, keep_history: false, variant: 0 }
+        Self {
+            seed,
+            faults,
+            aim: Aim::Blind,
+            faults_may_miss: false,
+            keep_history: false,
+            variant: 0,
+        }
     }
 
     /// A trial with faults that the search has chosen.
@@ -55,9 +66,9 @@ impl Trial {
 
     /// `setup`, with what this trial decides.
     pub fn set_up(&self, setup: &Setup) -> Setup {
-        let Self { seed, faults, faults_may_miss, keep_history, variant } = self.clone();
+        let Self { seed, faults, aim, faults_may_miss, keep_history, variant } = self.clone();
         let faults_may_miss = faults_may_miss || setup.faults_may_miss;
-        Setup { seed, faults, faults_may_miss, keep_history, variant, ..setup.clone() }
+        Setup { seed, faults, aim, faults_may_miss, keep_history, variant, ..setup.clone() }
     }
 }
 
@@ -72,6 +83,23 @@ impl<'a> Explorer<'a> {
     /// `run` runs the test once. `first_seed` is where searches start.
     pub fn new(run: &'a (dyn Fn(&Trial) -> Report<()> + Sync), first_seed: u64) -> Self {
         Self { run, first_seed, without_faults: endings::WithoutFaults::default() }
+    }
+
+    /// The trial of `seed`, with its drawn faults aimed as in a search. That takes a run to learn the sites.
+    pub fn aimed(&self, seed: u64, faults: &Faults) -> Trial {
+        let aim = self.learn(faults).map(|(_, report)| Aim::At(Arc::new(report.coverage)));
+        Trial { aim: aim.unwrap_or_default(), ..Trial::new(seed, faults.clone()) }
+    }
+
+    /// The run that draws none of `faults`, with the sites that they can strike. Its seed is always
+    /// the same, so that a seed strikes alike in any search.
+    fn learn(&self, faults: &Faults) -> Option<(Trial, Report<()>)> {
+        let kinds = Some(Vec::from_iter(faults.drawn())).filter(|kinds| !kinds.is_empty())?;
+        let trial =
+            Trial { aim: Aim::Learning, faults_may_miss: true, ..Trial::new(0, faults.clone()) };
+        let mut report = (self.run)(&trial);
+        report.coverage = std::mem::take(&mut report.coverage).for_kinds(&kinds);
+        Some((trial, report))
     }
 
     /// Runs one trial, and compares its ending with that without faults if the test asks for it.

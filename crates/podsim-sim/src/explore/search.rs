@@ -3,7 +3,10 @@
 use std::{
     num::NonZero,
     str::FromStr,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread,
     time::Duration,
 };
@@ -12,10 +15,13 @@ use parking_lot::Mutex;
 
 use super::{Explorer, Summary, Trial};
 use crate::{
-    Report,
-    faults::{CrashPoint, Fault, Faults, Verb},
+    FailureKind, Report,
+    faults::{Aim, CrashPoint, Fault, Faults, Verb},
     run::namesake_thread,
 };
+
+/// A search that keeps going ends at this many different failures.
+const MOST_GROUPS: usize = 10;
 
 /// Which runs to make.
 #[derive(Clone, Debug)]
@@ -26,6 +32,8 @@ pub struct Search {
     pub shard: Shard,
     /// Whether to first crash before and after each write in turn, on the first seed.
     pub crash_at_every_write: bool,
+    /// Whether to go on after a failure.
+    pub keep_going: bool,
     /// How many runs go on at once.
     pub threads: NonZero<usize>,
 }
@@ -34,7 +42,13 @@ impl Default for Search {
     /// One seed, on all cores.
     fn default() -> Self {
         let threads = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
-        Self { seeds: 1, shard: Shard::default(), crash_at_every_write: false, threads }
+        Self {
+            seeds: 1,
+            shard: Shard::default(),
+            crash_at_every_write: false,
+            keep_going: false,
+            threads,
+        }
     }
 }
 
@@ -90,22 +104,64 @@ impl Shard {
 pub struct Exploration {
     /// The runs that it made, and the faults that struck them.
     pub summary: Summary,
-    /// The first run that failed. [`Explorer::investigate`] takes it from there.
-    pub failed: Option<(Trial, Report<()>)>,
+    /// The runs that failed, by how they did, in the order of the search. Unless the search kept
+    /// going there is at most one.
+    pub failed: Vec<FailedRuns>,
+}
+
+/// Runs that failed in the same way.
+#[derive(Debug)]
+pub struct FailedRuns {
+    /// The first of them. [`Explorer::investigate`] takes it from there.
+    pub trial: Trial,
+    /// Its report.
+    pub report: Report<()>,
+    /// How many there were.
+    pub count: u64,
+    /// The first one's pass of the search, and its index in that.
+    place: (Pass, u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Pass {
+    Learning,
+    Crashes,
+    Seeds,
+}
+
+/// The failures of a search so far.
+struct Failures {
+    keep_going: bool,
+    groups: Mutex<Vec<FailedRuns>>,
 }
 
 impl Explorer<'_> {
-    /// Runs the search until a run fails. `progress` is called after each seed.
+    /// Runs the search until a run fails, or to its end. `progress` is called after each seed.
     pub fn explore(
         &self,
         faults: &Faults,
         search: &Search,
         progress: &(dyn Fn() + Sync),
     ) -> Exploration {
-        let summary = Mutex::new(Summary::new(faults));
-        let mut failed = None;
+        let (seeds, mut summary) = (search.shard.share_of(search.seeds), Summary::new(faults));
+        let failures = Failures { keep_going: search.keep_going, groups: Mutex::default() };
+        let mut aim = Aim::Blind;
+        if let Some((trial, report)) = (seeds > 0).then(|| self.learn(faults)).flatten() {
+            aim = Aim::At(Arc::new(report.coverage.clone()));
+            summary.aim_at(report.coverage.clone());
+            // Whoever asks for one seed wants that run, unless no run can be made.
+            if report
+                .outcome
+                .as_ref()
+                .is_err_and(|it| search.seeds > 1 || ends_any_search(&it.kind))
+            {
+                summary.add_seed(&report);
+                failures.add((Pass::Learning, 0), (trial, report));
+            }
+        }
+        let summary = Mutex::new(summary);
         if search.crash_at_every_write {
-            failed = sweep(u64::MAX, search.threads, &|index| {
+            failures.sweep(Pass::Crashes, u64::MAX, search.threads, &|index| {
                 let crash = crash_at(search.shard.place(index))?;
                 let scripted = faults.scripted().iter().cloned();
                 let trial =
@@ -118,26 +174,32 @@ impl Explorer<'_> {
                 // Past the last write, unless the run failed before it got there.
                 summary.lock().note_what_was_possible(&report);
                 let without_the_crash = Trial::derived(self.first_seed, faults.scripted().to_vec());
-                report.outcome.is_err().then_some((without_the_crash, report))
+                failures.add((Pass::Crashes, index), (without_the_crash, report));
+                None
             });
         }
-        let failed = failed.or_else(|| {
-            sweep(search.shard.share_of(search.seeds), search.threads, &|index| {
-                let seed = self.first_seed.wrapping_add(search.shard.place(index));
-                let trial = Trial::new(seed, faults.clone());
-                let report = self.judge(&trial);
-                summary.lock().add_seed(&report);
-                progress();
-                Some((trial, report))
-            })
+        failures.sweep(Pass::Seeds, seeds, search.threads, &|index| {
+            let seed = self.first_seed.wrapping_add(search.shard.place(index));
+            let trial = Trial { aim: aim.clone(), ..Trial::new(seed, faults.clone()) };
+            let report = self.judge(&trial);
+            summary.lock().add_seed(&report);
+            progress();
+            Some((trial, report))
         });
         let mut summary = summary.into_inner();
-        let failed = failed.or_else(|| {
-            let failure = summary.conclude(faults, search.crash_at_every_write).err()?;
-            Some((Trial::new(self.first_seed, Faults::none()), Report::of(Err(failure))))
-        });
-        Exploration { summary, failed }
+        if failures.groups.lock().is_empty()
+            && let Err(failure) = summary.conclude(faults, search.crash_at_every_write)
+        {
+            let trial = Trial::new(self.first_seed, Faults::none());
+            failures.add((Pass::Seeds, 0), (trial, Report::of(Err(failure))));
+        }
+        Exploration { summary, failed: failures.in_order() }
     }
+}
+
+/// Each further run would cost as much, and tell no more.
+fn ends_any_search(failure: &FailureKind) -> bool {
+    matches!(failure, FailureKind::Blocked | FailureKind::CannotRun)
 }
 
 /// Before the first write, after the first, before the second, and so on.
@@ -149,36 +211,71 @@ fn crash_at(place: u64) -> Option<Fault> {
 
 type Run = (Trial, Report<()>);
 
-/// Makes runs 0 to `count`, or until `run` has no more, and returns the first that fails.
-fn sweep(
-    count: u64,
-    threads: NonZero<usize>,
-    run: &(dyn Fn(u64) -> Option<Run> + Sync),
-) -> Option<Run> {
-    let (next, end) = (AtomicU64::new(0), AtomicU64::new(count));
-    let failures = Mutex::new(Vec::new());
-    let work = || {
-        loop {
-            let index = next.fetch_add(1, Relaxed);
-            if index >= end.load(Relaxed) {
-                return;
-            }
-            match run(index) {
-                Some((_, report)) if report.outcome.is_ok() => continue,
-                Some(failed) => failures.lock().push((index, failed)),
-                None => {}
-            }
-            end.fetch_min(index, Relaxed);
+impl Failures {
+    /// Takes in a run, and says whether the search goes on after it.
+    fn add(&self, place: (Pass, u64), (trial, report): Run) -> bool {
+        let Err(failure) = &report.outcome else { return true };
+        let mut groups = self.groups.lock();
+        let is_alike = |group: &&mut FailedRuns| group.kind() == Some(&failure.kind);
+        match groups.iter_mut().find(is_alike) {
+            Some(group) if group.place < place => group.count += 1,
+            Some(group) => *group = FailedRuns { trial, report, count: group.count + 1, place },
+            None => groups.push(FailedRuns { trial, report, count: 1, place }),
         }
-    };
-    thread::scope(|scope| {
-        for _ in 1..count.min(threads.get() as u64) {
-            // This thread works too, so the search goes on if no other can start.
-            let _ = namesake_thread().spawn_scoped(scope, work);
-        }
-        work();
-    });
-    failures.into_inner().into_iter().min_by_key(|(index, _)| *index).map(|(_, failed)| failed)
+        drop(groups);
+        !self.is_over()
+    }
+
+    fn is_over(&self) -> bool {
+        let groups = self.groups.lock();
+        groups.len() >= if self.keep_going { MOST_GROUPS } else { 1 }
+            || groups.iter().filter_map(FailedRuns::kind).any(ends_any_search)
+    }
+
+    /// Makes runs 0 to `count`, until `run` has no more or the search is over.
+    fn sweep(
+        &self,
+        pass: Pass,
+        count: u64,
+        threads: NonZero<usize>,
+        run: &(dyn Fn(u64) -> Option<Run> + Sync),
+    ) {
+        let (next, end) =
+            (AtomicU64::new(0), AtomicU64::new(if self.is_over() { 0 } else { count }));
+        let work = || {
+            loop {
+                let index = next.fetch_add(1, Relaxed);
+                if index >= end.load(Relaxed) {
+                    return;
+                }
+                if !run(index).is_some_and(|run| self.add((pass, index), run)) {
+                    end.fetch_min(index, Relaxed);
+                }
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..end.load(Relaxed).min(threads.get() as u64) {
+                // This thread works too, so the search goes on if no other can start.
+                let _ = namesake_thread().spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+
+    fn in_order(self) -> Vec<FailedRuns> {
+        let mut groups = self.groups.into_inner();
+        groups.sort_by_key(|group| group.place);
+        // Other threads were at later runs when the first one failed.
+        groups.truncate(if self.keep_going { MOST_GROUPS } else { 1 });
+        groups.iter_mut().filter(|_| !self.keep_going).for_each(|group| group.count = 1);
+        groups
+    }
+}
+
+impl FailedRuns {
+    fn kind(&self) -> Option<&FailureKind> {
+        self.report.outcome.as_ref().err().map(|failure| &failure.kind)
+    }
 }
 
 #[cfg(test)]

@@ -11,9 +11,11 @@ use podsim_kube::duration;
 use crate::{
     Failure, FailureKind, Report,
     ending::Comparison,
-    faults::{FaultKind, Faults},
+    faults::{Coverage, FaultKind, Faults},
 };
 
+/// So many of the sites that were never struck are named.
+const MOST_NAMED: usize = 8;
 const NO_CONTROLLER: &str =
     "there is no code under test; start a controller, or give a command after `--`";
 
@@ -26,6 +28,9 @@ pub struct Summary {
     elapsed: Duration,
     strikes: BTreeMap<FaultKind, u64>,
     possible_faults: BTreeSet<FaultKind>,
+    drawn: Vec<FaultKind>,
+    /// The sites of the run without faults, and what has struck them.
+    coverage: Coverage,
     comparisons: BTreeMap<Comparison, u64>,
     has_controllers: bool,
     /// What has been idle in every run so far; none before the first.
@@ -37,7 +42,12 @@ pub struct Summary {
 impl Summary {
     /// A kind that was asked for is listed even if it never strikes.
     pub(crate) fn new(faults: &Faults) -> Self {
-        Self { strikes: faults.drawn().map(|kind| (kind, 0)).collect(), ..Self::default() }
+        let strikes = faults.drawn().map(|kind| (kind, 0)).collect();
+        Self { strikes, drawn: faults.drawn().collect(), ..Self::default() }
+    }
+
+    pub(crate) fn aim_at(&mut self, sites: Coverage) {
+        self.coverage = sites;
     }
 
     /// The summary of a search of one run, and whether that run could have failed by its faults.
@@ -66,6 +76,7 @@ impl Summary {
             *self.strikes.entry(strike.fault.fault_kind()).or_default() += 1;
         }
         self.note_what_was_possible(report);
+        self.coverage.add_strikes(&report.coverage);
         self.chance.extend(report.chance.iter().cloned());
         if let Some(comparison) = report.comparison {
             *self.comparisons.entry(comparison).or_default() += 1;
@@ -105,7 +116,10 @@ impl Summary {
             faults.drawn().partition(|kind| self.possible_faults.contains(kind));
         let lack =
             |kind: &FaultKind| format!("`{kind}` had nothing to strike: it needs {}", kind.needs());
-        if crashes_at_writes && !self.possible_faults.contains(&FaultKind::LostAnswer) {
+        if crashes_at_writes
+            && !self.possible_faults.contains(&FaultKind::LateWrite)
+            && self.crash_points == 0
+        {
             return Err(self.empty("there was no write of a controller to crash at"));
         }
         match futile.first() {
@@ -116,7 +130,7 @@ impl Summary {
                 return Err(self.empty("the faults had nothing to strike"));
             }
             Some(_)
-                if !self.has_controllers && futile.iter().any(|it| !it.strikes_the_cluster()) =>
+                if !self.has_controllers && futile.iter().any(|it| it.strikes_a_controller()) =>
             {
                 self.warnings.insert(format!("only pods and nodes met faults: {NO_CONTROLLER}"));
             }
@@ -172,6 +186,22 @@ impl Summary {
         self.strikes.iter().map(|(kind, count)| (*kind, *count))
     }
 
+    /// How many sites the run without faults has for the drawn ones. A site is what one controller
+    /// does with one verb and kind of object after one step of the story.
+    pub fn sites_seen(&self) -> usize {
+        self.coverage.count_sites()
+    }
+
+    /// How many of those a fault has struck.
+    pub fn sites_struck(&self) -> usize {
+        self.sites_seen() - self.sites_never_struck().count()
+    }
+
+    /// The others, described.
+    pub fn sites_never_struck(&self) -> impl Iterator<Item = String> {
+        self.coverage.never_struck()
+    }
+
     /// How many requests the controllers made, in all runs together.
     pub fn requests(&self) -> u64 {
         self.requests
@@ -208,6 +238,22 @@ impl fmt::Display for Summary {
         write!(f, ", {} requests, {elapsed} of virtual time", self.requests)?;
         for (index, (kind, count)) in self.strikes.iter().enumerate() {
             write!(f, "{}{kind} {count}", if index == 0 { "\nfaults: " } else { ", " })?;
+        }
+        if self.sites_seen() > 0 {
+            let (struck, seen) = (self.sites_struck(), self.sites_seen());
+            let (pairs, all) = self.coverage.count_pairs(&self.drawn);
+            write!(
+                f,
+                "\nsites: {struck} of {seen} struck, in {pairs} of the {all} ways that fit them"
+            )?;
+            // One seed is not meant to strike them all.
+            let named = if self.seeds > 1 { MOST_NAMED } else { 0 };
+            self.sites_never_struck()
+                .take(named)
+                .try_for_each(|it| write!(f, "\n  never struck: {it}"))?;
+            if named > 0 && seen - struck > named {
+                write!(f, "\n  and {} more", seen - struck - named)?;
+            }
         }
         if !self.comparisons.is_empty() {
             let (compared, passed_over) = (self.endings_compared(), self.endings_passed_over());

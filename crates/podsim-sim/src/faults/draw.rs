@@ -1,129 +1,144 @@
-//! Draws faults from the seed.
-//!
-//! Each seed first draws a mix: which kinds are on, and how sparse each is. Runs then differ in
-//! kind, and most have only a few faults. The chance at the i-th site of a sort (one controller,
-//! verb and kind of object) is `1 / (i + sparseness)`. So no run's length need be known, a busy
-//! kind of object does not starve a quiet one, and faults thin out as a run goes on.
+//! Which kinds of fault fit a site, and the form that each takes when it is drawn there.
 
 use std::time::Duration;
 
-use podsim_api::{Seed, Stream};
-use rand::{RngExt, seq::IndexedRandom};
+use podsim_api::Stream;
+use rand::RngExt;
 
 use super::{CrashPoint, Effect, Fault, FaultKind, Occasion, PodDeath, Site, Verb};
 
-/// No run draws more.
-const MOST_FAULTS: u32 = 24;
-const SPARSENESS: [u32; 5] = [2, 4, 8, 16, 48];
 /// A drawn stale view misses at most this many writes to its kind.
 const MOST_MISSED_WRITES: u32 = 10;
 
+// Of each list, the last two are what a fault at its hardest takes.
 const LATENCIES_MS: [u64; 5] = [10, 100, 1_000, 5_000, 20_000];
 const LAGS_MS: [u64; 5] = [50, 1_000, 5_000, 30_000, 120_000];
 const DOWNTIMES_MS: [u64; 6] = [0, 0, 1_000, 10_000, 60_000, 120_000];
 const OVERLAPS_MS: [u64; 3] = [1_000, 10_000, 60_000];
+const RESTARTS_MS: [u64; 3] = [1_000, 5_000, 30_000];
+/// Shorter than a lease of the usual 15 s, and longer.
+const PAUSES_MS: [u64; 3] = [2_000, 20_000, 60_000];
+const SKEWS_MS: [u64; 3] = [1_000, 10_000, 60_000];
+const SLOWNESS_MS: [u64; 3] = [200, 3_000, 30_000];
 const LIFETIMES_MS: [u64; 4] = [0, 1_000, 5_000, 30_000];
 /// Too short to be noticed, long enough for NotReady, and long enough for evictions.
 const OUTAGES_MS: [u64; 3] = [20_000, 120_000, 480_000];
 
-pub(super) struct Dice {
-    rng: Stream,
-    mix: Vec<(FaultKind, u32)>,
-    left: u32,
+/// Which of a kind's forms to draw from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Force {
+    Any,
+    /// Those that a client does not get over by itself, and the long delays.
+    Hardest,
+    /// An error that is a conflict, where one can be.
+    Conflict,
 }
 
-impl Dice {
-    pub fn new(seed: Seed, kinds: &[FaultKind]) -> Self {
-        let mut rng = seed.stream("faults");
-        let mut on: Vec<_> = kinds.iter().filter(|_| rng.random_ratio(2, 5)).collect();
-        if on.is_empty() {
-            on.extend(kinds.choose(&mut rng));
-        }
-        // It mostly strikes after another fault has made a watcher list again, so it is always on.
-        on.extend(kinds.iter().find(|kind| **kind == FaultKind::StaleRead && !on.contains(kind)));
-        let mix = on.into_iter().map(|kind| (*kind, pick(&mut rng, &SPARSENESS))).collect();
-        Self { rng, mix, left: MOST_FAULTS }
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.mix.is_empty() || self.left == 0
-    }
-
-    /// Decides on the `index`-th site of its sort, counting from 0.
-    pub fn roll(&mut self, site: &Site<'_>, index: u32) -> Option<Effect> {
-        let rng = &mut self.rng;
-        let effect = self.mix.iter().find_map(|&(kind, sparseness)| {
-            let odds = index.saturating_add(sparseness);
-            let odds = match (site.occasion, site.verb) {
-                // These come about once in a controller's life.
-                (Occasion::StaleableRead { .. }, _) => 2,
-                // Every controller starts with these, and little hangs on them.
-                (Occasion::Request { .. }, Verb::List | Verb::Watch) => odds.saturating_mul(4),
-                _ => odds,
-            };
-            rng.random_ratio(1, odds).then(|| effect(rng, kind, site)).flatten()
-        })?;
-        self.left -= 1;
-        Some(effect)
-    }
-}
-
-/// The kinds of fault that a seed can draw at a site.
-pub(super) fn kinds_at(site: &Site<'_>) -> &'static [FaultKind] {
+/// The kinds of fault that a seed can draw at a site: those that break controllers most often
+/// there, and the others.
+pub(super) fn kinds_at(occasion: Occasion, verb: Verb) -> [&'static [FaultKind]; 2] {
     use FaultKind::*;
-    match site.occasion {
-        Occasion::Request { .. } if site.verb.is_write() => {
-            &[Error, Latency, Crash, SecondInstance, LostAnswer]
+    match occasion {
+        Occasion::Message => {
+            [&[Error, Crash, LostAnswer], &[Latency, SlowAnswer, SecondInstance, Pause]]
         }
-        Occasion::Request { .. } => &[Error, Latency, Crash, SecondInstance],
-        Occasion::StaleableRead { .. } => &[StaleRead],
-        Occasion::Event => &[Lag, DropWatch, Crash],
-        Occasion::PodStarts => &[KillPod],
-        Occasion::NodeRunsPod => &[KillNode],
+        Occasion::Request { .. } if verb.is_write() => [
+            &[Error, Crash, LostAnswer, LateWrite],
+            &[Latency, SlowAnswer, SecondInstance, Pause, ServerRestart],
+        ],
+        Occasion::Request { .. } => [
+            &[],
+            &[Error, LostAnswer, Latency, SlowAnswer, Crash, SecondInstance, Pause, ServerRestart],
+        ],
+        Occasion::StaleableRead { .. } => [&[StaleRead], &[]],
+        Occasion::Event => [&[Lag, DropWatch], &[Crash]],
+        Occasion::InstanceStarts => [&[], &[ClockSkew]],
+        Occasion::Reaction(_) => [&[], &[SlowComponent]],
+        Occasion::PodStarts => [&[], &[KillPod]],
+        Occasion::NodeRunsPod => [&[], &[KillNode]],
     }
 }
 
-/// A fault of this kind that a real cluster could show at this site.
-fn effect(rng: &mut Stream, kind: FaultKind, site: &Site<'_>) -> Option<Effect> {
-    let time = |rng: &mut Stream, choices: &[u64]| Duration::from_millis(pick(rng, choices));
+/// A fault of this kind that a real cluster could show at this site. A form that involves a second
+/// kind, such as a crash, comes only if that is `allowed` too.
+pub(super) fn effect(
+    rng: &mut Stream,
+    (kind, force): (FaultKind, Force),
+    site: &Site<'_>,
+    allowed: &[FaultKind],
+) -> Option<Effect> {
+    if !kinds_at(site.occasion, site.verb).iter().any(|kinds| kinds.contains(&kind)) {
+        return None;
+    }
+    let is_hardest = force != Force::Any;
+    let time = |rng: &mut Stream, choices: &[u64]| {
+        Duration::from_millis(pick(rng, &choices[if is_hardest { choices.len() - 2 } else { 0 }..]))
+    };
+    let any_time = |rng: &mut Stream, choices: &[u64]| Duration::from_millis(pick(rng, choices));
+    let mildly = |rng: &mut Stream, one_in: u32| !is_hardest && rng.random_ratio(1, one_in);
     let fault = match (kind, site.occasion) {
-        (FaultKind::Error, Occasion::Request { can_conflict }) => {
-            let conflict = if can_conflict { 409 } else { 500 };
+        (FaultKind::Error, _) if force == Force::Conflict => {
+            site.has_precondition().then(|| Fault::error(409))?
+        }
+        (FaultKind::Error, _) if is_hardest => Fault::error(500),
+        (FaultKind::Error, _) => {
+            let conflict = if site.has_precondition() { 409 } else { 500 };
             Fault::error(pick(rng, &[429, 503, 500, 500, conflict, conflict]))
         }
-        (FaultKind::Latency, Occasion::Request { .. }) => Fault::latency(time(rng, &LATENCIES_MS)),
-        (FaultKind::LostAnswer, Occasion::Request { .. }) if site.verb.is_write() => {
-            if rng.random_ratio(1, 3) { Fault::timed_out_answer() } else { Fault::lost_answer() }
+        (FaultKind::Latency, _) if site.verb.is_write() && mildly(rng, 3) => {
+            Fault::cancellable_latency(time(rng, &LATENCIES_MS))
         }
-        (FaultKind::Lag, Occasion::Event) => Fault::lag(time(rng, &LAGS_MS)),
-        (FaultKind::DropWatch, Occasion::Event) if rng.random_ratio(1, 4) => Fault::close_watch(),
-        (FaultKind::DropWatch, Occasion::Event) => Fault::expire_watch(time(rng, &DOWNTIMES_MS)),
+        (FaultKind::Latency, _) => Fault::latency(time(rng, &LATENCIES_MS)),
+        (FaultKind::LostAnswer, _) if !site.verb.is_write() => Fault::lost_answer(),
+        (FaultKind::LostAnswer, _) => {
+            pick(rng, &[Fault::lost_answer, Fault::failed_answer, Fault::timed_out_answer])()
+        }
+        (FaultKind::LateWrite, _)
+            if allowed.contains(&FaultKind::Crash) && rng.random_ratio(1, 3) =>
+        {
+            Fault::late_write_after_a_crash(any_time(rng, &LATENCIES_MS[1..]))
+        }
+        (FaultKind::LateWrite, _) => Fault::late_write(any_time(rng, &LATENCIES_MS[1..])),
+        (FaultKind::SlowAnswer, _) => Fault::slow_answer(time(rng, &LATENCIES_MS)),
+        (FaultKind::ServerRestart, _) => Fault::server_restart(time(rng, &RESTARTS_MS)),
+        (FaultKind::Pause, _)
+            if allowed.contains(&FaultKind::SecondInstance) && !mildly(rng, 3) =>
+        {
+            Fault::pause_and_replace(time(rng, &PAUSES_MS))
+        }
+        (FaultKind::Pause, _) => Fault::pause(time(rng, &PAUSES_MS)),
+        (FaultKind::ClockSkew, _) => {
+            pick(rng, &[Fault::clock_ahead, Fault::clock_behind])(time(rng, &SKEWS_MS))
+        }
+        (FaultKind::SlowComponent, Occasion::Reaction(name)) => {
+            Fault::slow_component(name, time(rng, &SLOWNESS_MS))
+        }
+        (FaultKind::Lag, _) => Fault::lag(time(rng, &LAGS_MS)),
+        (FaultKind::DropWatch, _) if mildly(rng, 4) => Fault::close_watch(),
+        (FaultKind::DropWatch, _) => Fault::expire_watch(time(rng, &DOWNTIMES_MS)),
         (FaultKind::StaleRead, Occasion::StaleableRead { writes: writes @ 1.. }) => {
-            let missed = rng.random_range(1..=writes.min(MOST_MISSED_WRITES));
-            Fault::stale_read_missing(missed)
+            Fault::stale_read_missing(rng.random_range(1..=writes.min(MOST_MISSED_WRITES)))
         }
-        (FaultKind::Crash, Occasion::Request { .. }) => Fault::crash(
-            pick(rng, &[CrashPoint::Before, CrashPoint::After, CrashPoint::After]),
-            time(rng, &DOWNTIMES_MS),
-        ),
-        (FaultKind::Crash, Occasion::Event) if rng.random_ratio(1, 2) => {
+        (FaultKind::Crash, Occasion::Event) => {
             Fault::crash(CrashPoint::OnEvent, time(rng, &DOWNTIMES_MS))
         }
-        (FaultKind::SecondInstance, Occasion::Request { .. }) => {
-            Fault::second_instance(time(rng, &OVERLAPS_MS))
+        (FaultKind::Crash, _) => {
+            let point = if mildly(rng, 3) { CrashPoint::Before } else { CrashPoint::After };
+            Fault::crash(point, any_time(rng, &DOWNTIMES_MS))
         }
-        (FaultKind::KillPod, Occasion::PodStarts) => Fault::kill_pod(
+        (FaultKind::SecondInstance, _) => Fault::second_instance(time(rng, &OVERLAPS_MS)),
+        (FaultKind::KillPod, _) => Fault::kill_pod(
             pick(rng, &[PodDeath::Delete, PodDeath::Force, PodDeath::Process]),
-            time(rng, &LIFETIMES_MS),
+            any_time(rng, &LIFETIMES_MS),
         ),
-        (FaultKind::KillNode, Occasion::NodeRunsPod) => {
-            Fault::kill_node(time(rng, &OUTAGES_MS), time(rng, &LIFETIMES_MS))
+        (FaultKind::KillNode, _) => {
+            Fault::kill_node(time(rng, &OUTAGES_MS), any_time(rng, &LIFETIMES_MS))
         }
         _ => return None,
     };
     Some(fault.effect)
 }
 
-fn pick<T: Copy>(rng: &mut Stream, choices: &[T]) -> T {
+pub(super) fn pick<T: Copy>(rng: &mut Stream, choices: &[T]) -> T {
     choices[rng.random_range(0..choices.len())]
 }

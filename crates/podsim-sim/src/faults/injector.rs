@@ -8,14 +8,17 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podsim_api::Seed;
+use podsim_api::{Seed, Stream};
 use podsim_kube::Clock;
 
 use super::{
-    Effect, Fault, FaultKind, Faults, Nth, Occasion, Site, Verb,
-    draw::{Dice, kinds_at},
+    Aim, Coverage, Effect, Fault, FaultKind, Nth, Occasion, Site, Verb,
+    aim::Orders,
+    coverage::SiteKey,
+    dice::Dice,
+    draw::{effect, kinds_at},
 };
-use crate::{Entry, history::Recorder};
+use crate::{Entry, Setup, history::Recorder};
 
 /// A fault that struck.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +47,8 @@ impl fmt::Display for Strike {
 pub(crate) struct PendingFault {
     strike: Strike,
     script: Option<usize>,
+    /// None unless faults are drawn.
+    site: Option<SiteKey>,
 }
 
 impl PendingFault {
@@ -61,7 +66,15 @@ pub(crate) struct Injector {
 
 struct State {
     scripts: Vec<Script>,
+    /// The kinds that are drawn.
+    kinds: Vec<FaultKind>,
+    rng: Stream,
     dice: Dice,
+    aim: Aim,
+    orders: Orders,
+    coverage: Coverage,
+    /// How often the story has acted, and what it did last.
+    step: (u32, String),
     sorts: BTreeMap<Sort, Tally>,
     strikes: Vec<Strike>,
     /// The kinds of fault that have had a site to strike.
@@ -83,15 +96,25 @@ type Sort = (Occasion, String, Verb, String);
 #[derive(Default)]
 struct Tally {
     sites: Nth,
+    /// At how many of them the dice were rolled.
+    rolls: u32,
     by_name: BTreeMap<String, Nth>,
 }
 
 impl Injector {
-    pub fn new(seed: Seed, faults: &Faults, clock: Clock, recorder: Arc<Recorder>) -> Self {
+    pub fn new(setup: &Setup, clock: Clock, recorder: Arc<Recorder>) -> Self {
+        let (seed, faults) = (Seed(setup.seed), &setup.faults);
         let script = |fault: &Fault| Script { fault: fault.clone(), matches: 0, struck: false };
+        let (kinds, mut rng) = (Vec::from_iter(faults.drawn()), seed.stream("faults"));
         let state = State {
             scripts: faults.scripted().iter().map(script).collect(),
-            dice: Dice::new(seed, &faults.drawn().collect::<Vec<_>>()),
+            dice: Dice::new(&mut rng, &kinds),
+            orders: setup.aim.orders(seed, &kinds),
+            aim: setup.aim.clone(),
+            kinds,
+            rng,
+            coverage: Coverage::default(),
+            step: Default::default(),
             sorts: BTreeMap::new(),
             strikes: Vec::new(),
             possible: BTreeSet::new(),
@@ -106,9 +129,19 @@ impl Injector {
         self.is_armed
     }
 
+    /// Notes that the story acts, as `describe` tells. The sites from now on are of a new step.
+    pub fn begin_step(&self, describe: impl FnOnce() -> String) {
+        let mut state = self.state.lock();
+        let step = if matches!(state.aim, Aim::Learning) { describe() } else { String::new() };
+        state.step = (state.step.0.saturating_add(1), step);
+    }
+
     /// The fault that strikes at this site now.
-    pub fn strike(&self, site: &Site<'_>) -> Option<Effect> {
-        self.decide(site).map(|pending| self.land(pending))
+    pub fn strike(&self, site: &Site<'_>) -> Option<Fault> {
+        let pending = self.decide(site)?;
+        let fault = pending.strike.fault.clone();
+        self.land(pending);
+        Some(fault)
     }
 
     /// Chooses the fault for a site. It counts as struck once it is [landed](Self::land).
@@ -120,17 +153,16 @@ impl Injector {
         let mut state = self.state.lock();
         // Sites are counted even while faults are paused, alike for scripts and for the dice.
         let script = state.match_scripts(site, at);
-        let position = (!state.dice.is_spent()).then(|| state.tally(site));
+        let nth = (!state.kinds.is_empty()).then(|| state.tally(site).count(site));
         if state.pauses > 0 {
             return None;
         }
-        state.possible.extend(kinds_at(site));
-        let fault = match script {
-            Some(index) => state.scripts[index].fault.clone(),
-            None => {
-                let (index, nth) = position?;
-                site.aim(state.dice.roll(site, index)?, nth)
-            }
+        state.possible.extend(kinds_at(site.occasion, site.verb).into_iter().flatten());
+        let seen = nth.map(|_| state.note(site));
+        let fault = match (script, &seen) {
+            (Some(index), _) => state.scripts[index].fault.clone(),
+            (None, Some((key, index))) => site.aim(state.draw(site, key, *index)?, nth?),
+            (None, None) => return None,
         };
         if fault.nth.is_some() {
             state.busy_until = state.busy_until.max(at.saturating_add(fault.effect.lasts()));
@@ -140,19 +172,21 @@ impl Injector {
         Some(PendingFault {
             strike: Strike { at, fault, drawn: script.is_none(), controller, target },
             script,
+            site: seen.map(|(key, _)| key),
         })
     }
 
-    pub fn land(&self, PendingFault { strike, script }: PendingFault) -> Effect {
+    pub fn land(&self, PendingFault { strike, script, site }: PendingFault) {
         let mut state = self.state.lock();
         if let Some(index) = script {
             state.scripts[index].struck = true;
         }
-        let effect = strike.fault.effect;
+        if let Some(seen) = site.and_then(|site| state.coverage.sites.get_mut(&site)) {
+            seen.struck_by.insert(strike.fault.fault_kind());
+        }
         let strike = Strike { at: self.clock.elapsed(), ..strike };
         state.strikes.push(strike.clone());
         self.recorder.record(Entry::Fault(strike));
-        effect
     }
 
     /// Notes that a fault has consequences for this much longer.
@@ -202,6 +236,10 @@ impl Injector {
         self.state.lock().possible.clone()
     }
 
+    pub fn take_coverage(&self) -> Coverage {
+        std::mem::take(&mut self.state.lock().coverage)
+    }
+
     pub fn strikes(&self) -> Vec<Strike> {
         self.state.lock().strikes.clone()
     }
@@ -224,12 +262,61 @@ impl State {
         once.or(standing)
     }
 
-    /// Counts a site. Returns its index in its sort, and the `nth` by which a script would know it.
-    fn tally(&mut self, site: &Site<'_>) -> (u32, Nth) {
+    fn tally(&mut self, site: &Site<'_>) -> &mut Tally {
         let sort = (site.occasion.class(), site.controller.to_owned(), site.verb, site.kind());
-        let tally = self.sorts.entry(sort).or_default();
-        let sites = tally.sites.count(site);
-        let namesakes = tally.by_name.entry(site.name.to_owned()).or_default().count(site);
-        (sites.of_all - 1, if site.name.is_empty() { sites } else { namesakes })
+        self.sorts.entry(sort).or_default()
+    }
+
+    /// Adds a site to the coverage. Returns its key, and how often that has come up before.
+    fn note(&mut self, site: &Site<'_>) -> (SiteKey, u32) {
+        let (key, is_learning) =
+            (SiteKey::of(site, self.step.0), matches!(self.aim, Aim::Learning));
+        if !self.step.1.is_empty() {
+            self.coverage.steps.insert(key.step, std::mem::take(&mut self.step.1));
+        }
+        let index = match self.coverage.sites.get_mut(&key) {
+            Some(seen) => seen.add(site, is_learning),
+            None => self.coverage.sites.entry(key.clone()).or_default().add(site, is_learning),
+        };
+        (key, index)
+    }
+
+    /// The fault that is aimed at this site, or else what the dice give.
+    fn draw(&mut self, site: &Site<'_>, key: &SiteKey, index: u32) -> Option<Effect> {
+        let Self { orders, rng, kinds, .. } = self;
+        let due = orders
+            .targets
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.index <= index && it.site == *key);
+        let aimed =
+            { due }.find_map(|(place, it)| Some((place, effect(rng, it.kind, site, kinds)?)));
+        if let Some((place, effect)) = aimed {
+            orders.targets.remove(place);
+            return Some(effect);
+        }
+        let is_new = match &self.aim {
+            Aim::Blind => false,
+            Aim::Learning => return None,
+            Aim::At(known) => !known.sites.contains_key(key),
+        };
+        // A stale read does harm after another fault, which has made a watcher list again.
+        let follows_a_fault =
+            matches!(site.occasion, Occasion::StaleableRead { .. }) && !self.strikes.is_empty();
+        if !(is_new || follows_a_fault || orders.dice_from.is_some_and(|step| step <= key.step)) {
+            return None;
+        }
+        let rolls = &mut self.tally(site).rolls;
+        let index = std::mem::replace(rolls, rolls.saturating_add(1));
+        self.dice.roll(&mut self.rng, site, index, &self.kinds)
+    }
+}
+
+impl Tally {
+    /// Counts a site, and returns the `nth` by which a script would know it.
+    fn count(&mut self, site: &Site<'_>) -> Nth {
+        let sites = self.sites.count(site);
+        let namesakes = self.by_name.entry(site.name.to_owned()).or_default().count(site);
+        if site.name.is_empty() { sites } else { namesakes }
     }
 }

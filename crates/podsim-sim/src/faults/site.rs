@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use podsim_api::{self as api, Resource, ResourceCall, Subresource};
+use podsim_story::BuiltIn;
 use wildmatch::WildMatch;
 
 use super::{ClusterEffect, Effect, Fault, RequestEffect, Verb};
@@ -10,13 +11,13 @@ use super::{ClusterEffect, Effect, Fault, RequestEffect, Verb};
 /// The kind by which faults know the messages to the sink.
 const SINK: &str = "sink";
 
-/// One request, message to the sink, watch event or start of a pod.
+/// One request, message to the sink, watch event, start of an instance or a pod, or reaction.
 pub(crate) struct Site<'a> {
     pub occasion: Occasion,
     /// Empty where the cluster itself is struck.
     pub controller: &'a str,
     pub verb: Verb,
-    /// None for a message to the sink.
+    /// None for a message to the sink, the start of an instance and a reaction.
     pub resource: Option<&'a Resource>,
     pub subresource: &'a str,
     /// Empty for a whole collection.
@@ -30,8 +31,14 @@ pub(crate) enum Occasion {
     Request { can_conflict: bool },
     /// A read that allows a stale answer is about to be served; its kind has had this many writes.
     StaleableRead { writes: u32 },
+    /// A message to the sink.
+    Message,
     /// A watch event arrives.
     Event,
+    /// An instance of the controller starts.
+    InstanceStarts,
+    /// This component of the cluster is about to write.
+    Reaction(BuiltIn),
     /// The named pod starts to run.
     PodStarts,
     /// A pod starts to run on the named node.
@@ -88,14 +95,28 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// A site that is about no object.
+    pub fn bare(occasion: Occasion, controller: &'a str) -> Self {
+        Self { occasion, controller, verb: Verb::Update, resource: None, subresource: "", name: "" }
+    }
+
     pub fn has_precondition(&self) -> bool {
         self.occasion == Occasion::Request { can_conflict: true }
     }
 
-    fn admits(&self, effect: Effect) -> bool {
-        let is_request = matches!(self.occasion, Occasion::Request { .. });
-        match effect {
-            Effect::Request(RequestEffect::LostAnswer { .. }) => is_request && self.verb.is_write(),
+    fn admits(&self, fault: &Fault) -> bool {
+        let is_for_the_server = matches!(self.occasion, Occasion::Request { .. });
+        let is_request = is_for_the_server || self.occasion == Occasion::Message;
+        match fault.effect {
+            Effect::Request(RequestEffect::LostAnswer(_)) => {
+                is_request && (self.verb.is_write() || fault.verb.is_some())
+            }
+            Effect::Request(RequestEffect::LateWrite { .. }) => {
+                is_for_the_server && self.verb.is_write()
+            }
+            Effect::Request(RequestEffect::ServerRestart(_)) => is_for_the_server,
+            Effect::ClockSkew(_) => self.occasion == Occasion::InstanceStarts,
+            Effect::SlowComponent(slow) => self.occasion == Occasion::Reaction(slow.name),
             Effect::Request(_) => is_request,
             Effect::StaleRead(_) => matches!(self.occasion, Occasion::StaleableRead { .. }),
             Effect::Watch(_) => self.occasion == Occasion::Event,
@@ -111,7 +132,7 @@ impl<'a> Site<'a> {
         let holds = |wanted: &Option<String>, test: &dyn Fn(&str) -> bool| {
             wanted.as_deref().is_none_or(test)
         };
-        self.admits(fault.effect)
+        self.admits(fault)
             && (!fault.precondition || self.has_precondition())
             && fault
                 .during
@@ -139,13 +160,14 @@ impl<'a> Site<'a> {
         if !self.name.is_empty() {
             fault = fault.name(self.name);
         }
-        if effect.kind().strikes_the_cluster() {
-            return fault;
+        match self.occasion {
+            Occasion::PodStarts | Occasion::NodeRunsPod | Occasion::Reaction(_) => fault,
+            Occasion::InstanceStarts => fault.controller(self.controller),
+            Occasion::Event => fault.controller(self.controller).kind(self.kind()),
+            Occasion::Request { .. } | Occasion::Message | Occasion::StaleableRead { .. } => {
+                fault.controller(self.controller).kind(self.kind()).verb(self.verb)
+            }
         }
-        if self.occasion != Occasion::Event {
-            fault = fault.verb(self.verb);
-        }
-        fault.controller(self.controller).kind(self.kind())
     }
 
     /// The name by which a recorded fault knows the resource. Both Event APIs share theirs.
@@ -160,13 +182,18 @@ impl<'a> Site<'a> {
 
 impl fmt::Display for Site<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(resource) = self.resource else { return write!(f, "send {SINK}/{}", self.name) };
+        let resource = match (self.resource, self.occasion) {
+            (Some(resource), _) => resource,
+            (None, Occasion::InstanceStarts) => return f.write_str("a start"),
+            (None, Occasion::Reaction(name)) => return write!(f, "a write of {name}"),
+            (None, _) => return write!(f, "send {SINK}/{}", self.name),
+        };
         match self.occasion {
             Occasion::Request { .. } | Occasion::StaleableRead { .. } => {
                 write!(f, "{} ", self.verb)?;
             }
             Occasion::Event => f.write_str("an event of ")?,
-            Occasion::PodStarts | Occasion::NodeRunsPod => {}
+            _ => {}
         }
         match self.name {
             "" => f.write_str(resource.id.plural())?,

@@ -9,11 +9,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Fault, Verb};
-use crate::form::{Invalid, Time};
+use crate::BuiltIn;
+use crate::form::{BuiltInName, Invalid, Time};
 use crate::spelling::{is_default, words};
 
 /// How long the server that gave a stale answer stays behind. Its watches wait that long.
 const CATCH_UP: Duration = Duration::from_secs(1);
+/// How long an instance that was paused and replaced runs on beside its successor.
+#[doc(hidden)]
+pub const AFTER_A_PAUSE: Duration = Duration::from_secs(30);
 
 words! {
     /// A kind of fault that a seed can draw.
@@ -23,7 +27,7 @@ words! {
         Error = "error",
         /// A request is slow to reach the server.
         Latency = "latency",
-        /// A write is applied, but its answer is lost.
+        /// A request is served, but its answer is lost.
         LostAnswer = "lostAnswer",
         /// A watch event is late, and those behind it wait for it.
         Lag = "lag",
@@ -39,6 +43,18 @@ words! {
         KillPod = "killPod",
         /// A node goes silent for a while.
         KillNode = "killNode",
+        /// A write is applied after its client has given up on it, or died.
+        LateWrite = "lateWrite",
+        /// An answer is late, so that a write's event overtakes it.
+        SlowAnswer = "slowAnswer",
+        /// The API server restarts: all watches end, and connections are refused for a while.
+        ServerRestart = "serverRestart",
+        /// The controller stands still for a while, and goes on with its memory intact.
+        Pause = "pause",
+        /// The controller's calendar is ahead of the cluster's, or behind it.
+        ClockSkew = "clockSkew",
+        /// One of the cluster's own components is much slower to react.
+        SlowComponent = "slowComponent",
     }
 }
 
@@ -49,14 +65,27 @@ impl FaultKind {
         matches!(self, Self::KillPod | Self::KillNode)
     }
 
+    /// Whether it strikes a controller, and so needs one.
+    #[doc(hidden)]
+    pub fn strikes_a_controller(self) -> bool {
+        !self.strikes_the_cluster() && self != Self::SlowComponent
+    }
+
     /// What has to happen in a run for a fault of this kind to strike.
     #[doc(hidden)]
     pub fn needs(self) -> &'static str {
         match self {
-            Self::Error | Self::Latency | Self::Crash | Self::SecondInstance => {
-                "a request of a controller"
-            }
-            Self::LostAnswer => "a write of a controller",
+            Self::Error
+            | Self::Latency
+            | Self::LostAnswer
+            | Self::SlowAnswer
+            | Self::Crash
+            | Self::SecondInstance
+            | Self::ServerRestart
+            | Self::Pause => "a request of a controller",
+            Self::LateWrite => "a write of a controller",
+            Self::ClockSkew => "a controller",
+            Self::SlowComponent => "work for one of the cluster's own components",
             Self::Lag | Self::DropWatch => "an event on a controller's watch",
             Self::StaleRead => "a controller's read with `resourceVersion=0`",
             Self::KillPod | Self::KillNode => "a pod that runs",
@@ -74,6 +103,34 @@ pub enum Effect {
     StaleRead(Staleness),
     Watch(WatchEffect),
     Cluster(ClusterEffect),
+    /// Strikes an instance as it starts.
+    ClockSkew(Skew),
+    /// Strikes a component that is about to write.
+    SlowComponent(Slowness),
+}
+
+/// How far a controller's calendar is off.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(title = "a skew")]
+#[doc(hidden)]
+pub enum Skew {
+    /// It shows a time that is this much later (`Fault::clock_ahead`).
+    Ahead(#[serde(with = "Time")] Duration),
+    /// It shows a time that is this much earlier (`Fault::clock_behind`).
+    Behind(#[serde(with = "Time")] Duration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "a slow component")]
+#[doc(hidden)]
+pub struct Slowness {
+    /// The component, named as under `disable`.
+    #[schemars(with = "BuiltInName")]
+    pub name: BuiltIn,
+    /// How much later it acts.
+    #[serde(with = "Time")]
+    pub by: Duration,
 }
 
 /// What a fault does to a controller's request.
@@ -81,10 +138,22 @@ pub enum Effect {
 #[doc(hidden)]
 pub enum RequestEffect {
     Error(u16),
-    Latency(Duration),
-    /// The client gets a 504 if `timeout`, or else a broken connection.
-    LostAnswer {
-        timeout: bool,
+    /// Unless it `is_cancellable`, a write arrives even if its client has gone by then.
+    Latency {
+        delay: Duration,
+        is_cancellable: bool,
+    },
+    /// The client gets this status code, or else a broken connection.
+    LostAnswer(Option<u16>),
+    LateWrite {
+        delay: Duration,
+        client_crashes: bool,
+    },
+    SlowAnswer(Duration),
+    ServerRestart(Duration),
+    Pause {
+        time: Duration,
+        is_replaced: bool,
     },
     CrashBefore {
         down: Duration,
@@ -155,8 +224,14 @@ impl Effect {
         use {ClusterEffect as C, RequestEffect as R, WatchEffect as W};
         match self {
             Self::Request(R::Error(_)) => FaultKind::Error,
-            Self::Request(R::Latency(_)) => FaultKind::Latency,
-            Self::Request(R::LostAnswer { .. }) => FaultKind::LostAnswer,
+            Self::Request(R::Latency { .. }) => FaultKind::Latency,
+            Self::Request(R::LostAnswer(_)) => FaultKind::LostAnswer,
+            Self::Request(R::LateWrite { .. }) => FaultKind::LateWrite,
+            Self::Request(R::SlowAnswer(_)) => FaultKind::SlowAnswer,
+            Self::Request(R::ServerRestart(_)) => FaultKind::ServerRestart,
+            Self::Request(R::Pause { .. }) => FaultKind::Pause,
+            Self::ClockSkew(_) => FaultKind::ClockSkew,
+            Self::SlowComponent(_) => FaultKind::SlowComponent,
             Self::Request(R::CrashBefore { .. } | R::CrashAfter { .. })
             | Self::Watch(W::Crash { .. }) => FaultKind::Crash,
             Self::Request(R::SecondInstance(_)) => FaultKind::SecondInstance,
@@ -171,20 +246,33 @@ impl Effect {
     /// Whether a request with this verb can meet the effect.
     pub fn can_strike(self, verb: Verb) -> bool {
         match self {
-            Self::Request(RequestEffect::LostAnswer { .. }) => verb.is_write(),
+            Self::Request(RequestEffect::LateWrite { .. }) => verb.is_write(),
             Self::Request(_) => true,
             Self::StaleRead(_) => !verb.is_write(),
             Self::Watch(_) => verb == Verb::Watch,
-            Self::Cluster(_) => false,
+            Self::Cluster(_) | Self::ClockSkew(_) | Self::SlowComponent(_) => false,
         }
     }
 
     /// How long after it is decided on the fault is over.
     pub fn lasts(mut self) -> Duration {
+        use RequestEffect as R;
         let delay = self.delay().map_or(Duration::ZERO, |delay| *delay);
         match self {
             Self::StaleRead(_) => CATCH_UP,
-            Self::Request(RequestEffect::Latency(time) | RequestEffect::SecondInstance(time))
+            Self::Request(R::Pause { time, is_replaced: true }) => {
+                time.saturating_add(AFTER_A_PAUSE)
+            }
+            Self::Request(
+                R::Latency { delay: time, .. }
+                | R::LateWrite { delay: time, .. }
+                | R::SlowAnswer(time)
+                | R::ServerRestart(time)
+                | R::Pause { time, .. }
+                | R::SecondInstance(time),
+            )
+            | Self::ClockSkew(Skew::Ahead(time) | Skew::Behind(time))
+            | Self::SlowComponent(Slowness { by: time, .. })
             | Self::Watch(WatchEffect::Lag(time))
             | Self::Cluster(ClusterEffect::KillNode { down: time, .. }) => {
                 time.saturating_add(delay)
@@ -228,19 +316,77 @@ impl Fault {
         Self::new(Effect::Request(RequestEffect::Error(code)))
     }
 
-    /// A request takes this long to reach the server.
+    /// A request takes this long to reach the server. A write arrives even if its client has given
+    /// up or died by then.
     pub fn latency(delay: Duration) -> Self {
-        Self::new(Effect::Request(RequestEffect::Latency(delay)))
+        Self::new(Effect::Request(RequestEffect::Latency { delay, is_cancellable: false }))
     }
 
-    /// A write is applied, and then the connection breaks.
+    /// As [`latency`](Self::latency), but a write never arrives if its client has gone.
+    pub fn cancellable_latency(delay: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::Latency { delay, is_cancellable: true }))
+    }
+
+    /// A write is applied, and then the connection breaks. With the [`verb`](Self::verb) of a read,
+    /// it strikes that read.
     pub fn lost_answer() -> Self {
-        Self::new(Effect::Request(RequestEffect::LostAnswer { timeout: false }))
+        Self::new(Effect::Request(RequestEffect::LostAnswer(None)))
     }
 
     /// A write is applied but answered with 504, so the client sends it again.
     pub fn timed_out_answer() -> Self {
-        Self::new(Effect::Request(RequestEffect::LostAnswer { timeout: true }))
+        Self::new(Effect::Request(RequestEffect::LostAnswer(Some(504))))
+    }
+
+    /// A write is applied but answered with 500, as when etcd was slow to confirm it.
+    pub fn failed_answer() -> Self {
+        Self::new(Effect::Request(RequestEffect::LostAnswer(Some(500))))
+    }
+
+    /// The connection breaks at once, and the write is applied after `delay`.
+    pub fn late_write(delay: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::LateWrite { delay, client_crashes: false }))
+    }
+
+    /// The controller crashes and starts again at once, and its write is applied after `delay`.
+    pub fn late_write_after_a_crash(delay: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::LateWrite { delay, client_crashes: true }))
+    }
+
+    /// A request is served at once, and its answer takes this long.
+    pub fn slow_answer(delay: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::SlowAnswer(delay)))
+    }
+
+    /// At a request the API server restarts. The watches of all controllers end, and their
+    /// connections are refused for `down`.
+    pub fn server_restart(down: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::ServerRestart(down)))
+    }
+
+    /// The controller stands still for this long, just before it sends a request.
+    pub fn pause(time: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::Pause { time, is_replaced: false }))
+    }
+
+    /// As [`pause`](Self::pause), and a new instance starts meanwhile. The old one then runs on for 30 seconds.
+    pub fn pause_and_replace(time: Duration) -> Self {
+        Self::new(Effect::Request(RequestEffect::Pause { time, is_replaced: true }))
+    }
+
+    /// From its start, an instance's calendar is this far ahead of the cluster's.
+    pub fn clock_ahead(by: Duration) -> Self {
+        Self::new(Effect::ClockSkew(Skew::Ahead(by)))
+    }
+
+    /// From its start, an instance's calendar is this far behind the cluster's.
+    pub fn clock_behind(by: Duration) -> Self {
+        Self::new(Effect::ClockSkew(Skew::Behind(by)))
+    }
+
+    /// One of the cluster's own components is about to write, and does so this much later.
+    pub fn slow_component(name: BuiltIn, by: Duration) -> Self {
+        Self::new(Effect::SlowComponent(Slowness { name, by }))
     }
 
     /// A watch event is this late. Those behind it wait, and arrive together with it.
@@ -310,6 +456,18 @@ struct EffectKeys {
     #[serde(default, skip_serializing_if = "is_default", with = "Time")]
     #[schemars(extend("x-needs" = ["killPod", "killNode"]))]
     after: Duration,
+    /// Makes a slow write vanish if its client has gone (`Fault::cancellable_latency`).
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-needs" = ["latency"]))]
+    cancellable: bool,
+    /// Makes the client of a late write crash, and start again at once (`Fault::late_write_after_a_crash`).
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-needs" = ["lateWrite"]))]
+    crashes: bool,
+    /// Starts a new instance during a pause. The old one then runs on for 30s (`Fault::pause_and_replace`).
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-needs" = ["pause"]))]
+    replaced: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -318,14 +476,30 @@ enum What {
     /// The request is refused and has no effect (`Fault::error`). The seed draws 429, 500 and 503,
     /// and 409 for a request that names a resourceVersion. For such a request and 409, another
     /// writer sets the annotation `podsim.dev/conflict` on the object, or that label on a Deployment,
-    /// and takes it off again, and
-    /// the server refuses by itself.
+    /// and takes it off again, and the server refuses by itself.
     Error(#[schemars(title = "a status code", range(min = 400, max = 599))] u16),
-    /// The request takes that long to reach the server (`Fault::latency`).
+    /// The request takes that long to reach the server (`Fault::latency`). A write arrives even if
+    /// its client has given up or died by then.
     Latency(#[serde(with = "Time")] Duration),
-    /// The write is applied, and the connection breaks (`Fault::lost_answer`). With `504` the write
-    /// is answered so, and the client sends it again (`Fault::timed_out_answer`).
-    LostAnswer(#[schemars(extend("enum" = [true, 504]))] Value),
+    /// The write is applied, and the connection breaks (`Fault::lost_answer`). With `500` it is
+    /// answered so (`Fault::failed_answer`), and with `504` the client then sends it again
+    /// (`Fault::timed_out_answer`). This strikes a read only if `verb` names one.
+    LostAnswer(#[schemars(extend("enum" = [true, 500, 504]))] Value),
+    /// The connection breaks at once, and the write is applied that much later (`Fault::late_write`).
+    LateWrite(#[serde(with = "Time")] Duration),
+    /// The request is served at once, and its answer takes that long, so the event of a write comes
+    /// first (`Fault::slow_answer`).
+    SlowAnswer(#[serde(with = "Time")] Duration),
+    /// At the request the API server restarts (`Fault::server_restart`). The watches of all
+    /// controllers end, and their connections are refused for that long. A watch that resumes gets 410.
+    ServerRestart(#[serde(with = "Time")] Duration),
+    /// The controller stands still for that long just before the request, and goes on with its memory
+    /// intact (`Fault::pause`).
+    Pause(#[serde(with = "Time")] Duration),
+    /// From its start, an instance's calendar is off. Its timers are not.
+    ClockSkew(Skew),
+    /// One of the cluster's own components is about to write, and does so later (`Fault::slow_component`).
+    SlowComponent(Slowness),
     /// The watch event is that late (`Fault::lag`). Those behind it wait, and arrive with it. Other
     /// watches go on.
     Lag(#[serde(with = "Time")] Duration),
@@ -362,14 +536,27 @@ enum Behind {
 impl TryFrom<EffectKeys> for Effect {
     type Error = Invalid;
 
-    fn try_from(EffectKeys { what, down, after }: EffectKeys) -> Result<Self, Invalid> {
+    fn try_from(keys: EffectKeys) -> Result<Self, Invalid> {
+        let EffectKeys { what, down, after, cancellable, crashes, replaced } = keys;
         let fault = match what {
             What::Error(code @ 400..600) => Fault::error(code),
             What::Error(_) => return Err(Invalid::new("`error` takes a code from 400 to 599")),
+            What::Latency(delay) if cancellable => Fault::cancellable_latency(delay),
             What::Latency(delay) => Fault::latency(delay),
+            What::LateWrite(delay) if crashes => Fault::late_write_after_a_crash(delay),
+            What::LateWrite(delay) => Fault::late_write(delay),
+            What::SlowAnswer(delay) => Fault::slow_answer(delay),
+            What::ServerRestart(down) => Fault::server_restart(down),
+            What::Pause(time) if replaced => Fault::pause_and_replace(time),
+            What::Pause(time) => Fault::pause(time),
+            What::ClockSkew(skew) => Fault::new(Self::ClockSkew(skew)),
+            What::SlowComponent(slowness) => Fault::new(Self::SlowComponent(slowness)),
+            What::LostAnswer(how) if how == 500 => Fault::failed_answer(),
             What::LostAnswer(how) if how == true => Fault::lost_answer(),
             What::LostAnswer(how) if how == 504 => Fault::timed_out_answer(),
-            What::LostAnswer(_) => return Err(Invalid::new("`lostAnswer` takes `true` or `504`")),
+            What::LostAnswer(_) => {
+                return Err(Invalid::new("`lostAnswer` takes `true`, `500` or `504`"));
+            }
             What::Lag(delay) => Fault::lag(delay),
             What::DropWatch(how) if how == true && down.is_zero() => Fault::close_watch(),
             What::DropWatch(how) if how == 410 => Fault::expire_watch(down),
@@ -392,9 +579,16 @@ impl From<Effect> for EffectKeys {
         use {ClusterEffect as C, RequestEffect as R, WatchEffect as W};
         let what = match effect {
             Effect::Request(R::Error(code)) => What::Error(code),
-            Effect::Request(R::Latency(delay)) => What::Latency(delay),
-            Effect::Request(R::LostAnswer { timeout: false }) => What::LostAnswer(true.into()),
-            Effect::Request(R::LostAnswer { timeout: true }) => What::LostAnswer(504.into()),
+            Effect::Request(R::Latency { delay, .. }) => What::Latency(delay),
+            Effect::Request(R::LostAnswer(code)) => {
+                What::LostAnswer(code.map_or(true.into(), Value::from))
+            }
+            Effect::Request(R::LateWrite { delay, .. }) => What::LateWrite(delay),
+            Effect::Request(R::SlowAnswer(delay)) => What::SlowAnswer(delay),
+            Effect::Request(R::ServerRestart(down)) => What::ServerRestart(down),
+            Effect::Request(R::Pause { time, .. }) => What::Pause(time),
+            Effect::ClockSkew(skew) => What::ClockSkew(skew),
+            Effect::SlowComponent(slowness) => What::SlowComponent(slowness),
             Effect::Request(R::CrashBefore { .. }) => What::Crash(CrashPoint::Before),
             Effect::Request(R::CrashAfter { .. }) => What::Crash(CrashPoint::After),
             Effect::Request(R::SecondInstance(overlap)) => What::SecondInstance(overlap),
@@ -412,9 +606,14 @@ impl From<Effect> for EffectKeys {
             Effect::Cluster(C::KillNode { down, .. }) => What::KillNode(down),
         };
         let delay = effect.delay().map_or(Duration::ZERO, |delay| *delay);
-        match effect {
-            Effect::Cluster(_) => Self { what, down: Duration::ZERO, after: delay },
-            _ => Self { what, down: delay, after: Duration::ZERO },
+        let is_of_the_cluster = matches!(effect, Effect::Cluster(_));
+        Self {
+            what,
+            down: if is_of_the_cluster { Duration::ZERO } else { delay },
+            after: if is_of_the_cluster { delay } else { Duration::ZERO },
+            cancellable: matches!(effect, Effect::Request(R::Latency { is_cancellable: true, .. })),
+            crashes: matches!(effect, Effect::Request(R::LateWrite { client_crashes: true, .. })),
+            replaced: matches!(effect, Effect::Request(R::Pause { is_replaced: true, .. })),
         }
     }
 }

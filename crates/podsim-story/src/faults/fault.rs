@@ -28,6 +28,12 @@ pub struct Fault {
     #[serde(flatten)]
     #[doc(hidden)]
     pub effect: Effect,
+    /// What the server says with an `error`, such as that a quota is full. A 403 puts `KIND "NAME" is
+    /// forbidden:` before it, as a real one does.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-needs" = ["error"]))]
+    #[doc(hidden)]
+    pub message: Option<String>,
     /// Strikes only this controller.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<ControllerName>")]
@@ -103,6 +109,7 @@ impl Fault {
     pub fn new(effect: Effect) -> Self {
         Self {
             effect,
+            message: None,
             controller: None,
             verb: None,
             kind: None,
@@ -112,6 +119,11 @@ impl Fault {
             nth: None,
             during: None,
         }
+    }
+
+    /// Gives an [`error`](Self::error) this message, such as that of a full quota.
+    pub fn message(self, text: impl Into<String>) -> Self {
+        Self { message: (self.fault_kind() == FaultKind::Error).then(|| text.into()), ..self }
     }
 
     /// Strikes only this controller.

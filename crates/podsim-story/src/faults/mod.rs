@@ -5,7 +5,9 @@ mod fault;
 mod set;
 
 #[doc(hidden)]
-pub use effect::{ClusterEffect, Effect, RequestEffect, Staleness, WatchEffect};
+pub use effect::{
+    AFTER_A_PAUSE, ClusterEffect, Effect, RequestEffect, Skew, Slowness, Staleness, WatchEffect,
+};
 pub use effect::{CrashPoint, FaultKind, PodDeath};
 pub use fault::{Fault, Verb};
 #[doc(hidden)]

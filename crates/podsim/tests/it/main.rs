@@ -1,6 +1,7 @@
 //! The `podsim` crate, as its users meet it.
 #![allow(clippy::unwrap_used)]
 
+mod aiming;
 mod checks;
 mod controllers;
 mod empty_passes;
@@ -21,4 +22,5 @@ mod crashes;
 mod determinism;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod mocks;
+mod outages;
 mod traps;

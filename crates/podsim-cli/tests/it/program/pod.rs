@@ -93,6 +93,14 @@ steps: [{wait: 2m}]";
 }
 
 #[test]
+fn a_pause_stops_all_of_its_processes_and_a_skew_moves_its_calendar() {
+    let story =
+        "faults: [{pause: 1m, verb: list, nth: 1}, {clockSkew: {ahead: 1h}}]\nsteps: [{wait: 2m}]";
+    let script = format!("(sleep 5; date -u +%T >notes) & {CONNECT}; sleep 1d");
+    assert_eq!(notes(story, &[], &script), "01:01:00\n");
+}
+
+#[test]
 fn a_failure_without_faults_shows_its_output_and_what_it_could_not_reach() {
     let folder = folder_with("[{expect: {object: configmap/a, absent: false}}]");
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
