@@ -79,9 +79,11 @@ impl Runner<'_> {
         let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
         if since.is_none() && self.scenario.outlasts_faults() {
             let calm = self.world.calm();
-            let deadline = time::after(time::after(self.start, calm.since()), expect.within);
-            if deadline > self.now() {
-                since = self.watch(Until::Holds, deadline).await?;
+            // It moves if a controller ends during a fault that lasts, and has to start again.
+            let start = self.start;
+            let deadline = || time::after(time::after(start, calm.since()), expect.within);
+            while since.is_none() && deadline() > self.now() {
+                since = self.watch(Until::Holds, deadline()).await?;
             }
         }
         let Some(since) = since else {

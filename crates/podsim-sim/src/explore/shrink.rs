@@ -59,13 +59,17 @@ impl Explorer<'_> {
                 None => break,
             }
         }
-        for index in (0..plan.len()).rev() {
-            let mut simpler = plan.clone();
-            if let Some(fault) = simpler.get_mut(index) {
-                fault.effect = fault.effect.without_delay();
-            }
-            if simpler != plan {
-                plan = shrinker.attempt(simpler).unwrap_or(plan);
+        let simplifications: [fn(&mut Fault); 2] = [
+            |fault| fault.effect = fault.effect.without_delay(),
+            |fault| fault.nth = fault.nth.map(|_| 1),
+        ];
+        for simplify in simplifications {
+            for index in (0..plan.len()).rev() {
+                let mut simpler = plan.clone();
+                simpler.get_mut(index).into_iter().for_each(simplify);
+                if simpler != plan {
+                    plan = shrinker.attempt(simpler).unwrap_or(plan);
+                }
             }
         }
         plan

@@ -22,7 +22,7 @@ async fn mark(client: &Client, name: &str) -> kube::Result<Secret> {
 
 /// Is busy at each start, and then answers each order. It tries those in `careless_with` only once.
 async fn clerk(client: Client, careless_with: &'static [u32]) {
-    for part in 0..200 {
+    for part in 0..60 {
         while mark(&client, &format!("part-{}", part % 20)).await.is_err() {
             sleep(SECOND).await;
         }
@@ -92,7 +92,7 @@ fn the_summary_counts_the_sites_and_names_those_that_were_never_struck() {
 
 #[test]
 fn a_search_that_keeps_going_groups_its_failures() {
-    let search = errors().seeds(21).keep_going();
+    let search = errors().seeds(35).keep_going();
     let failure = search.try_run(|cluster| long_story(cluster, &[3, 9])).unwrap_err();
     let [other] = failure.others() else { panic!("{failure}") };
     let mut checks = [&failure, other].map(|it| format!("{:?}", it.kind()));
@@ -100,5 +100,5 @@ fn a_search_that_keeps_going_groups_its_failures() {
     assert_eq!(checks, [r#"Check("gave-up-3")"#, r#"Check("gave-up-9")"#]);
     assert!(failure.runs() + other.runs() > 2 && failure.seed() < other.seed(), "{failure}");
     assert!(other.saved().is_some() && other.faults().len() == 1);
-    assert!(failure.summary().seeds() == 21 && failure.to_string().contains("Failure 2 of 2:"));
+    assert!(failure.summary().seeds() == 35 && failure.to_string().contains("Failure 2 of 2:"));
 }
