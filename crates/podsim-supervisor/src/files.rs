@@ -9,26 +9,40 @@ use std::{
 use crate::{
     calls::{Call, Next, Waiting},
     clock::NEVER,
+    procfs,
     tracer::Cut,
 };
 
-/// Files and folders, each with what stands in for it.
-pub struct Files(pub Vec<(PathBuf, PathBuf)>);
+pub struct Files {
+    /// Files and folders, each with what stands in for it.
+    stand_ins: Vec<(PathBuf, PathBuf)>,
+    last_path: Vec<u8>,
+}
 
 impl Files {
+    pub fn new(stand_ins: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self { stand_ins, last_path: Vec::new() }
+    }
+
     /// The arguments with these `indices` are paths. They may each follow the descriptor of a folder.
     pub fn redirect(
-        &self,
+        &mut self,
         call: &mut Call<'_>,
         indices: &[usize],
         have_folders: bool,
     ) -> Result<Next, Cut> {
-        call.was_fruitful();
         let mut arguments = call.arguments;
         for &index in indices {
             // The kernel knows best what to say of a path that cannot be read.
             let Ok(path) = call.memory.read_path(arguments[index]) else { continue };
-            let path = Path::new(OsStr::from_bytes(&path));
+            // Whoever asks for one path again and again waits for another thread to make that file.
+            if path == self.last_path {
+                call.was_fruitless()
+            } else {
+                call.was_fruitful()
+            }
+            self.last_path = path;
+            let path = Path::new(OsStr::from_bytes(&self.last_path));
             let folder = have_folders.then(|| call.int(index - 1));
             let stand_in =
                 self.stand_in(path).or_else(|| self.stand_in(&self.resolve(call, folder, path)?));
@@ -43,7 +57,7 @@ impl Files {
     }
 
     fn stand_in(&self, path: &Path) -> Option<PathBuf> {
-        self.0.iter().find_map(|(covered, stand_in)| {
+        self.stand_ins.iter().find_map(|(covered, stand_in)| {
             let rest = path.strip_prefix(covered).ok()?;
             Some(stand_in.iter().chain(rest).collect())
         })
@@ -53,11 +67,8 @@ impl Files {
     /// directory, or through a link. That takes time, so the path has to have the file's name.
     fn resolve(&self, call: &Call<'_>, folder: Option<i32>, path: &Path) -> Option<PathBuf> {
         let name = path.file_name()?;
-        self.0.iter().find(|(covered, _)| covered.file_name() == Some(name))?;
-        let base = match folder.filter(|folder| *folder != libc::AT_FDCWD) {
-            Some(folder) => format!("/proc/{}/fd/{folder}", call.thread),
-            None => format!("/proc/{}/cwd", call.thread),
-        };
-        Some(Path::new(&base).join(path.parent()?).canonicalize().ok()?.join(name))
+        self.stand_ins.iter().find(|(covered, _)| covered.file_name() == Some(name))?;
+        let base = procfs::folder(call.thread, folder.unwrap_or(libc::AT_FDCWD));
+        Some(base.join(path.parent()?).canonicalize().ok()?.join(name))
     }
 }

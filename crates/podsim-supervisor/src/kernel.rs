@@ -52,8 +52,8 @@ impl Child<'_> {
                 libc::_exit(libc::EPIPE);
             }
             libc::setsid();
-            // Rust ignores this signal, and an exec keeps it so.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            // An exec keeps a signal ignored, as SIGPIPE is by Rust and SIGINT in a background job.
+            (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
             let is_ready = no_signals.thread_set_mask().is_ok()
                 && (0..).zip(self.streams).all(|(to, from)| libc::dup2(from.as_raw_fd(), to) >= 0)
                 && self.folder.is_none_or(|folder| libc::chdir(folder.as_ptr()) == 0);

@@ -25,6 +25,7 @@ mod files;
 #[expect(unsafe_code, reason = "forks, and makes the system calls that nix has no safe form of")]
 mod kernel;
 mod memory;
+mod named_pipes;
 mod network;
 mod procfs;
 mod scheduler;

@@ -15,6 +15,13 @@ pub enum Unit {
     Micros = 1000,
 }
 
+impl Unit {
+    pub fn encode(self, times: &[Nanos]) -> Vec<u8> {
+        let fields = times.iter().flat_map(|time| [time / SECOND, time % SECOND / self as i64]);
+        fields.flat_map(i64::to_ne_bytes).collect()
+    }
+}
+
 /// Each method fails as the program's own call would, mostly with EFAULT.
 pub struct Memory {
     file: File,
@@ -77,9 +84,7 @@ impl Memory {
 
     /// Writes times one after the other, unless the address is 0.
     pub fn write_times(&self, address: u64, unit: Unit, times: &[Nanos]) -> Result<()> {
-        let fields = times.iter().flat_map(|time| [time / SECOND, time % SECOND / unit as i64]);
-        let bytes: Vec<_> = fields.flat_map(i64::to_ne_bytes).collect();
-        if address == 0 { Ok(()) } else { self.write(address, &bytes) }
+        if address == 0 { Ok(()) } else { self.write(address, &unit.encode(times)) }
     }
 
     /// Puts the value of a call's argument number `index` where the program keeps nothing of its

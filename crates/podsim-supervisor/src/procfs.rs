@@ -3,6 +3,7 @@
 use std::{
     fs::{self, Metadata},
     os::{fd::RawFd, unix::fs::MetadataExt},
+    path::PathBuf,
     time::Duration,
 };
 
@@ -17,6 +18,14 @@ pub type Inode = u64;
 /// The path by which a program opens one of this process's files.
 pub fn own_file(descriptor: RawFd) -> String {
     format!("/proc/{}/fd/{descriptor}", std::process::id())
+}
+
+/// Where a thread's relative paths start: at this descriptor, or with `AT_FDCWD` where it works.
+pub fn folder(thread: Pid, descriptor: i32) -> PathBuf {
+    match descriptor {
+        libc::AT_FDCWD => format!("/proc/{thread}/cwd").into(),
+        _ => format!("/proc/{thread}/fd/{descriptor}").into(),
+    }
 }
 
 pub fn file(thread: Pid, descriptor: u64) -> Option<Metadata> {

@@ -8,6 +8,7 @@ use crate::{
     calls::{Call, Next, Waiting},
     clock::{Clock, NEVER, Nanos},
     files::Files,
+    named_pipes::{self, Opening},
     network::Network,
     procfs, spin,
     timers::Timers,
@@ -73,6 +74,9 @@ impl Scheduler {
             if self.changes == before || round % ROUNDS_PER_RETRY == 0 {
                 self.for_each_thread(Self::retry)?;
             }
+            if self.changes == before {
+                self.join_a_named_pipe()?;
+            }
             self.forget_the_ended();
             if self.changes == before || self.tracer.exit.is_some() {
                 break;
@@ -116,6 +120,21 @@ impl Scheduler {
             }
             index += 1;
         }
+        Ok(())
+    }
+
+    fn join_a_named_pipe(&mut self) -> Result<(), Error> {
+        let openings = self.tracer.threads.iter().filter_map(|thread| match &thread.life {
+            Life::Held(hold) if matches!(hold.waiting, Waiting::Retry { .. }) => {
+                Opening::of(thread, &hold.registers)
+            }
+            _ => None,
+        });
+        let Some(both_ends) = named_pipes::join(&Vec::from_iter(openings)) else { return Ok(()) };
+        self.note_a_change();
+        self.for_each_thread(Self::retry)?;
+        drop(both_ends);
+        self.note_a_change();
         Ok(())
     }
 

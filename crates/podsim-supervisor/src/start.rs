@@ -60,7 +60,7 @@ pub fn start(launch: Launch) -> Result<(Started, UnixListener), Error> {
         random: fastrand::Rng::with_seed(launch.seed),
         timers: Timers::default(),
         network,
-        files: Files(launch.stand_ins),
+        files: Files::new(launch.stand_ins),
         host_name: launch.host_name,
     };
     Ok((Started { scheduler: Scheduler::new(tracer, machine), output, name }, listener))

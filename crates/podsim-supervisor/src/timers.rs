@@ -103,8 +103,13 @@ impl Timers {
         let timer = self.get(name)?;
         let setting = [timer.period, timer.left(clock)];
         if let Some((new, is_absolute)) = change {
-            let read =
-                |offset| if new == 0 { Ok(0) } else { call.memory.read_time(new + offset, unit) };
+            let read = |offset| {
+                if new == 0 {
+                    Ok(0)
+                } else {
+                    call.memory.read_time(new.saturating_add(offset), unit)
+                }
+            };
             timer.set(read(16)?, read(0)?, is_absolute, clock);
         }
         call.memory.write_times(old, unit, &setting)?;
@@ -167,7 +172,7 @@ impl Timers {
         let (process, number) = (call.process, self.created);
         let counts_processor_time = clock < 0
             || [libc::CLOCK_PROCESS_CPUTIME_ID, libc::CLOCK_THREAD_CPUTIME_ID].contains(&clock);
-        let int = |offset| call.memory.read_u32(event + offset).map(u32::cast_signed);
+        let int = |offset| call.memory.read_u32(event.saturating_add(offset)).map(u32::cast_signed);
         let effect = match event {
             _ if counts_processor_time => Effect::Nothing,
             0 => Effect::Signal {

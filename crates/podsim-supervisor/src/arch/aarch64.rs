@@ -17,12 +17,16 @@ pub const VDSO_VERSION: (&str, u32) = ("LINUX_2.6.39", 0x075f_cb89);
 pub const OWN_CALLS: &[Entry] = &[];
 
 /// `clock_gettime(x0, x1)`, for a clock that lies `distance` bytes after this code's start.
+///
+/// It adds in one step, or a thread that is interrupted there would set the clock back.
 pub fn vdso_code(distance: u32) -> Vec<u8> {
-    let code: [u32; 14] = [
+    let code: [u32; 16] = [
         0x1000_0002 | (distance / 4) << 5,          // adr x2, the clock
-        0xf940_0043,                                // ldr x3, [x2]
+        0xc85f_7c43,                                // ldxr x3, [x2]
         0x9100_0063 | (READING_TAKES as u32) << 10, // add x3, x3, READING_TAKES
-        0xf800_8443,                                // str x3, [x2], 8
+        0xc804_7c43,                                // stxr w4, x3, [x2]
+        0x35ff_ffa4,                                // cbnz w4, back to ldxr
+        0x9100_2042,                                // add x2, x2, 8
         0x9240_0c00,                                // and x0, x0, 15
         0xf860_7844,                                // ldr x4, [x2, x0, lsl 3]
         0x8b04_0063,                                // add x3, x3, x4

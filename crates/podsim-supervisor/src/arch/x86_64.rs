@@ -39,13 +39,14 @@ pub const OWN_CALLS: &[Entry] = &[
 ];
 
 /// `clock_gettime(rdi, rsi)`, for a clock that lies `distance` bytes after this code's start.
+///
+/// It adds in one step, or a thread that is interrupted there would set the clock back.
 pub fn vdso_code(distance: u32) -> Vec<u8> {
     let [a, b, c, d] = (distance - 7).to_le_bytes();
-    let code: [&[u8]; 13] = [
+    let code: [&[u8]; 12] = [
         &[0x48, 0x8d, 0x0d, a, b, c, d],          // lea rcx, [the clock]
+        &[0x48, 0x83, 0x01, READING_TAKES as u8], // add qword [rcx], READING_TAKES
         &[0x48, 0x8b, 0x01],                      // mov rax, [rcx]
-        &[0x48, 0x83, 0xc0, READING_TAKES as u8], // add rax, READING_TAKES
-        &[0x48, 0x89, 0x01],                      // mov [rcx], rax
         &[0x83, 0xe7, 0x0f],                      // and edi, 15
         &[0x48, 0x03, 0x44, 0xf9, 0x08],          // add rax, [rcx + 8 + 8 * rdi]
         &[0x31, 0xd2],                            // xor edx, edx

@@ -68,6 +68,7 @@ pub enum TimerCall {
 pub enum SocketCall {
     Create,
     Bind,
+    Listen,
     Connect,
     Accept,
     OwnName,
@@ -164,6 +165,7 @@ const CALLS: &[Entry] = {
 
         (SYS_socket, Kind::Socket(S::Create), Always),
         (SYS_bind, Kind::Socket(S::Bind), Always),
+        (SYS_listen, Kind::Socket(S::Listen), Always),
         (SYS_connect, Kind::Socket(S::Connect), Always),
         (SYS_accept, Kind::Socket(S::Accept), Always),
         (SYS_accept4, Kind::Socket(S::Accept), Always),

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The kernel has a limit on one call too.
-const MOST_RANDOM_BYTES: u64 = 32 << 20;
+pub const MOST_DEVICE_BYTES: u64 = 32 << 20;
 /// The size of each text in a `utsname`, of which the host's name is the second.
 const NAME_BYTES: usize = 65;
 
@@ -44,7 +44,7 @@ impl Machine {
 
     /// Returns how many bytes it has filled.
     pub fn fill_randomly(&mut self, memory: &Memory, address: u64, size: u64) -> Result<i64, Cut> {
-        let mut bytes = vec![0; size.min(MOST_RANDOM_BYTES) as usize];
+        let mut bytes = vec![0; size.min(MOST_DEVICE_BYTES) as usize];
         self.random.fill(&mut bytes);
         memory.write(address, &bytes)?;
         Ok(bytes.len() as i64)

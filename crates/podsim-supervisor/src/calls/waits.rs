@@ -4,7 +4,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use nix::errno::Errno;
 
-use super::{Call, Kind, Next};
+use super::{Call, Kind, Next, simple::MOST_DEVICE_BYTES};
 use crate::{
     arch::Registers,
     clock::{Clock, MILLISECOND, NEVER, Nanos},
@@ -17,6 +17,7 @@ use crate::{
 /// The bits of a futex operation that are not flags.
 pub const FUTEX_COMMAND: u64 = 127;
 const RANDOM_DEVICES: [u64; 2] = [libc::makedev(1, 8), libc::makedev(1, 9)];
+const ZERO_DEVICE: u64 = libc::makedev(1, 5);
 
 /// A call that waits for files, signals or children.
 #[derive(Clone, Copy)]
@@ -214,17 +215,21 @@ impl Machine {
         }
         call.was_fruitful();
         self.network.note_receipt(call);
-        // A random device fills the buffer, or with our interrupt pending, its first page.
+        // These devices fill the buffer, or with our interrupt pending, its first page.
         let [descriptor, buffer, size, ..] = call.arguments;
-        let is_random = is_plain
-            && (result as u64 == size || result % 4096 == 0)
-            && procfs::file(call.thread, descriptor).is_some_and(|file| {
-                file.file_type().is_char_device() && RANDOM_DEVICES.contains(&file.rdev())
-            });
-        if is_random {
-            return self.fill_randomly(&call.memory, buffer, size).map(Next::Answer);
+        let file = (is_plain && (result as u64 == size || result % 4096 == 0))
+            .then(|| procfs::file(call.thread, descriptor));
+        match file.flatten().filter(|it| it.file_type().is_char_device()).map(|it| it.rdev()) {
+            Some(device) if RANDOM_DEVICES.contains(&device) => {
+                self.fill_randomly(&call.memory, buffer, size).map(Next::Answer)
+            }
+            Some(ZERO_DEVICE) => {
+                let zeros = vec![0; size.min(MOST_DEVICE_BYTES) as usize];
+                call.memory.write(buffer, &zeros)?;
+                Ok(Next::Answer(zeros.len() as i64))
+            }
+            _ => Ok(Next::Proceed),
         }
-        Ok(Next::Proceed)
     }
 
     /// Tries a call again that the filter does not report.

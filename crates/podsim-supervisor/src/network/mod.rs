@@ -65,6 +65,7 @@ impl Network {
         match which {
             SocketCall::Create => self.create(call),
             SocketCall::Bind if self.streams.has(call) => self.streams.bind(call),
+            SocketCall::Listen => self.streams.listen_for_the_program(call),
             SocketCall::Connect if self.streams.has(call) => self.connect(call),
             SocketCall::Bind | SocketCall::Connect => self.aim(call, which),
             SocketCall::Accept => Ok(match self.streams.accept(call)? {
@@ -74,7 +75,7 @@ impl Network {
             SocketCall::OwnName => self.streams.tell_name(call, false),
             SocketCall::PeerName => self.streams.tell_name(call, true),
             SocketCall::SetOption => self.set_option(call),
-            SocketCall::GetOption => self.streams.get_option(call),
+            SocketCall::GetOption => self.get_option(call),
             SocketCall::Write
             | SocketCall::SendTo
             | SocketCall::SendMessage
@@ -134,6 +135,8 @@ impl Network {
             return Err(Errno::ENOENT.into());
         }
         match targets.find(|target| !is_local(*target)) {
+            // The C library does this to sort the addresses of a name.
+            Some(target) if self.streams.is_the_server(target) => Err(Errno::ENETUNREACH.into()),
             Some(target) if !matches!(which, SocketCall::Bind) => Err(self.refuse(target).into()),
             _ => datagrams::keep_private(call, &addresses, self.id),
         }
@@ -153,9 +156,24 @@ impl Network {
                 0 => self.timeouts.remove(&(call.inode()?, option)),
                 timeout => self.timeouts.insert((call.inode()?, option), timeout),
             };
+            // The kernel would count it while the thread sleeps there, until that is noticed.
+            if option == libc::SO_SNDTIMEO {
+                return Ok(Next::Answer(0));
+            }
         }
         let is_for_ip = level != libc::SOL_SOCKET || option == libc::SO_REUSEPORT;
         Ok(if is_for_ip && self.streams.has(call) { Next::Answer(0) } else { Next::Proceed })
+    }
+
+    fn get_option(&self, call: &Call<'_>) -> Result<Next, Cut> {
+        if (call.int(1), call.int(2)) == (libc::SOL_SOCKET, libc::SO_SNDTIMEO)
+            && let Some(timeout) = self.timeouts.get(&(call.inode()?, libc::SO_SNDTIMEO))
+        {
+            let value = Unit::Micros.encode(&[*timeout]);
+            address::give(&call.memory, call.arguments[3], call.arguments[4], &value)?;
+            return Ok(Next::Answer(0));
+        }
+        self.streams.get_option(call)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     os::{
         linux::net::SocketAddrExt,
         unix::net::{self, UnixListener},
@@ -31,8 +31,8 @@ pub struct Streams {
     id: u64,
     server_addresses: Vec<SocketAddr>,
     sockets: BTreeMap<Inode, Socket>,
-    /// Every address that has been bound, the latest last.
-    bound: Vec<SocketAddr>,
+    /// Where the program has listened, the latest last. It may have closed any of them.
+    listeners: Vec<SocketAddr>,
     ports_given: u16,
 }
 
@@ -45,7 +45,13 @@ struct Socket {
 
 impl Streams {
     pub fn new(id: u64, server_addresses: Vec<SocketAddr>) -> Self {
-        Self { id, server_addresses, sockets: BTreeMap::new(), bound: Vec::new(), ports_given: 0 }
+        Self {
+            id,
+            server_addresses,
+            sockets: BTreeMap::new(),
+            listeners: Vec::new(),
+            ports_given: 0,
+        }
     }
 
     pub fn listen(&self) -> io::Result<UnixListener> {
@@ -74,11 +80,25 @@ impl Streams {
             own.set_port(self.free_port());
         }
         if self.attempt_with_name(call, &own)? == Some(0) {
-            self.bound.retain(|earlier| *earlier != own);
-            self.bound.push(own);
             self.sockets.entry(call.inode()?).or_default().own = Some(own);
         }
         Ok(Next::Proceed)
+    }
+
+    pub fn listen_for_the_program(&mut self, call: &mut Call<'_>) -> Result<Next, Cut> {
+        let Some(socket) = self.find(call) else { return Ok(Next::Proceed) };
+        let Some(own) = socket.own else { return self.bind_to_any_port(call, socket) };
+        // The queue is as long as may be. A full one holds up the thread that connects, which may
+        // be the one that accepts, whereas TCP would go on trying by itself.
+        if call.attempt(call.with(&[(1, i32::MAX as u64)]))? == Some(0) {
+            self.listeners.retain(|earlier| *earlier != own);
+            self.listeners.push(own);
+        }
+        Ok(Next::Proceed)
+    }
+
+    pub fn is_the_server(&self, target: SocketAddr) -> bool {
+        self.server_addresses.iter().any(|server| server.ip() == target.ip())
     }
 
     /// Gives nothing if neither the caller nor the program has ever had this address.
@@ -87,12 +107,19 @@ impl Streams {
         call: &mut Call<'_>,
         target: SocketAddr,
     ) -> Result<Option<Next>, Cut> {
-        let result = match self.listener_for(target) {
+        let result = match self.listeners_for(target)[..] {
             _ if self.server_addresses.contains(&target) => {
                 self.attempt_with_name(call, &SERVER)?
             }
-            Some(listener) => self.attempt_with_name(call, &listener)?,
-            None => return Ok(None),
+            [] => return Ok(None),
+            [only] => self.attempt_with_name(call, &only)?,
+            [best, ..] => match self.attempt_with_name(call, &best)? {
+                Some(result) if result == -i64::from(libc::ECONNREFUSED) => {
+                    self.listeners.retain(|it| *it != best);
+                    return call.restart().map(|()| Some(Next::Proceed));
+                }
+                result => result,
+            },
         };
         match result {
             Some(0) => {
@@ -164,16 +191,31 @@ impl Streams {
         self.sockets.get(&call.inode().ok()?).copied()
     }
 
-    fn listener_for(&self, target: SocketAddr) -> Option<SocketAddr> {
-        let on_its_port = self.bound.iter().rev().copied().filter(|it| it.port() == target.port());
+    /// Binds a socket that is about to listen, and has it listen anew.
+    fn bind_to_any_port(&mut self, call: &mut Call<'_>, socket: Socket) -> Result<Next, Cut> {
+        let any: IpAddr =
+            if socket.is_v6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
+        let own = SocketAddr::new(any, self.free_port());
+        let name = address::abstract_unix(&self.name(&own));
+        let place = call.memory.lend(1, &name)?;
+        call.make(libc::SYS_bind, &[call.arguments[0], place, name.len() as u64])?;
+        self.sockets.insert(call.inode()?, Socket { own: Some(own), ..socket });
+        call.restart().map(|()| Next::Proceed)
+    }
+
+    /// Those that would take a connection to `target`, the best first.
+    fn listeners_for(&self, target: SocketAddr) -> Vec<SocketAddr> {
         let takes_it = |own: &SocketAddr| {
             let is_either_any = own.ip().is_unspecified() || target.ip().is_unspecified();
-            own.ip() == target.ip() || is_either_any && is_local(target)
+            // A listener for any IPv6 address takes IPv4 too.
+            let has_its_family =
+                own.is_ipv6() == target.is_ipv6() || own.ip() == Ipv6Addr::UNSPECIFIED;
+            let has_its_ip = own.ip() == target.ip() || is_either_any && is_local(target);
+            own.port() == target.port() && has_its_family && has_its_ip
         };
-        let mut candidates = on_its_port.filter(takes_it);
-        let of_its_family = candidates.clone().find(|own| own.is_ipv6() == target.is_ipv6());
-        // A listener for any IPv6 address takes IPv4 too.
-        of_its_family.or_else(|| candidates.find(|own| own.ip() == Ipv6Addr::UNSPECIFIED))
+        let mut listeners: Vec<_> = self.listeners.iter().rev().copied().filter(takes_it).collect();
+        listeners.sort_by_key(|own| own.is_ipv6() != target.is_ipv6());
+        listeners
     }
 
     fn attempt_with_name(

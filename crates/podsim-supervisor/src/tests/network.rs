@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use nix::sys::socket::{AddressFamily, Backlog, SockFlag, SockType, listen, socket};
+
 use super::{is_inside, passes, run_from, seconds, supervised, takes, this_test};
 use crate::{Launch, News, Remark, State, Supervisor};
 
@@ -46,12 +48,12 @@ fn a_companion_answers_on_virtual_time_and_a_socket_times_out_on_it() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_write_that_nobody_reads_times_out() {
     supervised(|| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         stream.set_write_timeout(Some(seconds(15))).unwrap();
+        assert_eq!(stream.write_timeout().unwrap(), Some(seconds(15)));
         let error = takes(15, || stream.write_all(&vec![0; 10_000_000])).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::WouldBlock);
     });
@@ -114,4 +116,27 @@ fn with_the_network_a_real_answer_comes_before_the_timeout() {
         stream.write_all(b"!").unwrap();
     });
     assert_eq!(passes(launch).remarks, [Remark::UsedTheNetwork]);
+}
+
+#[test]
+fn a_closed_listener_does_not_hide_another_on_its_port() {
+    supervised(|| {
+        drop(TcpListener::bind("127.0.0.1:8080").unwrap());
+        let listener = TcpListener::bind("[::]:8080").unwrap();
+        let _stream = TcpStream::connect("127.0.0.1:8080").unwrap();
+        listener.accept().unwrap();
+    });
+}
+
+#[test]
+fn a_listener_needs_no_bind_and_takes_more_connections_than_its_queue_holds() {
+    supervised(|| {
+        let socket =
+            socket(AddressFamily::Inet, SockType::Stream, SockFlag::empty(), None).unwrap();
+        listen(&socket, Backlog::new(1).unwrap()).unwrap();
+        let listener = TcpListener::from(socket);
+        let connect = |_| TcpStream::connect(("127.0.0.1", listener.local_addr()?.port()));
+        let streams = (0..20).map(connect).collect::<Result<Vec<_>, _>>().unwrap();
+        streams.iter().for_each(|_| drop(listener.accept().unwrap()));
+    });
 }

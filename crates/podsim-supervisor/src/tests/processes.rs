@@ -113,3 +113,28 @@ fn where_tracing_is_forbidden_the_error_says_so() {
     // The children of a traced process are traced already.
     super::supervised(|| assert!(matches!(run(launch(&["true"])), Err(Error::Forbidden(_)))));
 }
+
+#[test]
+fn the_ends_of_a_named_pipe_meet_whichever_comes_first() {
+    let script = "mkfifo pipe; (sleep 5; echo one > pipe) & cat pipe
+        echo two > pipe & sleep 5; cat pipe";
+    let folder = tempfile::tempdir().unwrap();
+    let ran =
+        passes(Launch { folder: Some(folder.path().into()), ..launch(&["sh", "-c", script]) });
+    assert_eq!((ran.output.as_str(), ran.elapsed.as_secs()), ("one\ntwo\n", 10));
+}
+
+#[test]
+fn a_loop_that_looks_for_a_file_lets_others_make_it() {
+    let script = "(sleep 0.02; touch ready) & until [ -f ready ]; do :; done";
+    let folder = tempfile::tempdir().unwrap();
+    let ran =
+        passes(Launch { folder: Some(folder.path().into()), ..launch(&["sh", "-c", script]) });
+    assert_eq!(ran.remarks, []);
+}
+
+#[test]
+fn a_read_of_zeros_is_not_cut_short() {
+    let ran = passes(launch(&["sh", "-c", "dd if=/dev/zero bs=50000 count=1 2>/dev/null"]));
+    assert_eq!(ran.output, "\0".repeat(50_000));
+}
