@@ -39,7 +39,7 @@ impl Files {
             if path == self.last_path {
                 call.was_fruitless()
             } else {
-                call.was_fruitful()
+                call.named_another_file()
             }
             self.last_path = path;
             let path = Path::new(OsStr::from_bytes(&self.last_path));

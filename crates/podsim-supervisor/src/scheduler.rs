@@ -19,6 +19,10 @@ use crate::{
 const ROUNDS_PER_RETRY: u32 = 64;
 /// A thread that polls this often in vain is waiting for time to pass, or for the caller.
 const MOST_FRUITLESS_CALLS: u32 = 200;
+/// A thread that keeps itself busy may be waiting for another, as Node does for its compiler. It
+/// gives up its turn after this many calls, and lets time pass after the second number.
+const CALLS_PER_TURN: u32 = 200;
+const MOST_RESTLESS_CALLS: u32 = 5000;
 
 /// What stands in for the machine.
 pub struct Machine {
@@ -275,12 +279,17 @@ impl Scheduler {
             call.answer(result)?;
         }
         let registers = call.registers;
+        let thread = &mut self.tracer.threads[index];
+        thread.restless_calls += 1;
         let (waiting, deadline) = match next {
             Next::Hold(waiting, deadline) => (waiting, deadline),
-            _ if self.tracer.threads[index].fruitless_calls >= MOST_FRUITLESS_CALLS => {
+            _ if thread.fruitless_calls >= MOST_FRUITLESS_CALLS
+                || thread.restless_calls >= MOST_RESTLESS_CALLS =>
+            {
                 (Waiting::Breather, self.machine.clock.after(1))
             }
-            next => return Ok(!matches!(next, Next::Yield)),
+            Next::Yield => return Ok(false),
+            _ => return Ok(!thread.restless_calls.is_multiple_of(CALLS_PER_TURN)),
         };
         self.hold(index, waiting, deadline, registers);
         Ok(false)
@@ -312,7 +321,7 @@ impl Scheduler {
         let thread = &mut self.tracer.threads[index];
         if !matches!(thread.life, Life::Ended) {
             thread.life = Life::Held(Box::new(Hold { waiting, deadline, registers, checked_at }));
-            thread.fruitless_calls = 0;
+            (thread.fruitless_calls, thread.restless_calls) = (0, 0);
         }
     }
 }

@@ -46,6 +46,8 @@ pub struct Thread {
     pub life: Life,
     /// How many calls in a row have neither waited nor brought anything.
     pub fruitless_calls: u32,
+    /// How many calls it has made since it last waited, or went on to another file.
+    pub restless_calls: u32,
 }
 
 pub enum Life {
@@ -162,7 +164,14 @@ impl Tracer {
                 .into(),
         };
         let process = process.unwrap_or(id);
-        self.threads.push(Thread { id, process, memory, life: Life::Ready, fruitless_calls: 0 });
+        self.threads.push(Thread {
+            id,
+            process,
+            memory,
+            life: Life::Ready,
+            fruitless_calls: 0,
+            restless_calls: 0,
+        });
         Ok(())
     }
 

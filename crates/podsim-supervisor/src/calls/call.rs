@@ -132,6 +132,12 @@ impl<'a> Call<'a> {
         self.tracer.spin.saw_a_read();
     }
 
+    /// What a start loads differs with the caches on the disk, and must not decide when turns end.
+    pub fn named_another_file(&mut self) {
+        self.was_fruitful();
+        self.tracer.threads[self.index].restless_calls = 0;
+    }
+
     /// Runs the thread until it has entered or left a call so often, and returns the call's result.
     fn run_to(&mut self, mut edges: u32) -> Result<i64, Cut> {
         while edges > 0 {

@@ -1,5 +1,6 @@
 use std::{
     hint::black_box,
+    io::{Read, Write},
     os::fd::AsFd,
     sync::{
         Arc,
@@ -168,4 +169,16 @@ fn a_program_that_never_waits_is_given_up() {
     let spin_limit = Duration::from_millis(50);
     let error = run(Launch { spin_limit, ..launch(&["sh", "-c", "while :; do :; done"]) });
     assert!(matches!(error, Err(Error::Spins(_))), "{error:?}");
+}
+
+#[test]
+fn a_thread_that_keeps_waking_itself_lets_others_run_and_time_pass() {
+    let ran = supervised(|| {
+        let sleeper = thread::spawn(|| sleep(Duration::from_millis(2)));
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
+        while !sleeper.is_finished() {
+            writer.write_all(&[1]).and_then(|()| reader.read_exact(&mut [0])).unwrap();
+        }
+    });
+    assert!(ran.is_none_or(|ran| ran.remarks.is_empty()));
 }
