@@ -33,11 +33,11 @@ pub fn addresses(call: &Call<'_>, which: SocketCall) -> nix::Result<Vec<(u64, Ve
 /// Makes the call with the network's own address in place of each IP address.
 pub fn keep_private(
     call: &mut Call<'_>,
+    which: SocketCall,
     addresses: &[(u64, Vec<u8>)],
     id: u64,
 ) -> Result<Next, Cut> {
-    let [a, b, c, ..] = id.to_ne_bytes();
-    let own = Ipv4Addr::new(127, a.clamp(1, 254), b, c);
+    let own = own_address(id);
     let mut changed = Vec::new();
     for (place, bytes) in addresses {
         let Some(target) = address::decode(bytes) else { continue };
@@ -49,7 +49,46 @@ pub fn keep_private(
     if changed.is_empty() {
         return Ok(Next::Proceed);
     }
-    let result = call.attempt(call.arguments)?;
+    let next = match which {
+        SocketCall::Connect => connect(call, own, address::is_v6(changed[0].1)),
+        _ => call.attempt(call.arguments).map(|result| {
+            result.map_or(Next::Hold(Waiting::on_a_file(true), NEVER), |_| Next::Proceed)
+        }),
+    };
     changed.into_iter().try_for_each(|(place, bytes)| call.memory.write(place, bytes))?;
-    Ok(result.map_or(Next::Hold(Waiting::on_a_file(true), NEVER), |_| Next::Proceed))
+    next
+}
+
+/// Makes a call that tells a socket's address, and shows the network's own as the usual loopback.
+pub fn tell_name(call: &mut Call<'_>, id: u64) -> Result<Next, Cut> {
+    let [_, place, length, ..] = call.arguments;
+    let room = call.memory.read_u32(length)?;
+    if call.attempt(call.arguments)? == Some(0) {
+        let bytes =
+            address::read(&call.memory, place, room.min(call.memory.read_u32(length)?).into())?;
+        if let Some(name) = address::decode(&bytes).filter(|it| it.ip() == own_address(id)) {
+            let usual =
+                address::encode((Ipv4Addr::LOCALHOST, name.port()).into(), address::is_v6(&bytes));
+            call.memory.write(place, &usual[..usual.len().min(bytes.len())])?;
+        }
+    }
+    Ok(Next::Proceed)
+}
+
+/// Left to itself, the kernel would bind the socket to 127.0.0.1, where no answer is sent.
+fn connect(call: &mut Call<'_>, own: Ipv4Addr, is_v6: bool) -> Result<Next, Cut> {
+    let (arguments, name) = (call.arguments, address::encode((own, 0).into(), is_v6));
+    let place = call.memory.lend(1, &name)?;
+    match call.make(libc::SYS_bind, &[arguments[0], place, name.len() as u64]) {
+        // It may be bound already.
+        Ok(_) | Err(Cut::Refused(_)) => {
+            call.make(libc::SYS_connect, &arguments).map(|_| Next::Answer(0))
+        }
+        Err(cut) => Err(cut),
+    }
+}
+
+fn own_address(id: u64) -> Ipv4Addr {
+    let [a, b, c, ..] = id.to_ne_bytes();
+    Ipv4Addr::new(127, a.clamp(1, 254), b, c)
 }

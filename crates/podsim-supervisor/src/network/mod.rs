@@ -72,6 +72,9 @@ impl Network {
                 true => Next::Proceed,
                 false => self.hold_receiver(call, clock),
             }),
+            SocketCall::OwnName | SocketCall::PeerName if !self.streams.has(call) => {
+                datagrams::tell_name(call, self.id)
+            }
             SocketCall::OwnName => self.streams.tell_name(call, false),
             SocketCall::PeerName => self.streams.tell_name(call, true),
             SocketCall::SetOption => self.set_option(call),
@@ -138,7 +141,7 @@ impl Network {
             // The C library does this to sort the addresses of a name.
             Some(target) if self.streams.is_the_server(target) => Err(Errno::ENETUNREACH.into()),
             Some(target) if !matches!(which, SocketCall::Bind) => Err(self.refuse(target).into()),
-            _ => datagrams::keep_private(call, &addresses, self.id),
+            _ => datagrams::keep_private(call, which, &addresses, self.id),
         }
     }
 

@@ -140,3 +140,18 @@ fn a_listener_needs_no_bind_and_takes_more_connections_than_its_queue_holds() {
         streams.iter().for_each(|_| drop(listener.accept().unwrap()));
     });
 }
+
+#[test]
+fn a_connected_datagram_socket_gets_its_answer() {
+    supervised(|| {
+        let server = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let address = server.local_addr().unwrap();
+        assert_eq!(address.ip().to_string(), "127.0.0.1");
+        // The standard library would bind it first, and Go and the C library do not.
+        let client = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::empty(), None);
+        let client = UdpSocket::from(client.unwrap());
+        client.connect(address).and_then(|()| client.send(b"?")).unwrap();
+        server.send_to(b"yes", server.recv_from(&mut [0]).unwrap().1).unwrap();
+        assert_eq!((client.recv(&mut [0; 9]).unwrap(), client.peer_addr().unwrap()), (3, address));
+    });
+}
