@@ -4,7 +4,7 @@ use std::{
     ffi::{CStr, CString, c_char, c_int},
     fs::File,
     num::NonZero,
-    os::fd::{AsRawFd, BorrowedFd},
+    os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
     ptr::{self, NonNull},
     sync::atomic::AtomicI64,
 };
@@ -127,6 +127,23 @@ pub fn queue_signal(
         }
     })
     .map(drop)
+}
+
+pub fn open_process(process: Pid) -> Result<OwnedFd> {
+    // SAFETY: the call takes no pointer, and returns a new descriptor.
+    unsafe {
+        let handle = Errno::result(libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0))?;
+        Ok(OwnedFd::from_raw_fd(handle as c_int))
+    }
+}
+
+/// A descriptor of our own for a file of the process with this `handle`.
+pub fn share_file(handle: BorrowedFd<'_>, descriptor: c_int) -> Result<OwnedFd> {
+    // SAFETY: the call takes no pointer, and returns a new descriptor.
+    unsafe {
+        let own = libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), descriptor, 0);
+        Ok(OwnedFd::from_raw_fd(Errno::result(own)? as c_int))
+    }
 }
 
 /// Makes `signal` interrupt the call of the thread that gets it, and do nothing else.

@@ -20,6 +20,7 @@ mod arch;
 mod calls;
 mod clock;
 mod cpu;
+mod epoll;
 mod exec;
 mod files;
 #[expect(unsafe_code, reason = "forks, and makes the system calls that nix has no safe form of")]

@@ -7,6 +7,7 @@ use crate::{
     arch::Registers,
     calls::{Call, Next, Waiting},
     clock::{Clock, NEVER, Nanos},
+    epoll::Epolls,
     files::Files,
     named_pipes::{self, Opening},
     network::Network,
@@ -31,6 +32,7 @@ pub struct Machine {
     pub timers: Timers,
     pub network: Network,
     pub files: Files,
+    pub epolls: Epolls,
     pub host_name: String,
 }
 
@@ -202,9 +204,13 @@ impl Scheduler {
             }
             _ => return Ok(()),
         };
-        let Waiting::Retry { is_reported, .. } = hold.waiting else { return Ok(()) };
+        if !matches!(hold.waiting, Waiting::Retry { .. } | Waiting::Epoll) {
+            return Ok(());
+        }
         self.tracer.threads[index].life = Life::Ready;
         let is_reported = loop {
+            // Only a thread that has left its call has to come to it again.
+            let Waiting::Retry { is_reported, .. } = hold.waiting else { break true };
             match self.tracer.resume(index, !is_reported, 0)? {
                 Stop::Signal(signal) if procfs::signals(id).ignored >> (signal - 1) & 1 == 0 => {
                     return self.take_turn(index, signal);

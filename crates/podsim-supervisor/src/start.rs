@@ -26,6 +26,7 @@ use nix::{
 use crate::{
     Error, Launch, Remark, calls,
     clock::Clock,
+    epoll::Epolls,
     failed_to,
     files::Files,
     kernel::{self, Child},
@@ -61,6 +62,7 @@ pub fn start(launch: Launch) -> Result<(Started, UnixListener), Error> {
         timers: Timers::default(),
         network,
         files: Files::new(launch.stand_ins),
+        epolls: Epolls::default(),
         host_name: launch.host_name,
     };
     Ok((Started { scheduler: Scheduler::new(tracer, machine), output, name }, listener))

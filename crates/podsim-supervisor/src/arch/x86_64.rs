@@ -21,9 +21,10 @@ pub const VDSO_VERSION: (&str, u32) = ("LINUX_2.6", 0x03ae_75f6);
 /// The calls that newer processors have only in another form.
 pub const OWN_CALLS: &[Entry] = &[
     (libc::SYS_poll, Wait::of(Timeout::Millis(2), Expiry::Zero), Only::Always),
-    (libc::SYS_epoll_wait, Wait::of(Timeout::Millis(3), Expiry::Zero), Only::NonZero(3)),
+    (libc::SYS_epoll_wait, Wait::epoll(Timeout::Millis(3), None), Only::NonZero(3)),
     (libc::SYS_select, Wait::of(Timeout::UpdatedMicros(4), Expiry::EmptySets), Only::Always),
     (libc::SYS_pause, Wait::of(Timeout::None, Expiry::Zero), Only::Always),
+    (libc::SYS_signalfd, Kind::Signalfd, Only::Always),
     (libc::SYS_time, Kind::Time, Only::Always),
     (libc::SYS_alarm, Kind::Alarm, Only::Always),
     (libc::SYS_open, Kind::Paths(&[0]), Only::Always),

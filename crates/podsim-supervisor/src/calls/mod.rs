@@ -38,6 +38,7 @@ pub enum Kind {
     Random,
     Uname,
     Signal,
+    Signalfd,
     /// The arguments with these indices are paths.
     Paths(&'static [usize]),
     /// As `Paths`, and each path follows the descriptor of its folder.
@@ -112,8 +113,8 @@ const CALLS: &[Entry] = {
         (SYS_nanosleep, Kind::Sleep, Always),
         (SYS_clock_nanosleep, Kind::SleepOnClock, Always),
         (SYS_sched_yield, Kind::Yield, Always),
-        (SYS_epoll_pwait, Wait::masked(Timeout::Millis(3), Expiry::Zero, 4), NonZero(3)),
-        (SYS_epoll_pwait2, Wait::masked(Timeout::Nanos(3), Expiry::Zero, 4), Always),
+        (SYS_epoll_pwait, Wait::epoll(Timeout::Millis(3), Some(4)), NonZero(3)),
+        (SYS_epoll_pwait2, Wait::epoll(Timeout::Nanos(3), Some(4)), Always),
         (SYS_ppoll, Wait::masked(Timeout::UpdatedNanos(2), Expiry::Zero, 3), Always),
         (SYS_pselect6, Wait::masked(Timeout::UpdatedNanos(4), Expiry::EmptySets, 5), Always),
         (SYS_rt_sigsuspend, Wait::masked(Timeout::None, Expiry::Zero, 0), Always),
@@ -136,6 +137,7 @@ const CALLS: &[Entry] = {
         (SYS_rt_sigqueueinfo, Kind::Signal, Always),
         (SYS_rt_tgsigqueueinfo, Kind::Signal, Always),
         (SYS_pidfd_send_signal, Kind::Signal, Always),
+        (SYS_signalfd4, Kind::Signalfd, Always),
 
         (SYS_openat, Kind::PathsAt(&[1]), Always),
         (SYS_openat2, Kind::PathsAt(&[1]), Always),
@@ -237,6 +239,10 @@ impl Machine {
             Kind::Random => self.getrandom(call),
             Kind::Uname => self.uname(call),
             Kind::Signal => simple::send_signal(call),
+            Kind::Signalfd => {
+                self.epolls.may_hold_a_signalfd = true;
+                Ok(Next::Proceed)
+            }
             Kind::Paths(indices) => self.files.redirect(call, indices, false),
             Kind::PathsAt(indices) => self.files.redirect(call, indices, true),
             Kind::Alarm => self.timers.alarm(call, &self.clock),

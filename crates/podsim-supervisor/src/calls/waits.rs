@@ -26,6 +26,7 @@ pub struct Wait {
     expiry: Expiry,
     /// The argument that may unblock signals for the time of the call.
     mask: Option<usize>,
+    is_epoll: bool,
 }
 
 /// Which argument is the timeout, and of what type. Some calls update it to the time that is left.
@@ -55,6 +56,8 @@ pub enum Waiting {
     Futex { address: u64, expected: u32 },
     /// `rest` is where the call notes the time that was left, or 0.
     Sleep { rest: u64 },
+    /// It is held before the call, since its epoll file has no events.
+    Epoll,
     /// It has left a call that would have waited, and makes it again when it is resumed.
     Retry { wait: Wait, is_reported: bool },
     /// It is busy, and has to let time pass.
@@ -63,11 +66,19 @@ pub enum Waiting {
 
 impl Wait {
     pub const fn of(timeout: Timeout, expiry: Expiry) -> Kind {
-        Kind::Wait(Self { timeout, expiry, mask: None })
+        Kind::Wait(Self { timeout, expiry, mask: None, is_epoll: false })
     }
 
     pub const fn masked(timeout: Timeout, expiry: Expiry, mask: usize) -> Kind {
-        Kind::Wait(Self { timeout, expiry, mask: Some(mask) })
+        Kind::Wait(Self { timeout, expiry, mask: Some(mask), is_epoll: false })
+    }
+
+    pub const fn epoll(timeout: Timeout, mask: Option<usize>) -> Kind {
+        Kind::Wait(Self { timeout, expiry: Expiry::Zero, mask, is_epoll: true })
+    }
+
+    fn has_a_mask(self, arguments: [u64; 6]) -> bool {
+        self.mask.is_some_and(|index| arguments[index] != 0)
     }
 
     fn note_time_left(self, memory: &Memory, arguments: [u64; 6], left: Nanos) {
@@ -87,21 +98,22 @@ impl Wait {
 impl Waiting {
     /// For a call whose only timeout is that of its socket.
     pub fn on_a_file(is_reported: bool) -> Self {
-        let wait = Wait { timeout: Timeout::None, expiry: Expiry::TryAgain, mask: None };
+        let wait =
+            Wait { timeout: Timeout::None, expiry: Expiry::TryAgain, mask: None, is_epoll: false };
         Self::Retry { wait, is_reported }
     }
 
     /// Whether the call may have unblocked a signal that was pending, and so not have waited at all.
     pub fn may_be_over(self, registers: &Registers) -> bool {
         let Self::Retry { wait, is_reported } = self else { return false };
-        !is_reported || wait.mask.is_some_and(|index| registers.arguments()[index] != 0)
+        !is_reported || wait.has_a_mask(registers.arguments())
     }
 
     /// The result of the call when its time is over.
     pub fn time_out(self, memory: &Memory, registers: &Registers) -> Option<i64> {
         let (wait, arguments) = match self {
             Self::Futex { .. } => return Some(failure(Errno::ETIMEDOUT)),
-            Self::Sleep { .. } => return Some(0),
+            Self::Sleep { .. } | Self::Epoll => return Some(0),
             Self::Breather => return None,
             Self::Retry { wait, .. } => (wait, registers.arguments()),
         };
@@ -118,7 +130,7 @@ impl Waiting {
     /// enough to resume the thread.
     pub fn interrupt(self, memory: &Memory, registers: &Registers, left: Nanos) -> Option<i64> {
         match self {
-            Self::Futex { .. } => {}
+            Self::Futex { .. } | Self::Epoll => {}
             Self::Sleep { rest } => _ = memory.write_times(rest, Unit::Nanos, &[left]),
             Self::Retry { wait, .. } => {
                 wait.note_time_left(memory, registers.arguments(), left);
@@ -172,7 +184,7 @@ impl Machine {
         Ok(call.hold(Waiting::Sleep { rest }, deadline, &self.clock))
     }
 
-    pub(super) fn wait(&self, call: &mut Call<'_>, wait: Wait) -> Result<Next, Cut> {
+    pub(super) fn wait(&mut self, call: &mut Call<'_>, wait: Wait) -> Result<Next, Cut> {
         let read = |index: usize, unit| call.memory.read_time(call.arguments[index], unit);
         // The kernel gets no timeout, which it would count in real time.
         let (span, endless) = match wait.timeout {
@@ -191,6 +203,12 @@ impl Machine {
             return Ok(Next::Proceed);
         }
         let deadline = call.earlier_deadline.unwrap_or_else(|| self.clock.after(span));
+        if wait.is_epoll
+            && !wait.has_a_mask(call.arguments)
+            && self.epolls.is_quiet(call.process, call.int(0))
+        {
+            return Ok(Next::Hold(Waiting::Epoll, deadline));
+        }
         let Some(result) = call.attempt(endless)? else {
             return Ok(Next::Hold(Waiting::Retry { wait, is_reported: true }, deadline));
         };

@@ -15,6 +15,7 @@ use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, poll, ppoll},
     sys::{
+        epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags},
         select::{FdSet, select},
         signal::{SigEvent, SigSet, SigevNotify, Signal},
         signalfd::SignalFd,
@@ -174,11 +175,39 @@ fn a_program_that_never_waits_is_given_up() {
 #[test]
 fn a_thread_that_keeps_waking_itself_lets_others_run_and_time_pass() {
     let ran = supervised(|| {
-        let sleeper = thread::spawn(|| sleep(Duration::from_millis(2)));
+        let sleeper = thread::spawn(|| sleep(Duration::from_micros(1)));
         let (mut reader, mut writer) = std::io::pipe().unwrap();
         while !sleeper.is_finished() {
             writer.write_all(&[1]).and_then(|()| reader.read_exact(&mut [0])).unwrap();
         }
     });
     assert!(ran.is_none_or(|ran| ran.remarks.is_empty()));
+}
+
+#[test]
+fn epoll_ends_at_its_timeout_with_data_and_with_a_signal_for_its_file() {
+    supervised(|| {
+        let epoll = Epoll::new(EpollCreateFlags::empty()).unwrap();
+        let watch = |file| epoll.add(file, EpollEvent::new(EpollFlags::EPOLLIN, 0)).unwrap();
+        let wait = || epoll.wait(&mut [EpollEvent::empty()], 30_000_u16);
+        let (reader, writer) = std::io::pipe().unwrap();
+        watch(reader.as_fd());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                sleep(seconds(40));
+                (&writer).write_all(&[1]).unwrap();
+            });
+            assert_eq!((takes(30, wait), takes(10, wait), takes(0, wait)), (Ok(0), Ok(1), Ok(1)));
+        });
+        (&reader).read_exact(&mut [0]).unwrap();
+
+        let (set, waiter) = (SigSet::from(Signal::SIGUSR1), nix::sys::pthread::pthread_self());
+        let signals = set.thread_block().and_then(|()| SignalFd::new(&set)).unwrap();
+        watch(signals.as_fd());
+        thread::spawn(move || {
+            sleep(seconds(5));
+            nix::sys::pthread::pthread_kill(waiter, Signal::SIGUSR1).unwrap();
+        });
+        assert_eq!(takes(5, wait), Ok(1));
+    });
 }
