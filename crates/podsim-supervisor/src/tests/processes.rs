@@ -126,7 +126,7 @@ fn the_ends_of_a_named_pipe_meet_whichever_comes_first() {
 
 #[test]
 fn a_loop_that_looks_for_a_file_lets_others_make_it() {
-    let script = "(sleep 0.02; touch ready) & until [ -f ready ]; do :; done";
+    let script = "(sleep 0.002; touch ready) & until [ -f ready ]; do :; done";
     let folder = tempfile::tempdir().unwrap();
     let ran =
         passes(Launch { folder: Some(folder.path().into()), ..launch(&["sh", "-c", script]) });
