@@ -37,7 +37,7 @@ pub(crate) async fn run(
     let remains = Remains::new()?;
     let (kubeconfig, credentials) = (remains.kubeconfig(), Credentials::generate(&SERVICE_NAMES)?);
     let mut environment = program.environment(pod, &kubeconfig)?;
-    surroundings::add_variables(&mut environment, pod);
+    surroundings::add_variables(&mut environment, &kubeconfig, pod);
     let working = pod.clone();
     let launch = Launch {
         command: program.words.clone(),

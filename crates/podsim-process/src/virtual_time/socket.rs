@@ -15,8 +15,8 @@ use tokio::{
     sync::Notify,
 };
 
-/// A socket that is too full to write to holds more than this.
-const MUCH: usize = 4096;
+/// A socket that is too full to write to holds more than this: some 70 of the smallest TLS records.
+const MUCH: usize = 1024;
 
 pub(super) struct Socket {
     stream: UnixStream,

@@ -29,6 +29,8 @@ pub const SERVICE_NAMES: [&str; 5] = [
 ];
 pub const NAME_SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10)), 53);
 
+const TEMPORARY: &str = "tmp";
+
 /// Writes the pod's files beside its `kubeconfig`. Returns the paths that they stand in for, each
 /// with its file.
 pub fn write_files(
@@ -48,6 +50,7 @@ pub fn write_files(
     let mut stand_ins =
         Vec::from(["/var/run/secrets", "/run/secrets"].map(|it| (it.into(), beside("secrets"))));
 
+    fs::create_dir(beside(TEMPORARY))?;
     let name = &pod.name;
     let mut hosts =
         format!("127.0.0.1 localhost {name}\n::1 localhost\n{}\n", SERVICE_NAMES.join(" "));
@@ -87,7 +90,11 @@ fn cover(stand_ins: &mut Vec<(PathBuf, PathBuf)>, path: PathBuf, stand_in: &Path
 }
 
 /// Adds what the kubelet would, and keeps a proxy from standing before the server.
-pub fn add_variables(environment: &mut Environment, pod: &Pod) {
+pub fn add_variables(environment: &mut Environment, kubeconfig: &Path, pod: &Pod) {
+    // A seed draws the same temporary names in each run, and a crash leaves those files behind.
+    if !pod.settings.env.contains_key("TMPDIR") {
+        environment.insert("TMPDIR".into(), kubeconfig.with_file_name(TEMPORARY).into());
+    }
     let (host, port) = (SERVICE.ip().to_string(), SERVICE.port().to_string());
     let service = [("HOST", &host), ("PORT", &port), ("PORT_HTTPS", &port)];
     environment.extend(

@@ -51,6 +51,15 @@ fn the_runs_folder_outlasts_a_crash_and_not_the_run() {
 }
 
 #[test]
+fn each_start_has_an_empty_temporary_folder() {
+    let script = format!(r#"mktemp >/dev/null; ls "$TMPDIR" | wc -l >>notes; {CONNECT}"#);
+    assert_eq!(
+        notes("steps: [{wait: 1s}, {restart: command}, {wait: 1s}]", &[], &script),
+        "1\n1\n"
+    );
+}
+
+#[test]
 fn it_has_a_service_account_that_rbac_holds_it_to() {
     let script = format!(
         r#"echo "{{current-context: a, contexts: [{{name: a, context: {{cluster: a, user: a}}}}],
