@@ -4,7 +4,7 @@ use std::{
     ffi::{CStr, CString, c_char, c_int},
     fs::File,
     num::NonZero,
-    os::fd::{AsRawFd, BorrowedFd},
+    os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
     ptr::{self, NonNull},
     sync::atomic::AtomicI64,
 };
@@ -52,8 +52,8 @@ impl Child<'_> {
                 libc::_exit(libc::EPIPE);
             }
             libc::setsid();
-            // Rust ignores this signal, and an exec keeps it so.
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            // An exec keeps a signal ignored, as SIGPIPE is by Rust and SIGINT in a background job.
+            (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
             let is_ready = no_signals.thread_set_mask().is_ok()
                 && (0..).zip(self.streams).all(|(to, from)| libc::dup2(from.as_raw_fd(), to) >= 0)
                 && self.folder.is_none_or(|folder| libc::chdir(folder.as_ptr()) == 0);
@@ -127,6 +127,23 @@ pub fn queue_signal(
         }
     })
     .map(drop)
+}
+
+pub fn open_process(process: Pid) -> Result<OwnedFd> {
+    // SAFETY: the call takes no pointer, and returns a new descriptor.
+    unsafe {
+        let handle = Errno::result(libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0))?;
+        Ok(OwnedFd::from_raw_fd(handle as c_int))
+    }
+}
+
+/// A descriptor of our own for a file of the process with this `handle`.
+pub fn share_file(handle: BorrowedFd<'_>, descriptor: c_int) -> Result<OwnedFd> {
+    // SAFETY: the call takes no pointer, and returns a new descriptor.
+    unsafe {
+        let own = libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), descriptor, 0);
+        Ok(OwnedFd::from_raw_fd(Errno::result(own)? as c_int))
+    }
 }
 
 /// Makes `signal` interrupt the call of the thread that gets it, and do nothing else.

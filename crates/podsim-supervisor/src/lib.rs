@@ -20,11 +20,13 @@ mod arch;
 mod calls;
 mod clock;
 mod cpu;
+mod epoll;
 mod exec;
 mod files;
 #[expect(unsafe_code, reason = "forks, and makes the system calls that nix has no safe form of")]
 mod kernel;
 mod memory;
+mod named_pipes;
 mod network;
 mod procfs;
 mod scheduler;

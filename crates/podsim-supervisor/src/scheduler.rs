@@ -7,7 +7,9 @@ use crate::{
     arch::Registers,
     calls::{Call, Next, Waiting},
     clock::{Clock, NEVER, Nanos},
+    epoll::Epolls,
     files::Files,
+    named_pipes::{self, Opening},
     network::Network,
     procfs, spin,
     timers::Timers,
@@ -18,6 +20,10 @@ use crate::{
 const ROUNDS_PER_RETRY: u32 = 64;
 /// A thread that polls this often in vain is waiting for time to pass, or for the caller.
 const MOST_FRUITLESS_CALLS: u32 = 200;
+/// A thread that keeps itself busy may be waiting for another, as Node does for its compiler. It
+/// gives up its turn after this many calls, and lets time pass after the second number.
+const CALLS_PER_TURN: u32 = 200;
+const MOST_RESTLESS_CALLS: u32 = 5000;
 
 /// What stands in for the machine.
 pub struct Machine {
@@ -26,6 +32,7 @@ pub struct Machine {
     pub timers: Timers,
     pub network: Network,
     pub files: Files,
+    pub epolls: Epolls,
     pub host_name: String,
 }
 
@@ -73,6 +80,9 @@ impl Scheduler {
             if self.changes == before || round % ROUNDS_PER_RETRY == 0 {
                 self.for_each_thread(Self::retry)?;
             }
+            if self.changes == before {
+                self.join_a_named_pipe()?;
+            }
             self.forget_the_ended();
             if self.changes == before || self.tracer.exit.is_some() {
                 break;
@@ -116,6 +126,21 @@ impl Scheduler {
             }
             index += 1;
         }
+        Ok(())
+    }
+
+    fn join_a_named_pipe(&mut self) -> Result<(), Error> {
+        let openings = self.tracer.threads.iter().filter_map(|thread| match &thread.life {
+            Life::Held(hold) if matches!(hold.waiting, Waiting::Retry { .. }) => {
+                Opening::of(thread, &hold.registers)
+            }
+            _ => None,
+        });
+        let Some(both_ends) = named_pipes::join(&Vec::from_iter(openings)) else { return Ok(()) };
+        self.note_a_change();
+        self.for_each_thread(Self::retry)?;
+        drop(both_ends);
+        self.note_a_change();
         Ok(())
     }
 
@@ -179,9 +204,13 @@ impl Scheduler {
             }
             _ => return Ok(()),
         };
-        let Waiting::Retry { is_reported, .. } = hold.waiting else { return Ok(()) };
+        if !matches!(hold.waiting, Waiting::Retry { .. } | Waiting::Epoll) {
+            return Ok(());
+        }
         self.tracer.threads[index].life = Life::Ready;
         let is_reported = loop {
+            // Only a thread that has left its call has to come to it again.
+            let Waiting::Retry { is_reported, .. } = hold.waiting else { break true };
             match self.tracer.resume(index, !is_reported, 0)? {
                 Stop::Signal(signal) if procfs::signals(id).ignored >> (signal - 1) & 1 == 0 => {
                     return self.take_turn(index, signal);
@@ -256,12 +285,17 @@ impl Scheduler {
             call.answer(result)?;
         }
         let registers = call.registers;
+        let thread = &mut self.tracer.threads[index];
+        thread.restless_calls += 1;
         let (waiting, deadline) = match next {
             Next::Hold(waiting, deadline) => (waiting, deadline),
-            _ if self.tracer.threads[index].fruitless_calls >= MOST_FRUITLESS_CALLS => {
+            _ if thread.fruitless_calls >= MOST_FRUITLESS_CALLS
+                || thread.restless_calls >= MOST_RESTLESS_CALLS =>
+            {
                 (Waiting::Breather, self.machine.clock.after(1))
             }
-            next => return Ok(!matches!(next, Next::Yield)),
+            Next::Yield => return Ok(false),
+            _ => return Ok(!thread.restless_calls.is_multiple_of(CALLS_PER_TURN)),
         };
         self.hold(index, waiting, deadline, registers);
         Ok(false)
@@ -293,7 +327,7 @@ impl Scheduler {
         let thread = &mut self.tracer.threads[index];
         if !matches!(thread.life, Life::Ended) {
             thread.life = Life::Held(Box::new(Hold { waiting, deadline, registers, checked_at }));
-            thread.fruitless_calls = 0;
+            (thread.fruitless_calls, thread.restless_calls) = (0, 0);
         }
     }
 }
