@@ -8,6 +8,7 @@
 //! - no network beyond this process, unless it is allowed: `connect` and `getaddrinfo` fail and are
 //!   reported;
 //! - a way to tell whether a TCP peer owes it an answer, for which virtual time has to wait;
+//! - on request, a listener for the lines that it prints;
 //! - further runtimes on the same virtual time, each a `GuestRuntime` that can be killed whole.
 //!
 //! Every other thread keeps real time, real randomness and the network, though the threads and
@@ -27,7 +28,13 @@
 //! `tokio::select!` without `biased;` has a generator of its own, which podsim can seed only in a
 //! build with `--cfg tokio_unstable`. `futures::select!` cannot be seeded.
 
-use std::{marker::PhantomData, sync::Arc, time::Duration};
+use std::{
+    io,
+    marker::PhantomData,
+    sync::{Arc, Weak},
+    thread,
+    time::Duration,
+};
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "stands in for functions of the C library")]
@@ -63,6 +70,9 @@ pub const SUPPORTED: bool = cfg!(all(target_os = "linux", target_env = "gnu"));
 
 /// Is told the address or host name of each connection that was refused.
 pub type OnConnect = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Is told each line that a thread prints, for as long as it lives.
+pub type OnLine = Weak<dyn Fn(String) + Send + Sync>;
 
 /// Seals the current thread until it is dropped.
 #[derive(Debug)]
@@ -123,6 +133,32 @@ pub fn refuse_network(on_connect: OnConnect) {
 pub fn hide_the_real_cluster() {
     #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
     glibc::credentials::hide(glibc::credentials::Hidden::FromAll);
+}
+
+/// Starts a thread whose printed lines go to `on_line`, and so do those of the threads that it starts
+/// while the real cluster is hidden. Where podsim cannot do that, the thread is an ordinary one.
+///
+/// # Errors
+/// If the thread cannot be started.
+#[cfg_attr(
+    not(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static"))),
+    expect(unused_variables)
+)]
+pub fn spawn_diverted(
+    thread: thread::Builder,
+    on_line: OnLine,
+    body: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::JoinHandle<()>> {
+    // The test harness takes `println!` before it is written, in a test's thread and its offspring.
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+    return glibc::output::on_a_bare_thread(|| {
+        thread.spawn(|| {
+            glibc::output::divert(on_line);
+            body();
+        })
+    });
+    #[cfg(not(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static"))))]
+    thread.spawn(body)
 }
 
 #[cfg(all(test, target_os = "linux", target_env = "gnu"))]

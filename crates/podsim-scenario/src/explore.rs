@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use podsim_kube::yaml::WriteError;
-use podsim_sim::explore::{Exploration, Explorer, Finding, Search, Summary, Trial, minimize};
+use podsim_sim::explore::{
+    Exploration, Explorer, Finding, Search, Summary, Trial, comment, minimize,
+};
 use podsim_sim::faults::Faults;
 use podsim_sim::{Mask, Pace, Secrets};
 
+use crate::outline::outline;
 use crate::simulate::run_trial;
 use crate::{FailureKind, Registry, Scenario, Story};
 
@@ -42,7 +45,7 @@ pub struct Shrunk {
 /// The text of a file that replays a failure, and needs no other.
 #[derive(Debug)]
 pub struct Saved {
-    /// The scenario, without the values of its Secrets.
+    /// The failure as a comment, and the scenario without the values of its Secrets.
     pub text: String,
     /// Whether the failure was seen to need those values.
     pub needs_its_secrets: bool,
@@ -64,8 +67,9 @@ impl Shrunk {
     /// What to save. With a `registry`, a scenario that has Secrets is tried without their values.
     pub fn saved(&self, registry: Option<&Registry>) -> Result<Saved, WriteError> {
         let masked = Arc::new(self.scenario.masked(&Secrets::default(), Mask::StandIn));
+        let story = comment(&format!("{}\n{}", self.finding, outline(&masked.steps))) + "\n";
         if masked.story == self.scenario.story {
-            return Ok(Saved { text: masked.to_yaml()?, needs_its_secrets: false });
+            return Ok(Saved { text: story + &masked.to_yaml()?, needs_its_secrets: false });
         }
         // The name of a check quotes its values, so only the sort of failure can be the same.
         let sort = std::mem::discriminant;
@@ -73,7 +77,7 @@ impl Shrunk {
             let failure = failure_of(&masked, registry, masked.faults.clone());
             failure.as_ref().map(sort) != Some(sort(&self.finding.failure.kind))
         });
-        Ok(Saved { text: STAND_INS.to_owned() + &masked.to_yaml()?, needs_its_secrets })
+        Ok(Saved { text: story + STAND_INS + &masked.to_yaml()?, needs_its_secrets })
     }
 }
 

@@ -72,12 +72,7 @@ impl Journal {
 
     fn write_trace(&mut self, change: &Change, at: Duration) {
         let Ok(Some(out)) = &mut self.trace else { return };
-        let change = self.secrets.masked(change, Mask::StandIn);
-        let written =
-            write!(out, r#"{{"t":{},"type":"{}","object":"#, at.as_secs_f64(), change.kind.name())
-                .and_then(|()| out.write_all(&change.object.json))
-                .and_then(|()| out.write_all(b"}\n"));
-        if let Err(cause) = written {
+        if let Err(cause) = crate::trace::write_line(out, change, at, &self.secrets) {
             self.trace = Err(cause);
         }
     }

@@ -15,7 +15,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
 use crate::{
-    Failure, FailureKind, State, World, Write, history::OnWrite, state::Reads, wording::describe,
+    Evidence, Failure, FailureKind, State, World, Write, content, history::OnWrite, state::Reads,
+    wording::describe,
 };
 
 /// The check passes, or it fails and may say why.
@@ -121,11 +122,22 @@ impl World {
             () = self.outlast_faults(start, within) => {
                 let message = format!("waited {} in vain until {name}", duration::format(within));
                 let failure = self.failure(FailureKind::Step(name.to_owned()), message);
-                let kinds = reads.lock().kinds.clone();
-                let inventory = |kind| self.history().with_state(|state| state.inventory(kind));
-                Err(kinds.iter().map(inventory).fold(failure, Failure::note))
+                let reads = std::mem::take(&mut *reads.lock());
+                Err(self.with_what_was_read(failure, &reads))
             }
         }
+    }
+
+    fn with_what_was_read(&self, failure: Failure, reads: &Reads) -> Failure {
+        let (inventories, closest) = self.history().with_state(|state| {
+            let inventories: Vec<_> = reads.kinds.iter().map(|it| state.inventory(it)).collect();
+            (inventories, reads.last.as_ref().and_then(|read| state.closest(read)))
+        });
+        let mut failure = inventories.iter().fold(failure, Failure::note);
+        let secrets = &self.history().recorder.secrets;
+        let shown = closest.map(|(object, title)| Evidence::new(title, content(&object, secrets)));
+        failure.evidence.extend(shown.filter(|shown| !shown.lines.is_empty()));
+        failure
     }
 
     fn check(&self, name: &str) -> Check {
@@ -143,7 +155,7 @@ impl CheckReads {
     /// The checks that asked for objects and never got one, each with what it asked for.
     pub fn idle_checks(&self) -> Vec<(String, String)> {
         let idle = |(name, reads): &(String, Arc<Mutex<Reads>>)| {
-            let Reads { kinds, missed_names, has_found_something } = &*reads.lock();
+            let Reads { kinds, missed_names, has_found_something, .. } = &*reads.lock();
             let kinds: Vec<_> = kinds.iter().map(|kind| kind.plural()).collect();
             let names: Vec<_> = missed_names.iter().map(String::as_str).collect();
             let named = if names.is_empty() { "" } else { " named " };

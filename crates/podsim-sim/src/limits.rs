@@ -55,8 +55,12 @@ impl RunLimits {
 
     /// Fails the run at the last time that it knows of.
     pub fn fail_now(&self, kind: FailureKind, message: String) {
-        let at = self.state.lock().now;
-        self.fail(Failure::new(kind, at, message));
+        self.fail(Failure::new(kind, self.now(), message));
+    }
+
+    /// The latest virtual time that it was told.
+    pub fn now(&self) -> Duration {
+        self.state.lock().now
     }
 
     pub fn failure(&self) -> Option<Failure> {

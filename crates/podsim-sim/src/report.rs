@@ -6,12 +6,12 @@ use std::{
 };
 
 use podsim_api::Change;
-use podsim_kube::{duration, jiff::Timestamp};
+use podsim_kube::jiff::Timestamp;
 
 use crate::{
-    Entry, Evidence, Failure, Life, LogLine, Secrets,
+    Entry, Evidence, Failure, LevelFilter, Life, LogLine, Secrets,
     ending::{Comparison, Ending},
-    explore::which,
+    explore,
     faults::{FaultKind, Strike},
 };
 
@@ -45,9 +45,11 @@ pub struct Report<T> {
     /// Each fault, start and crash, in order. If the history was kept, it also has every request and
     /// every write, beginning with what existed at the start.
     pub history: Vec<Entry>,
-    /// The `tracing` output; only warnings and errors unless the history was kept. A program's
+    /// What was logged; only warnings and errors unless the history was kept. A program's
     /// output is always here.
     pub logs: Vec<LogLine>,
+    /// The least that one of those has to be for a failure to show it.
+    pub(crate) log_level: LevelFilter,
     /// What has to be the same at the end with faults and without, if the run asked for that.
     pub(crate) ending: Option<Ending>,
     /// What came of comparing that.
@@ -72,6 +74,7 @@ impl<T> Report<T> {
             unmatched_behaviors: self.unmatched_behaviors,
             history: self.history,
             logs: self.logs,
+            log_level: self.log_level,
             ending: self.ending,
             comparison: self.comparison,
             secrets: self.secrets,
@@ -96,14 +99,7 @@ impl<T> Report<T> {
 
     /// The last lines that programs have printed, if there are any.
     pub fn last_output(&self) -> Option<Evidence> {
-        let output = self.logs.iter().filter(|line| line.is_output).rev().take(LAST_LINES);
-        let show = |line: &LogLine| {
-            let (at, name) = (duration::format_millis(line.at), line.controller.as_deref());
-            let which = which(line.replica, line.is_outgoing);
-            format!("{at}  {}{which}: {}", name.unwrap_or_default(), line.text)
-        };
-        let mut lines: Vec<_> = output.map(show).collect();
-        lines.reverse();
+        let lines = explore::last_output(self, LAST_LINES);
         (!lines.is_empty()).then(|| Evidence::new("the program's last output:", lines))
     }
 
@@ -111,8 +107,9 @@ impl<T> Report<T> {
     pub(crate) fn hide_secrets(&mut self) {
         let secrets = &self.secrets;
         self.outcome.as_mut().err().into_iter().for_each(|failure| failure.hide(secrets));
-        let texts = self.logs.iter_mut().map(|line| &mut line.text).chain(&mut self.warnings);
-        texts.chain(self.idle.values_mut()).for_each(|text| secrets.hide_in(text));
+        self.logs.iter_mut().for_each(|line| line.hide(secrets));
+        let texts = self.warnings.iter_mut().chain(self.idle.values_mut());
+        texts.for_each(|text| secrets.hide_in(text));
     }
 
     /// A report that has nothing but its outcome.
@@ -130,6 +127,7 @@ impl<T> Report<T> {
             unmatched_behaviors: Vec::new(),
             history: Vec::new(),
             logs: Vec::new(),
+            log_level: LevelFilter::INFO,
             ending: None,
             comparison: None,
             secrets: Secrets::default(),

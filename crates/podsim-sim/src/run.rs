@@ -18,10 +18,9 @@ use parking_lot::Mutex;
 use podsim_hermetic::{OnConnect, Seal};
 use podsim_kube::{Clock, duration};
 use tokio::runtime::Builder;
-use tracing::Level;
 
 use crate::{
-    Backend, Failure, FailureKind, Io, LogLine, Pace, Report, Setup, World,
+    Backend, Failure, FailureKind, Io, LevelFilter, LogLine, Pace, Report, Setup, World,
     controllers::runtimes,
     ending,
     exits::{Exit, RunId},
@@ -41,6 +40,7 @@ struct Watched {
     id: RunId,
     limits: Arc<RunLimits>,
     logs: Arc<Mutex<Vec<LogLine>>>,
+    log_level: LevelFilter,
     world: OnceLock<World>,
 }
 
@@ -65,7 +65,8 @@ where
     T: Send + 'static,
 {
     let (id, limits) = (RunId::next(), Arc::new(RunLimits::new(&setup.budget)));
-    let watched = Arc::new(Watched { id, limits, logs: Arc::default(), world: OnceLock::new() });
+    let (logs, log_level) = (Arc::default(), setup.log_level);
+    let watched = Arc::new(Watched { id, limits, logs, log_level, world: OnceLock::new() });
     let (sender, receiver) = mpsc::channel();
     let (sender, setup) = (Arc::new(sender), Arc::new(setup));
     // It holds the sender weakly, so that a thread that dies still closes the channel.
@@ -73,7 +74,7 @@ where
     let alarm = move |exit| drop(alarm.upgrade().map(|sender| sender.send(News::Exiting(exit))));
     let _armed = setup.exit_reporter.is_some().then(|| id.on_exit(alarm));
     let shared = (Arc::clone(&setup), Arc::clone(&watched));
-    let thread = namesake_thread().stack_size(STACK_BYTES).spawn(move || {
+    let thread = watched.spawn(&setup, move || {
         let (setup, watched) = shared;
         id.claim_this_thread();
         let inhabit = async |clock| inhabit(&setup, clock, &watched, start, body).await;
@@ -98,6 +99,21 @@ pub(crate) fn namesake_thread() -> thread::Builder {
 }
 
 impl Watched {
+    fn spawn(&self, setup: &Setup, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        let thread = namesake_thread().stack_size(STACK_BYTES);
+        if !setup.printing.is_kept() {
+            return thread.spawn(body).map(drop);
+        }
+        let (lines, limits) = (Arc::clone(&self.logs), Arc::clone(&self.limits));
+        let on_line = Arc::new(move |text| logs::keep_printed(text, &lines, limits.now()));
+        // A thread that outlives the run prints again as any other does.
+        podsim_hermetic::spawn_diverted(thread, Arc::downgrade(&on_line) as _, move || {
+            body();
+            drop(on_line);
+        })
+        .map(drop)
+    }
+
     fn wait<T>(&self, receiver: &mpsc::Receiver<News<T>>, setup: &Setup) -> Report<T> {
         // On the wall clock, to wait is not to stall.
         let stall = if setup.pace == Pace::Virtual { setup.budget.stall } else { Duration::MAX };
@@ -141,6 +157,7 @@ impl Watched {
 
     fn complete<T>(&self, mut report: Report<T>) -> Report<T> {
         report.logs = std::mem::take(&mut self.logs.lock());
+        report.log_level = self.log_level;
         report.hide_secrets();
         report
     }
@@ -207,8 +224,7 @@ where
     F: Future<Output = Result<T, Failure>>,
 {
     panics::watch_this_thread(Arc::clone(&watched.limits), clock.clone());
-    let level = if setup.keep_history { Level::DEBUG } else { Level::WARN };
-    let _listening = logs::listen(clock.clone(), level, Arc::clone(&watched.logs));
+    let _listening = logs::listen(clock.clone(), setup.keep_history, Arc::clone(&watched.logs));
     let backend = match start(setup, &clock) {
         Ok(backend) => backend,
         Err(failure) => return Report::of(Err(failure)),

@@ -9,7 +9,7 @@ use podsim_hermetic::Experience;
 use podsim_kube::jiff::Timestamp;
 use podsim_story::{Behavior, BuiltIn, NodeSpec, PodSettings};
 
-use crate::{ExitReporter, faults::Faults};
+use crate::{ExitReporter, LevelFilter, Printing, faults::Faults};
 
 /// When a run starts, unless its setup says otherwise: 2025-01-01T00:00:00Z.
 pub const EPOCH: Timestamp = Timestamp::constant(1_735_689_600, 0);
@@ -40,6 +40,10 @@ pub struct Setup {
     pub faults_may_miss: bool,
     /// Whether the report has every write and the `tracing` output.
     pub keep_history: bool,
+    /// The least that a log line has to be for a failure to show it.
+    pub log_level: LevelFilter,
+    /// Where the lines go that Rust code prints.
+    pub printing: Printing,
     /// The bounds that turn a run without end into a failure.
     pub budget: Budget,
     /// What the run may use of the machine.
@@ -66,6 +70,8 @@ impl Default for Setup {
             faults: Faults::none(),
             faults_may_miss: false,
             keep_history: false,
+            log_level: LevelFilter::INFO,
+            printing: Printing::SHOWN,
             budget: Budget::default(),
             io: Io::None,
             experience: Experience::default(),

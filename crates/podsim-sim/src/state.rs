@@ -50,6 +50,14 @@ pub(crate) struct Reads {
     /// The names that it asked for in vain, until it found something.
     pub missed_names: BTreeSet<String>,
     pub has_found_something: bool,
+    /// A condition stops at the first part that fails, so this is what it was waiting for.
+    pub last: Option<Read>,
+}
+
+pub(crate) enum Read {
+    Found(Arc<Object>),
+    Missed { kind: ResourceId, name: String },
+    Listed(ResourceId),
 }
 
 impl State {
@@ -113,6 +121,26 @@ impl State {
         wording::inventory(resource, &objects)
     }
 
+    /// The object that best shows why a wait is still waiting after `read`, with words for it.
+    pub(crate) fn closest(&self, read: &Read) -> Option<(Arc<Object>, String)> {
+        let of_kind = |kind| self.objects.of_kind(kind).map(|stored| &stored.object);
+        let (object, words) = match read {
+            Read::Found(object) => (object, "the last that it read"),
+            Read::Missed { kind, name } => {
+                let alike = podsim_kube::suggest(name, of_kind(kind).map(|it| &*it.meta.name))?;
+                (of_kind(kind).find(|it| it.meta.name == alike)?, "the nearest by name")
+            }
+            Read::Listed(kind) => {
+                let rank = |it: &&Arc<Object>| {
+                    (it.meta.namespace == self.namespace, it.meta.resource_version)
+                };
+                let listed = of_kind(kind).filter(|it| it.meta.name != "kube-root-ca.crt");
+                (listed.max_by_key(rank)?, "the last of them to change")
+            }
+        };
+        Some((Arc::clone(object), format!("{}, {words}:", wording::placed(object))))
+    }
+
     /// Notes that a check is about `K`, so that kind has to exist by the end of the run.
     pub(crate) fn depend_on<K: Resource<DynamicType = ()>>(&self) {
         self.note_kind(&resource_of::<K>());
@@ -140,7 +168,10 @@ impl State {
     ) -> Vec<Arc<T>> {
         self.note_kind(kind);
         let objects: Vec<_> = self.objects.of_kind(kind).map(decode_once).collect();
-        self.note(|reads| reads.has_found_something |= !objects.is_empty());
+        self.note(|reads| {
+            reads.has_found_something |= !objects.is_empty();
+            reads.last = Some(Read::Listed(kind.clone()));
+        });
         objects
     }
 
@@ -152,6 +183,10 @@ impl State {
             if !reads.has_found_something {
                 reads.missed_names.insert(name.to_owned());
             }
+            reads.last = Some(match stored {
+                Some(stored) => Read::Found(Arc::clone(&stored.object)),
+                None => Read::Missed { kind: kind.clone(), name: name.to_owned() },
+            });
         });
         stored
     }

@@ -17,7 +17,7 @@ pub fn reference(object: &Object) -> String {
 }
 
 /// Such as `pod/web in shop`.
-fn placed(object: &Object) -> String {
+pub(crate) fn placed(object: &Object) -> String {
     match object.meta.namespace.as_str() {
         "" | "default" => reference(object),
         namespace => format!("{} in {namespace}", reference(object)),
@@ -26,13 +26,9 @@ fn placed(object: &Object) -> String {
 
 /// Such as `controller web created pod/web-1`.
 pub(crate) fn describe(change: &Change) -> String {
-    format!("{} {}", writer(change), deed(change))
-}
-
-pub(crate) fn writer(change: &Change) -> String {
     match controllers::author(change) {
-        Some(name) => format!("controller {name}"),
-        None => change.writer.to_string(),
+        Some(name) => format!("controller {name} {}", deed(change)),
+        None => format!("{} {}", change.writer, deed(change)),
     }
 }
 
@@ -50,6 +46,23 @@ pub(crate) fn deed(change: &Change) -> String {
             parts if parts.is_empty() => format!("changed {object}"),
             parts => format!("changed {object} ({})", parts.join(", ")),
         },
+    }
+}
+
+/// What a write to a Lease did, unless it left the holder as it was.
+pub(crate) fn handover(change: &Change) -> Option<String> {
+    let holder = |lease: &Object| {
+        let holder = lease.value()["spec"]["holderIdentity"].as_str().map(str::to_owned);
+        holder.filter(|holder| !holder.is_empty())
+    };
+    let before = change.previous.as_deref().and_then(holder);
+    let lease = placed(&change.object);
+    match (before, holder(&change.object)) {
+        _ if change.kind == ChangeKind::Deleted => Some(deed(change)),
+        (None, Some(new)) => Some(format!("took {lease} as {new}")),
+        (Some(old), Some(new)) if old != new => Some(format!("took {lease} as {new}, from {old}")),
+        (Some(old), None) => Some(format!("released {lease}, which {old} held")),
+        _ => None,
     }
 }
 
@@ -76,4 +89,13 @@ pub(crate) fn inventory(resource: &ResourceId, objects: &[&Arc<Object>]) -> Stri
         2..=MOST_LISTED => format!("there are {listed}"),
         count => format!("there are {listed} and {} more", count - MOST_LISTED),
     }
+}
+
+/// At most `length` characters of `text`. The middle goes, since errors tend to end with their cause.
+pub fn clipped(text: &str, length: usize) -> String {
+    let (count, tail) = (text.chars().count(), length / 3);
+    if count <= length {
+        return text.to_owned();
+    }
+    text.chars().take(length - tail).chain(['…']).chain(text.chars().skip(count - tail)).collect()
 }

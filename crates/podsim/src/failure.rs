@@ -79,7 +79,7 @@ impl Failure {
         &self.0.finding.report.strikes
     }
 
-    /// The `tracing` output of the run, down to the level `DEBUG`, and what programs have printed.
+    /// What the run logged through `tracing` and `log`, down to the level `DEBUG`, and what it printed.
     pub fn logs(&self) -> &[LogLine] {
         &self.0.finding.report.logs
     }

@@ -41,12 +41,15 @@
 //! | `PODSIM_SHARD` | `2/5` runs the second fifth of the seeds |
 //! | `PODSIM_REPLAY` | the file that a failure saved; its test runs once, with that seed and those faults |
 //! | `PODSIM_FAILURES` | the folder for those files, in place of `target/podsim` |
+//! | `PODSIM_LOG` | the log lines that a failure shows: `off`, `error`, `warn`, `info` (the default) or `debug` |
+//! | `PODSIM_HTML`, `PODSIM_TRACE` | a folder in which each test leaves a page, or a trace, of its failure or its first seed |
 
 mod bundled;
 mod cluster;
 mod controller;
 #[cfg(feature = "evict")]
 pub mod evict;
+mod exhibits;
 mod failure;
 mod plan;
 mod platform;

@@ -13,8 +13,8 @@ use podsim_sim::{
 };
 
 use crate::{
-    Cluster, Failure, Sim, Summary, Timeline, platform, saved,
-    sim::{Rest, announce, warn},
+    Cluster, Failure, Sim, Summary, Timeline, exhibits, platform, saved,
+    sim::{Rest, announce, set_up_output, warn},
 };
 
 /// # Scenario files
@@ -56,8 +56,13 @@ impl Sim {
             }
         };
         fit_to(&scenario, &search, &mut registry);
+        set_up_output(&mut registry.setup, &environment, &search);
         let Explored { summary, failed, .. } =
             podsim_scenario::explore(&scenario, &registry, &search, &|| {});
+        exhibits::write(&environment, failed.as_ref().map(|it| &it.finding), scenario.seed, || {
+            let options = Options { history: true, ..Options::default() };
+            podsim_scenario::simulate(&Arc::new(scenario.clone()), &registry, options).report
+        });
         let Some(shrunk) = failed else { return Ok(summary) };
         let replays_itself = shrunk.is_told_by(&scenario) && shrunk.finding.seed == scenario.seed;
         let saved = (!replays_itself).then(|| save(&shrunk, Some(&registry)));

@@ -10,12 +10,14 @@ use std::{
 
 use podsim_kube::printable;
 use podsim_sim::{
-    ExitReporter, Io, Report, Settling, Setup, World,
+    ExitReporter, Io, Printing, Report, Settling, Setup, World,
     explore::{Environment, Exploration, Explorer, Search, Trial},
 };
 use podsim_story::{ClusterSpec, Source};
 
-use crate::{Cluster, Error, Failure, FailureKind, Faults, Result, Summary, plan, platform, saved};
+use crate::{
+    Cluster, Error, Failure, FailureKind, Faults, Result, Summary, exhibits, plan, platform, saved,
+};
 
 /// The settings of a test.
 ///
@@ -214,16 +216,18 @@ impl Sim {
                 (seed, own_faults.clone(), self.search(&own_faults, &environment)?)
             }
         };
+        set_up_output(&mut setup, &environment, &search);
         let has_faults =
             self.search.crash_at_every_write || !(faults.is_empty() && own_faults.is_empty());
         let (settles, test) = (self.rest.demand(has_faults), Arc::new(test));
         let run = |trial: &Trial| run_once(trial.set_up(&setup), settles, Arc::clone(&test));
         let explorer = Explorer::new(&run, seed);
         let Exploration { summary, failed } = explorer.explore(&faults, &search, &|| {});
-        let Some(finding) = failed.and_then(|(trial, report)| explorer.investigate(&trial, report))
-        else {
-            return Ok(summary);
-        };
+        let finding = failed.and_then(|(trial, report)| explorer.investigate(&trial, report));
+        exhibits::write(&environment, finding.as_ref(), seed, || {
+            explorer.judge(&Trial { keep_history: true, ..Trial::new(seed, faults.clone()) })
+        });
+        let Some(finding) = finding else { return Ok(summary) };
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
         let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
@@ -274,6 +278,12 @@ impl Sim {
         }
         Ok(search)
     }
+}
+
+/// Of a test that makes many runs, only the one that fails has something to say.
+pub(crate) fn set_up_output(setup: &mut Setup, environment: &Environment, search: &Search) {
+    setup.log_level = environment.log.unwrap_or(setup.log_level);
+    setup.printing = Printing::kept(search.seeds == 1 && !search.crash_at_every_write);
 }
 
 fn run_once<T, F>(setup: Setup, settles: Option<Settling>, test: Arc<T>) -> Report<()>

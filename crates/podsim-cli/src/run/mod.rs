@@ -3,7 +3,6 @@
 mod explore;
 mod json;
 mod junit;
-mod page;
 mod parallel;
 mod program;
 mod ran;
@@ -18,6 +17,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use podsim_scenario::{Diagnostic, Loaded, Options, Registry, simulate};
+use podsim_sim::LevelFilter;
 use podsim_sim::explore::{Environment, Search, Shard};
 
 use self::ran::{Ran, Verdict};
@@ -64,6 +64,10 @@ pub struct Args {
     /// Show what happened in each scenario
     #[arg(long)]
     timeline: bool,
+    /// The log lines that a failure shows: off, error, warn, info or debug
+    /// [default: PODSIM_LOG or info]
+    #[arg(long, value_name = "LEVEL")]
+    log: Option<LevelFilter>,
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -108,7 +112,8 @@ pub fn run(args: Args) -> outcome::Result {
 /// Reads the scenarios. If any has a mistake, that is shown and there is nothing to run.
 fn plan(args: &Args, reports: &Mutex<Reports>) -> outcome::Result<Vec<Job>> {
     let environment = Environment::read()?;
-    let registry = args.program.add_to(crate::registry())?;
+    let mut registry = args.program.add_to(crate::registry())?;
+    registry.setup.log_level = args.log.or(environment.log).unwrap_or(registry.setup.log_level);
     let found = check::read(&args.input.paths, &registry);
 
     let mut reports = reports.lock();

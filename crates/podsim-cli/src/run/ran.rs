@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use podsim_scenario::{Diagnostic, FailureKind, Loaded};
+use podsim_scenario::{Diagnostic, FailureKind, Loaded, page::Shown};
 use podsim_sim::{Report, explore::Summary};
 
 pub struct Ran {
@@ -64,6 +64,11 @@ impl Ran {
             report: Report::of(Ok(())),
             timeline: None,
         }
+    }
+
+    pub fn shown(&self) -> Shown<'_> {
+        let Self { path, description, seed, report, verdict, .. } = self;
+        Shown { name: path, description, seed: *seed, report, failure: verdict.problem() }
     }
 
     pub fn not_yet(loaded: &Loaded) -> Self {

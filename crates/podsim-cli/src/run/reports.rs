@@ -5,7 +5,9 @@
 
 use std::{error::Error, io, path::Path};
 
-use super::{Args, Ran, Verdict, json, junit, page, results};
+use podsim_scenario::page;
+
+use super::{Args, Ran, Verdict, json, junit, results};
 use crate::{
     outcome::Outcome,
     output::{self, Kind, Output},
@@ -79,7 +81,8 @@ impl Reports {
             fill(junit, junit::render(&self.runs, &self.warnings).map_err(io::Error::other))?;
         }
         if let Some(html) = self.html.as_ref().filter(is_due) {
-            fill(html, page::render(&self.runs).map_err(io::Error::other))?;
+            let runs = self.runs.iter().filter(|it| it.verdict != Verdict::Skipped);
+            fill(html, page::render(runs.map(Ran::shown)).map_err(io::Error::other))?;
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use std::{
 
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t, pthread_attr_t, pthread_t};
 
-use super::Original;
+use super::{Original, output};
+use crate::OnLine;
 
 /// What they see in place of the user's variable. The path is the advice, as clients quote it.
 const DECOY: &CStr = c"KUBECONFIG=/podsim/hides/your/kubeconfig/from/the/code/under/test";
@@ -88,7 +89,9 @@ unsafe extern "C" fn pthread_create(
         hide(Hidden::FromAll);
         // SAFETY: this is the box from below, and the call is the one that was asked for.
         unsafe {
-            let (start, argument) = *Box::from_raw(call.cast::<(Start, *mut c_void)>());
+            let (start, argument, on_line) =
+                *Box::from_raw(call.cast::<(Start, *mut c_void, Option<OnLine>)>());
+            on_line.into_iter().for_each(output::divert);
             start(argument)
         }
     }
@@ -100,7 +103,7 @@ unsafe extern "C" fn pthread_create(
         if HIDDEN.get() == Hidden::No {
             return real(thread, attributes, start, argument);
         }
-        let call = Box::into_raw(Box::new((start, argument)));
+        let call = Box::into_raw(Box::new((start, argument, output::bequest())));
         let error = real(thread, attributes, start_hidden, call.cast());
         if error != 0 {
             drop(Box::from_raw(call));

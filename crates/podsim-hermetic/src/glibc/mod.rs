@@ -7,6 +7,8 @@ pub(crate) mod connections;
 pub(crate) mod credentials;
 pub(crate) mod guest;
 pub(crate) mod network;
+#[cfg(not(target_feature = "crt-static"))]
+pub(crate) mod output;
 mod ports;
 mod random;
 mod signals;

@@ -7,7 +7,7 @@ use crate::Evidence;
 use crate::Expectation;
 use crate::expect::{EventNote, Tally};
 use crate::scenario::line_of;
-use crate::timeline::{aligned, clipped};
+use crate::timeline::{aligned, clipped, reference};
 
 const LAST_EVENTS: usize = 8;
 
@@ -24,6 +24,13 @@ impl Runner<'_> {
         ));
         let (found, object) = tally.explain(self.scene());
         [asked, found].into_iter().chain(self.last_events(object.map(|object| &**object))).collect()
+    }
+
+    /// The content of the object that best shows why a wait has failed.
+    pub(super) fn closest_content(&self, tally: &Tally) -> Option<Evidence> {
+        let object = tally.explain(self.scene()).1?;
+        let lines = podsim_sim::content(object, &self.objects.secrets);
+        (!lines.is_empty()).then(|| Evidence::new(format!("{} holds:", reference(object)), lines))
     }
 
     /// The Events about `object`; or all of them, if it has none.

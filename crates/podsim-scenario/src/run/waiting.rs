@@ -205,6 +205,7 @@ impl Runner<'_> {
         let mut failure = self.step_failure(message);
         if let Some(tally) = &self.awaited {
             failure.evidence = self.evidence("expected", &expect.expectation, tally);
+            failure.evidence.extend(self.closest_content(tally));
         }
         failure
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{Change, ChangeKind};
 use podsim_kube::{duration, printable};
-pub(crate) use podsim_sim::reference;
+pub(crate) use podsim_sim::{clipped, reference};
 
 use crate::expect::EventNote;
 use facts::Fact;
@@ -167,13 +167,4 @@ pub(crate) fn aligned(rows: Vec<(Duration, String, String)>) -> Vec<String> {
         )
     };
     rows.into_iter().map(line).collect()
-}
-
-/// At most `length` characters of `text`. The middle goes, since errors tend to end with their cause.
-pub(crate) fn clipped(text: &str, length: usize) -> String {
-    let (count, tail) = (text.chars().count(), length / 3);
-    if count <= length {
-        return text.to_owned();
-    }
-    text.chars().take(length - tail).chain(['…']).chain(text.chars().skip(count - tail)).collect()
 }

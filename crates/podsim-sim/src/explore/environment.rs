@@ -1,8 +1,9 @@
-//! What the environment says about how to search.
+//! What the environment says about how to search, and what to show.
 
 use std::{env, error::Error, ffi::OsString, num::NonZero, path::PathBuf, str::FromStr};
 
 use super::Shard;
+use crate::LevelFilter;
 
 /// The variables that steer a search.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,12 @@ pub struct Environment {
     pub shard: Option<Shard>,
     /// `PODSIM_REPLAY`: a saved failure to run in their place.
     pub replay: Option<PathBuf>,
+    /// `PODSIM_LOG`: the least that a log line has to be for a failure to show it.
+    pub log: Option<LevelFilter>,
+    /// `PODSIM_HTML`: the folder for a page of each Rust test.
+    pub html: Option<PathBuf>,
+    /// `PODSIM_TRACE`: the folder for a trace of each Rust test.
+    pub trace: Option<PathBuf>,
 }
 
 /// A variable with a value that it cannot have.
@@ -37,9 +44,16 @@ impl Environment {
             seed: variable("PODSIM_SEED")?,
             seeds: variable("PODSIM_SEEDS")?,
             shard: variable("PODSIM_SHARD")?,
-            replay: env::var_os(Self::REPLAY).filter(|path| !path.is_empty()).map(PathBuf::from),
+            replay: path(Self::REPLAY),
+            log: variable("PODSIM_LOG")?,
+            html: path("PODSIM_HTML"),
+            trace: path("PODSIM_TRACE"),
         })
     }
+}
+
+pub(super) fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn variable<T: FromStr<Err: Error + Send + Sync + 'static>>(

@@ -83,7 +83,7 @@ impl Finding {
         Self { seed: 0, failure, faults: Vec::new(), faults_at_first: 0, repeats: None, report }
     }
 
-    /// The faults, the writes that matter and the `tracing` output up to the failure.
+    /// The faults, the writes that matter and the log up to the failure.
     pub fn log(&self) -> FailureLog {
         FailureLog::of(&self.report, self.failure.at)
     }

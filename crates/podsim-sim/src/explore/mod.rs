@@ -12,12 +12,12 @@ mod search;
 mod shrink;
 mod summary;
 
-pub(crate) use self::log::which;
+pub(crate) use self::log::last_output;
 pub use self::{
     environment::{Environment, VariableError},
     finding::Finding,
     log::FailureLog,
-    save::save,
+    save::{comment, file_stem, save, write_whole},
     search::{Exploration, Search, Shard, ShardError},
     shrink::minimize,
     summary::Summary,

@@ -1,4 +1,4 @@
-//! `--html`: one self-contained page, with a lane for each controller and object.
+//! One self-contained page, with a lane for each controller and object.
 //!
 //! The page holds the runs as JSON, and its script only ever puts their texts into text nodes.
 
@@ -11,10 +11,22 @@ use podsim_sim::{Mask, Report, author};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Ran, Verdict};
-
 /// A browser copes with this many marks. Of a longer run, the page shows the end.
 const MOST_WRITES: usize = 5000;
+
+/// A run to put on the page.
+pub struct Shown<'a> {
+    /// Its file or its test.
+    pub name: &'a str,
+    /// What it is about.
+    pub description: &'a str,
+    /// Its seed.
+    pub seed: u64,
+    /// Its report, with the history.
+    pub report: &'a Report<()>,
+    /// Why it has not passed.
+    pub failure: Option<&'a str>,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,9 +91,9 @@ enum Tone {
     Gone,
 }
 
-pub fn render(runs: &[Ran]) -> serde_json::Result<String> {
-    let mut runs: Vec<_> =
-        runs.iter().filter(|it| it.verdict != Verdict::Skipped).map(Run::of).collect();
+/// The page, which opens with the first run that has not passed.
+pub fn render<'a>(runs: impl IntoIterator<Item = Shown<'a>>) -> serde_json::Result<String> {
+    let mut runs: Vec<_> = runs.into_iter().map(Run::of).collect();
     runs.sort_by_key(|run| run.failure.is_none());
     // With no `<` in it, nothing in the data can end its element.
     let data = serde_json::to_string(&runs)?.replace('<', r"\u003c");
@@ -90,8 +102,7 @@ pub fn render(runs: &[Ran]) -> serde_json::Result<String> {
 }
 
 impl<'a> Run<'a> {
-    fn of(ran: &'a Ran) -> Self {
-        let report = &ran.report;
+    fn of(Shown { name, description, seed, report, failure }: Shown<'a>) -> Self {
         let failed_at = report.outcome.as_ref().err().map_or(report.elapsed, |failure| failure.at);
         let writes: Vec<_> = report.writes().filter(|change| is_news(change)).collect();
         let writes_left_out = writes.len().saturating_sub(MOST_WRITES);
@@ -102,11 +113,11 @@ impl<'a> Run<'a> {
             lanes.add_write(&change, change.at.duration_since(report.start).unsigned_abs());
         }
         Self {
-            path: &ran.path,
-            description: &ran.description,
-            seed: ran.seed,
+            path: name,
+            description,
+            seed,
             end: report.elapsed.as_secs_f64(),
-            failure: ran.verdict.problem().map(|text| Note { at: failed_at.as_secs_f64(), text }),
+            failure: failure.map(|text| Note { at: failed_at.as_secs_f64(), text }),
             writes_left_out,
             lanes: lanes.finish(),
         }
