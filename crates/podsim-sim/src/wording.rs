@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::controllers;
 
 const MOST_LISTED: usize = 6;
+const MOST_VALUES: usize = 3;
+const LONGEST_VALUE: usize = 40;
 /// The metadata that a writer chooses.
 const METADATA: [&str; 4] = ["annotations", "finalizers", "labels", "ownerReferences"];
 
@@ -47,6 +49,34 @@ pub(crate) fn deed(change: &Change) -> String {
             parts => format!("changed {object} ({})", parts.join(", ")),
         },
     }
+}
+
+/// Such as `: replicas=3 phase=Done`, for the short values that a write has set directly in the
+/// spec or the status.
+pub(crate) fn new_values(change: &Change) -> String {
+    let Some(before) = change.previous.as_ref().map(|it| it.value()) else { return String::new() };
+    let (before, after) = (&before, &change.object.value());
+    let values = ["spec", "status"].into_iter().flat_map(|part| {
+        let fields = after[part].as_object().into_iter().flatten();
+        fields.filter(move |(key, value)| before[part][*key] != **value)
+    });
+    let shown = values.filter_map(|(key, value)| match value {
+        _ if key == "observedGeneration" => None,
+        Value::String(text) if text.len() <= LONGEST_VALUE => Some(format!(" {key}={text}")),
+        Value::Number(_) | Value::Bool(_) => Some(format!(" {key}={value}")),
+        _ => None,
+    });
+    let shown: String = shown.take(MOST_VALUES).collect();
+    if shown.is_empty() { shown } else { format!(":{shown}") }
+}
+
+/// What an Event says, as `reported Warning Failed` and ` on pod/web: its message`.
+pub(crate) fn announcement(event: &Object) -> (String, String) {
+    let event = event.value();
+    let [sort, reason, kind, name, message] =
+        ["/type", "/reason", "/involvedObject/kind", "/involvedObject/name", "/message"]
+            .map(|path| event.pointer(path).and_then(Value::as_str).unwrap_or_default());
+    (format!("reported {sort} {reason}"), format!(" on {}/{name}: {message}", kind.to_lowercase()))
 }
 
 /// What a write to a Lease did, unless it left the holder as it was.

@@ -63,8 +63,12 @@ impl LogLine {
     }
 }
 
-/// What lines have in common that differ only in times, counters and ids.
+/// What lines have in common that differ only in times, counters, ids and `key=value` fields.
 pub(crate) fn gist(text: &str) -> String {
+    // A field may hold an error, or the message itself.
+    let keeps_fields = ["err", "msg=", "message="].iter().any(|word| text.contains(word));
+    let message = text.split('=').next().filter(|it| !keeps_fields && it.contains(' '));
+    let text = message.unwrap_or(text);
     let words = text.split(|it: char| !it.is_alphanumeric());
     let words = words.filter(|word| !word.is_empty() && !word.contains(char::is_numeric));
     words.flat_map(|word| [word, " "]).collect()
@@ -108,6 +112,19 @@ mod tests {
         let lines = log_of((0..70_000).map(text));
         assert_eq!(lines.iter().map(|line| line.count).sum::<u64>(), 70_000);
         assert!(lines.iter().any(|line| line.text == "the cause"));
+    }
+
+    #[test]
+    fn lines_are_alike_unless_their_message_or_their_error_differs() {
+        for (one, other, is_alike) in [
+            ("synced web-5d7f in 3ms", "synced web-77c in 12ms", true),
+            ("is disabled name=jobs", "is disabled name=nodes", true),
+            ("sync failed err=timeout", "sync failed err=forbidden", false),
+            ("INFO at=1 msg=starting", "INFO at=2 msg=stopping", false),
+            ("phase=Done", "phase=Failed", false),
+        ] {
+            assert_eq!(gist(one) == gist(other), is_alike, "{one}");
+        }
     }
 
     #[test]

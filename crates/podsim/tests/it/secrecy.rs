@@ -48,3 +48,28 @@ fn a_timeline_hides_a_copy_in_another_object() {
         Ok(())
     });
 }
+
+#[test]
+fn a_story_hides_a_value_before_it_shortens_a_line() {
+    let failure = Sim::new().faults(Fault::latency(SECOND)).seeds(2).try_run(async |cluster| {
+        cluster.apply_yaml(LOGIN).await?;
+        cluster.controller("chatty", async |client| {
+            let url = "correct-horse/".repeat(30);
+            tracing::info_span!("connect", url).in_scope(|| log::info!("trying {url}"));
+            println!("trying {url}");
+            create_secret(&client, &url.replace('/', "_")).await.unwrap_err();
+        });
+        cluster.wait(SECOND * 5).await;
+        cluster.until("it is gone", |state| state.get::<Secret>("login").is_none()).await
+    });
+    let failure = failure.unwrap_err();
+    assert_mentions(
+        &failure,
+        &["data: {password: (hidden 1)}", "url=\"(hidden)", "could not create"],
+    );
+    let saved = std::fs::read_to_string(failure.saved().unwrap()).unwrap();
+    for text in [failure.to_string(), format!("{:?}", failure.logs()), saved] {
+        assert!(!text.contains("corr") && !text.contains("orse"), "{text}");
+        assert_hidden(text);
+    }
+}

@@ -72,6 +72,25 @@ fn kubeconfig_exists(folder: &Path) -> bool {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_failure_folds_the_output_and_filters_it_by_level() {
+    let folder = folder_with("[{expect: {object: pod/web, within: 1m}}]");
+    let script = format!(
+        "{CONNECT}; echo DEBUG a detail; echo ERROR a worry; while echo tick; do sleep 2; done"
+    );
+    for (flags, shown) in [
+        (&[][..], [0, 1, 2]),
+        (&["--log", "debug"], [1, 1, 2]),
+        (&["--log", "warn", "--seeds", "2"], [0, 1, 0]),
+    ] {
+        let (code, said) = run(folder.path(), &with_script(flags, &script));
+        let count = |text| said.matches(&format!("command: {text}")).count();
+        let counts = ["DEBUG a detail", "ERROR a worry", "tick"].map(count);
+        assert_eq!((code, counts), (Some(1), shown), "{said}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_crash_ends_all_that_the_program_started_and_so_does_any_end_of_podsim() {
     let ends = [(Signal::SIGINT, Some(130)), (Signal::SIGKILL, None)];
     for (clock, (signal, code)) in CLOCKS.into_iter().flat_map(|it| ends.map(|end| (it, end))) {

@@ -9,7 +9,7 @@ use tracing::Level;
 
 use super::lines::{Line, Sort};
 
-/// A story of this length is told in full. A longer one has at most as many faults.
+/// A story of this length has no gaps. A longer one has at most as many faults.
 const SHORT_STORY: usize = 40;
 /// A line that comes this often is routine.
 const ROUTINE: u64 = 8;
@@ -37,10 +37,10 @@ pub(super) enum Row {
 }
 
 pub(super) fn abridge(lines: Vec<Line>) -> Vec<Row> {
+    let lines = fold(lines);
     if lines.len() <= SHORT_STORY {
         return lines.into_iter().map(Row::Line).collect();
     }
-    let lines = fold(lines);
     let shown = choose(&lines);
     // A gap would take the room of the one line that it stands for.
     let is_alone = |at: usize| shown.contains(&(at + 1)) && (at == 0 || shown.contains(&(at - 1)));

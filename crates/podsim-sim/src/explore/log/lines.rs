@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use podsim_api::{Change, ResourceId};
+use podsim_api::{Change, ChangeKind, ResourceId};
 use podsim_kube::duration;
 use tracing::Level;
 
@@ -59,7 +59,7 @@ impl Line {
         let since = self.since.map(|since| format!(" since {}", duration::format(since)));
         match self.count {
             1 => self.text.clone(),
-            count => format!("{} ({count} times{})", self.text, since.unwrap_or_default()),
+            count => format!("{} ({count} like it{})", self.text, since.unwrap_or_default()),
         }
     }
 }
@@ -111,44 +111,51 @@ fn which(replica: Option<u32>, is_outgoing: bool) -> String {
 pub(super) fn of_history(report: &Report<()>) -> Vec<Line> {
     let mut instances = Instances::default();
     let lines = report.history.iter().filter_map(|entry| {
-        let (at, sort, text) = match entry {
-            Entry::Fault(strike) => (strike.at, Sort::Fault, strike.to_string()),
+        let mut line = match entry {
+            Entry::Fault(strike) => Line::new(strike.at, Sort::Fault, strike.to_string()),
             Entry::Started(life) if instances.start(life) => {
                 let who = instances.name(&life.instance.controller, life.instance.number);
-                (life.at, Sort::Restart, format!("{who} has a new instance"))
+                Line::new(life.at, Sort::Restart, format!("{who} has a new instance"))
             }
             Entry::Write(change) => {
-                let (sort, text) = write(change, &instances)?;
-                (change.at.duration_since(report.start).unsigned_abs(), sort, text)
+                write(change, change.at.duration_since(report.start).unsigned_abs(), &instances)?
             }
             Entry::Request(call) if is_refusal(call) => {
                 let who = instances.name(&call.instance.controller, call.instance.number);
                 let mut text = format!("{who} could not {}", call.request);
                 text.extend(call.message.iter().flat_map(|message| [": ", message]));
-                (call.at, Sort::Refusal(call.code), text)
+                Line {
+                    gist: logs::gist(&text),
+                    ..Line::new(call.at, Sort::Refusal(call.code), text)
+                }
             }
             _ => return None,
         };
-        let mut line = Line::new(at, sort, one_line(&report.secrets.hide(&text), LONGEST_TEXT));
-        if let Sort::Refusal(_) = sort {
-            line.gist = logs::gist(&line.text);
-        }
+        line.text = one_line(&report.secrets.hide(&line.text), LONGEST_TEXT);
         Some(line)
     });
     lines.collect()
 }
 
 /// The cluster's own components are left out, and so is the renewal of a Lease.
-fn write(change: &Change, instances: &Instances<'_>) -> Option<(Sort, String)> {
+fn write(change: &Change, at: Duration, instances: &Instances<'_>) -> Option<Line> {
     let (sort, who) = match (controllers::author(change), &*change.writer) {
         (Some(author), _) => (Sort::Write, instances.name(author, change.instance)),
         (None, writer @ ("test" | "scenario")) => (Sort::Step, writer.to_owned()),
         (None, writer @ "fault") => (Sort::Write, writer.to_owned()),
         _ => return None,
     };
-    let is_lease = change.object.resource == ResourceId::LEASES;
-    let deed = if is_lease { wording::handover(change)? } else { wording::deed(change) };
-    Some((sort, format!("{who} {deed}")))
+    let resource = &change.object.resource;
+    let (deed, details) = if *resource == ResourceId::LEASES {
+        (wording::handover(change)?, String::new())
+    } else if *resource == ResourceId::EVENTS && change.kind != ChangeKind::Deleted {
+        wording::announcement(&change.object)
+    } else {
+        (wording::deed(change), wording::new_values(change))
+    };
+    let mut line = Line::new(at, sort, format!("{who} {deed}"));
+    line.text += &details;
+    Some(line)
 }
 
 /// To look for an object, or to make sure that it is gone, is to expect a 404.

@@ -29,7 +29,7 @@ impl FailureLog {
 pub(crate) fn last_output<T>(report: &Report<T>, most: usize) -> Vec<String> {
     let mut lines = lines::of_logs(report);
     lines.retain(Line::is_output);
-    let lines = if lines.len() > most { abridge::fold(lines) } else { lines };
+    let lines = abridge::fold(lines);
     let show = |line: &Line| format!("{}  {}", duration::format_millis(line.at), line.told());
     lines[lines.len().saturating_sub(most)..].iter().map(show).collect()
 }
