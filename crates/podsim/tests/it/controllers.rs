@@ -171,14 +171,14 @@ fn a_panic_is_reported_with_the_log_before_it() {
     let failure = failure_of(Sim::new(), |client| {
         reconcile_orders(client, async |order, _| {
             sleep(SECOND * 90).await;
-            tracing::debug!(order = order.name_any(), "looking for a cup");
+            tracing::info!(order = order.name_any(), "looking for a cup");
             panic!("no cups")
         })
     });
     assert!(
         matches!(failure.kind(), FailureKind::Panic(place) if place.contains("controllers.rs"))
     );
-    let log = "1m30.001s  DEBUG  mine: looking for a cup order=\"tea\"";
+    let log = "1m30.001s  INFO   mine: looking for a cup order=\"tea\"";
     assert_mentions(failure, &["controller mine panicked at", "no cups", log]);
 }
 

@@ -62,7 +62,7 @@ controllers: [shop]
 faults: [error]
 steps:
   - apply: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: tea, labels: {{order: a}}}}, data: {{{keys}}}}}
-  - expect: {{object: secret/tea-lock, within: 10s}}"
+  - expect: {{object: secret/tea-lock, absent: false, within: 10s}}"
     );
     fs::write(&file, story).unwrap();
     let prepare = |cluster: &podsim::Cluster| {

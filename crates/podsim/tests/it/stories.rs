@@ -163,7 +163,7 @@ fn a_long_story_shows_what_surrounds_its_fault_and_folds_its_timer() {
             tokio::spawn(async {
                 for tick in 0.. {
                     tracing::info!("tick {tick}");
-                    tokio::time::sleep(SECOND / 10).await;
+                    tokio::time::sleep(SECOND / 2).await;
                 }
             });
             for part in 0..100 {
@@ -174,13 +174,13 @@ fn a_long_story_shows_what_surrounds_its_fault_and_folds_its_timer() {
             }
             std::future::pending::<()>().await
         });
-        cluster.until("all exist", |state| secrets(state).len() == 100).await
+        cluster.until_within("all exist", SECOND * 300, |state| secrets(state).len() == 100).await
     });
     let failure = failure.unwrap_err().to_string();
     let story = failure.split_once("What happened:").unwrap().1;
     let around = ["secret/part-49\n", "FAULT", "going on without it", "secret/part-51\n"];
     assert_mentions(story, &around);
-    assert_mentions(story, &["secret/part-99\n", "lines left out", " like it since 50."]);
+    assert_mentions(story, &["secret/part-99\n", "lines left out", " like it since 51s)"]);
     assert!(!story.contains("part-20\n") && !story.contains("part-65\n"), "{story}");
     assert!(story.matches("tick").count() <= 4, "{story}");
 }
@@ -193,7 +193,7 @@ fn a_lease_is_news_when_its_holder_changes() {
             for (seconds, holder) in (10..).zip(["a", "a", "a", "b", "b", ""]) {
                 let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": seconds});
                 let lease =
-                    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec});
+                    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": named("lead"), "spec": spec});
                 leases.patch("lead", &PatchParams::apply("me"), &Patch::Apply(lease)).await?;
             }
             Ok(())
@@ -202,8 +202,8 @@ fn a_lease_is_news_when_its_holder_changes() {
         Err("the end".into())
     });
     let failure = failure.unwrap_err().to_string();
-    let told: Vec<_> =
-        failure.lines().filter_map(|it| Some(it.split_once("elector ")?.1)).collect();
+    let story = failure.split_once("What happened:").unwrap().1;
+    let told: Vec<_> = story.lines().filter_map(|it| Some(it.split_once("elector ")?.1)).collect();
     assert_eq!(
         told,
         [

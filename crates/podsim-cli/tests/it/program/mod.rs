@@ -73,7 +73,7 @@ fn kubeconfig_exists(folder: &Path) -> bool {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_failure_folds_the_output_and_filters_it_by_level() {
-    let folder = folder_with("[{expect: {object: pod/web, within: 1m}}]");
+    let folder = folder_with("[{expect: {object: pod/web, ready: true, within: 1m}}]");
     let script = format!(
         "{CONNECT}; echo DEBUG a detail; echo ERROR a worry; while echo tick; do sleep 2; done"
     );
