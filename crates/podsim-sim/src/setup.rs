@@ -10,7 +10,7 @@ use podsim_kube::jiff::Timestamp;
 use podsim_story::{Behavior, BuiltIn, NodeSpec, PodSettings};
 
 use crate::{
-    ExitReporter,
+    ExitReporter, LevelFilter, Printing,
     faults::{Aim, Faults},
 };
 
@@ -45,6 +45,10 @@ pub struct Setup {
     pub faults_may_miss: bool,
     /// Whether the report has every write and the `tracing` output.
     pub keep_history: bool,
+    /// The least that a log line has to be for a failure to show it.
+    pub log_level: LevelFilter,
+    /// Where the lines go that Rust code prints.
+    pub printing: Printing,
     /// The bounds that turn a run without end into a failure.
     pub budget: Budget,
     /// What the run may use of the machine.
@@ -72,6 +76,8 @@ impl Default for Setup {
             aim: Aim::Blind,
             faults_may_miss: false,
             keep_history: false,
+            log_level: LevelFilter::INFO,
+            printing: Printing::SHOWN,
             budget: Budget::default(),
             io: Io::None,
             experience: Experience::default(),

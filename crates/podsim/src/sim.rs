@@ -10,12 +10,14 @@ use std::{
 
 use podsim_kube::printable;
 use podsim_sim::{
-    ExitReporter, Io, Report, Settling, Setup, World,
+    ExitReporter, Io, Printing, Report, Settling, Setup, World,
     explore::{Environment, Exploration, Explorer, Search, Trial},
 };
 use podsim_story::{ClusterSpec, Source};
 
-use crate::{Cluster, Error, Failure, FailureKind, Faults, Result, Summary, plan, platform, saved};
+use crate::{
+    Cluster, Error, Failure, FailureKind, Faults, Result, Summary, exhibits, plan, platform, saved,
+};
 
 /// The settings of a test.
 ///
@@ -220,20 +222,25 @@ impl Sim {
                 (seed, own_faults.clone(), self.search(&own_faults, &environment)?)
             }
         };
+        set_up_output(&mut setup, &environment, &search);
         let has_faults =
             self.search.crash_at_every_write || !(faults.is_empty() && own_faults.is_empty());
         let (settles, test) = (self.rest.demand(has_faults), Arc::new(test));
         let run = |trial: &Trial| run_once(trial.set_up(&setup), settles, Arc::clone(&test));
         let explorer = Explorer::new(&run, seed);
         let Exploration { summary, failed } = explorer.explore(&faults, &search, &|| {});
+        let findings =
+            Vec::from_iter(failed.into_iter().filter_map(|runs| explorer.investigate(runs)));
+        exhibits::write(&environment, findings.first(), seed, || {
+            explorer.judge(&Trial { keep_history: true, ..explorer.aimed(seed, &faults) })
+        });
         let replays_itself =
             search.seeds == 1 && !search.crash_at_every_write && faults.drawn().next().is_none();
-        let failures =
-            failed.into_iter().filter_map(|runs| explorer.investigate(runs)).map(|finding| {
-                let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
-                let saved = needs_saving.then(|| plan::save(&finding));
-                Failure::new(finding, summary.clone(), saved)
-            });
+        let failures = findings.into_iter().map(|finding| {
+            let needs_saving = !replays_itself && finding.failure.kind.has_a_story();
+            let saved = needs_saving.then(|| plan::save(&finding));
+            Failure::new(finding, summary.clone(), saved)
+        });
         Failure::first_of(failures).map_or(Ok(summary), Err)
     }
 
@@ -281,6 +288,12 @@ impl Sim {
         }
         Ok(search)
     }
+}
+
+/// Of a test that makes many runs, only the one that fails has something to say.
+pub(crate) fn set_up_output(setup: &mut Setup, environment: &Environment, search: &Search) {
+    setup.log_level = environment.log.unwrap_or(setup.log_level);
+    setup.printing = Printing::kept(search.seeds == 1 && !search.crash_at_every_write);
 }
 
 fn run_once<T, F>(setup: Setup, settles: Option<Settling>, test: Arc<T>) -> Report<()>

@@ -105,7 +105,7 @@ impl Finding {
         }
     }
 
-    /// The faults, the writes that matter and the `tracing` output up to the failure.
+    /// The faults, the writes that matter and the log up to the failure.
     pub fn log(&self) -> FailureLog {
         FailureLog::of(&self.report, self.failure.at)
     }

@@ -14,12 +14,12 @@ mod summary;
 
 use std::sync::Arc;
 
-pub(crate) use self::log::which;
+pub(crate) use self::log::last_output;
 pub use self::{
     environment::{Environment, VariableError},
     finding::Finding,
     log::FailureLog,
-    save::save,
+    save::{comment, file_stem, save, write_whole},
     search::{Exploration, FailedRuns, Search, Shard, ShardError},
     shrink::minimize,
     summary::Summary,
