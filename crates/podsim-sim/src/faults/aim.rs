@@ -15,7 +15,7 @@ use rand::{
 use super::{
     Coverage, FaultKind,
     coverage::{Seen, SiteKey},
-    draw::{Force, kinds_at, pick},
+    draw::{Force, forms, kinds_at, pick},
 };
 
 /// A covering round takes this many seeds, so that the default search has two of each sort,
@@ -77,7 +77,7 @@ impl Aim {
         let own = pairs.into_iter().skip(place * share).take(share);
         let target = |(site, seen, (kind, force)): Pair<'_>| {
             // Later rounds try the milder forms too.
-            let is_mild = round > 0 && force == Force::Hardest && rng.random_ratio(1, 2);
+            let is_mild = round > 0 && force != Force::Conflict && rng.random_ratio(1, 2);
             let kind = (kind, if is_mild { Force::Any } else { force });
             Target { site: site.clone(), index: moment(seen, &mut rng), kind }
         };
@@ -91,10 +91,9 @@ fn pairs<'a>(sites: &'a Coverage, kinds: &[FaultKind], rng: &mut Stream) -> Vec<
     for (site, seen) in &sites.sites {
         for (rank, fitting) in kinds_at(site.occasion, site.verb).into_iter().enumerate() {
             let drawn = fitting.iter().filter(|kind| kinds.contains(kind));
-            let mut forms: Vec<_> = drawn.map(|kind| (*kind, Force::Hardest)).collect();
-            if seen.can_conflict && forms.contains(&(FaultKind::Error, Force::Hardest)) {
-                forms.push((FaultKind::Error, Force::Conflict));
-            }
+            let of_kind =
+                |&kind| forms(kind, seen.can_conflict).into_iter().map(move |it| (kind, it));
+            let mut forms: Vec<_> = drawn.flat_map(of_kind).collect();
             forms.shuffle(rng);
             for (turn, form) in forms.into_iter().enumerate() {
                 ranked.push(((rank, turn, rng.random::<u32>()), (site, seen, form)));

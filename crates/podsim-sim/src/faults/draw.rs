@@ -32,6 +32,19 @@ pub(super) enum Force {
     Hardest,
     /// An error that is a conflict, where one can be.
     Conflict,
+    /// This death of a pod, soon enough to come before its own end.
+    Death(PodDeath),
+}
+
+const DEATHS: [PodDeath; 3] = [PodDeath::Delete, PodDeath::Force, PodDeath::Process];
+
+/// The forms of a kind that differ so much that a search has to try each.
+pub(super) fn forms(kind: FaultKind, can_conflict: bool) -> Vec<Force> {
+    match kind {
+        FaultKind::Error if can_conflict => vec![Force::Hardest, Force::Conflict],
+        FaultKind::KillPod => DEATHS.map(Force::Death).into(),
+        _ => vec![Force::Hardest],
+    }
 }
 
 /// The kinds of fault that a seed can draw at a site: those that break controllers most often
@@ -54,7 +67,7 @@ pub(super) fn kinds_at(occasion: Occasion, verb: Verb) -> [&'static [FaultKind];
         Occasion::Event => [&[Lag, DropWatch], &[Crash]],
         Occasion::InstanceStarts => [&[], &[ClockSkew]],
         Occasion::Reaction(_) => [&[], &[SlowComponent]],
-        Occasion::PodStarts => [&[], &[KillPod]],
+        Occasion::PodStarts => [&[KillPod], &[]],
         Occasion::NodeRunsPod => [&[], &[KillNode]],
     }
 }
@@ -127,10 +140,10 @@ pub(super) fn effect(
             Fault::crash(point, any_time(rng, &DOWNTIMES_MS))
         }
         (FaultKind::SecondInstance, _) => Fault::second_instance(time(rng, &OVERLAPS_MS)),
-        (FaultKind::KillPod, _) => Fault::kill_pod(
-            pick(rng, &[PodDeath::Delete, PodDeath::Force, PodDeath::Process]),
-            any_time(rng, &LIFETIMES_MS),
-        ),
+        (FaultKind::KillPod, _) => match force {
+            Force::Death(death) => Fault::kill_pod(death, any_time(rng, &LIFETIMES_MS[..2])),
+            _ => Fault::kill_pod(pick(rng, &DEATHS), any_time(rng, &LIFETIMES_MS)),
+        },
         (FaultKind::KillNode, _) => {
             Fault::kill_node(time(rng, &OUTAGES_MS), any_time(rng, &LIFETIMES_MS))
         }
