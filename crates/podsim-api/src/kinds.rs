@@ -27,10 +27,14 @@ impl Kinds {
         Self::new(self.version, self.iter().cloned().chain(declared.map(Arc::new)))
     }
 
-    /// The resource that kubectl means by a word: `pod`, `po`, `Pod`, `deploy.apps`.
+    /// The resource that kubectl means by a word: `pod`, `po`, `Pod`, `deploy.apps`. Unlike with
+    /// kubectl, a custom kind comes before one that [yields its names](Resource::yields_its_names).
     pub fn resolve(&self, word: &str) -> Option<&Arc<Resource>> {
         let word = word.to_ascii_lowercase();
-        self.iter().find(|resource| resource.answers_to(&word))
+        let mut named = self.iter().filter(|resource| resource.answers_to(&word));
+        let first = named.next()?;
+        let custom = first.yields_its_names().then(|| named.find(|it| it.is_custom)).flatten();
+        custom.or(Some(first))
     }
 
     /// The resource of an object with this `apiVersion` and `kind`.

@@ -209,6 +209,24 @@ impl Resource {
         podsim_kube::names::refers_to_kind(word, self.names(), self.id.group(), &self.version)
     }
 
+    /// Whether a custom kind takes those of its names that both answer to. Stored scenarios use
+    /// them for kinds of their own, such as Cluster API's IPAddress.
+    pub fn yields_its_names(&self) -> bool {
+        !self.is_custom
+            && matches!(
+                (self.id.group(), self.id.plural()),
+                ("apiregistration.k8s.io", "apiservices")
+                    | ("certificates.k8s.io", "certificatesigningrequests")
+                    | (
+                        "flowcontrol.apiserver.k8s.io",
+                        "flowschemas" | "prioritylevelconfigurations"
+                    )
+                    | ("networking.k8s.io", "ipaddresses" | "servicecidrs")
+                    | ("resource.k8s.io", "deviceclasses" | "resourceslices")
+                    | ("resource.k8s.io", "resourceclaims" | "resourceclaimtemplates")
+            )
+    }
+
     /// The verbs that the resource, or one of its subresources, answers to, in discovery's order.
     pub fn verbs(&self, subresource: Option<Subresource>) -> &'static [Verb] {
         use Verb::{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch};

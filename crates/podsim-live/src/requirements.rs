@@ -73,7 +73,14 @@ impl Requirements {
         let outcome = simulate(scenario, registry, Options { history: true, ..Options::default() });
         let nodes = scenario.cluster.nodes.clone();
         let mut requirements = Self { elapsed: outcome.elapsed, nodes, ..Self::default() };
-        requirements.read(scenario);
+        let definitions = outcome
+            .report
+            .writes()
+            .map(|change| &change.object)
+            .filter(|object| object.resource == ResourceId::CUSTOM_RESOURCE_DEFINITIONS);
+        let built_in = podsim_apiserver::built_in_kinds(Default::default()).clone();
+        let kinds = definitions.fold(built_in, |kinds, it| kinds.with_definition(&it.value()));
+        requirements.read(scenario, &kinds);
         // What existed before the first step has no writer.
         for change in outcome.report.writes().filter(|change| !change.writer.is_empty()) {
             requirements.observe(scenario, change);
@@ -97,7 +104,7 @@ impl Requirements {
         self.obstacle.get_or_insert(why.into());
     }
 
-    fn read(&mut self, scenario: &Scenario) {
+    fn read(&mut self, scenario: &Scenario, kinds: &podsim_apiserver::Kinds) {
         let always =
             [ResourceId::PODS, ResourceId::EVENTS, ResourceId::NODES, ResourceId::NAMESPACES];
         let mut words: Vec<_> = always.iter().map(ResourceId::plural).collect();
@@ -124,10 +131,8 @@ impl Requirements {
                 _ => {}
             }
         }
-        for resource in podsim_apiserver::built_in_kinds(Default::default()).iter() {
-            if resource.id == resource.stored_as
-                && words.iter().any(|word| resource.answers_to(word))
-            {
+        for resource in words.iter().filter_map(|word| kinds.resolve(word)) {
+            if resource.id == resource.stored_as && !resource.is_custom {
                 self.kinds.entry(resource.id.clone()).or_insert_with(|| Arc::clone(resource));
             }
         }

@@ -33,7 +33,7 @@ pub struct State {
     now: Timestamp,
     objects: Objects,
     backend: Arc<dyn Backend>,
-    /// Each word by which a kind was read, and the kind once the server has had it.
+    /// Each word by which a kind was read, and the kind once no other can take the word.
     kind_names: Mutex<BTreeMap<String, Option<ResourceId>>>,
     /// The names of all CustomResourceDefinitions that there have been.
     definitions: BTreeSet<String>,
@@ -129,7 +129,11 @@ impl State {
         let mut names = self.kind_names.lock();
         let kind = names.entry(word.to_owned()).or_default();
         if kind.is_none() {
-            *kind = self.backend.kinds().resolve(word).map(|resource| resource.stored_as.clone());
+            let resource = Arc::clone(self.backend.kinds().resolve(word)?);
+            if resource.yields_its_names() {
+                return Some(resource.stored_as.clone());
+            }
+            *kind = Some(resource.stored_as.clone());
         }
         kind.clone()
     }

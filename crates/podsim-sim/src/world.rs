@@ -58,8 +58,15 @@ impl World {
         limits: Arc<RunLimits>,
     ) -> Self {
         let recorder = Arc::new(Recorder::new(backend.subscribe(), setup));
-        let injector =
-            Injector::new(Seed(setup.seed), &setup.faults, clock.clone(), Arc::clone(&recorder));
+        let server = Arc::clone(&backend);
+        let kinds = move || server.kinds();
+        let injector = Injector::new(
+            Seed(setup.seed),
+            &setup.faults,
+            clock.clone(),
+            Arc::clone(&recorder),
+            kinds,
+        );
         let state = State::new(setup.namespace.clone(), clock.epoch(), Arc::clone(&backend));
         let world = Self(Arc::new(Shared {
             namespace: setup.namespace.clone(),

@@ -102,6 +102,8 @@ impl Tally {
     /// Starts counting, now that the kind is known.
     pub fn bind(&mut self, scope: Scope, scene: Scene<'_>) {
         self.scope = Some(scope);
+        self.passing.clear();
+        self.failing.clear();
         self.recount(scene);
     }
 

@@ -53,7 +53,12 @@ impl Reader<'_> {
 
     /// The kind that `word` means, if that can be known before the run.
     pub(crate) fn kind(&self, word: &str) -> Option<Kind> {
-        self.kinds.borrow().resolve(word).cloned()
+        let may_be_taken = self.may_meet_other_kinds() && !word.contains('.');
+        self.kinds
+            .borrow()
+            .resolve(word)
+            .filter(|it| !(may_be_taken && it.yields_its_names()))
+            .cloned()
     }
 
     /// Notes a mistake if `subject` is known not to be of one of these kinds.

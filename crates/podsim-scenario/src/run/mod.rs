@@ -325,17 +325,22 @@ impl<'a> Runner<'a> {
             now: self.world.clock().now(),
         };
         let tallies = self.guards.iter_mut().map(|guard| &mut guard.tally).chain(&mut self.awaited);
-        for tally in tallies.filter(|tally| tally.scope().is_none()) {
-            if let Some(kind) = self.kinds.resolve(&tally.subject().kind) {
+        // The kind that a word has come to mean, unless it is bound to that or keeps what it has.
+        let new_kind = |word: &str, scope: Option<&Scope>| {
+            let kind = self.kinds.resolve(word)?;
+            scope.is_none_or(|it| it.kind.yields_its_names() && kind.is_custom).then_some(kind)
+        };
+        for tally in tallies {
+            if let Some(kind) = new_kind(&tally.subject().kind, tally.scope()) {
                 tally.bind(
                     Scope::new(tally.subject(), kind, &self.scenario.cluster.namespace),
                     scene,
                 );
             }
         }
-        for lookout in self.lookouts.iter_mut().filter(|lookout| lookout.scope.is_none()) {
+        for lookout in &mut self.lookouts {
             let subject = &lookout.expectation.subject;
-            if let Some(kind) = self.kinds.resolve(&subject.kind) {
+            if let Some(kind) = new_kind(&subject.kind, lookout.scope.as_ref()) {
                 lookout.bind(
                     Scope::new(subject, kind, &self.scenario.cluster.namespace),
                     &self.objects,

@@ -79,7 +79,9 @@ fn patch(body: Value) -> Op {
 fn link_to(stub: &Arc<Stub>, fault: Fault) -> Arc<Link> {
     let setup = Setup::default();
     let recorder = Arc::new(Recorder::new(tokio::sync::mpsc::unbounded_channel().1, &setup));
-    let injector = Injector::new(Seed(0), &fault.into(), stub.clock.clone(), Arc::clone(&recorder));
+    let kinds = || podsim_api::Kinds::new(Default::default(), []);
+    let injector =
+        Injector::new(Seed(0), &fault.into(), stub.clock.clone(), Arc::clone(&recorder), kinds);
     let owner: Weak<Stub> = Arc::downgrade(stub);
     Arc::new(Link {
         id: InstanceId { controller: "mine".into(), number: 1 },

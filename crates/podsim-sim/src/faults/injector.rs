@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podsim_api::Seed;
+use podsim_api::{Kinds, Seed};
 use podsim_kube::Clock;
 
 use super::{
@@ -61,6 +61,7 @@ pub(crate) struct Injector {
 
 struct State {
     scripts: Vec<Script>,
+    kinds: Box<dyn Fn() -> Kinds + Send>,
     dice: Dice,
     sorts: BTreeMap<Sort, Tally>,
     strikes: Vec<Strike>,
@@ -87,10 +88,17 @@ struct Tally {
 }
 
 impl Injector {
-    pub fn new(seed: Seed, faults: &Faults, clock: Clock, recorder: Arc<Recorder>) -> Self {
+    pub fn new(
+        seed: Seed,
+        faults: &Faults,
+        clock: Clock,
+        recorder: Arc<Recorder>,
+        kinds: impl Fn() -> Kinds + Send + 'static,
+    ) -> Self {
         let script = |fault: &Fault| Script { fault: fault.clone(), matches: 0, struck: false };
         let state = State {
             scripts: faults.scripted().iter().map(script).collect(),
+            kinds: Box::new(kinds),
             dice: Dice::new(seed, &faults.drawn().collect::<Vec<_>>()),
             sorts: BTreeMap::new(),
             strikes: Vec::new(),
@@ -212,7 +220,7 @@ impl State {
     fn match_scripts(&mut self, site: &Site<'_>, now: Duration) -> Option<usize> {
         let (mut once, mut standing) = (None, None);
         for (index, script) in self.scripts.iter_mut().enumerate() {
-            if site.matches(&script.fault, now) {
+            if site.matches(&script.fault, now) && !site.is_namesake(&script.fault, &self.kinds) {
                 script.matches = script.matches.saturating_add(1);
                 match script.fault.nth {
                     Some(nth) if nth == script.matches => once = once.or(Some(index)),

@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use podsim_api::{self as api, Resource, ResourceCall, Subresource};
+use podsim_api::{self as api, Kinds, Resource, ResourceCall, Subresource};
 use wildmatch::WildMatch;
 
 use super::{ClusterEffect, Effect, Fault, RequestEffect, Verb};
@@ -127,6 +127,13 @@ impl<'a> Site<'a> {
             && holds(&fault.name, &|glob| WildMatch::new(glob).matches(self.name))
     }
 
+    /// Whether the word by which `fault` names this site's kind belongs to a custom kind.
+    pub fn is_namesake(&self, fault: &Fault, kinds: impl FnOnce() -> Kinds) -> bool {
+        let word =
+            fault.kind.as_ref().filter(|_| self.resource.is_some_and(Resource::yields_its_names));
+        word.is_some_and(|word| kinds().resolve(word).is_some_and(|meant| meant.is_custom))
+    }
+
     /// The scripted fault that does `effect` at the `nth` site like this one, and nowhere else.
     pub fn aim(&self, effect: Effect, nth: Nth) -> Fault {
         let mut fault = match effect {
@@ -151,7 +158,7 @@ impl<'a> Site<'a> {
     /// The name by which a recorded fault knows the resource. Both Event APIs share theirs.
     pub fn kind(&self) -> String {
         match self.resource {
-            Some(resource) if resource.is_custom => resource.id.to_string(),
+            Some(it) if it.is_custom || it.yields_its_names() => it.id.to_string(),
             Some(resource) => resource.singular.clone(),
             None => SINK.to_owned(),
         }
