@@ -102,8 +102,11 @@ pub(crate) fn run_trial(
 /// Takes them out of the report, which does not know their places.
 fn unmatched_behaviors(scenario: &Scenario, report: &mut Report<()>) -> Vec<Diagnostic> {
     let unmatched = std::mem::take(&mut report.unmatched_behaviors).into_iter();
-    let warn = |origin| Diagnostic::warning(origin, "this behavior matched no container");
-    unmatched.map(|index| warn(scenario.places.behavior(index))).collect()
+    unmatched
+        .map(|it| {
+            Diagnostic::warning(scenario.places.behavior(it.behavior), it.describe("this behavior"))
+        })
+        .collect()
 }
 
 struct Played {

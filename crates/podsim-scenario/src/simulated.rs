@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 use podsim_apiserver::{ApiServer, Call, Caller, Changes, Config, Kinds, Reply, ResourceId, Seed};
-use podsim_cluster::{Cluster, ClusterConfig, Overrun};
+use podsim_cluster::{Cluster, ClusterConfig, Overrun, behavior::Unmatched};
 use podsim_kube::Clock;
 use podsim_sim::{Backend, Failure, FailureKind, Intervention, Process, Report, Setup, World};
 use serde_json::json;
@@ -140,7 +140,7 @@ impl Backend for InMemory {
         self.cluster.warnings()
     }
 
-    fn unmatched_behaviors(&self) -> Vec<usize> {
+    fn unmatched_behaviors(&self) -> Vec<Unmatched> {
         self.cluster.unmatched_behaviors()
     }
 }

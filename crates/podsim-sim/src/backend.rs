@@ -8,7 +8,10 @@ use futures::{
     future::{BoxFuture, pending, ready},
 };
 use podsim_api::{Call, Caller, Changes, Kinds, Reply};
-use podsim_story::{NodeSpec, behavior::ProbeKind};
+use podsim_story::{
+    NodeSpec,
+    behavior::{ProbeKind, Unmatched},
+};
 use tower::BoxError;
 
 use crate::Failure;
@@ -53,8 +56,8 @@ pub trait Backend: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// The indices of the behaviors that have matched no container.
-    fn unmatched_behaviors(&self) -> Vec<usize> {
+    /// The behaviors and `exec` rules that have matched nothing.
+    fn unmatched_behaviors(&self) -> Vec<Unmatched> {
         Vec::new()
     }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use podsim_api::Change;
 use podsim_kube::{duration, jiff::Timestamp};
+use podsim_story::behavior::Unmatched;
 
 use crate::{
     Entry, Evidence, Failure, Life, LogLine, Secrets,
@@ -40,8 +41,8 @@ pub struct Report<T> {
     /// What had nothing to do in this run, each with advice. That deserves a warning only if it is
     /// so in every run of a search.
     pub idle: BTreeMap<String, String>,
-    /// The indices of the behaviors that matched no container.
-    pub unmatched_behaviors: Vec<usize>,
+    /// The behaviors and `exec` rules that matched nothing.
+    pub unmatched_behaviors: Vec<Unmatched>,
     /// Each fault, start and crash, in order. If the history was kept, it also has every request and
     /// every write, beginning with what existed at the start.
     pub history: Vec<Entry>,

@@ -279,6 +279,25 @@ pub struct ExecRule {
     pub takes: Duration,
 }
 
+/// A behavior that no container followed, or one of its `exec` rules that no command did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unmatched {
+    /// The behavior's index.
+    pub behavior: usize,
+    /// The rule's index in it, if the behavior itself matched.
+    pub exec_rule: Option<usize>,
+}
+
+impl Unmatched {
+    /// Says so, of a behavior that goes by `name`.
+    pub fn describe(self, name: &str) -> String {
+        match self.exec_rule {
+            Some(index) => format!("`exec` rule {} of {name} matched no command", index + 1),
+            None => format!("{name} matched no container"),
+        }
+    }
+}
+
 impl ExecRule {
     /// Whether this rule is for a command of these words.
     pub fn matches(&self, command: &[String]) -> bool {

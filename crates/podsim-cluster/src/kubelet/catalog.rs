@@ -5,8 +5,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use podsim_apiserver::Seed;
 use rand::Rng;
 
-use super::image::{Image, hex_id};
-use crate::behavior::{Behavior, ExecRule, Matcher, Pull, Run, Subject};
+use super::{
+    exec::Rule,
+    image::{Image, hex_id},
+};
+use crate::behavior::{Behavior, Matcher, Pull, Run, Subject, Unmatched};
 
 /// The cluster's behaviors and images.
 pub(super) struct Catalog {
@@ -21,7 +24,7 @@ struct Entry {
     matcher: Matcher,
     runs: Vec<Arc<Run>>,
     pull: Option<Pull>,
-    exec: Arc<[ExecRule]>,
+    exec: Arc<[Rule]>,
     used: bool,
 }
 
@@ -40,7 +43,7 @@ impl Catalog {
             matcher: behavior.matcher.clone(),
             runs: behavior.runs.iter().cloned().map(Arc::new).collect(),
             pull: behavior.pull,
-            exec: behavior.exec.as_slice().into(),
+            exec: behavior.exec.iter().map(Rule::new).collect(),
             used: false,
         };
         Self {
@@ -62,7 +65,7 @@ impl Catalog {
         self.find(subject)?.pull
     }
 
-    pub fn exec_rules(&mut self, subject: &Subject<'_>) -> Arc<[ExecRule]> {
+    pub fn exec_rules(&mut self, subject: &Subject<'_>) -> Arc<[Rule]> {
         self.find(subject).map(|entry| Arc::clone(&entry.exec)).unwrap_or_default()
     }
 
@@ -86,8 +89,16 @@ impl Catalog {
         Arc::clone(image)
     }
 
-    /// The positions of the behaviors that no container has followed.
-    pub fn unmatched(&self) -> Vec<usize> {
-        self.entries.iter().enumerate().filter(|(_, entry)| !entry.used).map(|(i, _)| i).collect()
+    pub fn unmatched(&self) -> Vec<Unmatched> {
+        let mut unmatched = Vec::new();
+        for (behavior, entry) in self.entries.iter().enumerate() {
+            if entry.used {
+                let idle = entry.exec.iter().enumerate().filter(|(_, rule)| !rule.is_used());
+                unmatched.extend(idle.map(|(at, _)| Unmatched { behavior, exec_rule: Some(at) }));
+            } else {
+                unmatched.push(Unmatched { behavior, exec_rule: None });
+            }
+        }
+        unmatched
     }
 }

@@ -128,8 +128,8 @@ impl Cluster {
         })
     }
 
-    /// The positions, among the configured behaviors, of those that no container has followed so far.
-    pub fn unmatched_behaviors(&self) -> Vec<usize> {
+    /// The configured behaviors and `exec` rules that nothing has followed so far.
+    pub fn unmatched_behaviors(&self) -> Vec<crate::behavior::Unmatched> {
         self.with_parts(|parts, _| parts.kubelets.tools.catalog.unmatched())
     }
 }

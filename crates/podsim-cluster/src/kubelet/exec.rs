@@ -1,6 +1,10 @@
 //! What a command does in a running container. Nothing is ever run.
 
-use std::{future::ready, time::Duration};
+use std::{
+    future::ready,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ExecOutput, Execution};
@@ -10,6 +14,23 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::process::{Exit, Process};
 use crate::{behavior::ExecRule, frame::time};
 
+/// One of a behavior's rules, shared by all the processes that follow it.
+#[derive(Debug)]
+pub(super) struct Rule {
+    rule: ExecRule,
+    is_used: AtomicBool,
+}
+
+impl Rule {
+    pub fn new(rule: &ExecRule) -> Self {
+        Self { rule: rule.clone(), is_used: AtomicBool::new(false) }
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Ordering::Relaxed)
+    }
+}
+
 /// Starts `command` beside `process`, as the first of its rules that matches says.
 pub(super) fn start(
     process: &mut Process,
@@ -17,12 +38,15 @@ pub(super) fn start(
     clock: &Clock,
     now: Timestamp,
 ) -> Execution {
-    let Some(rule) = process.exec_rules.iter().find(|rule| rule.matches(command)) else {
+    let Some(Rule { rule, is_used }) =
+        process.exec_rules.iter().find(|it| it.rule.matches(command))
+    else {
         if terminates_main_process(command) {
             process.terminate(now);
         }
         return Box::pin(ready(ExecOutput::default()));
     };
+    is_used.store(true, Ordering::Relaxed);
     let ExecRule { stdout, stderr, exit_code, takes, .. } = rule.clone();
     let output = ExecOutput { stdout, stderr, exit_code };
     if takes == Duration::ZERO {

@@ -8,9 +8,9 @@ use k8s_openapi::jiff::Timestamp;
 use podsim_kube::Quantity;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::image::Image;
+use super::{exec::Rule, image::Image};
 use crate::{
-    behavior::{ExecRule, OnTerm, Run},
+    behavior::{OnTerm, Run},
     frame::time,
 };
 
@@ -19,7 +19,7 @@ pub(super) struct Process {
     pub id: u64,
     pub image: Arc<Image>,
     pub run: Arc<Run>,
-    pub exec_rules: Arc<[ExecRule]>,
+    pub exec_rules: Arc<[Rule]>,
     /// How often the container was started before.
     pub restarts: i32,
     pub started: Timestamp,

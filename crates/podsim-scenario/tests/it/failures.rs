@@ -119,6 +119,16 @@ fn warnings_name_their_line() {
 }
 
 #[test]
+fn an_exec_rule_that_no_command_followed_gets_a_warning() {
+    let text = PRELUDE.replace("runs: [", "exec: [{command: 'ls*'}, {command: ls -l}], runs: [")
+        + "  - expect: {object: pod/web, ready: true}\n  - exec: {object: pod/web, command: ls -l}\n";
+    let warnings = run(&text).warnings;
+    let found: Vec<_> =
+        warnings.iter().map(|it| (it.origin.place().unwrap().line, &*it.message)).collect();
+    assert_eq!(found, [(3, "`exec` rule 2 of this behavior matched no command")]);
+}
+
+#[test]
 fn an_invariant_is_broken_by_time_alone() {
     let stuck = PRELUDE.replace("labels:", "finalizers: [example.com/hold], labels:");
     let never = "never: {object: pod/web, diagnosis: {cause: StuckTerminating}}";

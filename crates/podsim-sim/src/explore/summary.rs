@@ -74,8 +74,7 @@ impl Summary {
         let room = 20_usize.saturating_sub(self.warnings.len());
         self.warnings.extend(report.warnings.iter().take(room).cloned());
         let unmatched = report.unmatched_behaviors.iter();
-        let unmatched =
-            unmatched.map(|index| format!("behavior {} matched no container", index + 1));
+        let unmatched = unmatched.map(|it| it.describe(&format!("behavior {}", it.behavior + 1)));
         let mut idle = report.idle.clone();
         idle.extend(unmatched.map(|what| (what, String::new())));
         self.idle.get_or_insert_with(|| idle.clone()).retain(|what, _| idle.contains_key(what));

@@ -183,5 +183,6 @@ async fn logs_are_those_of_the_run_that_the_status_names() {
     harness.pass(16).await;
     assert_eq!(app(&harness)["state"]["waiting"]["reason"], "CrashLoopBackOff");
     assert_eq!([false, true].map(|previous| logs(&harness, previous).unwrap()), [["two"], ["two"]]);
-    assert_eq!(harness.cluster.unmatched_behaviors(), [0]);
+    let unmatched = crate::behavior::Unmatched { behavior: 0, exec_rule: None };
+    assert_eq!(harness.cluster.unmatched_behaviors(), [unmatched]);
 }
