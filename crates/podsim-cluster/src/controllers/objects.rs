@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 
 use crate::frame::{Client, Context, Worked, ignore_not_found, time};
 
-/// What an owner reference with this type points into.
+/// What an owner reference with this type points into. Kubernetes also takes a kind in lower case.
 pub(crate) fn resource_of(cx: &Context, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
-    cx.server.kinds().of_type(api_version, kind).cloned()
+    let kinds = cx.server.kinds();
+    let in_lower_case =
+        || kinds.iter().find(|it| it.api_version == api_version && it.kind.to_lowercase() == kind);
+    kinds.of_type(api_version, kind).or_else(in_lower_case).cloned()
 }
 
 /// Adds a condition, or replaces the one of its type. Its transition time follows its status.
@@ -75,6 +78,11 @@ impl Client {
         let patch = Patch::Merge(patch);
         let patched = self.writer.patch(resource, &meta.namespace, &meta.name, through, patch);
         ignore_not_found(patched.await)
+    }
+
+    pub async fn add_finalizer(&self, object: &Object, name: &str) -> Worked {
+        let finalizers = object.meta.finalizers.iter().map(String::as_str).chain([name]);
+        self.merge(object, json!({"metadata": {"finalizers": Vec::from_iter(finalizers)}})).await
     }
 
     pub async fn remove_finalizer(&self, object: &Object, name: &str) -> Worked {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podsim_apiserver::{Object, Owner};
+use podsim_apiserver::{Object, Owner, ResourceId};
 
 use crate::{
     controllers::resource_of,
@@ -31,5 +31,6 @@ pub(super) fn survivors(cx: &Context) -> Vec<String> {
             first.kind, first.name
         ))
     };
-    objects.iter().filter_map(|object| describe(object)).collect()
+    let collectable = objects.iter().filter(|object| object.resource != ResourceId::EVENTS);
+    collectable.filter_map(|object| describe(object)).collect()
 }
