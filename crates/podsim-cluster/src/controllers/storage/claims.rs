@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{
     Claim, Class, PROVISIONER, SELECTED_NODE, Storage, VOLUMES, Volume,
     model::{BIND_COMPLETED, BOUND_BY_CONTROLLER},
+    protect,
     volumes::provision,
 };
 use crate::frame::{Client, Key, Worked};
@@ -13,16 +14,16 @@ const WANTED_PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 
 impl Storage {
     pub(super) async fn sync_claim(&self, cx: &Client, claim: &Claim) -> Worked {
-        if claim.object.meta.is_terminating() {
-            if !self.users.contains_key(&Key::of(&claim.object)) {
-                cx.remove_finalizer(&claim.object, "kubernetes.io/pvc-protection").await?;
-            }
+        let is_in_use = self.users.contains_key(&Key::of(&claim.object));
+        if protect(cx, &claim.object, "kubernetes.io/pvc-protection", is_in_use).await? {
+            Ok(())
+        } else if claim.annotations.contains_key(BIND_COMPLETED) {
+            keep_bound(cx, claim).await
         } else if claim.spec.volume_name.is_empty() {
-            self.find_volume(cx, claim).await?;
+            self.find_volume(cx, claim).await
         } else {
-            follow_volume(cx, claim, Volume::get(cx, &claim.spec.volume_name)).await?;
+            take_named_volume(cx, claim).await
         }
-        Ok(())
     }
 
     async fn find_volume(&self, cx: &Client, claim: &Claim) -> Worked {
@@ -33,6 +34,11 @@ impl Storage {
         let offers = claim.offers(unbound);
         if let Some(volume) = offers.first().filter(|it| !waits || it.is_kept_for(claim)) {
             return bind(cx, claim, volume).await;
+        }
+        if claim.spec.storage_class_name.is_none()
+            && let Some(name) = Class::default_name(cx)
+        {
+            return cx.merge(&claim.object, json!({"spec": {"storageClassName": name}})).await;
         }
         match class {
             _ if waits && !claim.annotations.contains_key(SELECTED_NODE) => {
@@ -60,27 +66,45 @@ impl Storage {
     }
 }
 
-async fn follow_volume(cx: &Client, claim: &Claim, volume: Option<Volume>) -> Worked {
-    match volume {
-        Some(volume) if volume.is_kept_for(claim) => bind(cx, claim, &volume).await?,
-        Some(volume) if volume.spec.claim_ref.is_none() => match volume.mismatch(claim) {
-            Some(why) if !claim.is_bound() => {
-                let message = format!("Cannot bind to requested volume {:?}: {why}", volume.name());
-                cx.warning(&claim.object, "VolumeMismatch", message);
-            }
-            _ => bind(cx, claim, &volume).await?,
-        },
-        _ if claim.is_bound() && claim.status.phase != "Lost" => {
-            let status = json!({"phase": "Lost", "accessModes": null, "capacity": null});
-            cx.merge(&claim.object, json!({"status": status})).await?;
-            let message = "Bound claim has lost its PersistentVolume. Data on the volume is lost!";
-            cx.warning(&claim.object, "ClaimLost", message);
+async fn take_named_volume(cx: &Client, claim: &Claim) -> Worked {
+    let Some(volume) = Volume::get(cx, &claim.spec.volume_name) else { return Ok(()) };
+    if volume.is_kept_for(claim) {
+        return bind(cx, claim, &volume).await;
+    }
+    if volume.spec.claim_ref.is_some() {
+        let message = format!("volume {:?} already bound to a different claim.", volume.name());
+        cx.warning(&claim.object, "FailedBinding", message);
+        return Ok(());
+    }
+    let Some(why) = volume.mismatch(claim) else { return bind(cx, claim, &volume).await };
+    let message = format!("Cannot bind to requested volume {:?}: {why}", volume.name());
+    cx.warning(&claim.object, "VolumeMismatch", message);
+    Ok(())
+}
+
+/// A claim that was bound takes its volume back if that is free, and else is lost.
+async fn keep_bound(cx: &Client, claim: &Claim) -> Worked {
+    let is_ours = |volume: &Volume| {
+        volume.spec.claim_ref.as_ref().is_none_or(|kept| kept.uid == claim.object.meta.uid)
+    };
+    let (reason, message) = match Volume::get(cx, &claim.spec.volume_name) {
+        Some(volume) if is_ours(&volume) => return bind(cx, claim, &volume).await,
+        Some(_) => (
+            "ClaimMisbound",
+            "Two claims are bound to the same volume, this one is bound incorrectly",
+        ),
+        None if claim.spec.volume_name.is_empty() => (
+            "ClaimLost",
+            "Bound claim has lost reference to PersistentVolume. Data on the volume is lost!",
+        ),
+        None => {
+            ("ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!")
         }
-        Some(volume) if !claim.is_bound() => {
-            let message = format!("volume {:?} already bound to a different claim.", volume.name());
-            cx.warning(&claim.object, "FailedBinding", message);
-        }
-        _ => {}
+    };
+    if claim.status.phase != "Lost" {
+        let status = json!({"phase": "Lost", "accessModes": null, "capacity": null});
+        cx.merge(&claim.object, json!({"status": status})).await?;
+        cx.warning(&claim.object, reason, message);
     }
     Ok(())
 }

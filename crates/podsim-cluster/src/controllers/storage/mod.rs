@@ -10,18 +10,20 @@ mod volumes;
 use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use podsim_apiserver::{Object, ResourceId};
+use podsim_apiserver::{ApiError, Object, ResourceId};
 use podsim_kube::pod;
 use serde_json::json;
 
 pub(crate) use self::model::{Claim, Class, SELECTED_NODE, Volume, claim_names};
 use super::controller_reference;
-use crate::frame::{Client, Component, Context, Key, Observed, Queue, Sets, Worked, decode};
+use crate::frame::{Client, Component, Context, Key, Observed, Queue, Sets, Worked, decode, time};
 
 const CLAIMS: ResourceId = ResourceId::PERSISTENT_VOLUME_CLAIMS;
 const VOLUMES: ResourceId = ResourceId::PERSISTENT_VOLUMES;
 /// The provisioner of the default class. Other classes may name it too.
 const PROVISIONER: &str = "podsim.dev/memory";
+/// The binder passes over all claims this often. It learns of most changes to volumes and classes only then.
+const RESYNC_SECS: i64 = 15;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Task {
@@ -36,8 +38,11 @@ pub(crate) enum Task {
 pub(crate) struct Storage {
     /// The scheduled pods that mount each claim.
     users: Sets<Key, String>,
+    /// Those that have no volume yet, or have lost theirs.
     unbound_claims: BTreeSet<Key>,
     unbound_volumes: BTreeSet<String>,
+    /// The volumes whose `claimRef` names each claim.
+    kept: Sets<Key, String>,
     tasks: Queue<Task>,
 }
 
@@ -50,29 +55,17 @@ impl Component for Storage {
             self.observe_pod(change, pod, cx);
         } else if change.is(&CLAIMS) {
             let Some(claim) = Claim::of(change.object.clone()) else { return };
-            keep_if(
-                &mut self.unbound_claims,
-                change.key(),
-                !claim.is_bound() && !change.is_deletion(),
-            );
+            let is_unbound = !claim.is_bound() || claim.status.phase == "Lost";
+            keep_if(&mut self.unbound_claims, change.key(), is_unbound && !change.is_deletion());
+            let kept = self.kept.get(&change.key()).into_iter().flatten();
+            kept.for_each(|name| self.tasks.add(Task::Volume(name.clone()), cx.now));
             self.tasks.add(Task::Claim(change.key()), cx.now);
-            self.tasks.add(Task::Volume(claim.spec.volume_name), cx.now);
             if let Some(pod) = claim.object.meta.controller().filter(|it| it.kind == "Pod") {
                 self.tasks
                     .add(Task::Pod(Key::new(&claim.object.meta.namespace, &pod.name)), cx.now);
             }
         } else if change.is(&VOLUMES) {
-            let Some(volume) = Volume::of(change.object.clone()) else { return };
-            let name = volume.name().to_owned();
-            let is_unbound = volume.status.phase != "Bound" && !change.is_deletion();
-            keep_if(&mut self.unbound_volumes, name.clone(), is_unbound);
-            self.tasks.add(Task::Volume(name), cx.now);
-            match &volume.spec.claim_ref {
-                Some(claim) => {
-                    self.tasks.add(Task::Claim(Key::new(&claim.namespace, &claim.name)), cx.now)
-                }
-                None => self.retry_claims(cx),
-            }
+            self.observe_volume(change, cx);
         } else if change.is(&ResourceId::STORAGE_CLASSES) {
             self.retry_claims(cx);
         }
@@ -131,13 +124,59 @@ impl Storage {
         }
     }
 
+    fn observe_volume(&mut self, change: &Observed, cx: &Context) {
+        let Some(volume) = Volume::of(change.object.clone()) else { return };
+        let name = volume.name().to_owned();
+        let is_unbound = volume.status.phase != "Bound" && !change.is_deletion();
+        keep_if(&mut self.unbound_volumes, name.clone(), is_unbound);
+        self.tasks.add(Task::Volume(name.clone()), cx.now);
+        let previous = change.previous.clone().and_then(Volume::of);
+        if let Some(former) = previous.and_then(|it| it.spec.claim_ref)
+            && volume.spec.claim_ref.as_ref().is_none_or(|kept| kept.key() != former.key())
+        {
+            self.kept.remove(&former.key(), &name);
+            self.tasks.add_at(Task::Claim(former.key()), next_resync(cx));
+        }
+        let Some(kept) = &volume.spec.claim_ref else { return self.retry_claims(cx) };
+        if change.is_deletion() {
+            self.kept.remove(&kept.key(), &name);
+        } else {
+            self.kept.insert(kept.key(), name);
+        }
+        let is_only_reserved = kept.uid.is_empty() && !change.is_deletion();
+        let due = if is_only_reserved { next_resync(cx) } else { cx.now };
+        self.tasks.add_at(Task::Claim(kept.key()), due);
+    }
+
     fn retry_claims(&mut self, cx: &Context) {
-        self.unbound_claims.iter().for_each(|key| self.tasks.add(Task::Claim(key.clone()), cx.now));
+        let due = next_resync(cx);
+        self.unbound_claims.iter().for_each(|key| self.tasks.add_at(Task::Claim(key.clone()), due));
     }
 }
 
+fn next_resync(cx: &Context) -> Timestamp {
+    time::next_tick(cx.clock.epoch(), RESYNC_SECS, cx.now)
+}
+
+/// Gives an object its finalizer back, or takes that off once it is deleted and not in use.
+/// Tells whether it wrote.
+async fn protect(
+    cx: &Client,
+    object: &Object,
+    finalizer: &str,
+    is_in_use: bool,
+) -> Result<bool, ApiError> {
+    let is_protected = object.meta.finalizers.iter().any(|it| it == finalizer);
+    match (object.meta.is_terminating(), is_protected) {
+        (false, false) => cx.add_finalizer(object, finalizer).await?,
+        (true, true) if !is_in_use => cx.remove_finalizer(object, finalizer).await?,
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
 async fn create_default_class(cx: &Client) -> Worked {
-    let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
+    let annotations = json!({model::IS_DEFAULT: "true"});
     let class = json!({
         "metadata": {"name": "standard", "annotations": annotations},
         "provisioner": PROVISIONER,

@@ -1,14 +1,16 @@
 //! Claims, volumes and classes, as far as binding reads them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
-    api::core::v1::{NodeSelector, Pod, TopologySelectorTerm, Volume as PodVolume},
+    api::core::v1::{
+        HostPathVolumeSource, NodeSelector, Pod, TopologySelectorTerm, Volume as PodVolume,
+    },
     apimachinery::pkg::{api::resource, apis::meta::v1::LabelSelector},
 };
 use podsim_apiserver::{Object, ResourceId};
 use podsim_kube::{Quantity, Selector};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{
@@ -22,6 +24,9 @@ pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 pub(super) const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 /// On a claim or a volume: the user did not choose its partner.
 pub(super) const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+
+/// On a class: claims without one get it.
+pub(super) const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 
 /// An object, with the parts of it that are read.
 #[derive(Debug)]
@@ -61,6 +66,9 @@ pub(crate) struct VolumeSpec {
     pub persistent_volume_reclaim_policy: String,
     pub claim_ref: Option<ClaimRef>,
     pub capacity: Size,
+    pub host_path: Option<HostPathVolumeSource>,
+    pub local: Option<IgnoredAny>,
+    pub nfs: Option<IgnoredAny>,
     node_affinity: VolumeAffinity,
 }
 
@@ -75,6 +83,12 @@ pub(crate) struct ClaimRef {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+}
+
+impl ClaimRef {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -153,7 +167,9 @@ impl Claim {
         let selector = self.spec.selector.as_ref().and_then(|s| Selector::try_from(s).ok());
         let mut offers = Vec::new();
         for volume in volumes.filter_map(Volume::of) {
-            if volume.is_kept_for(self) && volume.spec.capacity.quantity() >= self.size() {
+            if volume.is_kept_for(self)
+                && volume.mismatch_in_class(self, &volume.spec.storage_class_name).is_none()
+            {
                 return vec![volume];
             }
             if volume.spec.claim_ref.is_none()
@@ -191,12 +207,17 @@ impl Volume {
 
     /// Why it cannot serve the claim, in Kubernetes' words.
     pub fn mismatch(&self, claim: &Claim) -> Option<String> {
+        self.mismatch_in_class(claim, claim.class_name())
+    }
+
+    /// The same, if the claim asked for this class.
+    fn mismatch_in_class(&self, claim: &Claim, class: &str) -> Option<String> {
         let (has, wanted) = (&self.spec, &claim.spec);
         Some(if self.object.meta.is_terminating() {
             format!("the volume is marked for deletion {:?}", self.name())
         } else if has.capacity.quantity() < claim.size() {
             "requested PV is too small".to_owned()
-        } else if has.storage_class_name != claim.class_name() {
+        } else if has.storage_class_name != class {
             "storageClassName does not match".to_owned()
         } else if has.volume_mode != wanted.volume_mode {
             "incompatible volumeMode".to_owned()
@@ -230,6 +251,14 @@ pub(crate) struct Class {
 impl Class {
     pub fn get(cx: &Context, name: &str) -> Option<Self> {
         cx.server.get(&ResourceId::STORAGE_CLASSES, "", name)?.decode().ok()
+    }
+
+    /// The name of the newest default class.
+    pub fn default_name(cx: &Context) -> Option<String> {
+        let classes = cx.server.list(&ResourceId::STORAGE_CLASSES, None).into_iter();
+        let defaults =
+            classes.filter(|it| it.value()["metadata"]["annotations"][IS_DEFAULT] == "true");
+        Some(defaults.min_by_key(|it| Reverse(it.meta.creation_timestamp))?.meta.name.clone())
     }
 
     /// Whether its claims stay unbound until a pod that mounts them has a node.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{Claim, Class, PROVISIONER, VOLUMES, Volume};
-use crate::frame::{Client, Key, Worked};
+use super::{Claim, Class, PROVISIONER, VOLUMES, Volume, model::BOUND_BY_CONTROLLER, protect};
+use crate::frame::{Client, Worked};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
@@ -11,6 +11,10 @@ impl Volume {
     /// Whether the built-in provisioner made it, and so may grow and delete it.
     pub(super) fn is_built_in(&self) -> bool {
         self.annotations.get(PROVISIONED_BY).is_some_and(|provisioner| provisioner == PROVISIONER)
+    }
+
+    fn goes_with_its_claim(&self) -> bool {
+        self.spec.persistent_volume_reclaim_policy == "Delete"
     }
 }
 
@@ -42,29 +46,64 @@ pub(super) async fn provision(cx: &Client, claim: &Claim, class: &Class) -> Work
 }
 
 pub(super) async fn sync(cx: &Client, volume: &Volume) -> Worked {
-    let phase = match volume.spec.claim_ref.as_ref().filter(|kept| !kept.uid.is_empty()) {
-        None => "Available",
-        Some(kept) => match Claim::get(cx, &Key::new(&kept.namespace, &kept.name)) {
-            Some(claim) if volume.is_kept_for(&claim) && claim.spec.volume_name.is_empty() => {
-                return Ok(());
-            }
-            Some(claim)
-                if volume.is_kept_for(&claim) && claim.spec.volume_name == volume.name() =>
-            {
-                "Bound"
-            }
-            _ => "Released",
-        },
+    let is_in_use = volume.status.phase == "Bound";
+    if protect(cx, &volume.object, "kubernetes.io/pv-protection", is_in_use).await? {
+        return Ok(());
+    }
+    let Some(kept) = volume.spec.claim_ref.as_ref().filter(|kept| !kept.uid.is_empty()) else {
+        return enter(cx, volume, "Available").await;
     };
-    if volume.status.phase != phase {
-        cx.merge(&volume.object, json!({"status": {"phase": phase}})).await?;
-    } else if volume.object.meta.is_terminating() && phase != "Bound" {
-        cx.remove_finalizer(&volume.object, "kubernetes.io/pv-protection").await?;
-    } else if phase == "Released"
-        && volume.is_built_in()
-        && volume.spec.persistent_volume_reclaim_policy == "Delete"
-    {
-        cx.delete(&volume.object, None).await?;
+    let is_disposable =
+        volume.annotations.contains_key(PROVISIONED_BY) && volume.goes_with_its_claim();
+    match Claim::get(cx, &kept.key()).filter(|claim| volume.is_kept_for(claim)) {
+        Some(claim) if claim.spec.volume_name.is_empty() => Ok(()),
+        Some(claim) if claim.spec.volume_name == volume.name() => enter(cx, volume, "Bound").await,
+        Some(_) if !is_disposable => unbind(cx, volume).await,
+        _ if matches!(&*volume.status.phase, "Released" | "Failed") => reclaim(cx, volume).await,
+        _ => enter(cx, volume, "Released").await,
+    }
+}
+
+async fn enter(cx: &Client, volume: &Volume, phase: &str) -> Worked {
+    if volume.status.phase == phase {
+        return Ok(());
+    }
+    cx.merge(&volume.object, json!({"status": {"phase": phase, "message": null}})).await
+}
+
+/// Frees a volume whose claim took another. One that the user reserved stays reserved.
+async fn unbind(cx: &Client, volume: &Volume) -> Worked {
+    let patch = if volume.annotations.contains_key(BOUND_BY_CONTROLLER) {
+        json!({"metadata": {"annotations": {BOUND_BY_CONTROLLER: null}}, "spec": {"claimRef": null}})
+    } else {
+        json!({"spec": {"claimRef": {"uid": null}}})
+    };
+    cx.merge(&volume.object, patch).await
+}
+
+/// Deletes a released volume if its policy says so, unless that is up to a driver or a provisioner.
+async fn reclaim(cx: &Client, volume: &Volume) -> Worked {
+    if !volume.goes_with_its_claim() || volume.object.meta.is_terminating() {
+        return Ok(());
+    }
+    let obstacle = match volume.spec.host_path.as_ref().map(|source| &source.path) {
+        _ if volume.is_built_in() => None,
+        _ if volume.annotations.contains_key(PROVISIONED_BY) => return Ok(()),
+        Some(path) if path.split_once("/tmp/").is_some_and(|(_, rest)| !rest.is_empty()) => None,
+        Some(path) => {
+            Some(format!("host_path deleter only supports /tmp/.+ but received provided {path}"))
+        }
+        None if volume.spec.nfs.is_none() && volume.spec.local.is_none() => return Ok(()),
+        None => Some(format!(
+            "error getting deleter volume plugin for volume {:?}: no deletable volume plugin matched",
+            volume.name()
+        )),
+    };
+    let Some(message) = obstacle else { return cx.delete(&volume.object, None).await };
+    if volume.status.phase != "Failed" {
+        cx.merge(&volume.object, json!({"status": {"phase": "Failed", "message": message}}))
+            .await?;
+        cx.warning(&volume.object, "VolumeFailedDelete", message);
     }
     Ok(())
 }
