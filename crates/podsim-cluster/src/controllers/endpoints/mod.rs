@@ -4,12 +4,12 @@ mod backend;
 mod legacy;
 mod slices;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use podsim_apiserver::{Object, ResourceId};
+use podsim_apiserver::{ChangeKind, Object, ResourceId};
 
 use self::{
-    backend::{Backend, Service},
+    backend::{Backend, Groups, Service},
     slices::{MANAGED_BY, SERVICE_NAME, SLICE_SIZE},
 };
 use super::selections::Selections;
@@ -19,6 +19,8 @@ use crate::frame::{
 
 /// A Service with more pods than one slice holds takes in their changes at most this often.
 const BATCH_SECS: i64 = 1;
+/// How long a slice stays as someone else has left it, or without the pods of a Node that has come.
+const REPAIR_SECS: i64 = 1;
 
 #[derive(Default)]
 pub(crate) struct Endpoints {
@@ -27,6 +29,8 @@ pub(crate) struct Endpoints {
     slices: Sets<Key, String>,
     /// Services that were deleted, whose Endpoints have no owner to follow.
     deleted: BTreeSet<Key>,
+    /// Services whose slices leave out a pod for want of its Node.
+    incomplete: BTreeSet<Key>,
     queue: Queue,
 }
 
@@ -51,6 +55,9 @@ impl Component for Endpoints {
             self.observe_slice(change, cx);
         } else if change.is(&ResourceId::ENDPOINTS) && change.is_deletion() {
             self.queue.add(change.key(), cx.now);
+        } else if change.is(&ResourceId::NODES) && change.kind == ChangeKind::Added {
+            let due = time::after_secs(cx.now, REPAIR_SECS);
+            self.incomplete.iter().for_each(|service| self.queue.add_at(service.clone(), due));
         }
     }
 
@@ -67,10 +74,8 @@ impl Component for Endpoints {
             cx.delete(&endpoints, None).await?;
         }
         self.deleted.remove(key);
-        let Some(service) = service else { return Ok(()) };
-        if service.selector().is_none() || service.object.meta.is_terminating() {
-            return Ok(());
-        }
+        self.incomplete.remove(key);
+        let Some(service) = service.filter(|it| it.selector().is_some()) else { return Ok(()) };
         let names = self.slices.get(key).into_iter().flatten();
         let existing = names
             .filter_map(|name| cx.server.get(&ResourceId::ENDPOINT_SLICES, &key.namespace, name));
@@ -84,6 +89,8 @@ impl Component for Endpoints {
                 .pods(key)
                 .filter(|(_, pod)| publishes_all || pod.node.as_ref().is_none_or(exists)),
         );
+        let count = |groups: &Groups<'_>| groups.values().map(BTreeMap::len).sum::<usize>();
+        self.incomplete.extend((count(&listed) < count(&all)).then(|| key.clone()));
         let endpoints = legacy::sync(cx, &service, &all).await;
         let slices = slices::sync(cx, &service, listed, existing).await;
         match endpoints.and(slices) {
@@ -104,8 +111,12 @@ impl Endpoints {
         if let Some(service) = &after {
             self.slices.insert(service.clone(), name.clone());
         }
-        if *change.writer != *CONTROLLER_MANAGER || change.is_deletion() {
-            before.into_iter().chain(after).for_each(|service| self.queue.add(service, cx.now));
+        let generation = change.previous.as_ref().map(|old| old.meta.generation);
+        let is_edited = *change.writer != *CONTROLLER_MANAGER
+            && generation != Some(change.object.meta.generation);
+        if is_edited || before != after {
+            let due = time::after_secs(cx.now, REPAIR_SECS);
+            before.into_iter().chain(after).for_each(|service| self.queue.add_at(service, due));
         }
     }
 }
@@ -184,6 +195,9 @@ mod tests {
         assert_eq!(shape(&harness), [(None, 0)]);
         let subset = harness.get(&ResourceId::ENDPOINTS, "web")["subsets"][0].take();
         assert_eq!(subset["notReadyAddresses"][0]["nodeName"], "missing");
+        harness.create(json!({"kind": "Node", "metadata": {"name": "missing"}}));
+        harness.pass(5).await;
+        assert_eq!(shape(&harness), [(Some(8080), 1)]);
     }
 
     #[tokio::test(start_paused = true)]
@@ -192,6 +206,49 @@ mod tests {
         pod(&harness, 1, 8080);
         let slice = harness.server.list(&SLICES, Some("default")).pop().unwrap();
         harness.delete(&SLICES, &slice.meta.name);
+        assert_eq!(shape(&harness), []);
+        harness.pass(5).await;
         assert_eq!(shape(&harness), [(Some(8080), 1)]);
+    }
+
+    fn own_slice(harness: &Harness) -> String {
+        harness.server.list(&SLICES, Some("default")).pop().unwrap().meta.name.clone()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_edited_slice_is_put_right_and_edited_endpoints_are_not() {
+        let harness = service();
+        pod(&harness, 1, 8080);
+        harness.pass(5).await;
+        harness.patch(&SLICES, &own_slice(&harness), json!({"endpoints": []}));
+        harness.pass(5).await;
+        assert_eq!(shape(&harness), [(Some(8080), 1)]);
+        harness.patch(&ResourceId::ENDPOINTS, "web", json!({"subsets": null}));
+        harness.pass(60).await;
+        assert!(harness.get(&ResourceId::ENDPOINTS, "web")["subsets"].is_null());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_service_that_is_being_deleted_keeps_its_slices_up_to_date_and_gets_no_new_ones() {
+        let harness = service();
+        pod(&harness, 1, 8080);
+        harness.pass(5).await;
+        harness.patch(
+            &ResourceId::SERVICES,
+            "web",
+            json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+        );
+        harness.delete(&ResourceId::SERVICES, "web");
+        pod(&harness, 2, 8080);
+        pod(&harness, 3, 9090);
+        harness.pass(5).await;
+        assert_eq!(shape(&harness), [(Some(8080), 2)]);
+        assert_eq!(
+            harness.get(&ResourceId::ENDPOINTS, "web")["subsets"][1]["ports"][0]["port"],
+            9090
+        );
+        harness.delete(&SLICES, &own_slice(&harness));
+        harness.pass(5).await;
+        assert_eq!(shape(&harness), []);
     }
 }

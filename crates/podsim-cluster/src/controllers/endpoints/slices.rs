@@ -59,6 +59,8 @@ pub(super) async fn sync(
                     cx.edit(object, |slice| fill(slice, &content)).await?;
                 }
             }
+            // The garbage collector may be deleting them.
+            (None, Some(_)) if service.object.meta.is_terminating() => {}
             (None, Some(content)) => {
                 let meta = &service.object.meta;
                 let mut slice = json!({"addressType": "IPv4", "metadata": {
