@@ -64,6 +64,25 @@ impl Claims {
         }
     }
 
+    /// Whether the pod has the volumes that [`Self::mount`] gives.
+    pub fn are_mounted_by(&self, pod: &Object) -> bool {
+        #[derive(Default, Deserialize)]
+        struct Spec {
+            #[serde(default)]
+            volumes: Vec<Value>,
+        }
+        if self.templates.is_empty() {
+            return true;
+        }
+        let Spec { volumes } = pod.spec().unwrap_or_default();
+        self.names(&pod.meta.name).all(|(template, claim)| {
+            volumes.iter().any(|volume| {
+                volume["name"] == template["metadata"]["name"]
+                    && volume["persistentVolumeClaim"]["claimName"] == claim
+            })
+        })
+    }
+
     pub async fn create_missing(&self, turn: &Turn<'_>, pod: &str) -> Result<(), ApiError> {
         for (template, name) in self.names(pod) {
             match turn.get(&CLAIMS, &name) {

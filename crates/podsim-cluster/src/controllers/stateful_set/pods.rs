@@ -42,12 +42,25 @@ impl SetSync<'_, '_> {
         pod
     }
 
-    /// Puts back the pod's labels, and the owners of its claims.
+    /// Puts back the pod's labels, and the owners of its claims. As in Kubernetes it also tries to add
+    /// missing volumes, which the server refuses, so such a pod holds up the set until it is deleted.
     pub(super) async fn repair(&mut self, ordinal: usize, pod: &Member) -> Synced {
-        if pod.label(NAME_LABEL) != Some(pod.name()) {
-            let edited =
-                self.turn.edit(&pod.object, |object| label(object, pod.name(), ordinal)).await;
-            announce(self.turn, "Update", pod.name(), edited.map(drop))?;
+        let lacks_volumes = !self.claims.are_mounted_by(&pod.object);
+        if lacks_volumes || pod.label(NAME_LABEL) != Some(pod.name()) {
+            let edited = async {
+                if lacks_volumes {
+                    self.claims.create_missing(self.turn, pod.name()).await?;
+                }
+                let edit = |object: &mut Value| {
+                    label(object, pod.name(), ordinal);
+                    if lacks_volumes {
+                        self.claims.mount(object, pod.name());
+                    }
+                };
+                self.turn.edit(&pod.object, edit).await.map(drop)
+            };
+            let edited = edited.await;
+            announce(self.turn, "Update", pod.name(), edited)?;
         }
         self.claims.assign(self.turn, pod.name(), None).await
     }
