@@ -20,6 +20,7 @@ mod stateful_set;
 pub(crate) mod storage;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use crate::{
     BuiltIn,
@@ -47,7 +48,10 @@ pub(crate) fn components(part: BuiltIn, cx: &Context) -> Vec<Slot> {
         ],
         BuiltIn::GarbageCollector => vec![Slot::new(garbage::GarbageCollector::default(), cx)],
         BuiltIn::Namespace => vec![Slot::new(namespace::Namespaces::default(), cx)],
-        BuiltIn::ServiceAccount => vec![Slot::new(service_account::ServiceAccounts::default(), cx)],
+        BuiltIn::ServiceAccount => vec![
+            Slot::new(service_account::ServiceAccounts::default(), cx),
+            Slot::new(tokens::Tokens::default(), cx),
+        ],
         BuiltIn::EndpointSlice => vec![Slot::new(endpoints::Endpoints::default(), cx)],
         BuiltIn::Storage => vec![Slot::new(storage::Storage::new(), cx)],
         BuiltIn::NodeLifecycle => vec![Slot::new(nodes::NodeLifecycle::default(), cx)],

@@ -7,6 +7,8 @@ use crate::frame::{Client, Component, Context, Observed, Queue, Worked};
 
 const ACCOUNT: &str = "default";
 const ROOT_CA: &str = "kube-root-ca.crt";
+pub(super) const AUTHORITY: &str =
+    "# No certificate: the pods of a simulated cluster open no connections.\n";
 
 #[derive(Default)]
 pub(crate) struct ServiceAccounts {
@@ -54,5 +56,5 @@ impl Component for ServiceAccounts {
 }
 
 fn bundle() -> Value {
-    json!({"ca.crt": "# No certificate: the pods of a simulated cluster open no connections.\n"})
+    json!({"ca.crt": AUTHORITY})
 }
