@@ -84,6 +84,15 @@ async fn sync(server: &ApiServer, name: &str, cause: Cause) -> Result<(), ApiErr
     }
 }
 
+/// The custom resources whose objects are being removed with their definitions.
+pub(crate) fn terminating(server: &ApiServer) -> Vec<ResourceId> {
+    let definitions = server.list(&DEFINITIONS, None).into_iter();
+    definitions
+        .filter(|it| it.meta.is_terminating() && Condition::holds(&it.value(), "Terminating"))
+        .map(|it| declared_id(&it.meta.name))
+        .collect()
+}
+
 /// A definition's name is its plural and its group.
 fn declared_id(name: &str) -> ResourceId {
     let (plural, group) = name.split_once('.').unwrap_or((name, ""));

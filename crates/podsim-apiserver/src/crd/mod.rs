@@ -6,5 +6,5 @@ mod lifecycle;
 
 pub(crate) use self::{
     definition::resource,
-    lifecycle::{follow_removal, follow_write},
+    lifecycle::{follow_removal, follow_write, terminating},
 };

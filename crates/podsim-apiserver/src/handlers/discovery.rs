@@ -8,7 +8,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, ApiServer, JSON, KubeVersion, ServedResource, Subresource, TEXT,
+    ApiError, ApiServer, JSON, KubeVersion, ResourceId, ServedResource, Subresource, TEXT, Verb,
+    crd,
     http::{header_text, method_not_allowed},
     json::Json,
     openapi, response, version_rank,
@@ -28,6 +29,8 @@ pub(super) fn answer(
 ) -> Result<Response<Bytes>, ApiError> {
     let release = server.kinds().version;
     let resources: Vec<_> = server.state().registry.iter().cloned().collect();
+    let closed = crd::terminating(server);
+    let version_document = |version: Version<'_>| version_document(version, &closed);
     let sorted = in_discovery_order(&resources);
     let groups: Vec<Group<'_>> = sorted
         .chunk_by(|one, other| one.id.group() == other.id.group())
@@ -56,8 +59,8 @@ pub(super) fn answer(
         ["openapi", "v3", root @ ..] => {
             (JSON, openapi::document(release, &resources, &root.join("/")))
         }
-        ["api"] if wants_aggregated => (AGGREGATED, Some(aggregated(&core))),
-        ["apis"] if wants_aggregated => (AGGREGATED, Some(aggregated(&named))),
+        ["api"] if wants_aggregated => (AGGREGATED, Some(aggregated(&core, &closed))),
+        ["apis"] if wants_aggregated => (AGGREGATED, Some(aggregated(&named, &closed))),
         ["api"] => (
             JSON,
             Some(
@@ -120,15 +123,16 @@ fn group_document(group: &Group<'_>) -> Value {
     document
 }
 
-fn version_document(version: Version<'_>) -> Value {
+fn version_document(version: Version<'_>, closed: &[ResourceId]) -> Value {
     let api_version = &version[0].api_version;
     let mut entries = Vec::new();
     for resource in version {
-        let mut entry = plain_entry(resource, None);
+        let mut entry = plain_entry(resource, None, closed);
         entry.set("singularName", resource.singular.as_str());
         entries.push(with_other_names(entry, resource));
         entries.extend(
-            subresources(resource).map(|subresource| plain_entry(resource, Some(subresource))),
+            subresources(resource)
+                .map(|subresource| plain_entry(resource, Some(subresource), closed)),
         );
     }
     let mut document =
@@ -145,8 +149,16 @@ fn subresources(resource: &ServedResource) -> impl Iterator<Item = Subresource> 
     subresources.into_iter()
 }
 
-fn verbs(resource: &ServedResource, subresource: Option<Subresource>) -> Vec<&'static str> {
-    resource.verbs(subresource).iter().map(|verb| verb.name()).collect()
+/// A `closed` resource is offered only for reading and deleting, although it still takes updates.
+fn verbs(
+    resource: &ServedResource,
+    subresource: Option<Subresource>,
+    closed: &[ResourceId],
+) -> Vec<&'static str> {
+    let is_closed = subresource.is_none() && closed.contains(&resource.id);
+    let is_offered =
+        |verb: &&Verb| !(is_closed && matches!(verb, Verb::Create | Verb::Update | Verb::Patch));
+    resource.verbs(subresource).iter().filter(is_offered).map(|verb| verb.name()).collect()
 }
 
 /// The kind that an endpoint speaks; its group and version are empty where they are the resource's own.
@@ -157,12 +169,16 @@ fn response_kind(resource: &ServedResource, subresource: Option<Subresource>) ->
     json!({"group": group, "version": version, "kind": view.kind})
 }
 
-fn plain_entry(resource: &ServedResource, subresource: Option<Subresource>) -> Value {
+fn plain_entry(
+    resource: &ServedResource,
+    subresource: Option<Subresource>,
+    closed: &[ResourceId],
+) -> Value {
     let view = View::new(resource, subresource);
     let name = resource.name_at(subresource);
     let mut entry = json!({
         "name": name, "singularName": "", "namespaced": resource.namespaced,
-        "kind": view.kind, "verbs": verbs(resource, subresource),
+        "kind": view.kind, "verbs": verbs(resource, subresource, closed),
     });
     if view.api_version != resource.api_version {
         let (group, version) = view.group_and_version();
@@ -181,19 +197,19 @@ fn with_other_names(mut entry: Value, resource: &ServedResource) -> Value {
     entry
 }
 
-fn aggregated(groups: &[&Group<'_>]) -> Value {
+fn aggregated(groups: &[&Group<'_>], closed: &[ResourceId]) -> Value {
     let resource = |resource: &Arc<ServedResource>| {
         let subresource = |subresource: Subresource| {
             json!({
                 "subresource": subresource.name(),
                 "responseKind": response_kind(resource, Some(subresource)),
-                "verbs": verbs(resource, Some(subresource)),
+                "verbs": verbs(resource, Some(subresource), closed),
             })
         };
         let mut entry = json!({
             "resource": resource.id.plural(), "responseKind": response_kind(resource, None),
             "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
-            "singularResource": resource.singular, "verbs": verbs(resource, None),
+            "singularResource": resource.singular, "verbs": verbs(resource, None, closed),
         });
         let subresources: Vec<_> = subresources(resource).map(subresource).collect();
         entry.set("subresources", (!subresources.is_empty()).then_some(subresources));

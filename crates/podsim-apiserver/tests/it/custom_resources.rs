@@ -237,3 +237,16 @@ async fn an_object_cannot_grow_past_what_etcd_holds() {
     let grown = server.merge(&format!("{WIDGETS}/a"), json!({"spec": {"b": text}})).await;
     assert_eq!(grown.refused(500), "etcdserver: request is too large");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_terminating_kind_is_offered_only_for_reading_and_deleting() {
+    let server = server_with(json!({})).await;
+    let mut held = widget(json!({}));
+    held["metadata"]["finalizers"] = json!(["example.com/hold"]);
+    server.post(WIDGETS, held).await.ok();
+    server.delete(&format!("{DEFINITIONS}/widgets.example.com")).await.ok();
+    tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    let verbs = server.get("/apis/example.com/v1").await.ok()["resources"][0]["verbs"].take();
+    assert_eq!(verbs, json!(["delete", "deletecollection", "get", "list", "watch"]));
+    server.merge(&format!("{WIDGETS}/a"), json!({"metadata": {"finalizers": null}})).await.ok();
+}
