@@ -23,6 +23,6 @@ steps:
   - expect: {kind: pod, ready: true, count: {min: 2}, within: 0s, for: 30s}
   - expect: {object: ds/agent, match: {status: {numberAvailable: 3, updatedNumberScheduled: 3}}, within: 0s}
   - setImage: {object: ds/agent, image: "agent:3"}
-  - expect: {object: ds/agent, match: {status: {numberAvailable: 2, updatedNumberScheduled: 1}}, for: 20s}
+  - expect: {object: ds/agent, match: {status: {numberAvailable: 2, updatedNumberScheduled: 1}}, for: 30s}
   - undo: ds/agent
   - expect: {kind: pod, count: 3, ready: true, match: {spec: {containers: [{name: main, image: "agent:2"}]}}}

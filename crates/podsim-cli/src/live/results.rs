@@ -83,7 +83,7 @@ impl<'a> Results<'a> {
     /// A scenario whose own checks held. It still fails if the simulator is to agree and does not.
     pub fn passed(&mut self, loaded: &Loaded, real: &History, remark: &str) {
         let differences = match self.compares {
-            true => real.differences_from(&History::simulated(&loaded.scenario, self.registry)),
+            true => real.differences_from_simulator(&loaded.scenario, self.registry),
             false => Vec::new(),
         };
         let differences: Vec<_> = differences.iter().map(ToString::to_string).collect();

@@ -9,12 +9,7 @@ use crate::command::{Said, podsim, repository};
 use crate::server::Server;
 
 /// The scenarios in which the simulator is known to differ from the kept history. docs/live.md says how.
-const DIFFERING: &[&str] = &[
-    "cluster/zones-stay-even",
-    "report/payload-keeps-what-matters",
-    "steps/drain",
-    "workloads/daemonset-rolls-a-node-at-a-time",
-];
+const DIFFERING: &[&str] = &["cluster/zones-stay-even", "steps/drain"];
 
 const SETTINGS: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/keep]}}";
@@ -165,6 +160,28 @@ fn it_is_the_chosen_context_that_has_to_be_named() {
         (&results["skipped"], &results["scenarios"][0]["result"]),
         (&1.into(), &"skipped".into())
     );
+}
+
+#[test]
+fn the_seed_orders_a_daemon_sets_rollout_and_the_real_order_is_among_them() {
+    let (name, folder) =
+        ("workloads/daemonset-rolls-a-node-at-a-time", tempfile::tempdir().unwrap());
+    let story = fs::read_to_string(repository().join(format!("scenarios/{name}.yaml"))).unwrap();
+    fs::copy(repository().join(format!("snapshots/{name}.real")), folder.path().join("a.real"))
+        .unwrap();
+    let compare = |story: String| {
+        fs::write(folder.path().join("a.yaml"), story).unwrap();
+        podsim(folder.path(), &["live", "a.yaml", "--recorded", "."]).code
+    };
+    let mut last_replaced = std::collections::BTreeSet::new();
+    for seed in 0..5 {
+        assert_eq!(compare(format!("{story}seed: {seed}\n")), 0, "seed {seed}");
+        let timeline = podsim(folder.path(), &["run", "a.yaml", "--timeline"]).stdout;
+        let line = timeline.lines().filter(|line| line.ends_with("Terminating")).nth(3).unwrap();
+        last_replaced.insert(line.split_whitespace().nth(1).unwrap().to_owned());
+    }
+    assert!(last_replaced.len() > 1, "{last_replaced:?}");
+    assert_eq!(compare(story.replace("- undo: ds/agent", "- wait: 1s")), 1);
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub use text::ReadError;
 
 /// A simulated history goes on for this long after the last step, since a real run may have got further.
 const AFTERMATH: Duration = Duration::from_mins(3);
+/// How many seeds get to make the choices that a real cluster made by chance.
+const DRAWS: u64 = 20;
 
 /// Each object's states and the reasons of its Events. It displays as YAML, which [`read`](Self::read) takes.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,11 +46,39 @@ struct Life {
 impl History {
     /// The history of a scenario's simulated run.
     pub fn simulated(scenario: &Scenario, registry: &Registry) -> Self {
+        Self::simulated_with(scenario.seed, scenario, registry)
+    }
+
+    /// Holds this history, a real one, against the scenario's simulated run. A DaemonSet's rollout takes
+    /// its nodes by chance, so after one it may agree with the run of one of the next seeds instead.
+    pub fn differences_from_simulator(
+        &self,
+        scenario: &Scenario,
+        registry: &Registry,
+    ) -> Vec<Difference> {
+        let with = |seed| self.differences_from(&Self::simulated_with(seed, scenario, registry));
+        let differences = with(scenario.seed);
+        let mut others = (1..DRAWS).map(|draw| with(scenario.seed.wrapping_add(draw)));
+        if !differences.is_empty() && self.has_rolled_daemons() && others.any(|it| it.is_empty()) {
+            return Vec::new();
+        }
+        differences
+    }
+
+    fn has_rolled_daemons(&self) -> bool {
+        let labels = self.lives.iter().map(|life| &life.label);
+        let mut seen = BTreeSet::new();
+        labels
+            .filter(|it| it.starts_with("controllerrevision of daemonset/"))
+            .any(|it| !seen.insert(it))
+    }
+
+    fn simulated_with(seed: u64, scenario: &Scenario, registry: &Registry) -> Self {
         let mut longer = scenario.clone();
         longer.steps.push(Action::Wait(Wait::For(AFTERMATH)).into());
         longer.invariants = vec![Invariant::Settles(Settles::Never)];
         longer.budget = Budget::default();
-        let options = Options { history: true, ..Options::default() };
+        let options = Options { seed: Some(seed), history: true, ..Options::default() };
         let report = simulate(&Arc::new(longer), registry, options).report;
         let aftermath = if report.outcome.is_ok() { AFTERMATH } else { Duration::ZERO };
         let end = report

@@ -14,6 +14,11 @@ enum Pair<'s> {
     Several,
 }
 
+/// Kubernetes takes the nodes in the chance order of a Go map. A uid is chance that the seed decides.
+fn lot(pod: &Member) -> &str {
+    &pod.object.meta.uid
+}
+
 impl<'s> SetSync<'_, 's, '_> {
     pub(super) fn roll(&mut self) {
         let Some(limits) = self.limits() else { return };
@@ -70,6 +75,7 @@ impl<'s> SetSync<'_, 's, '_> {
                 Pair::None | Pair::New(_) | Pair::Several => unavailable += 1,
             }
         }
+        serving.sort_by_key(|pod| lot(pod));
         self.plan.delete.extend(serving.iter().take(max_unavailable.saturating_sub(unavailable)));
     }
 
@@ -80,12 +86,14 @@ impl<'s> SetSync<'_, 's, '_> {
             match self.pair(post) {
                 Pair::Several => surging += 1,
                 Pair::Old(_) if post.suitability != Suitability::Fit => {}
-                Pair::Old(pod) if self.is_available(pod) => serving.push(post.node),
+                Pair::Old(pod) if self.is_available(pod) => serving.push((lot(pod), post.node)),
                 Pair::Old(_) => self.plan.create_on.push(post.node),
                 Pair::None | Pair::New(_) => {}
             }
         }
-        self.plan.create_on.extend(serving.iter().take(max_surge.saturating_sub(surging)));
+        serving.sort();
+        let next = serving.iter().take(max_surge.saturating_sub(surging));
+        self.plan.create_on.extend(next.map(|(_, node)| node));
     }
 
     /// Keeps one new pod, and one old pod for as long as it serves and the new one does not.
