@@ -11,6 +11,8 @@ pub(super) const CREATE_SANDBOX: Duration = Duration::from_secs(1);
 pub(super) const STOP_SANDBOX: Duration = Duration::from_millis(500);
 /// From the start of a sync until its containers can run.
 pub(super) const LAUNCH: Duration = Duration::from_millis(500);
+/// From the start of one container until the kubelet turns to the next; 0.1 to 0.2 s on a real node.
+pub(super) const NEXT_CONTAINER: Duration = Duration::from_millis(150);
 /// From a failed sync to the next; 10 to 15 s on a real node.
 pub(super) const RETRY: Duration = Duration::from_secs(12);
 /// From a sync to the result of the readiness probe that it prompts.

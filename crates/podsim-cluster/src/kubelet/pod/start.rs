@@ -161,6 +161,9 @@ impl Turn<'_> {
         self.container(slot).replace(process);
         self.container(slot).memory.failure = None;
         self.acted();
+        if self.worker.steps.iter().any(|step| matches!(step, Step::Start(_))) {
+            self.then([Step::Wait(time::after(self.now, timing::NEXT_CONTAINER))]);
+        }
         self.normal(slot, "Created", format!("Created container: {}", slot.name()));
         if fails {
             let message = start_error(slot.spec);
