@@ -28,7 +28,7 @@ fn an_invariant_follows_a_name_to_the_custom_kind_that_takes_it() {
     let failure = |kind: &str| {
         let story = format!("
 version: 1
-invariants: [never: {{kind: {kind}, namespace: '*'}}]
+invariants: [never: {{kind: {kind}, namespace: '*', absent: false}}]
 steps:
   - apply:
       apiVersion: apiextensions.k8s.io/v1
