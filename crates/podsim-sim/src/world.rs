@@ -60,7 +60,9 @@ impl World {
         limits: Arc<RunLimits>,
     ) -> Self {
         let recorder = Arc::new(Recorder::new(backend.subscribe(), setup));
-        let injector = Injector::new(setup, clock.clone(), Arc::clone(&recorder));
+        let server = Arc::clone(&backend);
+        let injector =
+            Injector::new(setup, clock.clone(), Arc::clone(&recorder), move || server.kinds());
         let state = State::new(setup.namespace.clone(), clock.epoch(), Arc::clone(&backend));
         let world = Self(Arc::new(Shared {
             namespace: setup.namespace.clone(),
@@ -89,9 +91,11 @@ impl World {
             faults::kill_pods_and_nodes(&world);
         }
         if setup.faults.may_bring(FaultKind::SlowComponent) {
-            let injector = Arc::clone(world.injector());
+            // The injector holds the backend.
+            let injector = Arc::downgrade(world.injector());
             world.backend().hold_up_with(Arc::new(move |component| {
-                let fault = injector.strike(&Site::bare(Occasion::Reaction(component), ""))?;
+                let fault =
+                    injector.upgrade()?.strike(&Site::bare(Occasion::Reaction(component), ""))?;
                 Some(fault.effect.lasts())
             }));
         }

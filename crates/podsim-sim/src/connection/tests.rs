@@ -83,7 +83,8 @@ fn patch(body: Value) -> Op {
 fn link_to(stub: &Arc<Stub>, fault: Fault) -> Arc<Link> {
     let setup = Setup { faults: fault.into(), ..Setup::default() };
     let recorder = Arc::new(Recorder::new(tokio::sync::mpsc::unbounded_channel().1, &setup));
-    let injector = Injector::new(&setup, stub.clock.clone(), Arc::clone(&recorder));
+    let kinds = || podsim_api::Kinds::new(Default::default(), []);
+    let injector = Injector::new(&setup, stub.clock.clone(), Arc::clone(&recorder), kinds);
     let owner: Weak<Stub> = Arc::downgrade(stub);
     Arc::new(Link {
         id: InstanceId { controller: "mine".into(), number: 1 },

@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podsim_api::{Seed, Stream};
+use podsim_api::{Kinds, Seed, Stream};
 use podsim_kube::Clock;
 
 use super::{
@@ -66,8 +66,8 @@ pub(crate) struct Injector {
 
 struct State {
     scripts: Vec<Script>,
-    /// The kinds that are drawn.
-    kinds: Vec<FaultKind>,
+    kinds: Box<dyn Fn() -> Kinds + Send>,
+    drawn: Vec<FaultKind>,
     rng: Stream,
     dice: Dice,
     aim: Aim,
@@ -102,16 +102,22 @@ struct Tally {
 }
 
 impl Injector {
-    pub fn new(setup: &Setup, clock: Clock, recorder: Arc<Recorder>) -> Self {
+    pub fn new(
+        setup: &Setup,
+        clock: Clock,
+        recorder: Arc<Recorder>,
+        kinds: impl Fn() -> Kinds + Send + 'static,
+    ) -> Self {
         let (seed, faults) = (Seed(setup.seed), &setup.faults);
         let script = |fault: &Fault| Script { fault: fault.clone(), matches: 0, struck: false };
-        let (kinds, mut rng) = (Vec::from_iter(faults.drawn()), seed.stream("faults"));
+        let (drawn, mut rng) = (Vec::from_iter(faults.drawn()), seed.stream("faults"));
         let state = State {
             scripts: faults.scripted().iter().map(script).collect(),
-            dice: Dice::new(&mut rng, &kinds),
-            orders: setup.aim.orders(seed, &kinds),
+            kinds: Box::new(kinds),
+            dice: Dice::new(&mut rng, &drawn),
+            orders: setup.aim.orders(seed, &drawn),
             aim: setup.aim.clone(),
-            kinds,
+            drawn,
             rng,
             coverage: Coverage::default(),
             step: Default::default(),
@@ -153,7 +159,7 @@ impl Injector {
         let mut state = self.state.lock();
         // Sites are counted even while faults are paused, alike for scripts and for the dice.
         let script = state.match_scripts(site, at);
-        let nth = (!state.kinds.is_empty()).then(|| state.tally(site).count(site));
+        let nth = (!state.drawn.is_empty()).then(|| state.tally(site).count(site));
         if state.pauses > 0 {
             return None;
         }
@@ -250,7 +256,7 @@ impl State {
     fn match_scripts(&mut self, site: &Site<'_>, now: Duration) -> Option<usize> {
         let (mut once, mut standing) = (None, None);
         for (index, script) in self.scripts.iter_mut().enumerate() {
-            if site.matches(&script.fault, now) {
+            if site.matches(&script.fault, now) && !site.is_namesake(&script.fault, &self.kinds) {
                 script.matches = script.matches.saturating_add(1);
                 match script.fault.nth {
                     Some(nth) if nth == script.matches => once = once.or(Some(index)),
@@ -283,14 +289,14 @@ impl State {
 
     /// The fault that is aimed at this site, or else what the dice give.
     fn draw(&mut self, site: &Site<'_>, key: &SiteKey, index: u32) -> Option<Effect> {
-        let Self { orders, rng, kinds, .. } = self;
+        let Self { orders, rng, drawn, .. } = self;
         let due = orders
             .targets
             .iter()
             .enumerate()
             .filter(|(_, it)| it.index <= index && it.site == *key);
         let aimed =
-            { due }.find_map(|(place, it)| Some((place, effect(rng, it.kind, site, kinds)?)));
+            { due }.find_map(|(place, it)| Some((place, effect(rng, it.kind, site, drawn)?)));
         if let Some((place, effect)) = aimed {
             orders.targets.remove(place);
             return Some(effect);
@@ -308,7 +314,7 @@ impl State {
         }
         let rolls = &mut self.tally(site).rolls;
         let index = std::mem::replace(rolls, rolls.saturating_add(1));
-        self.dice.roll(&mut self.rng, site, index, &self.kinds)
+        self.dice.roll(&mut self.rng, site, index, &self.drawn)
     }
 }
 

@@ -10,6 +10,7 @@ mod exhibits;
 mod exploring;
 mod faults;
 mod logging;
+mod namesakes;
 mod scenarios;
 mod secrecy;
 mod sound_controllers;
