@@ -52,4 +52,4 @@ pub use schema::{Misfit, misfits, restore_omitted};
 use served::ServedResource;
 pub use server::{ApiServer, Config};
 pub use strategic::{ThreeWayPatch, three_way_patch};
-pub use writer::{PendingWrite, Writer};
+pub use writer::{Gate, PendingWrite, Writer};

@@ -62,6 +62,7 @@ pub(crate) struct State {
     pub containers: Option<Weak<dyn Containers>>,
     pub plugins: Vec<Arc<dyn Admission>>,
     pub converter: Option<Arc<dyn Converter>>,
+    pub defers_establishing: bool,
 }
 
 impl ApiServer {
@@ -74,6 +75,7 @@ impl ApiServer {
             containers: None,
             plugins: Vec::new(),
             converter: None,
+            defers_establishing: false,
         });
         let shared = Arc::new(Shared { clock, is_bare: bare, state, writing: Default::default() });
         let server = Self { shared, caller: Caller::named("client") };

@@ -1,6 +1,7 @@
 //! The write path without HTTP, for the cluster's own components.
 
 use std::{
+    future::poll_fn,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -26,11 +27,21 @@ type Written<T = Arc<Object>> = Result<T, ApiError>;
 pub struct Writer {
     server: ApiServer,
     options: WriteOptions,
+    gate: Option<Arc<dyn Gate>>,
+}
+
+/// Stops the writes of a [`Writer`] before they begin, except those that plainly change nothing.
+pub trait Gate: Send + Sync {
+    /// Whether every write passes now.
+    fn is_open(&self) -> bool;
+
+    /// Asks to let a write pass. Whoever opens the gate polls that write again.
+    fn poll_pass(&self) -> Poll<()>;
 }
 
 /// A write that is made when it is polled. It borrows nothing, so its caller can put it aside.
 ///
-/// The first poll finishes it, unless an admission plugin or a converter makes it wait.
+/// The first poll finishes it, unless a [`Gate`], an admission plugin or a converter makes it wait.
 #[must_use = "nothing is written until this is polled"]
 pub struct PendingWrite<T = Arc<Object>>(BoxFuture<'static, Written<T>>);
 
@@ -62,7 +73,14 @@ impl Writer {
         Self {
             server,
             options: WriteOptions { manager: manager.into(), ..WriteOptions::default() },
+            gate: None,
         }
+    }
+
+    /// The same writer, whose writes wait at `gate`.
+    #[must_use]
+    pub fn behind(self, gate: Arc<dyn Gate>) -> Self {
+        Self { gate: Some(gate), ..self }
     }
 
     /// Stores an object from a dump with its UID, timestamps and status, in place of any of its
@@ -98,7 +116,7 @@ impl Writer {
         let target = self.target(resource, namespace, name, subresource)?;
         let mut write = Write::new(&self.server, &self.server.caller, &self.options, &target);
         // As a get and an update, this would parse the object twice.
-        self.server.serially(std::pin::pin!(write.edit(&target, edit))).await
+        self.server.serially(std::pin::pin!(write.edit(&target, self.gate.as_deref(), edit))).await
     }
 
     /// Replaces the whole status of an object. It is a conflict if another write overtakes this one.
@@ -135,7 +153,16 @@ impl Writer {
         options: &DeleteOptions,
     ) -> PendingWrite {
         let target = self.target(resource, namespace, name, None);
-        self.call(target, WriteOp::Delete(options.clone()), written)
+        let op = WriteOp::Delete(options.clone());
+        let is_moot = || {
+            let has_no_grace = options.grace_period_seconds.is_none();
+            let stored = self.server.get(resource, namespace, name);
+            stored.is_none_or(|stored| stored.meta.is_terminating() && has_no_grace)
+        };
+        if self.gate.as_ref().is_some_and(|gate| !gate.is_open()) && is_moot() {
+            return Self { gate: None, ..self.clone() }.call(target, op, written);
+        }
+        self.call(target, op, written)
     }
 
     /// Binds a pod to a node. It is a conflict if another pod has taken its name.
@@ -174,7 +201,13 @@ impl Writer {
     ) -> PendingWrite<T> {
         let (server, op) = (self.server.clone(), Op::Write(op, self.options.clone()));
         let call = target.map(|target| Call::new(server.caller.clone(), target.to_target(), op));
-        PendingWrite::new(async move { read(server.answer(call?).await.result?) })
+        let gate = self.gate.clone();
+        PendingWrite::new(async move {
+            if let Some(gate) = gate {
+                poll_fn(|_| gate.poll_pass()).await;
+            }
+            read(server.answer(call?).await.result?)
+        })
     }
 }
 

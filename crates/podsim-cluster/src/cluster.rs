@@ -4,21 +4,25 @@ use std::{
     fmt,
     future::{pending, poll_fn},
     sync::{Arc, Weak},
+    time::Duration,
 };
 
-use parking_lot::Mutex;
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use podsim_apiserver::ApiServer;
 use podsim_kube::Clock;
 use tokio::sync::Notify;
 
 use crate::{
-    ClusterConfig, Overrun,
+    BuiltIn, ClusterConfig, Overrun,
     frame::{Context, Engine, Step, Wakeup},
     parts::Parts,
 };
 
 /// The units of work after which the driver lets other tasks run.
 const UNITS_PER_TURN: usize = 64;
+
+type HoldUp = Arc<dyn Fn(BuiltIn) -> Option<Duration> + Send + Sync>;
 
 /// Everything in a cluster but its API server. It runs for as long as its runtime does.
 #[derive(Clone)]
@@ -30,6 +34,7 @@ pub(crate) struct Shared {
     /// Tells the driver that a write can go on, or that someone else has changed the timers.
     wakeup: Arc<Wakeup>,
     halted: Notify,
+    hold_up: Mutex<Option<HoldUp>>,
 }
 
 impl Cluster {
@@ -43,6 +48,7 @@ impl Cluster {
             engine: Mutex::new(Engine::new(server.clone(), config, wakeup.clone())),
             wakeup,
             halted: Notify::new(),
+            hold_up: Mutex::default(),
         }));
         server.connect(cluster.downgrade());
         cluster.flush();
@@ -50,12 +56,30 @@ impl Cluster {
         cluster
     }
 
-    /// Does all that is due now, and all that this makes due, without letting time pass. A write
-    /// that an admission plugin holds up stays unfinished.
+    /// Has the components react at once to all that has happened, and to their own writes. What a
+    /// fault or an admission plugin holds up stays unfinished.
     pub fn flush(&self) {
-        let mut engine = self.0.engine.lock();
-        while engine.step() == Step::Worked {}
+        self.work(usize::MAX, true);
         self.0.wakeup.driver.notify_one();
+    }
+
+    /// Does the work whose time has come, and hurries nothing.
+    pub fn keep_up(&self) {
+        self.work(usize::MAX, false);
+        self.0.wakeup.driver.notify_one();
+    }
+
+    /// Asks `hook` whenever a component is about to write, once for all that it does at one moment.
+    /// Given a duration, the component waits that long and then works from the state of that time.
+    /// No lock is held during the call.
+    pub fn hold_up_with(&self, hook: HoldUp) {
+        *self.0.hold_up.lock() = Some(hook);
+    }
+
+    /// When the last hold-up ends, if that is still to come.
+    pub fn held_until(&self) -> Option<Timestamp> {
+        let engine = self.0.engine.lock();
+        Some(engine.held_until()).filter(|until| *until > engine.context().clock.now())
     }
 
     /// What the cluster has met so far and does not model.
@@ -89,8 +113,8 @@ impl Cluster {
 
     async fn drive(self, clock: Clock) {
         loop {
-            let next_due = match self.take_turn() {
-                Step::Worked => {
+            let next_due = match self.work(UNITS_PER_TURN, false) {
+                Step::Worked | Step::Asks(_) => {
                     tokio::task::yield_now().await;
                     continue;
                 }
@@ -112,10 +136,21 @@ impl Cluster {
         }
     }
 
-    fn take_turn(&self) -> Step {
+    fn work(&self, most_units: usize, is_hurried: bool) -> Step {
         let mut engine = self.0.engine.lock();
-        let mut steps = (0..UNITS_PER_TURN).map(|_| engine.step());
-        steps.find(|step| *step != Step::Worked).unwrap_or(Step::Worked)
+        for _ in 0..most_units {
+            match engine.step(is_hurried) {
+                Step::Worked => {}
+                Step::Asks(part) => {
+                    let hook = self.0.hold_up.lock().clone();
+                    let hold =
+                        hook.and_then(|hook| MutexGuard::unlocked(&mut engine, || hook(part)));
+                    engine.answer(part, hold);
+                }
+                rest => return rest,
+            }
+        }
+        Step::Worked
     }
 }
 
@@ -167,6 +202,7 @@ mod tests {
         let mut queue = Queue::default();
         queue.add((), harness.clock.now());
         harness.cluster.with_parts(|parts, cx| parts.push(Slot::new(Restless(queue), cx)));
+        harness.cluster.flush();
         assert!(matches!(harness.cluster.halted().await, Overrun::HotLoop { .. }));
     }
 }

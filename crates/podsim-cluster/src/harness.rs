@@ -1,6 +1,6 @@
 //! A server and a cluster for tests, which run under `#[tokio::test(start_paused = true)]`.
 //!
-//! Names refer to the namespace `default`. Every write is followed by all the work that it makes due.
+//! Names refer to the namespace `default`. Every write is followed at once by all the reactions to it.
 
 use std::time::Duration;
 

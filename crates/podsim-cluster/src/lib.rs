@@ -2,6 +2,7 @@
 //!
 //! One task drives every part as a discrete-event loop: all pending changes are observed, one unit
 //! of due work is done, and so on until nothing is due. No part polls, and no part's view is stale.
+//! A part gets to its work a few seeded milliseconds after that falls due, and a fault can make it later.
 //!
 //! An admission plugin can refuse a part's write or make it wait. The part then tries again with a
 //! back-off, or is parked while the others go on.

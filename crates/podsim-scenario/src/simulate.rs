@@ -152,6 +152,7 @@ async fn play_to_the_end(
         Some(settling) => world.settle(settling).await,
         None => Ok(()),
     };
+    world.backend().hurry();
     // An invariant that broke in the meantime broke first.
     runner.finish().await?;
     settled.map_err(|failure| match failure.kind {

@@ -4,10 +4,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Call, Caller, Changes, Config, Kinds, Reply, ResourceId, Seed};
 use podsim_cluster::{Cluster, ClusterConfig, Overrun};
 use podsim_kube::Clock;
-use podsim_sim::{Backend, Failure, FailureKind, Intervention, Process, Report, Setup, World};
+use podsim_sim::{
+    Backend, Failure, FailureKind, HoldUp, Intervention, Process, Report, Setup, World,
+};
 use serde_json::json;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -118,7 +121,19 @@ impl Backend for InMemory {
     }
 
     fn flush(&self) {
+        self.cluster.keep_up();
+    }
+
+    fn hurry(&self) {
         self.cluster.flush();
+    }
+
+    fn hold_up_with(&self, hook: HoldUp) {
+        self.cluster.hold_up_with(hook);
+    }
+
+    fn held_until(&self) -> Option<Timestamp> {
+        self.cluster.held_until()
     }
 
     fn halted(&self) -> BoxFuture<'_, Failure> {

@@ -7,6 +7,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, pending, ready},
 };
+use k8s_openapi::jiff::Timestamp;
 use podsim_api::{Call, Caller, Changes, Kinds, Reply};
 use podsim_story::{BuiltIn, NodeSpec, behavior::ProbeKind};
 use tower::BoxError;
@@ -36,10 +37,18 @@ pub trait Backend: Send + Sync + 'static {
     /// Lets faults slow the built-in components. Those of a real cluster cannot be slowed.
     fn hold_up_with(&self, _: HoldUp) {}
 
-    /// Does all that is due now, as far as that takes no time.
+    /// When the last such hold-up ends, if that is still to come.
+    fn held_until(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// Does the work whose time has come. Reactions that take time stay pending.
     fn flush(&self) {}
 
-    /// Waits for the reactions to the last writes that [`flush`](Self::flush) cannot bring about.
+    /// Has the built-in components make their pending reactions at once, unless they are held up.
+    fn hurry(&self) {}
+
+    /// Waits for the reactions to the last writes that [`hurry`](Self::hurry) cannot bring about.
     fn await_reactions(&self) -> BoxFuture<'_, ()> {
         ready(()).boxed()
     }

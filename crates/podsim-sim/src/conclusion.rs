@@ -11,7 +11,7 @@ use crate::{Failure, FailureKind, Report, State, World, ending::Ending};
 impl World {
     pub(crate) fn finish<T>(&self, outcome: Result<T, Failure>) -> Report<T> {
         if outcome.is_ok() {
-            self.backend().flush();
+            self.backend().hurry();
         }
         // An oracle that panics must not cost the run its report.
         if let Err(failure) = self.catching(|| self.history().catch_up()) {

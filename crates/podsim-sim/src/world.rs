@@ -19,6 +19,9 @@ use crate::{
     refusals::Refusals,
 };
 
+/// A step waits for this many hold-ups in a row. A fault that always strikes may never leave a gap.
+const MOST_HOLD_UPS: usize = 20;
+
 /// A running cluster, with the controllers under test, their faults and the history.
 #[derive(Clone)]
 pub struct World(pub(crate) Arc<Shared>);
@@ -144,6 +147,17 @@ impl World {
     pub async fn await_due_work(&self) {
         self.backend().await_reactions().await;
         self.catch_up();
+    }
+
+    /// Brings about the cluster's pending reactions, so that a step can build on them. In memory that
+    /// takes no time, which keeps a row of steps in one instant, unless a fault holds a component up.
+    pub async fn complete_reactions(&self) {
+        self.backend().hurry();
+        for _ in 0..MOST_HOLD_UPS {
+            let Some(end) = self.backend().held_until() else { break };
+            self.clock().sleep_until(end).await;
+            self.backend().hurry();
+        }
     }
 
     /// Reads the present state. `read` must not call back into the world.

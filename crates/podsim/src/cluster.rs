@@ -66,6 +66,9 @@ impl Cluster {
     /// Creates or updates an object, as `kubectl apply --server-side --force-conflicts`.
     ///
     /// It may be a typed object or JSON. A field that its kind does not have is an error.
+    ///
+    /// The cluster first completes its reactions to earlier writes. A new namespace or CRD can be
+    /// used as soon as this returns; any other reaction takes a few milliseconds.
     pub async fn apply(&self, object: &impl Serialize) -> Result {
         let object = serde_json::to_value(object)?;
         let text = |value: &Value, field: &str| match value.as_str() {
@@ -75,6 +78,8 @@ impl Cluster {
         let api_version = text(&object["apiVersion"], "apiVersion")?;
         let kind = text(&object["kind"], "kind")?;
         let name = text(&object["metadata"]["name"], "metadata.name")?;
+        self.world.complete_reactions().await;
+        let is_foundation = matches!(kind.as_str(), "Namespace" | "CustomResourceDefinition");
         let resources = self.world.backend().kinds();
         let resource = resources
             .iter()
@@ -96,7 +101,12 @@ impl Cluster {
         };
         let params = PatchParams::apply("podsim").force().validation_strict();
         match api.patch(&name, &params, &Patch::Apply(&object)).await {
-            Ok(_) => Ok(()),
+            Ok(_) => {
+                if is_foundation {
+                    self.world.complete_reactions().await;
+                }
+                Ok(())
+            }
             Err(kube::Error::Api(status)) => {
                 Err(format!("cannot apply {}/{name}: {}", resource.singular, status.message).into())
             }

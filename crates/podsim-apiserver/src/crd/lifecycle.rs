@@ -1,6 +1,7 @@
 //! What a real server's own controllers do for a definition: accept its names, serve its resource, and
 //! on deletion remove its objects. They act within the write that calls for it, unless an admission
-//! plugin holds them up or refuses them. Then they go on in a task of their own.
+//! plugin holds them up or refuses them. Then they go on in a task of their own. A cluster beside the server
+//! takes the establishing over, to give it time.
 
 use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
@@ -30,8 +31,25 @@ enum Cause {
     InstanceRemoved,
 }
 
+impl ApiServer {
+    /// From now on, a new or changed definition takes effect only through [`Self::establish`].
+    pub fn defer_establishing(&self) {
+        self.state().defers_establishing = true;
+    }
+
+    /// Accepts the names of a definition and serves its resource, unless it is gone or going.
+    pub fn establish(&self, name: &str) -> PendingWrite<()> {
+        match self.get(&DEFINITIONS, "", name).filter(|it| !it.meta.is_terminating()) {
+            Some(_) => start_sync(self.clone(), name.to_owned(), Cause::DefinitionChanged),
+            None => PendingWrite::new(ready(Ok(()))),
+        }
+    }
+}
+
 pub(crate) fn follow_write(write: &mut Write<'_>, object: &Object) {
-    if object.resource == DEFINITIONS {
+    if object.resource == DEFINITIONS
+        && (object.meta.is_terminating() || !write.state().defers_establishing)
+    {
         follow_up(write, &object.meta.name, Cause::DefinitionChanged);
     }
 }

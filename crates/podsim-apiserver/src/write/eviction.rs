@@ -47,7 +47,7 @@ impl Write<'_> {
             WriteOptions { manager: SELF.into(), dry_run: self.dry_run, ..WriteOptions::default() };
         let now = timestamp(self.cx.now);
         let mut write = Write::new(server, self.cx.caller, &options, &target);
-        let charged = write.edit(&target, |budget| {
+        let charged = write.edit(&target, None, |budget| {
         let status = &mut budget["status"];
         status.set("disruptionsAllowed", left);
         status["disruptedPods"].set(pod, now.clone());

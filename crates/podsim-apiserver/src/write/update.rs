@@ -41,11 +41,16 @@ impl Write<'_> {
     pub async fn edit(
         &mut self,
         target: &ServedTarget<'_>,
+        gate: Option<&dyn crate::Gate>,
         edit: impl FnOnce(&mut Value),
     ) -> Result<Arc<Object>, ApiError> {
         let current = self.read(target).await?.ok_or_else(|| target.not_found())?;
         let mut object = current.shown(target)?;
+        let unedited = gate.filter(|gate| !gate.is_open()).map(|gate| (gate, object.clone()));
         edit(&mut object);
+        if let Some((gate, _)) = unedited.filter(|(_, unedited)| *unedited != object) {
+            std::future::poll_fn(|_| gate.poll_pass()).await;
+        }
         self.decode_body(&View::of(target), &mut object)?;
         target.claim(&mut object)?;
         self.update(target, current, object).await.map_err(|error| error.refusal(target))

@@ -9,12 +9,8 @@ use crate::command::{Said, podsim, repository};
 use crate::server::Server;
 
 /// The scenarios in which the simulator is known to differ from the kept history. docs/live.md says how.
-const DIFFERING: &[&str] = &[
-    "cluster/zones-stay-even",
-    "report/payload-keeps-what-matters",
-    "steps/drain",
-    "workloads/daemonset-rolls-a-node-at-a-time",
-];
+const DIFFERING: &[&str] =
+    &["report/payload-keeps-what-matters", "workloads/daemonset-rolls-a-node-at-a-time"];
 
 const SETTINGS: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/keep]}}";

@@ -116,7 +116,8 @@ impl GarbageCollector {
                 }
             }
             if let Some(waiting) = self.waiting.get(&owner.uid) {
-                self.queue.add(waiting.clone(), cx.now);
+                // Its release is a step of its own, which a new dependent can overtake.
+                self.queue.reschedule(waiting.clone(), cx.now);
             }
         }
     }

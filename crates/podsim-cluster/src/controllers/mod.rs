@@ -4,6 +4,7 @@
 mod common;
 mod cron_job;
 mod daemon_set;
+mod definitions;
 mod deployment;
 pub(crate) mod disruption;
 mod endpoints;
@@ -26,6 +27,7 @@ use crate::{
     frame::{Context, Slot},
 };
 use common::Runner;
+pub(crate) use definitions::Definitions;
 use objects::{controller_reference, edit_list, put_condition, put_status_condition};
 pub(crate) use objects::{resource_of, selector_of};
 

@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use parking_lot::Mutex;
 use podsim_apiserver::{Object, Writer};
 
-use super::{Context, Recorder, Severity, Subject};
+use super::{Context, Recorder, Severity, Subject, gate::Gate};
 
 /// Writes objects and Events under one component's names.
 pub(crate) struct Client {
@@ -18,6 +18,11 @@ impl Client {
     pub(super) fn new(cx: &Context, manager: &str, recorder: Recorder) -> Self {
         let (writer, recorder) = (cx.server.writer(manager), Arc::new(Mutex::new(recorder)));
         Self { cx: cx.clone(), writer, recorder }
+    }
+
+    /// The same client, whose writes wait at `gate`. Its Events do not.
+    pub(super) fn behind(self, gate: Arc<Gate>) -> Self {
+        Self { writer: self.writer.behind(gate), ..self }
     }
 
     /// The same client, for a unit of work that begins in `cx`.

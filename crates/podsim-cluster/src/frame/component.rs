@@ -1,11 +1,20 @@
 //! A part of the cluster that works through a queue, and how the engine runs one.
 
-use std::{mem, pin::Pin, task::Poll};
+use std::{
+    future::poll_fn,
+    mem,
+    pin::{Pin, pin},
+    sync::Arc,
+    task::Poll,
+};
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiError, ApiServer, Change};
 
-use super::{Client, Context, Observed, Queue, Recorder};
+use super::{
+    Client, Context, Observed, Pace, Queue, Reaction, Recorder, USUAL_REACTION,
+    gate::{Gate, Passage},
+};
 
 /// The field manager of every controller, as they share one binary in a real cluster.
 pub(crate) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
@@ -22,6 +31,8 @@ pub(crate) trait Component: Send + 'static {
     const MANAGER: &str = CONTROLLER_MANAGER;
     /// The source of its Events.
     const SOURCE: &str = Self::MANAGER;
+    /// How long after a task falls due it is done.
+    const REACTION: Reaction = USUAL_REACTION;
 
     fn recorder(server: &ApiServer) -> Recorder {
         Recorder::new(server, Self::SOURCE)
@@ -44,6 +55,8 @@ pub(crate) trait Component: Send + 'static {
     }
 
     /// Does one task. While a write waits, the store changes and the component does not see it.
+    ///
+    /// If a fault holds the component up, the work is dropped at its first write and done afresh later.
     fn work(&mut self, task: &Self::Task, cx: &Client) -> impl Future<Output = Worked> + Send;
 }
 
@@ -66,7 +79,7 @@ trait AnyComponent: Send {
 
     fn is_backing_off(&mut self) -> bool;
 
-    fn start_work(self: Box<Self>, cx: Client) -> Work;
+    fn start_work(self: Box<Self>, cx: Client, gate: Arc<Gate>) -> Work;
 }
 
 impl<C: Component> AnyComponent for C {
@@ -82,12 +95,21 @@ impl<C: Component> AnyComponent for C {
         self.queue().has_failures()
     }
 
-    fn start_work(mut self: Box<Self>, cx: Client) -> Work {
+    fn start_work(mut self: Box<Self>, cx: Client, gate: Arc<Gate>) -> Work {
         Box::pin(async move {
             if let Some(task) = self.next_task(&cx) {
-                match self.work(&task, &cx).await {
-                    Ok(()) => self.queue().forget(&task),
-                    Err(_) => self.queue().retry(task, cx.clock.now()),
+                let worked = {
+                    let mut work = pin!(self.work(&task, &cx));
+                    let unless_denied = poll_fn(|task| match gate.get() {
+                        Passage::Denied => Poll::Ready(None),
+                        _ => work.as_mut().poll(task).map(Some),
+                    });
+                    unless_denied.await
+                };
+                match worked {
+                    Some(Ok(())) => self.queue().forget(&task),
+                    Some(Err(_)) => self.queue().retry(task, cx.clock.now()),
+                    None => self.queue().add(task, cx.now),
                 }
             }
             self as Box<dyn AnyComponent>
@@ -95,7 +117,7 @@ impl<C: Component> AnyComponent for C {
     }
 }
 
-/// Holds a component, and parks it while one of its writes waits.
+/// Holds a component, times its turns, and parks it while one of its writes waits.
 pub(crate) struct Slot {
     /// None while it is parked.
     component: Option<Box<dyn AnyComponent>>,
@@ -103,12 +125,27 @@ pub(crate) struct Slot {
     /// The changes that have come since it was parked.
     unseen: Vec<Change>,
     client: Client,
+    pace: Pace,
+    gate: Arc<Gate>,
 }
 
 impl Slot {
     pub fn new<C: Component>(component: C, cx: &Context) -> Self {
         let client = Client::new(cx, C::MANAGER, C::recorder(&cx.server));
-        Self { component: Some(Box::new(component)), work: None, unseen: Vec::new(), client }
+        Self {
+            component: Some(Box::new(component)),
+            work: None,
+            unseen: Vec::new(),
+            client,
+            pace: Pace::new(cx.seed, C::SOURCE, C::REACTION),
+            gate: Arc::default(),
+        }
+    }
+
+    /// Makes it a component that can be held up, and draws its reaction times under `name`.
+    pub fn known_as(self, name: &str, cx: &Context) -> Self {
+        let pace = self.pace.drawn_for(cx.seed, name);
+        Self { client: self.client.behind(self.gate.clone()), pace, ..self }
     }
 
     pub fn observe(&mut self, change: &Observed, cx: &Context) {
@@ -118,19 +155,43 @@ impl Slot {
         }
     }
 
-    pub fn next_due(&mut self) -> Option<Timestamp> {
-        self.component.as_mut()?.next_due()
+    /// When its next unit of work begins.
+    pub fn next_start(&mut self, cx: &Context) -> Option<Timestamp> {
+        self.pace.start_of(self.component.as_mut()?.next_due(), cx)
     }
 
-    /// Whether a write of the component waits, or has been refused and not yet made.
+    pub fn has_work(&mut self, now: Timestamp) -> bool {
+        self.component.as_mut().and_then(|it| it.next_due()).is_some_and(|due| due <= now)
+    }
+
+    /// Whether its work has stopped at the first write of a turn.
+    pub fn is_asking(&self) -> bool {
+        self.work.is_some() && self.gate.get() == Passage::Asked
+    }
+
+    /// Lets the work that has stopped there go on, or holds the component up.
+    pub fn answer(&mut self, held_until: Option<Timestamp>, cx: &Context) {
+        if let Some(until) = held_until {
+            self.pace.hold(until);
+        }
+        if self.is_asking() {
+            self.pace.give_leave();
+            self.gate.set(if held_until.is_some() { Passage::Denied } else { Passage::Open });
+            self.resume(cx);
+        }
+    }
+
+    /// Whether a fault has made the component late, or a write of it waits or has been refused.
     pub fn is_held_up(&mut self) -> bool {
-        self.component.as_mut().is_none_or(|component| component.is_backing_off())
+        self.pace.is_late()
+            || self.component.as_mut().is_none_or(|component| component.is_backing_off())
     }
 
     /// Does one unit of work, as far as it goes without waiting.
     pub fn work(&mut self, cx: &Context) {
         if let Some(component) = self.component.take() {
-            self.work = Some(component.start_work(self.client.within(cx)));
+            self.gate.set(if self.pace.has_leave() { Passage::Open } else { Passage::Closed });
+            self.work = Some(component.start_work(self.client.within(cx), self.gate.clone()));
             self.resume(cx);
         }
     }

@@ -11,7 +11,7 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use podsim_apiserver::{ApiServer, Object, ResourceId};
+use podsim_apiserver::{ApiServer, Object, ResourceId, Seed};
 use podsim_kube::Clock;
 use tokio::sync::Notify;
 
@@ -29,6 +29,9 @@ pub(crate) struct Context {
     pub now: Timestamp,
     /// How many Events the server held then.
     pub(super) events: usize,
+    pub(super) seed: Seed,
+    /// Whether reactions take no time for the moment.
+    pub(super) is_hurried: bool,
     shared: Arc<Shared>,
 }
 
@@ -56,7 +59,7 @@ impl Wake for Wakeup {
 }
 
 impl Context {
-    pub(super) fn new(server: ApiServer, wakeup: Arc<Wakeup>) -> Self {
+    pub(super) fn new(server: ApiServer, seed: Seed, wakeup: Arc<Wakeup>) -> Self {
         let clock = server.clock().clone();
         let shared = Arc::new(Shared {
             specs: Mutex::default(),
@@ -65,7 +68,7 @@ impl Context {
             overrun: OnceLock::new(),
             waker: wakeup.into(),
         });
-        Self { now: clock.now(), server, clock, events: 0, shared }
+        Self { now: clock.now(), server, clock, events: 0, seed, is_hurried: false, shared }
     }
 
     /// Polls work so that the engine resumes it, should it have to wait.

@@ -3,13 +3,14 @@
 use std::{
     sync::{Arc, atomic::Ordering},
     task,
+    time::Duration,
 };
 
 use k8s_openapi::jiff::Timestamp;
 use podsim_apiserver::{ApiServer, Change, ChangeKind, Changes, ResourceId};
 
-use super::{Context, Key, Observed, Wakeup};
-use crate::{ClusterConfig, parts::Parts};
+use super::{Context, Key, Observed, Wakeup, time};
+use crate::{BuiltIn, ClusterConfig, parts::Parts};
 
 /// Over twice what the largest supported Kubernetes cluster holds. Events have their own bound.
 const MAX_OBJECTS: usize = 400_000;
@@ -75,7 +76,11 @@ pub enum Overrun {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Worked,
-    Idle { next_due: Option<Timestamp> },
+    /// This part is about to write. Nothing more is done before [`Engine::answer`].
+    Asks(BuiltIn),
+    Idle {
+        next_due: Option<Timestamp>,
+    },
     Halted,
 }
 
@@ -91,6 +96,9 @@ pub(crate) struct Engine {
     last_write: Option<Change>,
     /// The work done since the cluster last rested or time passed.
     burst: Option<Burst>,
+    awaits_answer: bool,
+    /// When the last hold-up so far ends.
+    held_until: Timestamp,
 }
 
 struct Burst {
@@ -102,17 +110,33 @@ struct Burst {
 impl Engine {
     pub fn new(server: ApiServer, config: ClusterConfig, wakeup: Arc<Wakeup>) -> Self {
         let changes = server.subscribe();
-        let cx = Context::new(server, wakeup.clone());
+        let cx = Context::new(server, config.seed, wakeup.clone());
         let parts = Parts::new(config, &cx);
-        Self { cx, parts, changes, wakeup, turn: 0, objects: 0, last_write: None, burst: None }
+        Self {
+            cx,
+            parts,
+            changes,
+            wakeup,
+            turn: 0,
+            objects: 0,
+            last_write: None,
+            burst: None,
+            awaits_answer: false,
+            held_until: Timestamp::MIN,
+        }
     }
 
     pub fn context(&self) -> &Context {
         &self.cx
     }
 
-    /// Observes all pending changes, and does one unit of work if any is due.
-    pub fn step(&mut self) -> Step {
+    /// Observes all pending changes, and does one unit of work if its time has come. In a hurry,
+    /// that is as soon as it is due.
+    pub fn step(&mut self, is_hurried: bool) -> Step {
+        if self.awaits_answer {
+            return Step::Idle { next_due: None };
+        }
+        self.cx.is_hurried = is_hurried;
         self.catch_up();
         if self.cx.overrun().is_some() {
             self.changes.close();
@@ -123,12 +147,28 @@ impl Engine {
             self.parts.resume(&self.cx);
             self.catch_up();
         }
+        if let Some(part) = self.parts.asking() {
+            self.awaits_answer = true;
+            return Step::Asks(part);
+        }
         if !self.work_from(self.turn) && !self.work_from(0) {
             (self.turn, self.burst) = (0, None);
-            return Step::Idle { next_due: self.parts.due_times().flatten().min() };
+            return Step::Idle { next_due: self.parts.due_times(&self.cx).flatten().min() };
         }
         self.count_unit();
         Step::Worked
+    }
+
+    /// Lets the part that has asked write, or holds it up.
+    pub fn answer(&mut self, part: BuiltIn, hold: Option<Duration>) {
+        let until = hold.filter(|it| !it.is_zero()).map(|it| time::after(self.cx.clock.now(), it));
+        self.held_until = self.held_until.max(until.unwrap_or(Timestamp::MIN));
+        self.awaits_answer = false;
+        self.parts.answer(part, until, &self.cx);
+    }
+
+    pub fn held_until(&self) -> Timestamp {
+        self.held_until
     }
 
     pub fn with_parts<T>(&mut self, act: impl FnOnce(&mut Parts, &Context) -> T) -> T {
@@ -175,7 +215,7 @@ impl Engine {
     /// Lets the first component from `start` on that is due do one unit of work.
     fn work_from(&mut self, start: usize) -> bool {
         let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= self.cx.now);
-        let Some(skipped) = self.parts.due_times().skip(start).position(is_due) else {
+        let Some(skipped) = self.parts.due_times(&self.cx).skip(start).position(is_due) else {
             return false;
         };
         self.turn = start + skipped;

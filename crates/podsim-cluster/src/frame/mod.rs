@@ -6,8 +6,10 @@ mod context;
 pub(crate) mod decode;
 mod engine;
 mod events;
+mod gate;
 mod lookup;
 mod observed;
+mod pace;
 mod queue;
 mod recent;
 mod sets;
@@ -23,6 +25,7 @@ pub(crate) use events::{EventExpiry, Recorder, Severity, Subject};
 
 pub(crate) use lookup::Lookup;
 pub(crate) use observed::{Key, Observed};
+pub(crate) use pace::{Pace, Reaction, USUAL_REACTION};
 pub(crate) use queue::Queue;
 pub(crate) use sets::Sets;
 pub(crate) use specs::LentSpec;

@@ -1,6 +1,7 @@
-//! Tests of what the cluster does when admission refuses its writes, or makes them wait.
+//! Tests of what the cluster does when its writes are refused, wait or come late.
 
 mod each_write;
+mod late;
 
 use std::{future::ready, pin::Pin, sync::Arc, time::Duration};
 

@@ -88,13 +88,16 @@ impl Invariants {
         Self { checkers, checks_owners, found: Vec::new() }
     }
 
-    /// The Eviction API trusts a budget's status. So while admission keeps the disruption controller
-    /// from writing that, an eviction can overdraw a budget in Kubernetes too.
-    pub fn observe(&mut self, change: &Observed, are_budgets_stale: bool, cx: &Context) {
+    /// `is_excused` says whether a late component could bring the breach about in Kubernetes too.
+    pub fn observe(
+        &mut self,
+        change: &Observed,
+        mut is_excused: impl FnMut(Invariant) -> bool,
+        cx: &Context,
+    ) {
         for (invariant, checker) in &mut self.checkers {
-            let is_excused = are_budgets_stale && *invariant == Invariant::DisruptionBudget;
             if let Some(message) = checker.check(change, cx)
-                && !is_excused
+                && !is_excused(*invariant)
                 && self.found.len() < MAX_VIOLATIONS
             {
                 self.found.push(Violation { invariant: *invariant, at: change.at, message });
@@ -108,10 +111,11 @@ impl Cluster {
     ///
     /// This does all that is due and then looks at every object, so it is for the end of a run.
     pub fn violations(&self) -> Vec<Violation> {
-        self.flush();
+        self.keep_up();
         self.with_parts(|parts, cx| {
             let mut found = parts.invariants.found.clone();
-            let is_at_rest = cx.overrun().is_none() && !parts.is_held_up(BuiltIn::GarbageCollector);
+            let is_at_rest =
+                cx.overrun().is_none() && parts.is_at_rest(BuiltIn::GarbageCollector, cx.now);
             if parts.invariants.checks_owners && is_at_rest {
                 let violation =
                     |message| Violation { invariant: Invariant::Ownership, at: cx.now, message };

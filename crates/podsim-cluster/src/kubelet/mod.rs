@@ -45,7 +45,7 @@ use podsim_apiserver::ResourceId;
 
 use crate::{
     BuiltIn, ClusterConfig,
-    frame::{Context, Lookup, Observed, Queue, Recorder, time},
+    frame::{Context, Lookup, Observed, Pace, Queue, Recorder, USUAL_REACTION, time},
 };
 
 pub(crate) const MANAGER: &str = "kubelet";
@@ -60,6 +60,9 @@ pub(crate) struct Kubelets {
     by_uid: Lookup<String, PodId>,
     by_node: BTreeMap<Arc<str>, BTreeSet<PodId>>,
     last_id: PodId,
+    /// The pods that others have changed, until their kubelets hear of it.
+    news: Queue<PodId>,
+    pace: Pace,
     tools: Tools,
 }
 
@@ -86,6 +89,8 @@ impl Kubelets {
             by_uid: Lookup::default(),
             by_node: BTreeMap::new(),
             last_id: PodId(0),
+            news: Queue::default(),
+            pace: Pace::new(config.seed, MANAGER, USUAL_REACTION),
             tools: Tools {
                 outbox: Outbox::new(cx.server.writer(MANAGER)),
                 recorder: Recorder::new(&cx.server, MANAGER),
@@ -121,8 +126,7 @@ impl Kubelets {
         if worker.gone && matches!(worker.stage, Stage::Arrived | Stage::Finished) {
             self.forget(id);
         } else if known.is_none() || &*change.writer != MANAGER {
-            worker.request_sync(now);
-            self.wake(id, now);
+            self.news.add(id, now);
         }
     }
 
@@ -224,12 +228,23 @@ impl Kubelets {
         }
     }
 
-    pub fn next_due(&self) -> Option<Timestamp> {
-        self.tools.queue.next_due().into_iter().chain(self.tools.outbox.next_retry()).min()
+    /// When their next unit of work begins.
+    pub fn next_start(&mut self, cx: &Context) -> Option<Timestamp> {
+        let news = self.pace.start_of(self.news.next_due(), cx);
+        [news, self.tools.queue.next_due(), self.tools.outbox.next_retry()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Does one unit of the work that is due.
     pub fn work(&mut self, cx: &Context) {
+        if self.pace.start_of(self.news.next_due(), cx).is_some_and(|start| start <= cx.now)
+            && let Some(id) = self.news.pop(cx.now)
+        {
+            self.workers.get_mut(&id).into_iter().for_each(|worker| worker.request_sync(cx.now));
+            return self.wake(id, cx.now);
+        }
         match self.tools.queue.pop(cx.now) {
             Some(Task::Pod(id)) => _ = self.work_on(id, cx),
             Some(Task::Usage(node)) => self.check_usage(&node, cx),
@@ -241,6 +256,22 @@ impl Kubelets {
             }
             None => self.tools.outbox.retry(cx),
         }
+    }
+
+    /// Whether they have reports to make, and wait to hear whether those are held up.
+    pub fn is_asking(&self) -> bool {
+        self.tools.outbox.is_asking()
+    }
+
+    pub fn answer(&mut self, held_until: Option<Timestamp>, cx: &Context) {
+        self.tools.outbox.answer(held_until, cx);
+    }
+
+    /// Whether this is a kubelet's write, and it has yet to send others for the same node.
+    pub fn is_late_report(&self, change: &Observed) -> bool {
+        let node = change.pod().and_then(podsim_kube::pod::node_name);
+        let node = node.filter(|_| *change.writer == *MANAGER);
+        node.is_some_and(|node| self.pods_on(node).any(|(id, _)| self.tools.outbox.owes(id)))
     }
 
     pub fn resume_writes(&mut self, cx: &Context) {

@@ -2,6 +2,7 @@
 //!
 //! A kubelet never waits for the server. As in a real status manager, the writes for one pod or one
 //! node are made in order, a refused one is tried again, and a newer status replaces one still to be sent.
+//! A fault can hold up the writes for pods.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -16,9 +17,11 @@ use k8s_openapi::{api::core::v1::PodStatus, jiff::Timestamp};
 use podsim_apiserver::{ApiError, DeleteOptions, Object, PendingWrite, ResourceId, Writer};
 
 use super::{PodId, node_writes::NodeWrite, status, timing};
-use crate::frame::{Context, Key, Queue, Worked, ignore_not_found};
+use crate::frame::{Context, Key, Queue, Worked, ignore_not_found, time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
+/// Reports this close together are let through or held up as one.
+const MOMENT: Duration = Duration::from_millis(1);
 
 /// What a sequence of writes is about.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,12 +48,24 @@ pub(super) struct Outbox {
     /// Empty for as long as the server takes each write at once.
     backlogs: BTreeMap<Topic, Backlog>,
     retries: Queue<Topic>,
+    /// The first writes for pods of this moment, until it is known whether they are held up.
+    unasked: Vec<(Topic, Write)>,
+    held_until: Timestamp,
+    /// From when on a write for a pod has to ask again.
+    answered_until: Timestamp,
 }
 
 impl Outbox {
     pub fn new(writer: Writer) -> Self {
         let retries = Queue::with_back_off(FIRST_RETRY, timing::MONITOR_PERIOD);
-        Self { writer, backlogs: BTreeMap::new(), retries }
+        Self {
+            writer,
+            backlogs: BTreeMap::new(),
+            retries,
+            unasked: Vec::new(),
+            held_until: Timestamp::MIN,
+            answered_until: Timestamp::MIN,
+        }
     }
 
     pub fn post_status(&mut self, id: PodId, pod: &Arc<Object>, status: &PodStatus, cx: &Context) {
@@ -80,6 +95,29 @@ impl Outbox {
             Write::PodStatus(_, status) => Some(&**status),
             _ => None,
         })
+    }
+
+    /// Whether a write for this pod has yet to be made.
+    pub fn owes(&self, id: PodId) -> bool {
+        self.backlogs.contains_key(&Topic::Pod(id))
+    }
+
+    pub fn is_asking(&self) -> bool {
+        !self.unasked.is_empty()
+    }
+
+    /// Makes the writes that have waited for this answer, or holds up those for all pods.
+    pub fn answer(&mut self, held_until: Option<Timestamp>, cx: &Context) {
+        self.held_until = held_until.unwrap_or(Timestamp::MIN);
+        self.answered_until = time::after(held_until.unwrap_or(cx.now), MOMENT);
+        for (topic, write) in std::mem::take(&mut self.unasked) {
+            match (topic, write) {
+                (Topic::Pod(id), Write::PodStatus(pod, status)) => {
+                    self.post_status(id, &pod, &status, cx)
+                }
+                (topic, write) => drop(self.append(topic, write, cx)),
+            }
+        }
     }
 
     /// Sends nothing more until [`Self::unpause`].
@@ -127,7 +165,10 @@ impl Outbox {
         kept: impl FnOnce() -> Write,
         cx: &Context,
     ) {
-        if self.backlogs.contains_key(&topic) {
+        if cx.now >= self.answered_until {
+            return self.unasked.push((topic, kept()));
+        }
+        if cx.now < self.held_until || self.backlogs.contains_key(&topic) {
             self.append(topic, kept(), cx);
             return;
         }
@@ -154,6 +195,10 @@ impl Outbox {
     fn advance(&mut self, topic: Topic, cx: &Context) -> Option<ApiError> {
         let Backlog { writes, in_flight } = self.backlogs.get_mut(&topic)?;
         while let Some(write) = writes.front() {
+            if cx.now < self.held_until && in_flight.is_none() && matches!(topic, Topic::Pod(_)) {
+                self.retries.add_at(topic, self.held_until);
+                return None;
+            }
             if let Some(mut call) = in_flight.take().or_else(|| write.call(&self.writer, cx)) {
                 let Poll::Ready(written) = cx.poll(&mut call) else {
                     *in_flight = Some(call);

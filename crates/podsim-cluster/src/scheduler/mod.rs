@@ -1,7 +1,7 @@
 //! The default scheduler.
 //!
 //! Pods are tried one at a time, by priority. One that fits nowhere is parked, with what it was
-//! refused for, until a change comes that could lift the refusal. Scheduling takes no time.
+//! refused for, until a change comes that could lift the refusal. All pods in line share one turn.
 
 mod affinity;
 mod decide;

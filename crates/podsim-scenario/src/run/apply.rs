@@ -23,7 +23,7 @@ impl Runner<'_> {
     ) -> Result<(), Stop> {
         let mut outcome = Ok(());
         for (index, value) in manifests.iter().enumerate() {
-            self.catch_up().await?;
+            self.catch_up_with_reactions().await?;
             match self.apply_one(value, server_side).await {
                 Ok(address) if address.kind.id == ResourceId::CUSTOM_RESOURCE_DEFINITIONS => {
                     self.await_established(&address).await?
@@ -102,6 +102,7 @@ impl Runner<'_> {
     }
 
     async fn await_established(&mut self, definition: &Address) -> Result<(), Stop> {
+        self.world.backend().hurry();
         let established =
             json!({"status": {"conditions": [{"type": "Established", "status": "True"}]}});
         let subject = Subject::named(definition.kind.id.to_string(), &definition.name);

@@ -2,7 +2,8 @@
 //!
 //! The runner looks at every write, one at a time, and may lag behind the cluster within an
 //! instant. After a step it has seen that step's own writes and no more, so an `expect` that
-//! follows misses nothing of the cluster's reaction, however brief.
+//! follows misses nothing of the cluster's reaction, however brief. That reaction takes time, so
+//! controllers can race it. Only a step that acts has it completed first.
 
 mod api;
 mod apply;
@@ -375,6 +376,12 @@ impl<'a> Runner<'a> {
             self.advance()?;
         }
         Ok(())
+    }
+
+    /// Looks at all that has happened by now, and at the cluster's reactions to it.
+    async fn catch_up_with_reactions(&mut self) -> Verdict {
+        self.world.complete_reactions().await;
+        self.catch_up().await
     }
 
     /// Looks at all that has happened by now.

@@ -66,7 +66,7 @@ impl Runner<'_> {
     pub(super) async fn drain(&mut self, node: &str, within: Duration) -> Result<(), Stop> {
         let (node, deadline) = (self.name(node)?, self.after(within));
         self.cordon(&node, true).await?;
-        self.catch_up().await?;
+        self.catch_up_with_reactions().await?;
         let all = self.objects.list(&ResourceId::PODS, None);
         let mut pods: Vec<_> =
             all.into_iter().filter(|pod| must_leave(pod, &node)).cloned().collect();

@@ -19,7 +19,16 @@ impl Runner<'_> {
             Action::Wait(Wait::Until { until: time }) => {
                 return Ok(self.pass_until(time::after(self.start, *time)).await?);
             }
-            _ => self.catch_up().await?,
+            // These need nothing of a component that a fault holds up.
+            Action::Crash(_)
+            | Action::Stop(_)
+            | Action::Restart(_)
+            | Action::Hold(_)
+            | Action::Release(_) => {
+                self.world.backend().hurry();
+                self.catch_up().await?;
+            }
+            _ => self.catch_up_with_reactions().await?,
         }
         let result = match action {
             Action::Apply(manifests) => self.apply(manifests, step.server_side).await,

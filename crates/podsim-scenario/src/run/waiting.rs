@@ -76,13 +76,21 @@ impl Runner<'_> {
     }
 
     async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
-        let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
+        let mut deadline = self.after(expect.within);
+        let mut since = self.watch(Until::Holds, deadline).await?;
         if since.is_none() && self.scenario.outlasts_faults() {
             let calm = self.world.calm();
-            let deadline = time::after(time::after(self.start, calm.since()), expect.within);
-            if deadline > self.now() {
+            let extended = time::after(time::after(self.start, calm.since()), expect.within);
+            if extended > self.now() {
+                deadline = extended;
                 since = self.watch(Until::Holds, deadline).await?;
             }
+        }
+        if since.is_none() {
+            // A reaction that is on its way when the time is up counts.
+            self.world.backend().hurry();
+            self.feed.pull();
+            since = self.watch(Until::Holds, deadline).await?;
         }
         let Some(since) = since else {
             let within = duration::format(expect.within);

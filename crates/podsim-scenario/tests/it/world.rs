@@ -138,3 +138,30 @@ fn the_history_has_starts_faults_writes_requests_and_crashes_in_their_order() {
         "start 1, fault at create configmap/once, write by 1, 201 for 1, crash 1, start 2, 409 for 2"
     );
 }
+
+#[test]
+fn a_step_builds_on_the_reactions_to_the_last_one_and_waits_only_if_those_are_held_up() {
+    const STEPS: &str = "
+        - apply:
+            apiVersion: apps/v1
+            kind: ReplicaSet
+            metadata: {name: web}
+            spec:
+              selector: {matchLabels: {app: web}}
+              template:
+                metadata: {labels: {app: web}}
+                spec: {containers: [{name: app, image: app}]}
+        - label: {kind: pod, set: {seen: 'yes'}}
+        - apply: {apiVersion: v1, kind: Namespace, metadata: {name: new}}
+        - expect: {object: serviceaccount/default, namespace: new, absent: false, within: 0s}
+    ";
+    for hold in [None, Some(Duration::from_secs(30))] {
+        let report = Simulated::run(Setup::default(), async move |world| {
+            let once = std::sync::Mutex::new(hold);
+            world.backend().hold_up_with(Arc::new(move |_| once.lock().unwrap().take()));
+            podsim_scenario::take_steps(&world, STEPS).await
+        });
+        assert_eq!(report.elapsed, hold.unwrap_or_default());
+        report.outcome.unwrap();
+    }
+}

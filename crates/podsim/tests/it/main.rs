@@ -7,6 +7,7 @@ mod empty_passes;
 mod exec;
 mod exploring;
 mod faults;
+mod races;
 mod scenarios;
 mod secrecy;
 mod sound_controllers;

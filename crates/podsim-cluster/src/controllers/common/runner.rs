@@ -10,6 +10,10 @@ use super::Turn;
 use crate::controllers::selector_of;
 use crate::frame::{Client, Component, Context, Key, Observed, Queue, Slot, Worked, time};
 
+/// A real controller's client allows a burst of 30 requests, and then 20 a second.
+const REQUEST_INTERVAL: Duration = Duration::from_millis(50);
+const REQUEST_BURST: u32 = 30;
+
 pub(crate) trait Controller: Default + Send + 'static {
     /// The owners.
     const RESOURCE: ResourceId;
@@ -17,8 +21,8 @@ pub(crate) trait Controller: Default + Send + 'static {
     /// The source of its Events.
     const NAME: &str;
     /// How long changes other than to an owner's spec are collected before the owner is synced.
-    /// The default is what a real controller's client allows: 20 requests a second.
-    const BATCH: Duration = Duration::from_millis(50);
+    /// A busy controller collects them for at least [`REQUEST_INTERVAL`].
+    const BATCH: Duration = Duration::ZERO;
 
     /// Takes note of a write, and wakes the owners that it concerns. An owner's own writes wake it anyway.
     fn observe(&mut self, change: &Observed, owners: &mut Owners, cx: &Context);
@@ -102,12 +106,14 @@ impl Owners {
 pub(crate) struct Runner<C> {
     controller: C,
     owners: Owners,
+    /// When its client has its whole burst again, if each sync takes one request.
+    rested_at: Timestamp,
 }
 
 impl<C: Controller> Runner<C> {
     pub fn slot(cx: &Context) -> Slot {
         let owners = Owners { kind: C::KIND, ..Owners::default() };
-        Slot::new(Self { controller: C::default(), owners }, cx)
+        Slot::new(Self { controller: C::default(), owners, rested_at: Timestamp::MIN }, cx)
     }
 }
 
@@ -119,7 +125,9 @@ impl<C: Controller> Component for Runner<C> {
         if change.is(&ResourceId::EVENTS) {
             return;
         }
-        self.owners.batch_end = time::after(cx.now, C::BATCH);
+        let is_busy = self.rested_at > time::after(cx.now, REQUEST_INTERVAL * REQUEST_BURST);
+        let batch = if is_busy { C::BATCH.max(REQUEST_INTERVAL) } else { C::BATCH };
+        self.owners.batch_end = time::after(cx.now, batch);
         if change.is(&C::RESOURCE) {
             self.owners.observe(change, cx.now);
         }
@@ -131,6 +139,8 @@ impl<C: Controller> Component for Runner<C> {
     }
 
     async fn work(&mut self, key: &Key, cx: &Client) -> Worked {
+        let latest = time::after(cx.now, REQUEST_INTERVAL * (REQUEST_BURST + 1));
+        self.rested_at = time::after(self.rested_at.max(cx.now), REQUEST_INTERVAL).min(latest);
         let Owners { queue, selectors, .. } = &mut self.owners;
         let Some(owner) = cx.get(&C::RESOURCE, key) else { return Ok(()) };
         let selector = selectors.get(&*key.namespace).and_then(|all| all.get(&*key.name)?.as_ref());
