@@ -7,8 +7,8 @@ use futures::{
     FutureExt,
     future::{BoxFuture, pending, ready},
 };
-use k8s_openapi::jiff::Timestamp;
 use podsim_api::{Call, Caller, Changes, Kinds, Reply};
+use podsim_kube::jiff::Timestamp;
 use podsim_story::{BuiltIn, NodeSpec, behavior::ProbeKind};
 use tower::BoxError;
 

@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsim_apiserver::{Seed, Stream};
-use rand::Rng;
+use rand::RngExt;
 
 use super::{Context, time};
 

@@ -108,7 +108,7 @@ fn a_controller_that_fights_a_foreground_deletion_is_caught() {
 
 #[track_caller]
 fn assert_breaks(outcome: Result<Summary, Failure>, check: &str) {
-    assert_eq!(*outcome.unwrap_err().kind(), FailureKind::Invariant(check.into()));
+    assert_eq!(*outcome.unwrap_err().kind(), FailureKind::Check(check.into()));
 }
 
 #[test]

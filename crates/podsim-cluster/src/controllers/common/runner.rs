@@ -98,7 +98,8 @@ impl Owners {
             let selector =
                 || Selector::try_from(&selector_of::<LabelSelector>(&change.object)?).ok();
             selectors.entry(meta.name.clone()).or_insert_with(selector);
-            self.queue.add(change.key(), now);
+            // Specs take effect in the order of their writes, which keeps a rollout within its surge.
+            self.queue.reschedule(change.key(), now);
         }
     }
 }
