@@ -64,7 +64,7 @@ async fn a_healthy_probed_pod_leaves_nothing_to_wake_for() {
     create_pod(&harness, "node-1");
     harness.pass(5).await;
     assert_eq!(app(&harness)["ready"], true);
-    assert_eq!(harness.cluster.with_parts(|parts, _| parts.kubelets.next_due()), None);
+    assert_eq!(harness.cluster.with_parts(|parts, cx| parts.kubelets.next_start(cx)), None);
 }
 
 #[tokio::test(start_paused = true)]

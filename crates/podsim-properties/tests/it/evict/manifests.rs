@@ -65,7 +65,7 @@ pub fn create_all(world: &Simulated, case: &Case) {
         create(world, "", class);
     }
     create(world, "", json!({"kind": "Namespace", "metadata": {"name": "shop"}}));
-    world.catch_up();
+    world.backend().hurry();
     let mut free: Vec<_> = case.machines.iter().map(|machine| machine.cpus * 1000).collect();
     (0..case.apps.len()).for_each(|index| create_app(world, case, index, &mut free));
 }

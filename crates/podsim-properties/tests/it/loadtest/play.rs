@@ -78,7 +78,7 @@ pub fn judge(case: &Case, backends: &Backends, coverage: &mut Coverage) -> Resul
 
 fn start(world: &Simulated, case: &Case, registry: Registry, log: Log) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
-    world.catch_up();
+    world.backend().hurry();
     for (name, test) in case.named_tests() {
         if test.story == Story::Squatted {
             let labels = json!({"app": "kangal", "controller": name});

@@ -107,7 +107,7 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -
 
 fn start(world: &Simulated, case: &Case, flaw: Flaw, watches: Option<Watches>, requests: Requests) {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
-    world.catch_up();
+    world.backend().hurry();
     let mut pool = case.pool();
     (flaw.pool)(&mut pool);
     create(world, "default", pool);

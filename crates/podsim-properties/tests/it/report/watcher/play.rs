@@ -99,7 +99,7 @@ impl Stage {
                 .poll_once()
                 .unwrap();
         }
-        self.world.catch_up();
+        self.world.backend().hurry();
         let (stage, settings) = (self.clone(), self.case.settings(!variant.has_no_payload));
         let controller = Controller::new(REPORTER, move |connection: Connection| {
             let sink = Sink { stage: stage.clone(), connection: connection.clone() };
