@@ -8,9 +8,6 @@ use std::time::Duration;
 use crate::command::{Said, podsim, repository};
 use crate::server::Server;
 
-/// The scenarios in which the simulator is known to differ from the kept history. docs/live.md says how.
-const DIFFERING: &[&str] = &["cluster/zones-stay-even", "steps/drain"];
-
 const SETTINGS: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/keep]}}";
 const ROLE: &str =
@@ -55,18 +52,12 @@ async fn made(server: &Server) -> Vec<String> {
 #[test]
 fn the_simulator_agrees_with_the_kept_real_histories() {
     let said = podsim(&repository(), &["live", "scenarios", "--recorded", "snapshots"]);
-    let name = |line| str::split_once(line, ".yaml").unwrap().0;
-    let differing: Vec<_> = lines(&said, "FAIL scenarios/").map(name).collect();
-    assert_eq!(
-        differing, DIFFERING,
-        "{}{}\nTo record anew: docs/live.md",
-        said.stdout, said.stderr
-    );
+    assert_eq!(said.code, 0, "{}{}\nTo record anew: docs/live.md", said.stdout, said.stderr);
 
     let entries = walkdir::WalkDir::new(repository().join("snapshots")).into_iter().flatten();
     let kept =
         entries.filter(|entry| entry.path().extension().is_some_and(|it| it == "real")).count();
-    assert_eq!(lines(&said, "ok   ").count() + differing.len(), kept, "a history has no scenario");
+    assert_eq!(lines(&said, "ok   ").count(), kept, "a history has no scenario");
 }
 
 #[test]

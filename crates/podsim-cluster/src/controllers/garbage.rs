@@ -172,7 +172,8 @@ impl GarbageCollector {
             let unblocks =
                 owner.block_owner_deletion && kept.is_none_or(|it| !it.block_owner_deletion);
             if let Some(waiting) = self.waiting.get(&owner.uid).filter(|_| is_gone || unblocks) {
-                self.queue.add(waiting.clone(), cx.now);
+                // Its release is a step of its own, which a new dependent can overtake.
+                self.queue.reschedule(waiting.clone(), cx.now);
             }
         }
     }

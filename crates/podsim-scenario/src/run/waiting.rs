@@ -76,15 +76,23 @@ impl Runner<'_> {
     }
 
     async fn await_expectation(&mut self, expect: &Expect) -> Verdict {
-        let mut since = self.watch(Until::Holds, self.after(expect.within)).await?;
+        let mut deadline = self.after(expect.within);
+        let mut since = self.watch(Until::Holds, deadline).await?;
         if since.is_none() && self.scenario.outlasts_faults() {
             let calm = self.world.calm();
             // It moves if a controller ends during a fault that lasts, and has to start again.
             let start = self.start;
-            let deadline = || time::after(time::after(start, calm.since()), expect.within);
-            while since.is_none() && deadline() > self.now() {
-                since = self.watch(Until::Holds, deadline()).await?;
+            let extended = || time::after(time::after(start, calm.since()), expect.within);
+            while since.is_none() && extended() > self.now() {
+                deadline = extended();
+                since = self.watch(Until::Holds, deadline).await?;
             }
+        }
+        if since.is_none() {
+            // A reaction that is on its way when the time is up counts.
+            self.world.backend().hurry();
+            self.feed.pull();
+            since = self.watch(Until::Holds, deadline).await?;
         }
         let Some(since) = since else {
             let within = duration::format(expect.within);

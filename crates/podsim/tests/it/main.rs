@@ -11,6 +11,7 @@ mod exploring;
 mod faults;
 mod logging;
 mod namesakes;
+mod races;
 mod scenarios;
 mod secrecy;
 mod sound_controllers;
