@@ -33,6 +33,8 @@ enum Part {
     Scale,
     /// The memory for 100,000 seeds, beside that for 1,000
     Memory,
+    /// `kube-controller-manager`, `kopf` and `python3` from PATH, on virtual time
+    Programs,
     /// criterion: the project's scenarios
     Scenarios,
     /// criterion: a pass of the warm pool

@@ -3,6 +3,7 @@
 
 mod client;
 mod process;
+mod programs;
 mod row;
 mod scale;
 mod seeds;
@@ -28,7 +29,7 @@ type Result<T = Vec<Row>> = std::result::Result<T, workload::Error>;
 
 type Comparison = fn() -> Result;
 
-const COMPARISONS: [(&str, Comparison); 7] = [
+const COMPARISONS: [(&str, Comparison); 8] = [
     ("client", client::compare),
     ("socket", socket::compare),
     ("stories", stories::recorded),
@@ -36,6 +37,7 @@ const COMPARISONS: [(&str, Comparison); 7] = [
     ("seeds", seeds::compare),
     ("scale", scale::pods),
     ("memory", scale::seeds),
+    ("programs", programs::compare),
 ];
 
 fn path_in(variable: &str) -> Result<PathBuf> {

@@ -54,3 +54,22 @@ pub fn run(command: &mut Command) -> Result<Usage> {
     }
     Ok(Usage { time: start.elapsed(), peak_mebibytes: peak.ok_or("memory is read from /proc")? })
 }
+
+/// What it prints, and the processor time of it and of all processes that it waits for.
+pub fn output_and_processor_time(command: &mut Command) -> Result<(String, Duration)> {
+    let before = time_of_ended_children()?;
+    let output = command.output()?;
+    let said = String::from_utf8([output.stdout, output.stderr].concat())?;
+    if !output.status.success() {
+        return Err(format!("{command:?} failed:\n{said}").into());
+    }
+    Ok((said, time_of_ended_children()? - before))
+}
+
+/// `cutime` and `cstime`, which Linux counts in hundredths of a second.
+fn time_of_ended_children() -> Result<Duration> {
+    let status = fs::read_to_string("/proc/self/stat")?;
+    let (_, after_the_name) = status.rsplit_once(')').ok_or("/proc/self/stat has no name")?;
+    let ticks = after_the_name.split_whitespace().skip(13).take(2).map(str::parse::<u64>);
+    Ok(Duration::from_millis(10 * ticks.sum::<std::result::Result<u64, _>>()?))
+}

@@ -7,11 +7,12 @@ use std::{
 
 use crate::Result;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Figure {
     Time(Duration),
     PerSecond(f64),
     Mebibytes(f64),
+    Count(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -20,6 +21,8 @@ pub enum Target {
     Gains(f64),
     /// It costs at most this many times as much.
     Costs(f64),
+    /// It equals what stands beside it.
+    All,
 }
 
 pub struct Row {
@@ -41,6 +44,7 @@ impl Figure {
             Self::Time(time) => time.as_secs_f64(),
             Self::PerSecond(rate) => rate.recip(),
             Self::Mebibytes(size) => size,
+            Self::Count(count) => count as f64,
         }
     }
 }
@@ -51,6 +55,7 @@ impl fmt::Display for Figure {
             Self::Time(time) => write!(f, "{time:.1?}"),
             Self::PerSecond(rate) => write!(f, "{rate:.0}/s"),
             Self::Mebibytes(size) => write!(f, "{size:.0} MiB"),
+            Self::Count(count) => write!(f, "{count}"),
         }
     }
 }
@@ -59,18 +64,19 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { work, ours, beside: (peer, theirs), target } = self;
         let cost = ours.cost() / theirs.cost();
-        let (ratio, what, bound, is_met) = match *target {
-            Target::Gains(least) => {
-                (cost.recip(), "fast", format!("≥ {least}"), cost * least <= 1.0)
-            }
-            Target::Costs(most) => (cost, "much", format!("≤ {most}"), cost <= most),
+        let times = |ratio: f64, what| {
+            let digits = if ratio < 100.0 { 2 } else { 0 };
+            format!("{ratio:.digits$} times as {what}")
         };
-        let digits = if ratio < 100.0 { 2 } else { 0 };
+        let (ratio, bound, is_met) = match *target {
+            Target::Gains(least) => {
+                (times(cost.recip(), "fast"), format!("≥ {least}"), cost * least <= 1.0)
+            }
+            Target::Costs(most) => (times(cost, "much"), format!("≤ {most}"), cost <= most),
+            Target::All => (String::new(), "all".to_owned(), ours == theirs),
+        };
         let verdict = if is_met { "met" } else { "**missed**" };
-        write!(
-            f,
-            "| {work} | {ours} | {peer}: {theirs} | {ratio:.digits$} times as {what} | {bound}: {verdict} |"
-        )
+        write!(f, "| {work} | {ours} | {peer}: {theirs} | {ratio} | {bound}: {verdict} |")
     }
 }
 
@@ -80,7 +86,10 @@ pub fn time(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
 }
 
 pub fn median(samples: usize, sample: impl FnMut() -> Result<Duration>) -> Result<Duration> {
-    let mut times = std::iter::repeat_with(sample).take(samples).collect::<Result<Vec<_>>>()?;
+    std::iter::repeat_with(sample).take(samples).collect::<Result<_>>().map(middle)
+}
+
+pub fn middle(mut times: Vec<Duration>) -> Duration {
     times.sort();
-    Ok(times[samples / 2])
+    times[times.len() / 2]
 }

@@ -13,7 +13,7 @@ impl Block {
     fn is_beyond_a_test(&self) -> bool {
         let words =
             ["cargo test", "cargo xtask", "cargo add", "cargo install", "docker ", "fuzz/run"];
-        words.iter().any(|word| self.text.contains(word))
+        words.iter().any(|word| self.text.contains(word)) || self.text.contains("bin/manager")
     }
 }
 
@@ -22,7 +22,9 @@ fn commands_that_no_test_can_run_name_what_exists() {
     for block in blocks_in(&["sh", "console"]).iter().filter(|it| it.is_beyond_a_test()) {
         for line in block.commands() {
             let line = line.replace("cargo xtask live", "podsim live");
-            let words: Vec<_> = line.split_whitespace().collect();
+            let words = line.trim_start_matches("make build && ").split_whitespace();
+            // What follows `--` belongs to another program.
+            let words: Vec<_> = words.take_while(|word| *word != "--").collect();
             let help = (words[0] == "podsim").then(|| podsim(&repository(), &[words[1], "--help"]));
             for (before, word) in words.iter().zip(&words[1..]) {
                 let exists = match &help {
@@ -110,6 +112,7 @@ mod in_a_shell {
         for block in blocks_in(&["sh", "console"]).into_iter().filter(|it| !it.is_beyond_a_test()) {
             pages.entry(block.page.clone()).or_default().push(block);
         }
+        pages.remove("kopf");
         let binaries = Path::new(env!("CARGO_BIN_EXE_podsim")).parent().unwrap();
         for (page, blocks) in &pages {
             let (cluster, before, after) = setting(page);

@@ -1,4 +1,5 @@
-//! The commands and snippets of the README and the manual. The tutorial's Rust is in `podsim`'s tests.
+//! The commands and snippets of the README and the manual. The tutorial's Rust is in `podsim`'s tests,
+//! and the page on kopf is in `program::kopf`.
 
 mod commands;
 mod scenarios;
@@ -11,10 +12,10 @@ const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/manual");
 
 /// A fenced block.
 #[derive(Debug)]
-struct Block {
-    page: String,
+pub struct Block {
+    pub page: String,
     language: String,
-    text: String,
+    pub text: String,
 }
 
 /// Each page's name and text.
@@ -26,7 +27,7 @@ fn pages() -> Vec<(String, String)> {
     docs.chain([repository().join("README.md")]).map(page).collect()
 }
 
-fn blocks_in(languages: &[&str]) -> Vec<Block> {
+pub fn blocks_in(languages: &[&str]) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (page, text) in pages() {
         for block in text.split("\n```").skip(1).step_by(2) {

@@ -37,7 +37,8 @@ fn completed(block: &Block, snippet: Value) -> Value {
 #[test]
 fn every_scenario_and_every_part_of_one_passes() {
     let desk = desk();
-    for block in blocks_in(&["yaml"]).iter().filter(|block| block.page != "tutorial") {
+    let has_its_own_test = |block: &&Block| ["tutorial", "kopf"].contains(&&*block.page);
+    for block in blocks_in(&["yaml"]).iter().filter(|block| !has_its_own_test(block)) {
         let Some(snippet) = value_of(&block.text) else { continue };
         fs::write(desk.path().join("a.yaml"), completed(block, snippet).to_string()).unwrap();
         // A scenario for a program runs only with its command.

@@ -3,7 +3,13 @@
 #[cfg(target_os = "linux")]
 mod in_a_test;
 #[cfg(target_os = "linux")]
+mod kopf;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
 mod pod;
+#[cfg(target_os = "linux")]
+mod real_programs;
 mod shrinking;
 
 use std::{
@@ -17,6 +23,7 @@ use nix::sys::signal::Signal;
 
 use crate::{command::eventually, server::Process};
 
+const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/program");
 /// podsim is the one client that every machine has which runs these tests.
 const CONNECT: &str = r#""$PODSIM" explain --kubeconfig "$KUBECONFIG" >/dev/null"#;
 /// The flags for each clock that a program can follow.
@@ -186,8 +193,7 @@ fn a_program_that_fails_or_is_missing_fails_the_run_with_the_reason() {
 #[ignore = "needs python3 with the package kubernetes"]
 fn real_clients_in_python_are_caught_in_a_crash_between_two_writes() {
     let folder = tempfile::tempdir().unwrap();
-    let here = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/program");
-    let (story, script) = (format!("{here}/resize.yaml"), format!("{here}/resize.py"));
+    let (story, script) = (format!("{HERE}/resize.yaml"), format!("{HERE}/resize.py"));
     let command = ["--", "python3", &script];
     let (code, output) =
         run(folder.path(), &[&[&story, "--crash-at-every-write"][..], &command].concat());
