@@ -2,6 +2,7 @@
 
 import socket
 import sys
+from collections.abc import Callable
 
 
 def exchange(kind: socket.SocketKind) -> str:
@@ -14,11 +15,12 @@ def exchange(kind: socket.SocketKind) -> str:
         return peer.recv(100).decode()
 
 
-for way, attempt in {
+WAYS: dict[str, Callable[[], str]] = {
     "TCP": lambda: exchange(socket.SOCK_STREAM),
     "UDP": lambda: exchange(socket.SOCK_DGRAM),
     "lookup": lambda: socket.gethostbyname("cloud.test."),
-}.items():
+}
+for way, attempt in WAYS.items():
     try:
         print(f"{way}: {attempt()}")
     except OSError as error:
