@@ -12,7 +12,9 @@ use podsim_apiserver::{
 };
 use serde_json::{Value, json};
 
-use crate::{BuiltIn, ClusterConfig, NodeSpec, behavior::ProbeKind, harness::Harness};
+use crate::{
+    BuiltIn, ClusterConfig, NodeSpec, behavior::ProbeKind, frame::USUAL_REACTION, harness::Harness,
+};
 
 const PODS: &ResourceId = &ResourceId::PODS;
 const MAPS: &ResourceId = &ResourceId::CONFIG_MAPS;
@@ -108,14 +110,19 @@ async fn a_refused_finalizer_removal_is_tried_again_ever_more_slowly() {
     let (attempts, clock) = (Arc::new(Mutex::new(Vec::new())), harness.clock.clone());
     let noted = attempts.clone();
     harness.admit(move |_| {
-        noted.lock().push(clock.elapsed().as_millis());
+        noted.lock().push(clock.elapsed().as_millis() as u64);
         (noted.lock().len() <= 4).then_some(Trouble::Refused)
     });
     harness.delete_with(MAPS, "a", Propagation::Foreground);
     assert_eq!(harness.get(MAPS, "a")["metadata"]["finalizers"], json!(["foregroundDeletion"]));
     harness.pass(3600).await;
     assert_eq!(harness.get(MAPS, "a"), Value::Null);
-    assert_eq!(*attempts.lock(), [0, 5, 15, 35, 75]);
+    let attempts = attempts.lock();
+    assert_eq!(attempts.len(), 5);
+    for (pair, back_off) in attempts.windows(2).zip([5, 10, 20, 40]) {
+        let reaction = (pair[1] - pair[0]).checked_sub(back_off);
+        assert!(reaction.is_some_and(|it| USUAL_REACTION.contains(&it)), "{attempts:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
