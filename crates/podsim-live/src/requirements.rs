@@ -70,7 +70,11 @@ pub struct Requirements {
 
 impl Requirements {
     pub fn of(scenario: &Arc<Scenario>, registry: &Registry) -> Self {
-        let outcome = simulate(scenario, registry, Options { history: true, ..Options::default() });
+        let outcome = simulate(
+            scenario,
+            registry,
+            Options { history: true, as_if_live: true, ..Options::default() },
+        );
         let nodes = scenario.cluster.nodes.clone();
         let mut requirements = Self { elapsed: outcome.elapsed, nodes, ..Self::default() };
         let definitions = outcome
@@ -150,7 +154,12 @@ impl Requirements {
                 self.cannot(format!("a real cluster does not become ready without `{part}`"));
             }
         }
-        for kind in [FaultKind::StaleRead, FaultKind::KillPod, FaultKind::KillNode] {
+        for kind in [
+            FaultKind::StaleRead,
+            FaultKind::KillPod,
+            FaultKind::KillNode,
+            FaultKind::SlowComponent,
+        ] {
             if scenario.faults.may_bring(kind) {
                 self.cannot(format!("the fault `{}` strikes only in the simulator", kind.name()));
             }

@@ -153,7 +153,12 @@ fn shrink(scenario: &Scenario, registry: &Registry, mut finding: Finding) -> Shr
         fails.then_some(steps)
     });
     let is_confirmed = with_explorer(&spelled_out(&steps, &finding), registry, |explorer| {
-        let faults = explorer.shrink(finding.seed, finding.faults.clone(), &finding.failure.kind);
+        let faults = explorer.shrink(
+            finding.seed,
+            finding.faults.clone(),
+            &finding.faults,
+            &finding.failure.kind,
+        );
         explorer.confirm(&mut finding, faults)
     });
     let scenario = if is_confirmed { spelled_out(&steps, &finding) } else { whole };

@@ -28,6 +28,8 @@ pub struct Options {
     pub timeline: bool,
     /// Whether the report keeps every write, and the controllers' logs.
     pub history: bool,
+    /// Whether faults are drawn as on a real cluster, where no earlier run shows their sites.
+    pub as_if_live: bool,
 }
 
 /// What a run came to.
@@ -58,7 +60,11 @@ pub fn simulate(scenario: &Arc<Scenario>, registry: &Registry, options: Options)
     let journal = Journal::new(EPOCH, &scenario.cluster.namespace, options.trace, options.timeline);
     let run = |trial: &Trial| run_trial(scenario, registry, trial);
     let explorer = Explorer::new(&run, seed);
-    let trial = Trial { keep_history: options.history, ..explorer.aimed(seed, &scenario.faults) };
+    let mut trial = match options.as_if_live {
+        true => Trial::new(seed, scenario.faults.clone()),
+        false => explorer.aimed(seed, &scenario.faults),
+    };
+    trial.keep_history = options.history;
     let mut played = play(scenario, registry, &trial, journal);
     explorer.compare_ending(seed, &mut played.report);
 

@@ -188,6 +188,7 @@ fn play(jobs: &[Job], args: &Args, reports: &Mutex<Reports>) -> outcome::Result<
                 trace,
                 timeline: args.timeline,
                 history: args.html.is_some(),
+                as_if_live: false,
             };
             (
                 simulate(&Arc::new(job.loaded.scenario.clone()), &job.registry, options),

@@ -49,6 +49,7 @@ steps:
     let saved = said.stdout.lines().find_map(|line| line.split_once("replay: podsim run "));
     let saved = saved.expect(&said.stdout).1.trim_matches('\'');
     let shrunk = fs::read_to_string(folder.path().join(saved)).unwrap();
+    let (_story, shrunk) = shrunk.split_once("\nversion: 1").unwrap();
     assert_eq!(shrunk.matches("nth: ").count(), 1, "{shrunk}");
     assert!(shrunk.contains("lostAnswer: ") && shrunk.contains("kind: sink"), "{shrunk}");
     let again = podsim(folder.path(), &["run", saved]);

@@ -47,7 +47,12 @@ impl Explorer<'_> {
         let faults = finding.faults.clone();
         finding.repeats = Some(self.confirm(&mut finding, faults.clone()));
         if finding.repeats == Some(true) && finding.failure.kind != FailureKind::UnstruckFault {
-            let shrunk = self.shrink(finding.seed, faults.clone(), &finding.failure.kind);
+            let shrunk = self.shrink(
+                finding.seed,
+                faults.clone(),
+                trial.faults.scripted(),
+                &finding.failure.kind,
+            );
             if shrunk != faults {
                 finding.repeats = Some(self.confirm(&mut finding, shrunk));
             }

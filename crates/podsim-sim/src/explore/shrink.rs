@@ -44,8 +44,15 @@ struct Shrinker<'a> {
 }
 
 impl Explorer<'_> {
-    /// The fewest and simplest of `faults` with which `seed` still fails as `failure`.
-    pub fn shrink(&self, seed: u64, faults: Vec<Fault>, failure: &FailureKind) -> Vec<Fault> {
+    /// The fewest and simplest of `faults` with which `seed` still fails as `failure`. Those
+    /// that were `written` keep their `nth`.
+    pub fn shrink(
+        &self,
+        seed: u64,
+        faults: Vec<Fault>,
+        written: &[Fault],
+        failure: &FailureKind,
+    ) -> Vec<Fault> {
         let mut shrinker =
             Shrinker { explorer: self, seed, failure, tried: Vec::new(), requests: 0 };
         let mut plan = faults;
@@ -59,9 +66,9 @@ impl Explorer<'_> {
                 None => break,
             }
         }
-        let simplifications: [fn(&mut Fault); 2] = [
-            |fault| fault.effect = fault.effect.without_delay(),
-            |fault| fault.nth = fault.nth.map(|_| 1),
+        let simplifications: [&dyn Fn(&mut Fault); 2] = [
+            &|fault| fault.nth = fault.nth.map(|nth| if written.contains(fault) { nth } else { 1 }),
+            &|fault| fault.effect = fault.effect.without_delay(),
         ];
         for simplify in simplifications {
             for index in (0..plan.len()).rev() {
