@@ -11,7 +11,7 @@ use crate::{
     row::{
         Figure::{Count, Time},
         Row,
-        Target::{All, Costs, Gains},
+        Target::{self, All, Costs, Gains},
         median, middle,
     },
 };
@@ -126,7 +126,14 @@ impl Program {
         if runs.len() < SEEDS * 2 {
             return Err(format!("{name}: faults struck in too few seeds").into());
         }
-        let seed = Time(middle(runs.iter().map(|run| run.processor_time).collect()));
+        let replay = middle(runs.iter().map(|run| run.processor_time).collect());
+        // A seed that runs alone first makes the run that a whole search shares, to learn the sites.
+        let mut calm = story.clone();
+        calm["faults"] = json!([]);
+        let invariants = calm["invariants"].as_array().into_iter().flatten().cloned();
+        calm["invariants"] = invariants.chain([json!({"settles": "eventually"})]).collect();
+        let learning = median(IDLE_HOURS, || Ok(desk.run(&calm, 0, command)?.processor_time))?;
+        let seed = Time(replay.saturating_sub(learning));
         let span = Time(middle(runs.iter().map(|run| run.virtual_time).collect()));
 
         let mut steps = story["steps"].as_array().ok_or("the story has no steps")?.clone();
@@ -140,6 +147,7 @@ impl Program {
         let mut rows = vec![row("a seed with faults", seed, limit(self.seed_limit), Costs(1.0))];
         let gain = |least| row("the same", seed, ("its virtual time", span), Gains(least));
         rows.extend(self.least_gain.map(gain));
+        rows.push(row("that seed, run alone", Time(replay), ("in a search", seed), Target::None));
         rows.push(row("an idle hour", hour, limit(self.hour_limit), Costs(1.0)));
         rows.push(row("seeds that repeat", Count(repeats), ("run twice", Count(SEEDS)), All));
         Ok(rows)

@@ -23,6 +23,8 @@ pub enum Target {
     Costs(f64),
     /// It equals what stands beside it.
     All,
+    /// It is only shown.
+    None,
 }
 
 pub struct Row {
@@ -74,6 +76,13 @@ impl fmt::Display for Row {
             }
             Target::Costs(most) => (times(cost, "much"), format!("≤ {most}"), cost <= most),
             Target::All => (String::new(), "all".to_owned(), ours == theirs),
+            Target::None => {
+                return write!(
+                    f,
+                    "| {work} | {ours} | {peer}: {theirs} | {} | |",
+                    times(cost, "much")
+                );
+            }
         };
         let verdict = if is_met { "met" } else { "**missed**" };
         write!(f, "| {work} | {ours} | {peer}: {theirs} | {ratio} | {bound}: {verdict} |")

@@ -78,7 +78,8 @@ impl History {
         longer.steps.push(Action::Wait(Wait::For(AFTERMATH)).into());
         longer.invariants = vec![Invariant::Settles(Settles::Never)];
         longer.budget = Budget::default();
-        let options = Options { seed: Some(seed), history: true, ..Options::default() };
+        let options =
+            Options { seed: Some(seed), history: true, as_if_live: true, ..Options::default() };
         let report = simulate(&Arc::new(longer), registry, options).report;
         let aftermath = if report.outcome.is_ok() { AFTERMATH } else { Duration::ZERO };
         let end = report
