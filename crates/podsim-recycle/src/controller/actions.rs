@@ -25,6 +25,10 @@ pub(super) struct Outcome {
     pub wait: Option<Duration>,
     /// Something has to be tried again.
     pub is_unfinished: bool,
+    /// The pods that were made.
+    pub created: Vec<String>,
+    /// The pods whose creates may yet land.
+    pub in_doubt: Vec<String>,
 }
 
 impl Outcome {
@@ -45,6 +49,8 @@ impl Outcome {
     pub fn extend(&mut self, others: impl IntoIterator<Item = Self>) {
         for mut other in others {
             self.notes.append(&mut other.notes);
+            self.created.append(&mut other.created);
+            self.in_doubt.append(&mut other.in_doubt);
             self.is_unfinished |= other.is_unfinished;
             if let Some(wait) = other.wait {
                 self.wake_within(wait);
@@ -273,13 +279,15 @@ impl Actor<'_> {
 
     async fn create(&self, name: &str, out: &mut Outcome) -> Result {
         let created = self.requests.create_pod(self.pool, name).await;
-        // Each try has a new name. Without it, a lasting refusal makes one Event.
         created.inspect_err(|error| {
+            out.in_doubt.extend((!error.is_refusal()).then(|| name.to_owned()));
+            // Each try has a new name. Without it, a lasting refusal makes one Event.
             if !error.is_race() {
                 let message = error.to_string().replace(name, &format!("{}-*", self.pool.id.name));
                 out.notes.push(Note::warning(&self.pool.id, "FailedCreate", message));
             }
         })?;
+        out.created.push(name.to_owned());
         out.notes.push(Note::normal(
             &self.pool.id,
             "SuccessfulCreate",

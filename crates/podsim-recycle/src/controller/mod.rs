@@ -2,6 +2,7 @@
 
 mod actions;
 mod cache;
+mod doubts;
 mod driver;
 mod events;
 mod pass;

@@ -10,6 +10,7 @@ use super::{
     PoolController,
     actions::{self, Actor, Outcome},
     cache::Key,
+    doubts::Doubts,
     events::Published,
     requests::{Requests, Result},
 };
@@ -33,17 +34,21 @@ pub(super) struct Observed {
     pub sandboxes: BTreeMap<String, Arc<Sandbox>>,
 }
 
-/// What one pass leaves for the next. It saves requests, and no decision rests on it.
+/// What one pass leaves for the next. No decision about a loan rests on it.
 #[derive(Debug, Default)]
 pub(super) struct Memory {
     published: Published,
+    doubts: Doubts,
     failures: u32,
     status_due: Option<Instant>,
 }
 
 impl Memory {
     pub fn is_empty(&self) -> bool {
-        self.published.is_empty() && self.failures == 0 && self.status_due.is_none()
+        self.published.is_empty()
+            && self.doubts.time_left().is_none()
+            && self.failures == 0
+            && self.status_due.is_none()
     }
 }
 
@@ -56,6 +61,7 @@ pub(super) async fn run(
 ) -> Option<Duration> {
     let requests = Requests::new(&controller.client, namespace);
     let status_due = memory.status_due.take();
+    memory.doubts.settle(|name| pods.contains_key(name));
     let mut outcome = match pool.filter(|pool| !pool.id.is_terminating) {
         Some(pool) => {
             let (reread, ready_deadline) = (Default::default(), controller.ready_deadline);
@@ -65,9 +71,11 @@ pub(super) async fn run(
                 sandboxes,
                 listed_at: None,
                 reread,
+                in_doubt: memory.doubts.names(),
                 ready_deadline,
             };
-            let (mut outcome, status) = with_pool(controller, &requests, snapshot).await;
+            let (mut outcome, status) =
+                with_pool(controller, &requests, snapshot, &mut memory.doubts).await;
             if pool.status.as_ref() != Some(&status) {
                 let due = status_due.unwrap_or_else(|| Instant::now() + STATUS_DELAY);
                 if due > Instant::now() {
@@ -92,6 +100,9 @@ pub(super) async fn run(
     } else {
         memory.failures = 0;
     }
+    if let Some(left) = memory.doubts.time_left() {
+        outcome.wake_within(left);
+    }
     outcome.wait
 }
 
@@ -100,6 +111,7 @@ async fn with_pool(
     controller: &PoolController,
     requests: &Requests,
     mut snapshot: Snapshot,
+    doubts: &mut Doubts,
 ) -> (Outcome, PoolStatus) {
     let pool = Arc::clone(&snapshot.pool);
     let mut outcome = Outcome::default();
@@ -121,6 +133,10 @@ async fn with_pool(
     let actor = Actor { controller, requests, pool: &pool };
     let tasks = plan.actions.iter().map(|action| actor.act(action).boxed()).collect();
     outcome.extend(together(tasks).await);
+    doubts.raise(std::mem::take(&mut outcome.in_doubt));
+    doubts.settle(|name| {
+        snapshot.pods.contains_key(name) || outcome.created.iter().any(|it| it == name)
+    });
 
     let mut mistakes = controller.strategy_named(&pool.strategy).mistakes(&pool.object);
     if !controller.strategies.contains_key(&pool.strategy) {

@@ -38,6 +38,14 @@ impl Failed {
         Self { step, object: object.to_owned(), source: source.into() }
     }
 
+    /// Whether the server turned the request down, so that it will never take effect.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self.source.downcast_ref::<kube::Error>(),
+            Some(kube::Error::Api(status)) if (400..500).contains(&status.code)
+        )
+    }
+
     /// Whether the object had only changed or gone since it was seen.
     pub fn is_race(&self) -> bool {
         matches!(

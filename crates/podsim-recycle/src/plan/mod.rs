@@ -28,6 +28,8 @@ pub(crate) struct Snapshot {
     pub listed_at: Option<String>,
     /// The sandboxes that were read, or found missing, after the pods were.
     pub reread: BTreeSet<String>,
+    /// The names of pods whose creates may yet land. New pods take these first.
+    pub in_doubt: Vec<String>,
     /// How long an idle pod may go without being Ready.
     pub ready_deadline: Duration,
 }

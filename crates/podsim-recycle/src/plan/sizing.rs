@@ -94,8 +94,10 @@ fn new_names(snapshot: &Snapshot, version: &str, count: usize) -> impl Iterator<
         taken.extend(snapshot.pods.keys().map(String::as_str));
         taken.extend(snapshot.sandboxes.values().flat_map(|sandbox| sandbox.granted.iter()));
     }
-    (0_u64..)
+    let fresh = (0_u64..)
         .map(move |index| snapshot.pool.pod_name(&format!("{version} {index}")))
+        .filter(|name| !snapshot.in_doubt.contains(name));
+    (snapshot.in_doubt.iter().cloned().chain(fresh))
         .filter(move |name| !taken.contains(name.as_str()))
         .take(count)
 }

@@ -35,6 +35,7 @@ fn snapshot(pods: &[(&str, Value)], is_current: bool, sandboxes: &[Value]) -> Sn
         pool: Arc::new(pool),
         listed_at: Some("1".into()),
         reread: BTreeSet::from(["a".to_owned()]),
+        in_doubt: Vec::new(),
         ready_deadline: Duration::MAX,
     }
 }
@@ -82,6 +83,18 @@ fn the_buffer_is_brought_into_its_band_at_the_pace_allowed() {
         ["delete p1 Surplus", "delete p2 Surplus", "delete p3 Surplus"]
     );
     assert_eq!(actions(&snapshot(&idle(3), false, &[])), ["create", "delete p1 Outdated"]);
+}
+
+#[test]
+fn a_create_in_doubt_is_repeated_unless_its_pod_has_been_seen() {
+    let list = r#"{"pods":["p2"]}"#;
+    let had = sandbox(1, json!({(keys::GRANTED): list, (keys::RELEASED): list}));
+    let mut pool = snapshot(&idle(1), false, &[had]);
+    pool.in_doubt = ["p1", "p2", "p3", "p4"].map(String::from).into();
+    let plan = Plan::of(&pool, Timestamp::UNIX_EPOCH);
+    let is_repeat = |it: &Action| matches!(it, Action::Create(name) if name == "p3");
+    assert!(plan.actions.iter().any(is_repeat), "{plan:?}");
+    assert_eq!(actions(&pool), ["create", "delete p1 Outdated"]);
 }
 
 #[test]

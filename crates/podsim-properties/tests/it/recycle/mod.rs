@@ -4,7 +4,9 @@
 //! `PODSIM_SEEDS` sets how many seeds there are, and `PODSIM_SEED` the first.
 
 mod case;
+mod ceiling;
 mod forgery;
+mod late_writes;
 mod ledger;
 mod overlap;
 mod pacing;

@@ -4,7 +4,7 @@ use podsim_scenario::Simulated;
 use std::{
     sync::{
         Arc, LazyLock, Mutex,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -94,8 +94,8 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -
     let report = Simulated::run(setup, async move |world| {
         // The report's own history would bring the logs with it, which cost more.
         world.observe(move |change| written.lock().unwrap().push(change.clone()));
-        start(&world, &case, flaw, watches.clone(), Arc::clone(&noted));
-        play(&world, &case, at_rest, watches, &noted).await
+        let keeps_clock = start(&world, &case, flaw, watches.clone(), Arc::clone(&noted));
+        play(&world, &case, at_rest, watches, &noted, &keeps_clock).await
     });
     Run {
         milestones: report.outcome,
@@ -105,21 +105,35 @@ pub fn run(case: &Case, flaw: Flaw, at_rest: AtRest, watches: Option<Watches>) -
     }
 }
 
-fn start(world: &Simulated, case: &Case, flaw: Flaw, watches: Option<Watches>, requests: Requests) {
+/// Once the flag that it returns is set, a new instance has the clock of the one before it.
+fn start(
+    world: &Simulated,
+    case: &Case,
+    flaw: Flaw,
+    watches: Option<Watches>,
+    requests: Requests,
+) -> Arc<AtomicBool> {
     MANIFESTS.iter().for_each(|manifest| create(world, "", manifest.clone()));
     world.backend().hurry();
     let mut pool = case.pool();
     (flaw.pool)(&mut pool);
     create(world, "default", pool);
     let (outer, starts) = (world.clone(), AtomicUsize::new(0));
+    let keeps_clock = Arc::new(AtomicBool::new(false));
+    let (is_kept, last_clock) = (Arc::clone(&keeps_clock), Mutex::new(world.clock().clone()));
     let controller = Controller::new(CONTROLLER, move |connection| {
         let (instance, requests) = (starts.fetch_add(1, Ordering::Relaxed), Arc::clone(&requests));
+        let mut last_clock = last_clock.lock().unwrap();
+        if !is_kept.load(Ordering::Relaxed) {
+            *last_clock = connection.clock().unwrap();
+        }
+        let clock = last_clock.clone();
+        let skew = clock.now().duration_since(outer.clock().now());
         let client = match &watches {
             Some(watches) => watches.of(connection.into_client()),
             None => connection.into_client(),
         };
-        let client = requests::noting(client, outer.clone(), instance, requests);
-        let clock = outer.clock().clone();
+        let client = requests::noting(client, outer.clone(), instance, skew, requests);
         let controller = (flaw.controller)(PoolController::new(client).clock(move || clock.now()));
         async move {
             controller.run().await;
@@ -127,6 +141,7 @@ fn start(world: &Simulated, case: &Case, flaw: Flaw, watches: Option<Watches>, r
         }
     });
     world.start_controller(controller.service_account("recycle-system", "recycle")).unwrap();
+    keeps_clock
 }
 
 async fn play(
@@ -135,6 +150,7 @@ async fn play(
     at_rest: AtRest,
     watches: Option<Watches>,
     requests: &Requests,
+    keeps_clock: &AtomicBool,
 ) -> Result<Milestones, Failure> {
     take_all(world, &case.steps).await;
     world.clock().sleep(Duration::from_secs(30)).await;
@@ -143,6 +159,8 @@ async fn play(
     let (peace, quiet) = (calm.since().max(calmed_at), world.server().revision());
 
     let quiet_at = world.clock().elapsed();
+    // A restart that set a skewed clock right would be more than a restart.
+    keeps_clock.store(true, Ordering::Relaxed);
     if at_rest == AtRest::Restart {
         world.restart(CONTROLLER).unwrap();
     }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use http::{Method, Response, Uri};
+use k8s_openapi::jiff::SignedDuration;
 use kube::{Client, client::Body};
 use podsim_apiserver::ResourceId;
 use serde_json::{Value, json};
@@ -20,7 +21,9 @@ pub type Requests = Arc<Mutex<Vec<Request>>>;
 pub struct Request {
     /// Which start of the controller it came from.
     pub instance: usize,
-    /// The last write before it.
+    /// How far the clock of that instance is ahead.
+    pub skew: SignedDuration,
+    /// The last write before it, or for a list the last that it shows.
     pub revision: u64,
     pub at: Duration,
     pub what: What,
@@ -31,14 +34,14 @@ pub enum What {
     Exec { pod: String, container: String },
     ExecAnswered { pod: String },
     PodsListed,
-    CreatePod,
+    CreatePod(String),
     DeletePod(String),
     Event,
     OtherWrite,
 }
 
 impl What {
-    fn sent(method: &Method, uri: &Uri) -> Option<Self> {
+    fn sent(method: &Method, uri: &Uri, body: &[u8]) -> Option<Self> {
         let below_pods = uri.path().strip_prefix(PODS).map(|path| path.trim_start_matches('/'));
         if let Some(pod) = below_pods.and_then(|path| path.strip_suffix("/exec")) {
             let container = uri.query()?.split('&').find_map(|it| it.strip_prefix("container="));
@@ -46,7 +49,7 @@ impl What {
         }
         match (method, below_pods) {
             (&Method::GET, _) => None,
-            (&Method::POST, Some("")) => Some(Self::CreatePod),
+            (&Method::POST, Some("")) => Some(Self::CreatePod(metadata(body, "name"))),
             (&Method::DELETE, Some(pod)) => Some(Self::DeletePod(pod.to_owned())),
             _ if uri.path().ends_with("/events") => Some(Self::Event),
             _ => Some(Self::OtherWrite),
@@ -54,25 +57,46 @@ impl What {
     }
 }
 
-pub fn noting(client: Client, world: Simulated, instance: usize, requests: Requests) -> Client {
+fn metadata(body: &[u8], key: &str) -> String {
+    let object: Value = serde_json::from_slice(body).unwrap();
+    object["metadata"][key].as_str().unwrap().to_owned()
+}
+
+pub fn noting(
+    client: Client,
+    world: Simulated,
+    instance: usize,
+    skew: SignedDuration,
+    requests: Requests,
+) -> Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
         let (client, world, requests) = (client.clone(), world.clone(), Arc::clone(&requests));
         async move {
-            let note = |what| {
-                let (revision, at) = (world.server().revision(), world.clock().elapsed());
-                requests.lock().unwrap().push(Request { instance, revision, at, what });
+            let note_at = |revision, what| {
+                let at = world.clock().elapsed();
+                requests.lock().unwrap().push(Request { instance, skew, revision, at, what });
             };
+            let note = |what| note_at(world.server().revision(), what);
+            let (parts, body) = request.into_parts();
+            let body = body.collect_bytes().await?;
+            let request = http::Request::from_parts(parts, Body::from(body.clone()));
             let is_list = request.method() == Method::GET && request.uri().path() == PODS;
-            let sent = What::sent(request.method(), request.uri());
+            let sent = What::sent(request.method(), request.uri(), &body);
             sent.iter().cloned().for_each(note);
             let response = match sent {
-                Some(What::Event) => send_event(&client, &world, request).await,
+                Some(What::Event) => {
+                    send_event(&client, &world, &metadata(&body, "name"), request).await
+                }
                 _ => client.send(request).await,
             };
             if let Some(What::Exec { pod, .. }) = sent {
                 note(What::ExecAnswered { pod });
             } else if is_list && response.as_ref().is_ok_and(|it| it.status().is_success()) {
-                note(What::PodsListed);
+                // The answer may be slow, and the server further on by now.
+                let (parts, list) = response?.into_parts();
+                let list = list.collect_bytes().await?;
+                note_at(metadata(&list, "resourceVersion").parse().unwrap(), What::PodsListed);
+                return Ok(Response::from_parts(parts, list.into()));
             }
             response
         }
@@ -85,14 +109,11 @@ pub fn noting(client: Client, world: Simulated, instance: usize, requests: Reque
 async fn send_event(
     client: &Client,
     world: &Simulated,
+    name: &str,
     request: http::Request<Body>,
 ) -> kube::Result<Response<Body>> {
-    let (parts, body) = request.into_parts();
-    let body = body.collect_bytes().await?;
-    let event: Value = serde_json::from_slice(&body).unwrap();
-    let name = event["metadata"]["name"].as_str().unwrap();
     if world.server().get(&ResourceId::EVENTS, "default", name).is_none() {
-        return client.send(http::Request::from_parts(parts, body.into())).await;
+        return client.send(request).await;
     }
     let status = json!({"status": "Failure", "code": 409, "reason": "AlreadyExists"});
     Ok(Response::builder().status(409).body(status.to_string().into_bytes().into()).unwrap())

@@ -5,11 +5,13 @@ use std::{
     time::Duration,
 };
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsim_apiserver::{Change, ChangeKind, ResourceId};
 use podsim_sim::EPOCH;
 
 use super::{
     case::{BYSTANDER, Case, Recycling, Weather},
+    ceiling::Ceiling,
     pacing::Pacing,
     play::{Milestones, Run},
     requests::{Request, What},
@@ -47,8 +49,9 @@ struct Past {
     was_deleted_by_the_pool: bool,
     /// The uid of the sandbox that has used it last, and until when.
     last_use: Option<(String, Duration)>,
+    /// By the clock of the instance that began it.
     recycling_since: Option<Duration>,
-    /// When each container was signalled in the present recycle.
+    /// When each container was signalled in the present recycle, by the sender's clock.
     execs: BTreeMap<String, Vec<Duration>>,
     /// The ID under which each container ran when it was first signalled.
     signalled: BTreeMap<String, String>,
@@ -68,7 +71,10 @@ struct Judge<'a> {
     given_back_at: BTreeMap<(String, String), Duration>,
     /// The uid of the sandbox that has used a pod or a container instance.
     used_by: BTreeMap<String, String>,
+    /// That of the instance that asked last.
+    skew: SignedDuration,
     pacing: Pacing,
+    ceiling: Ceiling,
 }
 
 pub fn judge(case: &Case, run: &Run, tally: &mut Tally) -> Verdict {
@@ -83,9 +89,13 @@ pub fn judge(case: &Case, run: &Run, tally: &mut Tally) -> Verdict {
         most_replicas: BTreeMap::new(),
         given_back_at: BTreeMap::new(),
         used_by: BTreeMap::new(),
+        skew: SignedDuration::ZERO,
         pacing: Pacing::default(),
+        ceiling: Ceiling::default(),
     };
-    let mut requests = run.requests.iter().peekable();
+    let mut requests: Vec<_> = run.requests.iter().collect();
+    requests.sort_by_key(|it| it.revision);
+    let mut requests = requests.into_iter().peekable();
     for change in &run.history {
         let revision = change.object.meta.resource_version;
         while let Some(request) = requests.next_if(|it| it.revision < revision) {
@@ -100,6 +110,12 @@ impl Judge<'_> {
     /// A create takes no precondition, so `poolMax` needs a single instance.
     fn is_alone(&self) -> bool {
         self.case.weather != Weather::Overlaps
+    }
+
+    /// A time as the controller's clock shows it. One instance leaves its times on a pod for the next,
+    /// so those are all that it can go by.
+    fn on_its_clock(&self, time: Duration) -> Duration {
+        (EPOCH + time + self.skew).duration_since(Timestamp::UNIX_EPOCH).unsigned_abs()
     }
 
     fn is_in_use(&self, pod: &str) -> bool {
@@ -131,15 +147,17 @@ impl Judge<'_> {
         let (name, now) = (pod.name.clone(), self.now);
         if change.kind == ChangeKind::Added {
             self.pasts.insert(name.clone(), Past::default());
-            let live = self.pods.values().filter(|pod| pod.is_live).count() + 1;
-            let fits = live <= self.case.capacity.pool_max;
-            ensure!(fits || !self.is_alone(), "a create took the pool to {live} pods");
+            if self.is_alone() {
+                let revision = change.object.meta.resource_version;
+                self.ceiling.landed(&name, revision, &self.pods, self.case.capacity.pool_max)?;
+            }
         } else if by_pool {
             let before = self.pods[&name].clone();
             ensure!(before.foreign_marks == pod.foreign_marks, "{name} lost an annotation");
             if before.is_live && !pod.is_live {
                 self.deletion(&before)?;
             }
+            let now = self.on_its_clock(now);
             let past = self.pasts.get_mut(&name).unwrap();
             match &pod.claim {
                 None => (past.execs, past.signalled, past.recycling_since) = Default::default(),
@@ -162,7 +180,7 @@ impl Judge<'_> {
     }
 
     fn deletion(&mut self, pod: &Pod) -> Verdict {
-        let (name, case, now) = (&pod.name, self.case, self.now);
+        let (name, case, now) = (&pod.name, self.case, self.on_its_clock(self.now));
         ensure!(!self.is_in_use(name), "the pool deleted {name} while it was in use");
         self.pasts.get_mut(name).unwrap().was_deleted_by_the_pool = true;
         if case.strategy != Recycling::Restart || pod.claim.is_none() || !pod.is_running {
@@ -269,15 +287,20 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn request(&mut self, Request { instance, at, what, .. }: &Request) -> Verdict {
+    fn request(&mut self, Request { instance, skew, revision, at, what }: &Request) -> Verdict {
+        self.skew = *skew;
         let verdict = match what {
-            What::Exec { pod, container } => self.exec(pod, container, *at),
+            What::Exec { pod, container } => self.exec(pod, container, self.on_its_clock(*at)),
             What::ExecAnswered { pod } => self.is_spared_if_in_use(pod),
             What::PodsListed => {
+                self.ceiling.listed(*instance, *revision);
                 self.pacing.listed(*instance, self.case, self.pods.values());
                 Ok(())
             }
-            What::CreatePod => self.pacing.create(*instance),
+            What::CreatePod(pod) => {
+                self.ceiling.asked(*instance, pod);
+                self.pacing.create(*instance)
+            }
             What::DeletePod(pod) => {
                 let counts = self.pacing.delete(*instance, pod);
                 counts.map(|counts| self.tally.paced_deletes += usize::from(counts))
