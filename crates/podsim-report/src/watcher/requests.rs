@@ -31,8 +31,9 @@ pub(super) enum Job {
     Bury(Identity, Option<Journal>),
     /// Reads the record of the pod with this uid.
     Recover(String),
-    /// Writes a record, or deletes it if nothing is left to send.
     Update(Record),
+    /// Deletes a record of which nothing is left to send.
+    Discard(Record),
 }
 
 /// The version of a pod that a decision was about.
@@ -136,6 +137,7 @@ impl Requests {
                 Job::Bury(pod, journal) => self.bury(&pod.0, journal).await,
                 Job::Recover(uid) => self.recover(&uid).await,
                 Job::Update(record) => self.update(record).await,
+                Job::Discard(record) => self.discard(&record.metadata).await,
             }
         };
         tokio::time::timeout(TIMEOUT, work).await.unwrap_or(Err(Error::Timeout))
@@ -263,18 +265,19 @@ impl Requests {
 
     async fn update(&self, Record { metadata, journal }: Record) -> Result {
         let name = text(&metadata.name).to_owned();
-        let written = if journal.pending.is_empty() {
-            self.outbox.delete(&name, &as_seen(&metadata)).await.map(|_| None)
-        } else {
-            let record = stored(metadata, &journal);
-            self.outbox.replace(&name, &Default::default(), &record).await.map(Some)
-        };
-        match written {
-            Ok(record) => record.map_or(Ok(News::Finished), read),
-            Err(error) if is_race(&error) => Ok(News::RecordChanged),
-            Err(error) => Err(Error::Outbox(error)),
-        }
+        let record = stored(metadata, &journal);
+        let written = self.outbox.replace(&name, &Default::default(), &record).await;
+        written.map_or_else(changed_or_failed, read)
     }
+
+    async fn discard(&self, record: &ObjectMeta) -> Result {
+        let deleted = self.outbox.delete(text(&record.name), &as_seen(record)).await;
+        deleted.map_or_else(changed_or_failed, |_| Ok(News::Finished))
+    }
+}
+
+fn changed_or_failed(error: kube::Error) -> Result {
+    if is_race(&error) { Ok(News::RecordChanged) } else { Err(Error::Outbox(error)) }
 }
 
 fn as_seen(seen: &ObjectMeta) -> DeleteParams {

@@ -19,6 +19,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// After this many jobs with no rest, something undoes them, and they are slowed down.
 const LONGEST_STREAK: u32 = 12;
+/// The API server gives up on a request after this long.
+const LATEST_WRITE: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 enum Seen {
@@ -40,6 +42,11 @@ pub(super) struct Run {
     notes: Notes,
     /// The outbox has shown a record since the last look.
     is_rumoured: bool,
+    /// Until then a create of its record may be on its way. A create takes no precondition, so the
+    /// record stays to refuse it, or it would bring back what was delivered.
+    keep_record_until: Option<Timestamp>,
+    /// This instance has had an answer with its pod, as it has if it decided to file the journal.
+    has_acted: bool,
     has_job: bool,
     is_sending: bool,
     failures: u32,
@@ -106,6 +113,17 @@ impl Run {
         let delays = self.failures.max(self.streak.saturating_sub(LONGEST_STREAK));
         let pause = |delays: u32| (FIRST_BACKOFF * (1 << delays.min(16))).min(LONGEST_BACKOFF);
         self.not_before = delays.checked_sub(1).map(|delays| after(now, pause(delays)));
+        let may_be_filed_late = match &news {
+            Err(Error::Outbox(_) | Error::Timeout) => true,
+            // An earlier instance may have left a request behind.
+            Ok(News::Filed) => !self.has_acted,
+            Ok(News::Record(_)) => matches!(self.seen, Seen::Rumour),
+            _ => false,
+        };
+        if may_be_filed_late {
+            self.keep_record_until = Some(after(now, LATEST_WRITE));
+        }
+        self.has_acted |= matches!(news, Ok(News::Pod(_)));
         match news {
             Ok(news) => self.learn(news),
             Err(Error::Delete(_)) => drop(self.notes.undeletable_since.get_or_insert(now)),
@@ -197,10 +215,14 @@ impl Run {
             Seen::Record(stored) => {
                 let mut record = (**stored).clone();
                 record.journal.settle(&self.notes.answers);
-                let is_stale =
-                    record.journal != stored.journal || record.journal.pending.is_empty();
+                let is_spent = record.journal.pending.is_empty()
+                    && self.keep_record_until.is_none_or(|it| alarm.has_passed(it));
+                let write = match is_spent {
+                    true => Some(Job::Discard(record)),
+                    false => (record.journal != stored.journal).then_some(Job::Update(record)),
+                };
                 let send = plan::to_send(stored.journal.sendable(), &self.notes.answers, alarm);
-                Work { send, ..job(is_stale.then_some(Job::Update(record))) }
+                Work { send, ..job(write) }
             }
             Seen::Fading(_) | Seen::Finished => Work::default(),
         }

@@ -83,8 +83,9 @@ fn is_borne_out(case: &Case, played: &Played, life: &Life, event: &Event) -> boo
             let was_overdue = |it: &Version| it.due.is_some_and(|due| due + patience <= time);
             let mut deletes =
                 played.report.strikes.iter().filter(|it| it.target.starts_with("delete pod/"));
+            let latest = event.time + played.skew.behind + Duration::from_secs(1);
             life.first(was_overdue).is_some()
-                || deletes.any(|struck| struck.at + patience <= time + Duration::from_secs(1))
+                || deletes.any(|struck| podsim_sim::EPOCH + struck.at + patience <= latest)
         }
         "active-deadline" => fate == Fate::OutlivesDeadline,
         "preempted" => life.first(|version| version.asks("preempt")).is_some(),
@@ -98,7 +99,8 @@ fn is_borne_out(case: &Case, played: &Played, life: &Life, event: &Event) -> boo
                 .versions
                 .iter()
                 .rfind(|it| it.is_by_reporter && it.is_condemned() && it.is_stalled());
-            judged.is_some_and(|it| it.at >= life.versions[0].at + Duration::from_secs(least))
+            let due = life.versions[0].at + Duration::from_secs(least);
+            judged.is_some_and(|it| it.at + played.skew.ahead >= due)
         }
         _ => false,
     }

@@ -8,7 +8,7 @@ use std::{
 
 use futures::FutureExt;
 use podsim_apiserver::{DeleteOptions, ResourceId};
-use podsim_kube::yaml;
+use podsim_kube::{jiff::Timestamp, time::until, yaml};
 use podsim_report::{Backlog, Monitor, Watcher};
 use podsim_sim::{Connection, Controller, Failure, FailureKind, Report, Setup};
 use serde_json::{Value, json};
@@ -42,6 +42,14 @@ pub struct Played {
     /// None if the run failed.
     pub rest: Option<Rest>,
     pub deliveries: Vec<Delivery>,
+    pub skew: Skew,
+}
+
+/// The most by which any instance's calendar was off.
+#[derive(Clone, Copy, Default)]
+pub struct Skew {
+    pub ahead: Duration,
+    pub behind: Duration,
 }
 
 /// When faults had long stopped, with the pods as the steps had left them.
@@ -60,6 +68,7 @@ pub struct Stage {
     attempts: Arc<Mutex<Option<Vec<usize>>>>,
     /// That of the newest instance.
     monitor: Arc<Mutex<Option<Monitor>>>,
+    skew: Arc<Mutex<Skew>>,
 }
 
 pub fn play(case: &Case, variant: Variant) -> Played {
@@ -70,9 +79,11 @@ pub fn play(case: &Case, variant: Variant) -> Played {
     let (case, noted) = (Arc::new(case.clone()), Deliveries::default());
     let deliveries = Arc::clone(&noted);
     let (reached, rest) = mpsc::channel();
+    let seen_skew = Arc::<Mutex<Skew>>::default();
+    let skew = Arc::clone(&seen_skew);
     let report = Simulated::run(setup, async move |world| {
         let attempts = Arc::new(Mutex::new(Some(vec![0; case.jobs.len()])));
-        let stage = Stage { case, world, deliveries, attempts, monitor: Arc::default() };
+        let stage = Stage { case, world, deliveries, attempts, monitor: Arc::default(), skew };
         stage.start(variant);
         stage.act().await.map(|rest| reached.send(rest).unwrap())
     });
@@ -80,7 +91,8 @@ pub fn play(case: &Case, variant: Variant) -> Played {
     // An aimed fault may find nothing to strike.
     let is_sound =
         report.outcome.as_ref().err().is_none_or(|it| it.kind == FailureKind::UnstruckFault);
-    Played { rest: rest.try_recv().ok().filter(|_| is_sound), report, deliveries }
+    let skew = *seen_skew.lock().unwrap();
+    Played { rest: rest.try_recv().ok().filter(|_| is_sound), report, deliveries, skew }
 }
 
 impl Stage {
@@ -102,6 +114,8 @@ impl Stage {
         self.world.backend().hurry();
         let (stage, settings) = (self.clone(), self.case.settings(!variant.has_no_payload));
         let controller = Controller::new(REPORTER, move |connection: Connection| {
+            let clock = connection.clock().unwrap();
+            stage.note_skew(clock.now());
             let sink = Sink { stage: stage.clone(), connection: connection.clone() };
             let client = match (variant.flaw, connection.into_client()) {
                 (Some(Flaw::MarksByName), client) => flaws::marking_by_name(client),
@@ -115,13 +129,18 @@ impl Stage {
                 _ => Watcher::new(client, sink, settings.clone()),
             };
             *stage.monitor.lock().unwrap() = Some(watcher.monitor());
-            let clock = stage.world.clock().clone();
             async move {
                 watcher.clock(move || clock.now()).run().await;
                 Ok(())
             }
         });
         self.world.start_controller(controller.service_account("report-system", "report")).unwrap();
+    }
+
+    fn note_skew(&self, shown: Timestamp) {
+        let (now, mut skew) = (self.world.clock().now(), self.skew.lock().unwrap());
+        skew.ahead = skew.ahead.max(until(shown, now));
+        skew.behind = skew.behind.max(until(now, shown));
     }
 
     async fn act(&self) -> Result<Rest, Failure> {
@@ -158,7 +177,8 @@ impl Stage {
             self.take(Step::Unhold(job));
             self.take(Step::Delete(job));
         }
-        self.world.clock().sleep(Duration::from_secs(40)).await;
+        let behind = self.skew.lock().unwrap().behind;
+        self.world.clock().sleep(Duration::from_secs(40) + behind).await;
         let server = self.world.server();
         self.demand(server.list(PODS, None).is_empty(), "a pod is never let go")?;
         let outbox = server.list(&ResourceId::CONFIG_MAPS, Some("report-system"));
