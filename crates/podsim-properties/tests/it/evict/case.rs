@@ -198,8 +198,7 @@ impl Case {
         match self.weather {
             Weather::Calm => Faults::none(),
             Weather::Faults => {
-                use FaultKind::*;
-                Faults::only([Error, Latency, LostAnswer, Crash, SecondInstance])
+                Faults::all().without(FaultKind::KillPod).without(FaultKind::KillNode)
             }
             Weather::Deaths => Faults::all(),
         }

@@ -162,7 +162,7 @@ pub fn background_is_released(
             other.view.journal.iter().any(|(uid, at)| *uid == pod.uid && is_recent(*at))
         };
         let is_requested = pod.is_live()
-            && (askers().any(|other| is_recent(other.round.began))
+            && (askers().any(|other| is_recent(other.round.dated))
                 || own().chain([it]).any(was_noted));
         let is_held = it.is_in_background(pod);
         expected += usize::from(is_held);

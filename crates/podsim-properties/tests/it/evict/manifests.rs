@@ -3,7 +3,7 @@
 use podsim_scenario::Simulated;
 use std::sync::{Arc, LazyLock};
 
-use podsim_apiserver::Object;
+use podsim_apiserver::{Object, ResourceId};
 use podsim_kube::yaml;
 use serde_json::{Value, json};
 
@@ -66,6 +66,16 @@ pub fn create_all(world: &Simulated, case: &Case) {
     }
     create(world, "", json!({"kind": "Namespace", "metadata": {"name": "shop"}}));
     world.backend().hurry();
+    // A fault may slow down the component that makes these.
+    for namespace in ["default", "shop"] {
+        if world.server().get(&ResourceId::SERVICE_ACCOUNTS, namespace, "default").is_none() {
+            create(
+                world,
+                namespace,
+                json!({"kind": "ServiceAccount", "metadata": {"name": "default"}}),
+            );
+        }
+    }
     let mut free: Vec<_> = case.machines.iter().map(|machine| machine.cpus * 1000).collect();
     (0..case.apps.len()).for_each(|index| create_app(world, case, index, &mut free));
 }

@@ -14,6 +14,7 @@ use futures::TryFutureExt;
 use kube::{Client, client::retry::RetryPolicy};
 use podsim_apiserver::{Patch, ResourceId};
 use podsim_evict::{Descheduler, Snapshot};
+use podsim_sim::faults::{FaultKind, Strike};
 use podsim_sim::{Connection, Controller, EPOCH, Failure, FailureKind, Report, Setup};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -63,13 +64,20 @@ fn judge_run(
 ) -> Verdict {
     let is_undisturbed = |round: &Round| {
         let Some(ended) = round.ended else { return false };
-        let is_during = |at| round.began <= at && at <= ended;
+        let is_during = |strike: &Strike| {
+            use FaultKind::*;
+            let outlasts_its_cycle =
+                [ServerRestart, LateWrite, Latency].contains(&strike.fault.fault_kind());
+            let lasts =
+                if outlasts_its_cycle { strike.fault.effect.lasts() } else { Duration::ZERO };
+            round.began <= EPOCH + strike.at + lasts && EPOCH + strike.at <= ended
+        };
         let overlaps = |other: &Round| {
             let last = other.ended.or(other.asks.last().map(|ask| ask.at)).unwrap_or(other.began);
             other.instance != round.instance && other.began <= ended && round.began <= last
         };
         !round.had_mishap
-            && !report.strikes.iter().any(|strike| is_during(EPOCH + strike.at))
+            && !report.strikes.iter().any(is_during)
             && !log.rounds.iter().any(overlaps)
     };
     let mut known = Decoded::default();
@@ -110,7 +118,7 @@ fn judge_round(all: &[Judged<'_>], it: &Judged<'_>, log: &Log, coverage: &mut Co
         .note_if(spared().any(|it| *it == podsim_evict::Obstacle::ComesBack), "a move was undone");
     safety::only_judged_pods_go(it, coverage)?;
     safety::limits_hold(all, it, log, coverage)?;
-    safety::charges_match(it, coverage)?;
+    safety::charges_match(all, it, coverage)?;
     choices::victims_have_cause(it, coverage)?;
     choices::lower_priority_goes_first(all, it, coverage)?;
     choices::victims_fit_together(it, coverage)?;
@@ -187,6 +195,7 @@ fn start(world: &Simulated, case: Arc<Case>, flaw: Option<Flaw>, log: Arc<Mutex<
             case: Arc::clone(&case),
             log: Arc::clone(&log),
             instance: lives.fetch_add(1, Relaxed),
+            clock: connection.clock().unwrap(),
             server: Client::new(connection, "default"),
             round: AtomicUsize::new(0),
         };

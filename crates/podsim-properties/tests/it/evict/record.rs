@@ -26,6 +26,8 @@ pub struct Round {
     pub instance: usize,
     pub is_dry: bool,
     pub began: Timestamp,
+    /// The same moment by the descheduler's own calendar, which may be off.
+    pub dated: Timestamp,
     pub ended: Option<Timestamp>,
     /// What the server held when it answered each read.
     pub journal: Option<Arc<Object>>,
@@ -89,12 +91,14 @@ pub fn attribute(log: &mut Log, history: &[Change]) -> super::Verdict {
             continue;
         }
         let version = meta.resource_version;
+        let is_open = |ask: &Ask| ask.to.is_none_or(|to| version <= to);
         let asks = log.rounds.iter_mut().flat_map(|round| &mut round.asks).filter(|ask| {
-            ask.pod == meta.name && ask.from < version && ask.to.is_none_or(|to| version <= to)
+            ask.pod == meta.name && ask.from < version && (is_open(ask) || ask.code.is_none())
         });
-        // Of two instances' requests, it is the one answered next. A crash leaves one unanswered.
-        let Some(ask) = asks.min_by_key(|ask| (ask.to.unwrap_or(u64::MAX), u64::MAX - ask.from))
-        else {
+        // Of two instances' requests, it is the one answered next. A crash leaves one unanswered,
+        // and one whose connection broke may land later.
+        let answered = |ask: &Ask| ask.to.filter(|_| is_open(ask)).unwrap_or(u64::MAX);
+        let Some(ask) = asks.min_by_key(|ask| (answered(ask), u64::MAX - ask.from)) else {
             return Err(format!("{} was written to other than by an eviction", meta.name));
         };
         let was_staying = change.previous.as_ref().is_none_or(|it| !it.meta.is_terminating());

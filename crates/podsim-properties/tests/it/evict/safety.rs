@@ -79,7 +79,7 @@ pub fn limits_hold(
     let was_handed_over = |pod: &Seen| {
         let known = all.iter().filter(|other| {
             (other.round.instance == round.instance || case.journal != Journal::Off)
-                && round.began.duration_since(other.round.began) < TIME_TO_START
+                && round.dated.duration_since(other.round.dated) < TIME_TO_START
         });
         known.flat_map(Judged::effective).any(|(ask, asked)| {
             let is_over = log.moved.iter().any(|(uid, at)| *uid == pod.uid && *at <= round.viewed);
@@ -98,9 +98,8 @@ pub fn limits_hold(
 
     let Some(window) = case.window() else { return Ok(()) };
     let is_inside = |other: &&Judged<'_>| {
-        let age = round.began.duration_since(other.round.began);
         let is_exempt = case.journal == Journal::Default && other.round.instance == round.instance;
-        !age.is_negative() && age.unsigned_abs() < window && !is_exempt
+        other.round.began <= round.began && round.dated < other.round.dated + window && !is_exempt
     };
     let sharing = || all.iter().filter(is_inside);
     let earlier: Vec<_> = sharing().flat_map(Judged::effective).map(|(_, pod)| pod).collect();
@@ -115,7 +114,7 @@ pub fn limits_hold(
 }
 
 /// The counts add up, and they are those of the distinct pods that the server may have evicted.
-pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
+pub fn charges_match(all: &[Judged<'_>], it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
     let Some(report) = &it.round.report else { return Ok(()) };
     let (spent, view) = (&report.spent, &it.view);
     let asked: BTreeSet<_> = report.attempts.iter().map(|attempt| &attempt.choice.uid).collect();
@@ -143,7 +142,11 @@ pub fn charges_match(it: &Judged<'_>, coverage: &mut Coverage) -> Verdict {
     most.extend(&least);
     // A pod that had no node when the journal noted it is charged anew for the one that it has now.
     let is_placed_since = |pod: &&Seen| {
-        view.journal.iter().any(|(uid, at)| *uid == pod.uid && pod.started > Some(*at))
+        let noted = view.journal.iter().filter(|(uid, _)| *uid == pod.uid);
+        let mut cycles = noted.flat_map(|(_, at)| {
+            all.iter().filter(|it| it.round.dated.as_millisecond() == at.as_millisecond())
+        });
+        cycles.any(|it| pod.started > Some(it.round.began))
     };
     let most = most.len() + view.pods.iter().filter(is_placed_since).count();
     ensure!(least.len() <= spent.total, "{least:?} count against the limits, but it has {spent:?}");

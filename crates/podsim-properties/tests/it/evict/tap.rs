@@ -11,9 +11,11 @@ use std::{
 };
 
 use http::{Request, Response};
-use kube::{Client, client::Body};
+use kube::{Client, client::Body, core::ListMeta};
 use podsim_apiserver::{DeleteOptions, Object, Patch, ResourceId};
 use podsim_evict::Descheduler;
+use podsim_kube::Clock;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::case::{Case, Mark, Mishap, Move, Sink};
@@ -32,8 +34,18 @@ pub struct Tap {
     pub log: Arc<Mutex<Log>>,
     pub instance: usize,
     pub server: Client,
+    /// Its own, which a fault may have skewed.
+    pub clock: Clock,
     /// The place in the log of the round that is running.
     pub round: AtomicUsize,
+}
+
+/// Of an object, a list or a refusal.
+#[derive(Deserialize)]
+struct Versions {
+    #[serde(default)]
+    metadata: ListMeta,
+    items: Option<Vec<Versions>>,
 }
 
 pub fn status(code: u16, message: &str) -> Answer {
@@ -44,9 +56,10 @@ pub fn status(code: u16, message: &str) -> Answer {
 impl Tap {
     pub async fn cycle(&self, descheduler: &mut Descheduler, is_dry: bool) {
         let (instance, began) = (self.instance, self.world.clock().now());
+        let dated = self.clock.now();
         self.round.store(self.log().rounds.len(), Relaxed);
-        self.log().rounds.push(Round { instance, is_dry, began, ..Round::default() });
-        let report = descheduler.cycle(began).await.ok();
+        self.log().rounds.push(Round { instance, is_dry, began, dated, ..Round::default() });
+        let report = descheduler.cycle(dated).await.ok();
         self.note(|round| (round.report, round.ended) = (report, Some(self.world.clock().now())));
     }
 
@@ -72,23 +85,46 @@ impl Tap {
                 Sink::Hangs => std::future::pending().await,
             }
         }
-        let answer = self.server.send(request).await;
-        let server = self.world.server();
+        let resource = match last {
+            "nodes" => ResourceId::NODES,
+            "poddisruptionbudgets" => ResourceId::POD_DISRUPTION_BUDGETS,
+            "pods" => ResourceId::PODS,
+            _ if is_read && last == HOME.1 => ResourceId::CONFIG_MAPS,
+            _ => return self.server.send(request).await,
+        };
+        let (answer, mut read) = self.read(&resource, request).await?;
         self.note(|round| match last {
-            "nodes" => round.nodes = server.list(&ResourceId::NODES, None),
-            "poddisruptionbudgets" => {
-                round.budgets = server.list(&ResourceId::POD_DISRUPTION_BUDGETS, None);
-            }
-            "pods" => {
-                (round.pods, round.viewed) =
-                    (server.list(&ResourceId::PODS, None), server.clock().now());
-            }
-            _ if is_read && last == HOME.1 => {
-                round.journal = server.get(&ResourceId::CONFIG_MAPS, HOME.0, HOME.1);
-            }
-            _ => {}
+            "nodes" => round.nodes = read,
+            "poddisruptionbudgets" => round.budgets = read,
+            "pods" => (round.pods, round.viewed) = (read, self.world.clock().now()),
+            _ => round.journal = read.pop(),
         });
-        answer
+        Ok(answer)
+    }
+
+    /// Also returns the objects in the answer, which may have changed while it travelled.
+    async fn read(
+        &self,
+        resource: &ResourceId,
+        request: Request<Body>,
+    ) -> kube::Result<(Response<Body>, Vec<Arc<Object>>)> {
+        let server = self.world.server();
+        let (mut known, mut changes) = (server.list(resource, None), server.subscribe());
+        let (parts, body) = self.server.send(request).await?.into_parts();
+        let body = body.collect_bytes().await?;
+        known.extend(
+            std::iter::from_fn(|| changes.try_recv().ok()).map(|it| Arc::clone(&it.object)),
+        );
+        let Versions { metadata, items } = serde_json::from_slice(&body).unwrap();
+        let versions = match items {
+            Some(items) => items.into_iter().map(|item| item.metadata).collect(),
+            None => vec![metadata],
+        };
+        let read = versions.into_iter().filter_map(|it| it.resource_version).map(|version| {
+            let version: u64 = version.parse().unwrap();
+            Arc::clone(known.iter().find(|it| it.meta.resource_version == version).unwrap())
+        });
+        Ok((Response::from_parts(parts, body.into()), read.collect()))
     }
 
     async fn evict(self: Arc<Self>, request: Request<Body>) -> Answer {

@@ -142,18 +142,18 @@ impl<'c> View<'c> {
         let entries: Vec<_> = entries.map(entry).collect();
         let counts = |(_, at): &&(String, Timestamp)| {
             let is_own = |other: &Round| {
-                (other.instance, other.began.as_millisecond())
+                (other.instance, other.dated.as_millisecond())
                     == (round.instance, at.as_millisecond())
                     && other.began < round.began
             };
-            case.window().is_some_and(|window| round.began < *at + window)
+            case.window().is_some_and(|window| round.dated < *at + window)
                 && !(case.journal == Journal::Default && log.rounds.iter().any(is_own))
         };
         let moves = journal.iter().filter_map(|journal| journal["moves"].as_array()).flatten();
         let pods = round.pods.iter().enumerate();
         Self {
             case,
-            now: round.began,
+            now: round.dated,
             hosts: round
                 .nodes
                 .iter()

@@ -60,6 +60,7 @@ pub struct Life {
     pub created_at: Duration,
     pub has_namesake: bool,
     pub status: Value,
+    pub launched_at: Option<Duration>,
     pub final_at: Option<Duration>,
     pub is_gone: bool,
     /// What the controller has created for it, in order.
@@ -132,10 +133,11 @@ impl Ledger {
         self.lives.get_mut(&origin).unwrap().record(change);
     }
 
-    /// Whether something has really held a test up for the whole deadline.
-    pub fn was_held_up(&self, uid: &str, now: Duration) -> bool {
+    /// Whether something has really held a test up for the whole deadline, by a calendar that is
+    /// so far `ahead`.
+    pub fn was_held_up(&self, uid: &str, now: Duration, ahead: Duration) -> bool {
         let life = &self.lives[uid];
-        let is_overdue = |since: Duration, until: Duration| until >= since + START_DEADLINE;
+        let is_overdue = |since: Duration, until: Duration| until + ahead >= since + START_DEADLINE;
         // A pass may have read a pod some seconds before it writes.
         let has_late_pod = life.pods.values().any(|pod| {
             let has_relapsed = pod.is_worker && !pod.is_ready;
@@ -160,6 +162,7 @@ impl Life {
             created_at: time_of(change),
             has_namesake,
             status: Value::Null,
+            launched_at: None,
             final_at: None,
             is_gone: false,
             made: Vec::new(),
@@ -180,6 +183,8 @@ impl Life {
         self.is_disturbed |= is_deleted && ["test", "fault"].contains(&&*change.writer);
         if object.resource == tests() {
             (self.status, self.is_gone) = (status_of(object), is_deleted);
+            self.launched_at =
+                self.launched_at.or(self.status["launch"].is_object().then_some(now));
             self.final_at = self.final_at.or(is_final(&self.status).then_some(now));
         } else if object.resource == ResourceId::NAMESPACES {
             self.has_lost_its_namespace |= is_deleted;

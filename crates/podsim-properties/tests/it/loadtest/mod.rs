@@ -6,6 +6,7 @@
 mod case;
 mod endings;
 mod flawed;
+mod late_writes;
 mod ledger;
 mod library;
 mod play;

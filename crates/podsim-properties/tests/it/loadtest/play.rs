@@ -8,9 +8,9 @@ use std::{
 
 use kube::{Client, client::Body};
 use podsim_apiserver::{DeleteOptions, Object, Propagation, ResourceId};
-use podsim_kube::yaml;
+use podsim_kube::{jiff::SignedDuration, yaml};
 use podsim_loadtest::{LoadTest, LoadTestController, Registry};
-use podsim_sim::{Controller, Failure, Setup};
+use podsim_sim::{Connection, Controller, Failure, Setup};
 use serde_json::{Value, json};
 
 use super::{
@@ -40,6 +40,9 @@ pub struct Sent {
     pub path: String,
     /// The last write before it.
     pub revision: u64,
+    pub at: Duration,
+    /// How far the calendar of its instance is ahead.
+    pub lead: SignedDuration,
 }
 
 pub struct Milestones {
@@ -92,9 +95,10 @@ fn start(world: &Simulated, case: &Case, registry: Registry, log: Log) {
         create(world, "", manifest(case, name, test));
     }
     let outer = world.clone();
-    let controller = Controller::new(CONTROLLER, move |connection| {
-        let client = noting(connection.into_client(), outer.clone(), Arc::clone(&log));
-        let clock = outer.clock().clone();
+    let controller = Controller::new(CONTROLLER, move |connection: Connection| {
+        let clock = connection.clock().unwrap();
+        let lead = clock.now().duration_since(outer.clock().now());
+        let client = noting(connection.into_client(), outer.clone(), lead, Arc::clone(&log));
         let controller =
             LoadTestController::new(client, registry.clone()).clock(move || clock.now());
         async move {
@@ -117,12 +121,14 @@ fn manifest(case: &Case, name: &str, test: &Test) -> Value {
     manifest
 }
 
-fn noting(client: Client, world: Simulated, log: Log) -> Client {
+fn noting(client: Client, world: Simulated, lead: SignedDuration, log: Log) -> Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
         log.lock().unwrap().push(Sent {
             is_write: request.method() != http::Method::GET,
             path: request.uri().path().to_owned(),
             revision: world.server().revision(),
+            at: world.clock().elapsed(),
+            lead,
         });
         let client = client.clone();
         async move { client.send(request).await }

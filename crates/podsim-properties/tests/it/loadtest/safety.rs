@@ -1,10 +1,10 @@
 //! The properties of a history: each write is judged as it comes.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use podsim_apiserver::{Change, ChangeKind, Object, ResourceId};
+use podsim_apiserver::{Change, ChangeKind, ResourceId};
 use podsim_loadtest::Registry;
-use podsim_sim::Report;
+use podsim_sim::{Report, faults::FaultKind};
 use serde_json::Value;
 
 use super::{
@@ -65,6 +65,35 @@ impl Judge<'_> {
         self.case.weather != Weather::Overlaps
     }
 
+    /// The most by which an instance's calendar is ahead, and behind.
+    fn skew(&self) -> (Duration, Duration) {
+        let most =
+            |sign: i32| self.sent.iter().filter_map(|it| (it.lead * sign).try_into().ok()).max();
+        (most(1).unwrap_or_default(), most(-1).unwrap_or_default())
+    }
+
+    /// When a write was sent, if a fault held it up on its way.
+    fn held_up_since(&self, change: &Change) -> Option<Duration> {
+        use FaultKind::*;
+        let object = format!("{}/{}", change.object.kind().to_lowercase(), change.object.meta.name);
+        let strike = self.report.strikes.iter().find(|it| {
+            let lands = it.at + it.fault.effect.lasts();
+            [LateWrite, Latency, Pause].contains(&it.fault.fault_kind())
+                && it.target.split(' ').nth(1) == Some(&object)
+                && !it.target.starts_with("get ")
+                && lands.abs_diff(time_of(change)) <= Duration::from_millis(1)
+        });
+        strike.map(|it| it.at)
+    }
+
+    /// For how long the controller has stood still in a span.
+    fn paused(&self, span: Range<Duration>) -> Duration {
+        let pauses =
+            self.report.strikes.iter().filter(|it| it.fault.fault_kind() == FaultKind::Pause);
+        let ends = pauses.map(|it| (it.at, it.at + it.fault.effect.lasts()));
+        ends.map(|(from, to)| to.min(span.end).saturating_sub(from.max(span.start))).sum()
+    }
+
     fn load(&self, uid: &str, change: &Change) -> Verdict {
         if change.object.resource != ResourceId::PODS || change.kind != ChangeKind::Added {
             return Ok(());
@@ -77,24 +106,29 @@ impl Judge<'_> {
 
     fn creation(&mut self, uid: &str, change: &Change) -> Verdict {
         let (life, object) = (&self.ledger.lives[uid], &change.object);
-        let name = &object.meta.name;
+        let (name, held_up) = (&object.meta.name, self.held_up_since(change));
+        // A create takes no precondition, so nothing can call back one that is on its way.
+        let was_before_it = |at: Duration| held_up.is_none_or(|sent| at < sent);
         if object.resource == ResourceId::NAMESPACES {
             // Names are unique, so it has one at a time.
             ensure!(*name == life.name, "test {} got the namespace {name}", life.name);
         } else {
             let owner = self.ledger.namespaces.get(&object.meta.namespace).cloned().flatten();
             ensure!(object.meta.namespace == life.name, "{name} is outside its test's namespace");
+            let was_replaced_meanwhile = held_up.is_some() && life.has_lost_its_namespace;
             ensure!(
-                owner.as_deref() == Some(uid) || !self.is_alone(),
+                owner.as_deref() == Some(uid) || was_replaced_meanwhile || !self.is_alone(),
                 "{name} is in another's namespace"
             );
         }
-        let is_late = life.final_at.is_some() || life.status["launch"].is_object();
+        let is_late = [life.final_at, life.launched_at].into_iter().flatten().any(was_before_it);
         ensure!(!(is_late && self.is_alone()), "{name} was created after the launch or the end");
         if object.resource == ResourceId::JOBS && life.test.type_ == "JMeter" {
-            let until = life.workers_ready_until.map(|until| until.saturating_add(ONE_LOOK));
+            let sent = held_up.unwrap_or(time_of(change));
+            let is_fresh =
+                |until| sent.saturating_sub(until) <= ONE_LOOK + self.paused(until..sent);
             ensure!(
-                until >= Some(time_of(change)),
+                life.workers_ready_until.is_some_and(is_fresh),
                 "the master was created before its workers were ready"
             );
             self.coverage.note("a master that waited for its workers");
@@ -115,7 +149,7 @@ impl Judge<'_> {
         ensure!(is_legal, "the phase went from {} to {}", old["phase"], new["phase"]);
         ensure!(old["launch"].is_null() || keeps("launch"), "the launch record was rewritten");
         if !is_final(&new) && self.is_alone() {
-            self.has_seen_no_failure(life, &change.object)?;
+            self.has_seen_no_failure(life, change)?;
         }
         if !keeps("launch") {
             shapes::judge(life, self.registry, self.coverage)?;
@@ -133,11 +167,15 @@ impl Judge<'_> {
     }
 
     /// The pass that writes this status looked at the Jobs before any had failed.
-    fn has_seen_no_failure(&self, life: &Life, written: &Object) -> Verdict {
+    fn has_seen_no_failure(&self, life: &Life, written: &Change) -> Verdict {
         let failed = life.jobs.values().filter_map(|job| job.failed).min();
         let Some((_, failed_at)) = failed else { return Ok(()) };
         let path = format!("/apis/batch/v1/namespaces/{}/jobs", life.name);
-        let is_look = |it: &&Sent| it.path == path && it.revision < written.meta.resource_version;
+        let (version, held_up) =
+            (written.object.meta.resource_version, self.held_up_since(written));
+        let is_look = |it: &&Sent| {
+            it.path == path && it.revision < version && held_up.is_none_or(|sent| it.at < sent)
+        };
         let looked_at = self.sent.iter().rfind(is_look).unwrap().revision;
         ensure!(looked_at < failed_at, "a pass saw a failed Job, and let the test go on");
         Ok(())
@@ -155,7 +193,9 @@ impl Judge<'_> {
             "JobLost" => life.jobs.values().any(|job| job.is_deleted),
             "WorkerLost" => life.pods.values().any(|pod| pod.is_lost),
             // The namespace may begin to go between a pass's look at it and a create.
-            "StartDeadline" => self.ledger.was_held_up(uid, now) || life.has_lost_its_namespace,
+            "StartDeadline" => {
+                self.ledger.was_held_up(uid, now, self.skew().0) || life.has_lost_its_namespace
+            }
             _ => false,
         };
         ensure!(is_true, "errored without a real failure: {reason}: {message}");
@@ -165,7 +205,12 @@ impl Judge<'_> {
     fn clean_up(&mut self, uid: &str, change: &Change) -> Verdict {
         ensure!(self.case.cleans_up, "a test was deleted though clean-up is off");
         let due = self.ledger.lives[uid].final_at.map(|at| at + THRESHOLD);
-        ensure!(due.is_some_and(|due| due <= time_of(change)), "a test was deleted before {due:?}");
+        // One instance may date the end, and another count from it.
+        let (ahead, behind) = self.skew();
+        ensure!(
+            due.is_some_and(|due| due <= time_of(change) + ahead + behind),
+            "a test was deleted before {due:?}"
+        );
         self.coverage.note("cleaned up");
         Ok(())
     }

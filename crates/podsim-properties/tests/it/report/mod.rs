@@ -4,6 +4,7 @@
 
 mod example;
 mod handover;
+mod late_writes;
 mod payload;
 mod pending;
 mod queue;
