@@ -25,7 +25,7 @@ const SAMPLES: usize = 3;
 fn explore(scenario: &Scenario, registry: &Registry, threads: usize) -> Result<()> {
     let threads = NonZero::try_from(threads)?;
     let search = Search { seeds: SEEDS.into(), threads, ..Search::default() };
-    match podsim_scenario::explore(scenario, registry, &search, &|| {}).failed {
+    match podsim_scenario::explore(scenario, registry, &search, &|| {}).failed.pop() {
         Some(failed) => Err(failed.finding.failure.into()),
         None => Ok(()),
     }

@@ -54,7 +54,7 @@ fn a_run_has_its_own_namespace_time_and_seed() {
 fn the_history_is_kept_only_on_request() {
     assert!(run(Setup::default(), create_and_wait).history.is_empty());
     let report = run(Setup { keep_history: true, ..Setup::default() }, create_and_wait);
-    let last = report.writes().filter(|it| it.object.kind() == "ConfigMap").last().unwrap();
+    let last = report.writes().rfind(|it| it.object.kind() == "ConfigMap").unwrap();
     assert_eq!(Some(&last.object.meta.name), report.outcome.as_ref().unwrap().name.as_ref());
 }
 
