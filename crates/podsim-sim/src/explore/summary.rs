@@ -33,6 +33,8 @@ pub struct Summary {
     coverage: Coverage,
     comparisons: BTreeMap<Comparison, u64>,
     has_controllers: bool,
+    /// Whether the search came to its end with no failure.
+    has_passed: bool,
     /// What has been idle in every run so far; none before the first.
     idle: Option<BTreeMap<String, String>>,
     warnings: BTreeSet<String>,
@@ -105,6 +107,7 @@ impl Summary {
         if self.seeds + self.crash_points == 0 {
             return Ok(());
         }
+        self.has_passed = true;
         let line = |(what, why): (String, String)| {
             if why.is_empty() { what } else { format!("{what}: {why}") }
         };
@@ -245,8 +248,8 @@ impl fmt::Display for Summary {
                 f,
                 "\nsites: {struck} of {seen} struck, in {pairs} of the {all} ways that fit them"
             )?;
-            // One seed is not meant to strike them all.
-            let named = if self.seeds > 1 { MOST_NAMED } else { 0 };
+            // One seed is not meant to strike them all, nor is a search that a failure has ended.
+            let named = if self.has_passed && self.seeds > 1 { MOST_NAMED } else { 0 };
             self.sites_never_struck()
                 .take(named)
                 .try_for_each(|it| write!(f, "\n  never struck: {it}"))?;
