@@ -36,7 +36,9 @@ const PROGRAMS: [Program; 3] = [
     Program {
         name: "kube-controller-manager",
         story: "benches/programs/rollout.yaml",
-        command: "kube-controller-manager --leader-elect --controllers=deployment,replicaset",
+        // With its own port it would spend most of each start on making an RSA key.
+        command: "kube-controller-manager --leader-elect --secure-port=0 \
+                  --controllers=deployment,replicaset",
         installing_steps: 0,
         seed_limit: Duration::from_secs(2),
         least_gain: Some(400.0),
