@@ -47,8 +47,8 @@ fn real_clients_share_the_clock_with_a_mock_whose_state_outlasts_a_crash() {
 /// Both get a SIGTERM, and the command ends as soon as either does, as on a lost lease.
 const CONTROL_PLANE: &str = r#"
     trap 'kill $(jobs -p); wait; exit' TERM
-    kube-scheduler --leader-elect &
-    kube-controller-manager --leader-elect --controllers=deployment,replicaset &
+    kube-scheduler --leader-elect --secure-port=0 &
+    kube-controller-manager --leader-elect --secure-port=0 --controllers=deployment,replicaset &
     wait -n"#;
 
 #[test]
